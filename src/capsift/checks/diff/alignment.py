@@ -25,6 +25,9 @@ _WORD_LIKE_ID = re.compile(
     re.VERBOSE,
 )
 
+_Target = Callable[[RequestSummary], Hashable]
+"""Gives what two requests must have in common to be counterparts."""
+
 
 class Pair(NamedTuple):
     old: RequestSummary
@@ -50,27 +53,35 @@ class Alignment:
         # Every request starts as unpaired, and leaves these lists when its counterpart is found.
         self.only_old = _with_operations(old_rows, old_operations)
         self.only_new = _with_operations(new_rows, new_operations)
-        # From the strictest key to the loosest. Each pairs what the earlier ones left.
-        self._pair_by(lambda row: (row.host, row.url))
-        self._pair_by(lambda row: (row.host, row.path))
-        self._pair_by(lambda row: (row.host, row.template))
-        self._pair_by(lambda row: (row.host, _WORD_LIKE_ID.sub("{id}", row.template)))
+        # From the strictest target to the loosest. Each pairs what the earlier ones left.
+        targets: list[_Target] = [
+            lambda row: (row.host, row.url),
+            lambda row: (row.host, row.path),
+            lambda row: (row.host, row.template),
+            lambda row: (row.host, _WORD_LIKE_ID.sub("{id}", row.template)),
+        ]
         if not share_a_host:  # such as staging and production
-            self._pair_by(lambda row: row.template)
+            targets.append(lambda row: row.template)
+        # Clients take turns differently in each run, so one that is in both captures is first paired with itself.
+        for within_client in (True, False):
+            for target in targets:
+                self._pair_by(target, within_client)
 
-    def _pair_by(self, target: Callable[[RequestSummary], Hashable]) -> None:
+    def _pair_by(self, target: _Target, within_client: bool) -> None:
         """Move requests from `only_old` and `only_new` to `pairs`.
 
         Among those with the same method, operation and target, the nth old one is paired with the nth new one.
         """
 
-        def key(row: RequestSummary) -> Hashable:
-            return row.method, row.operation, target(row)
+        def key(row: RequestSummary, outcomes: Outcomes) -> Hashable:
+            client = outcomes.client_of(row) if within_client else None
+            return client, row.method, row.operation, target(row)
 
-        unpaired_old = {row_key: deque(rows) for row_key, rows in grouped(self.only_old, key).items()}
+        old_by_key = grouped(self.only_old, lambda row: key(row, self.old_outcomes))
+        unpaired_old = {row_key: deque(rows) for row_key, rows in old_by_key.items()}
         unpaired_new = []
         for row in self.only_new:
-            candidates = unpaired_old.get(key(row))
+            candidates = unpaired_old.get(key(row, self.new_outcomes))
             if candidates:
                 self.pairs.append(Pair(candidates.popleft(), row))
             else:

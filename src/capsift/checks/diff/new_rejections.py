@@ -8,6 +8,7 @@ from capsift.checks.http.request_outcomes import Outcomes
 from capsift.checks.http.submission_verdict import Verdict, describe_rejection
 from capsift.checks.registry import DIFF_CHECKS, check
 from capsift.redaction.reply_types import OwnText
+from capsift.store.request_summaries import RequestSummary
 
 from .alignment import Alignment, Pair, pair_finding
 
@@ -24,16 +25,27 @@ def _new_rejections_of(
     alignment: Alignment, noun: str, old_verdicts: list[Verdict], new_verdicts: list[Verdict]
 ) -> Iterator[Finding]:
     pair_by_new_index = {pair.new.idx: pair for pair in alignment.pairs}
-    failed_before = _lasting_failures(alignment.old_outcomes, old_verdicts)
-    failed_now = _lasting_failures(alignment.new_outcomes, new_verdicts)
-    indexes_failed_before = {verdict.request for verdict in failed_before.values()}
-    for path, verdict in failed_now.items():
+    old, new = alignment.old_outcomes, alignment.new_outcomes
+    failed_before = [old.by_index[verdict.request] for verdict in _lasting_failures(old, old_verdicts)]
+    finding_by_path = {}
+    for verdict in _lasting_failures(new, new_verdicts):
+        row = new.by_index[verdict.request]
         pair = pair_by_new_index.get(verdict.request)
-        counterpart_failed = pair is not None and pair.old.idx in indexes_failed_before
-        if path in failed_before or counterpart_failed:
-            continue
-        row = alignment.new_outcomes.by_index[verdict.request]
-        yield _rejection_finding(describe_rejection(noun, row, verdict), verdict, pair)
+        if not _has_failed_before(row, pair, failed_before, old):
+            finding_by_path[row.template] = _rejection_finding(describe_rejection(noun, row, verdict), verdict, pair)
+    yield from finding_by_path.values()
+
+
+def _has_failed_before(
+    row: RequestSummary, pair: Pair | None, failed_before: list[RequestSummary], old: Outcomes
+) -> bool:
+    """Return whether the first capture has the same failure, and from the counterpart's client if there is one."""
+    on_same_path = [failed for failed in failed_before if failed.template == row.template]
+    if pair is None:
+        return bool(on_same_path)
+    client = old.client_of(pair.old)
+    counterpart_failed = any(failed.idx == pair.old.idx for failed in failed_before)
+    return counterpart_failed or any(old.client_of(failed) == client for failed in on_same_path)
 
 
 def _rejection_finding(description: str, verdict: Verdict, pair: Pair | None) -> Finding:
@@ -47,10 +59,14 @@ def _rejection_finding(description: str, verdict: Verdict, pair: Pair | None) ->
     return finding
 
 
-def _lasting_failures(outcomes: Outcomes, verdicts: list[Verdict]) -> dict[str, Verdict]:
-    """Return the last failure on each path, unless a later attempt was accepted.
+def _lasting_failures(outcomes: Outcomes, verdicts: list[Verdict]) -> list[Verdict]:
+    """Return each client's last failure on each path, unless a later attempt was accepted.
 
-    The key is the path without the host, since the two captures' hosts may differ.
+    A path is taken without its host, since the two captures' hosts may differ.
     """
     lasting = [verdict for verdict in verdicts if verdict.has_failed and not outcomes.was_accepted_later(verdict)]
-    return {outcomes.by_index[verdict.request].template: verdict for verdict in lasting}
+    last_failures = {}
+    for verdict in lasting:
+        row = outcomes.by_index[verdict.request]
+        last_failures[outcomes.client_of(row), row.template] = verdict
+    return list(last_failures.values())

@@ -4,12 +4,13 @@ A "row" is a `RequestSummary`: the URL, status and timing of one exchange, witho
 one value found in a message, such as a cookie or a JSON member.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.grouping import grouped
 from capsift.checks.registry import CannotCheck
 from capsift.content.field import Field
 from capsift.content.walk import descend, header_fields, roots
@@ -20,6 +21,7 @@ from capsift.sources.source import Source
 from capsift.store import lookups
 from capsift.store.request_summaries import RequestSummary
 
+from .clients import Client
 from .request_outcomes import Outcomes
 
 DENIED_STATUSES = (401, 403)
@@ -67,15 +69,20 @@ class HttpContext:
         """Return whether a mock or another rule of the recording proxy, and not the server, decided how it ended."""
         return any(change.sets_outcome for change in self.changes.get(row.idx, ()))
 
-    def client_of(self, row: RequestSummary) -> str:
-        """Return the address of the row's client, or an empty string if the source records a single client."""
-        return self._clients.get(row.idx, "")
+    def client_of(self, row: RequestSummary) -> Client:
+        return self.outcomes.client_of(row)
 
-    @cached_property
-    def _clients(self) -> dict[int, str]:
-        if not self.source.packets:
-            return {}
-        return {head.index: head.client_host for head in self.store.heads()}
+    def split_by_ending(
+        self, failed: list[RequestSummary], ended_well: Callable[[RequestSummary], bool]
+    ) -> list[list[RequestSummary]]:
+        """Return the failures of the clients whose last one ended well, and those of the others, if there are any."""
+        last_by_client = {self.client_of(row): row for row in failed}
+        return list(grouped(failed, lambda row: ended_well(last_by_client[self.client_of(row)])).values())
+
+    def for_clients(self, rows: list[RequestSummary]) -> str:
+        """Return words such as " for 3 clients" if several sent these requests, or else an empty string."""
+        count = len({self.client_of(row).address for row in rows})
+        return f" for {count} clients" if count > 1 else ""
 
     def fields(self, row: RequestSummary, side: Side) -> list[Field]:
         """Return every field of the row's request or response, including nested ones."""

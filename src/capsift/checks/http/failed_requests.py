@@ -7,7 +7,7 @@ from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import distinct, grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.store.request_summaries import RequestSummary
-from capsift.wording import quoted, times
+from capsift.wording import counted, quoted, times
 
 from .context import HttpContext, bursts, request_finding, start_of
 from .error_message_extraction import server_message
@@ -33,8 +33,9 @@ def _reported_failures(traffic: HttpContext) -> list[RequestSummary]:
 
 @check(HTTP_CHECKS, "failed_requests", order=110, kinds=["failed_requests"])
 def failed_requests(traffic: HttpContext) -> Iterator[Finding]:
-    for rows in grouped(_reported_failures(traffic), _failure_group).values():
-        yield _failure_finding(traffic, rows, traffic.outcomes.has_recovered(rows[-1]))
+    for alike in grouped(_reported_failures(traffic), _failure_group).values():
+        for rows in traffic.split_by_ending(alike, traffic.outcomes.has_recovered):
+            yield _failure_finding(traffic, rows)
 
 
 def _failure_group(row: RequestSummary) -> tuple[str, int]:
@@ -48,18 +49,22 @@ def _failure_group(row: RequestSummary) -> tuple[str, int]:
     return row.endpoint, status_class
 
 
-def _failure_finding(traffic: HttpContext, rows: list[RequestSummary], recovered: bool) -> Finding:
+def _failure_finding(traffic: HttpContext, rows: list[RequestSummary]) -> Finding:
     first = rows[0]
     subject = first.endpoint
     if any(row.endpoint != first.endpoint for row in rows):
         subject = f"Assets of {quoted(first.host)}"
     outcomes = distinct(row.outcome for row in rows)[:_MAX_OUTCOMES_SHOWN]
-    summary = f"{subject} failed {times(len(rows))} with {', '.join(outcomes)}"
+    summary = f"{subject} failed {times(len(rows))}{traffic.for_clients(rows)} with {', '.join(outcomes)}"
     message = server_message(traffic.store, first.idx)
     if message:
         summary += f": {quoted(message)}"
+    recovered = traffic.outcomes.has_recovered(rows[-1])
     if recovered:
         summary += "; a later call succeeded"
+    elif traffic.outcomes.has_recovered_for_anyone(rows[-1]):
+        summary += "; another client's later call succeeded"
+        recovered = bool(first.status)  # the server is well again, but a client that got no answer may still be cut off
     is_real = any(traffic.outcomes.failures[row.idx] is Failure.REAL for row in rows)
     severity = _severity(first, recovered) if is_real else "low"
     return request_finding("failed_requests", severity, f"{summary}.", rows, count=len(rows), status=first.status)
@@ -76,26 +81,42 @@ def _severity(first: RequestSummary, recovered: bool) -> Severity:
 
 @check(HTTP_CHECKS, "failure_cascade", order=100, kinds=["failure_cascade"])
 def cascades(traffic: HttpContext) -> Iterator[Finding]:
-    """Report failures after which calls to other endpoints failed too, with no success between them."""
-    for run in _runs_of_failures(traffic):
-        first = run[0]
-        follow_ups = [row for row in run[1:] if start_of(row) >= first.ended and row.endpoint != first.endpoint]
-        if len(follow_ups) < _MIN_FOLLOW_UP_FAILURES:
-            continue
-        summary = f"{first.endpoint} failed first, with {first.outcome}"
-        message = server_message(traffic.store, first.idx)
-        if message:
-            summary += f" ({quoted(message)})"
-        summary += f"; the {len(run) - 1} calls after it all failed."
-        yield request_finding("failure_cascade", "high", summary, run, confidence="likely")
+    """Report failures after which the client's calls to other endpoints failed too, with no success between them."""
+    runs = [run for run in _runs_of_failures(traffic) if _is_cascade(run)]
+    for alike in grouped(runs, lambda run: (run[0].endpoint, run[0].outcome)).values():
+        # An outage gives every client the same cascade, so the first client's stand for all.
+        first_client = traffic.client_of(alike[0][0])
+        addresses = {traffic.client_of(run[0]).address for run in alike}
+        for run in alike:
+            if traffic.client_of(run[0]) == first_client:
+                yield _cascade_finding(traffic, run, other_clients=len(addresses) - 1)
+
+
+def _is_cascade(run: list[RequestSummary]) -> bool:
+    first = run[0]
+    follow_ups = [row for row in run[1:] if start_of(row) >= first.ended and row.endpoint != first.endpoint]
+    return len(follow_ups) >= _MIN_FOLLOW_UP_FAILURES
+
+
+def _cascade_finding(traffic: HttpContext, run: list[RequestSummary], other_clients: int) -> Finding:
+    first = run[0]
+    summary = f"{first.endpoint} failed first, with {first.outcome}"
+    message = server_message(traffic.store, first.idx)
+    if message:
+        summary += f" ({quoted(message)})"
+    summary += f"; the {len(run) - 1} calls after it all failed."
+    if other_clients:
+        summary += f" The same happened to {counted(other_clients, 'other [client|clients]')}."
+    return request_finding("failure_cascade", "high", summary, run, confidence="likely")
 
 
 def _runs_of_failures(traffic: HttpContext) -> Iterator[list[RequestSummary]]:
-    """Yield each run of failed API calls and page loads that is not interrupted by a success or a pause."""
+    """Yield each run of one client's failed API calls and page loads that no success or pause interrupts."""
     failures = traffic.outcomes.failures
     failed_indexes = {row.idx for row in _reported_failures(traffic) if failures[row.idx] is Failure.REAL}
     calls = [row for row in traffic.rows if row.is_page_or_api_call and row.method != "OPTIONS"]
     calls = [row for row in calls if failures.get(row.idx) is not Failure.BACKGROUND]
-    for has_failed, run in groupby(calls, lambda row: row.idx in failed_indexes):
-        if has_failed:
-            yield from bursts(list(run), _CASCADE_GAP_S)
+    for own_calls in traffic.outcomes.by_client(calls):
+        for has_failed, run in groupby(own_calls, lambda row: row.idx in failed_indexes):
+            if has_failed:
+                yield from bursts(list(run), _CASCADE_GAP_S)

@@ -10,6 +10,7 @@ from capsift.content.form_syntax import form_pairs
 from capsift.model import Url
 from capsift.store.request_summaries import RequestSummary
 
+from .clients import Client
 from .context import HttpContext, request_finding
 from .stale_tokens import TOKEN_PATH
 
@@ -22,15 +23,20 @@ def oauth_mismatches(traffic: HttpContext) -> Iterator[Finding]:
     states: dict[str, RequestSummary] = {}
     challenges: dict[str, RequestSummary] = {}
     callback_paths: set[str] = set()
+    # The authorization request of any other client may have come before the capture began.
+    authorizing_clients: set[Client] = set()
     for row in traffic.rows:
         parameters = _oauth_parameters(traffic, row, callback_paths)
         if "code_challenge" in parameters:
             challenges[parameters["code_challenge"]] = row
         if _is_authorization_request(row, parameters):
             states[parameters["state"]] = row
+            authorizing_clients.add(traffic.client_of(row))
             callback_paths.add(Url.parse(parameters.get("redirect_uri", "")).path)
-        elif states and _is_callback(row, parameters, callback_paths) and parameters["state"] not in states:
-            yield _state_mismatch(row, authorizations=list(states.values()))
+        elif _is_callback(row, parameters, callback_paths) and parameters["state"] not in states:
+            client = traffic.client_of(row)
+            if client in authorizing_clients:
+                yield _state_mismatch(row, [each for each in states.values() if traffic.client_of(each) == client])
         if challenges and row.method == "POST" and TOKEN_PATH.search(row.path):
             yield from _pkce_mismatches(traffic, row, challenges)
 

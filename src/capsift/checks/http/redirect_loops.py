@@ -21,17 +21,18 @@ _LONG_CHAIN = 10
 
 @check(HTTP_CHECKS, "redirect_loop", order=90, kinds=["redirect_loop"])
 def redirect_loops(traffic: HttpContext) -> Iterator[Finding]:
-    for chain in _redirect_chains(traffic):
+    chains = [chain for rows in traffic.outcomes.by_client(traffic.rows) for chain in _redirect_chains(traffic, rows)]
+    for chain in chains:
         visits_by_url = Counter(row.url for row in chain)
         if max(visits_by_url.values()) >= _LOOP_VISITS or len(chain) >= _LONG_CHAIN:
             yield _loop_finding(chain)
 
 
-def _redirect_chains(traffic: HttpContext) -> list[Chain]:
-    """Return the runs of redirects in which each request asks for the Location of the one before."""
+def _redirect_chains(traffic: HttpContext, rows: list[RequestSummary]) -> list[Chain]:
+    """Return one client's runs of redirects, in which each request asks for the Location of the one before."""
     chains: list[Chain] = []
     chains_by_next_url: dict[str, deque[Chain]] = defaultdict(deque)
-    for row in traffic.rows:
+    for row in rows:
         # This request continues the oldest chain whose last redirect pointed to its URL.
         waiting = chains_by_next_url.get(_normalised(row.url))
         chain = waiting.popleft() if waiting else None

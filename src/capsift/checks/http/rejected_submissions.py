@@ -40,14 +40,14 @@ def rejected_forms(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _rejections(traffic: HttpContext, kind: str, noun: str, verdicts: list[Verdict]) -> Iterator[Finding]:
-    """Yield a finding for each endpoint, on its last failed attempt. `noun` is "login" or "form"."""
-    failed = [verdict for verdict in verdicts if verdict.has_failed]
-    for attempts in grouped(failed, lambda verdict: traffic.by_index[verdict.request].endpoint).values():
+    """Yield a finding for each group of failed attempts, on its last. `noun` is "login" or "form"."""
+    for attempts in _failed_attempts(traffic, verdicts):
         last = attempts[-1]
         row = traffic.by_index[last.request]
         summary = describe_rejection(noun, row, last)
         if len(attempts) > 1:
-            summary += f" It failed {times(len(attempts))}."
+            rows = [traffic.by_index[attempt.request] for attempt in attempts]
+            summary += f" It failed {times(len(attempts))}{traffic.for_clients(rows)}."
         is_doubtful = last.outcome == "doubtful"
         severity: Severity = "medium" if is_doubtful else "high"
         if traffic.outcomes.was_accepted_later(last):
@@ -57,6 +57,18 @@ def _rejections(traffic: HttpContext, kind: str, noun: str, verdicts: list[Verdi
         cited = [traffic.by_index[index] for index in indexes if index in traffic.by_index]
         confidence: Confidence = "possible" if is_doubtful else "likely"
         yield request_finding(kind, severity, summary, cited, confidence=confidence, call=_trace_call(row))
+
+
+def _failed_attempts(traffic: HttpContext, verdicts: list[Verdict]) -> Iterator[list[Verdict]]:
+    """Yield the failed attempts at each endpoint, with those of the clients that got through in the end apart."""
+    failed = {traffic.by_index[verdict.request]: verdict for verdict in verdicts if verdict.has_failed}
+
+    def was_accepted_later(row: RequestSummary) -> bool:
+        return traffic.outcomes.was_accepted_later(failed[row])
+
+    for at_endpoint in grouped(failed, lambda row: row.endpoint).values():
+        for rows in traffic.split_by_ending(at_endpoint, was_accepted_later):
+            yield [failed[row] for row in rows]
 
 
 @check(HTTP_CHECKS, "spoilt_inputs", order=50, kinds=["unescaped_value", "session_replaced"])

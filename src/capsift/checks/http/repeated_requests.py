@@ -47,7 +47,18 @@ def _identical_calls(traffic: HttpContext) -> list[list[RequestSummary]]:
         if row.is_page_or_api_call and row.method != "OPTIONS" and row.idx not in without_body
     ]
     groups = grouped(calls, lambda row: (traffic.client_of(row), row.method, row.url, body_ids.get(row.idx)))
-    return [rows for rows in groups.values() if len(rows) > 1]
+    identical = []
+    for rows in groups.values():
+        if len(rows) > 1:
+            identical += _by_proxy(traffic, rows)
+    return identical
+
+
+def _by_proxy(traffic: HttpContext, rows: list[RequestSummary]) -> list[list[RequestSummary]]:
+    """Split one client's requests by the reverse proxy that sent them, as each in a chain sends the same request."""
+    if not traffic.client_of(rows[0]).is_behind_proxy:
+        return [rows]
+    return list(grouped(rows, lambda row: traffic.store.head(row.idx).client_host).values())
 
 
 @check(HTTP_CHECKS, "retries", order=140, kinds=["retries"])

@@ -1,14 +1,16 @@
 """Judges how a capture's requests ended, beyond their statuses.
 
 A login or a form may be rejected with status 200, and a failed request may be harmless, like that for a missing icon.
+What came before or after a request counts only if the same client sent it.
 A "row" is a `RequestSummary`, and a "head" is an `Exchange` loaded without its bodies.
 """
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from enum import Enum, auto
 from functools import cached_property
 from itertools import zip_longest
+from typing import NamedTuple
 
 from capsift.checks.grouping import grouped
 from capsift.content.domains import site_of
@@ -25,6 +27,7 @@ from capsift.store.request_summaries import RequestSummary, summaries_by_time
 from capsift.store.resource_classes import SAFE_METHODS
 
 from .background_requests import is_background, is_third_party, page_host, was_cancelled
+from .clients import Client, Clients
 from .error_message_extraction import server_message
 from .form_judge import FormJudge
 from .login_judge import LoginJudge
@@ -52,6 +55,13 @@ class Failure(Enum):
     """The server demanded credentials or a precondition, and the client then supplied them."""
 
 
+class _ClientAt(NamedTuple):
+    """A client, and a site, host or endpoint that it called."""
+
+    client: Client
+    target: str
+
+
 class Outcomes:
     def __init__(self, store: ExchangeStore) -> None:
         self.store = store
@@ -61,19 +71,46 @@ class Outcomes:
         """Each request's position in time order, by its index."""
         self._history = History(store)
         self.sessions = Sessions(self._history)
-        self._submissions = SubmissionFinder(self._history, self.sessions)
+
+    @cached_property
+    def _clients(self) -> Clients:
+        return Clients(self._history)
+
+    def client_of(self, row: RequestSummary) -> Client:
+        return self._clients.of(row.idx)
+
+    def by_client(self, rows: Iterable[RequestSummary]) -> list[list[RequestSummary]]:
+        """Return the rows of each client, in their order."""
+        return list(grouped(rows, self.client_of).values())
+
+    def _at_host(self, row: RequestSummary) -> _ClientAt:
+        return _ClientAt(self.client_of(row), row.host)
+
+    def _at_site(self, row: RequestSummary) -> _ClientAt:
+        return _ClientAt(self.client_of(row), site_of(row.host))
+
+    def _at_endpoint(self, row: RequestSummary) -> _ClientAt:
+        return _ClientAt(self.client_of(row), row.endpoint)
+
+    def _heads_by_client(self, heads: Iterable[Exchange]) -> dict[Client, list[Exchange]]:
+        return grouped(heads, lambda head: self._clients.of(head.index))
+
+    def _in_time_order(self, verdicts: Iterable[Verdict]) -> list[Verdict]:
+        return sorted(verdicts, key=lambda verdict: self.position_of[verdict.request])
 
     @cached_property
     def logins(self) -> list[Verdict]:
         """The verdict on each login by form or API call, in time order, and then on failed HTTP authentication."""
-        return [*self._form_logins(), *self._refused_credentials()]
+        return [*self._in_time_order(self._form_logins()), *self._refused_credentials()]
 
     def _form_logins(self) -> Iterator[Verdict]:
-        history = self._history
-        logins = [head for head in history.exchanges if head.index in self.by_index and self._is_login(head)]
+        heads = [head for head in self._history.exchanges if head.index in self.by_index and self._is_login(head)]
         failed = {row.idx for row in self.rows if row.failed}
-        for login, next_login in zip_longest(logins, logins[1:]):
-            yield LoginJudge(history, self._submissions, failed, login, next_login).verdict()
+        for client, logins in self._heads_by_client(heads).items():
+            history = self._clients.history_of(client)
+            submissions = SubmissionFinder(history, self.sessions)
+            for login, next_login in zip_longest(logins, logins[1:]):
+                yield LoginJudge(history, submissions, failed, login, next_login).verdict()
 
     def _is_login(self, exchange: Exchange) -> bool:
         """Return whether the request sends a password, or posts another secret (a key, a code) to a login path."""
@@ -86,10 +123,10 @@ class Outcomes:
         return any(field.value and suspicion_of(field.name) and not is_csrf(field.name) for field in fields)
 
     def _refused_credentials(self) -> Iterator[Verdict]:
-        """Yield a rejection for each host at which HTTP authentication failed and never worked."""
+        """Yield a rejection for each client and host between which HTTP authentication failed and never worked."""
         refused = self.store.heads(row.idx for row in self.rows if row.status in (401, 403))
         failed_logins = [head for head in refused if _why_header_login_failed(head)]
-        for attempts in grouped(failed_logins, lambda head: head.target.host).values():
+        for attempts in grouped(failed_logins, lambda head: self._at_host(self.by_index[head.index])).values():
             with_header = [attempt for attempt in attempts if attempt.request.header("authorization")]
             last = with_header[-1] if with_header else attempts[-1]
             if self.has_recovered(self.by_index[last.index]) or self._accepts_credentials(last):
@@ -98,12 +135,12 @@ class Outcomes:
             yield Verdict(last.index, "rejected", _why_header_login_failed(last), last.index, message)
 
     def _accepts_credentials(self, refused: Exchange) -> bool:
-        """Return whether the host accepted any Authorization header later, or perhaps the refused one earlier."""
+        """Return whether the host accepted the client's Authorization later, or perhaps the refused one earlier."""
         refused_header = refused.request.header("authorization")
         # A Basic header is the same in each request. In other schemes, equal credentials give different headers.
         is_comparable = refused_header.lower().startswith("basic ")
-        host = refused.target.host
-        successes = (row.idx for row in self.rows if row.host == host and _has_succeeded(row))
+        calls = self._rows_at_host[self._at_host(self.by_index[refused.index])]
+        successes = (row.idx for row in calls if _has_succeeded(row))
         for success in self.store.heads(successes):
             accepted_header = success.request.header("authorization")
             if not accepted_header:
@@ -115,20 +152,28 @@ class Outcomes:
         return False
 
     @cached_property
+    def _rows_at_host(self) -> dict[_ClientAt, list[RequestSummary]]:
+        return grouped(self.rows, self._at_host)
+
+    @cached_property
     def forms(self) -> list[Verdict]:
         """The verdict on each POST that is no login and was answered with a page or a redirect, in time order."""
         posts = [row for row in self.rows if row.method == "POST" and ("html" in row.mime or row.status in REDIRECTS)]
         heads = [head for head in self.store.heads(row.idx for row in posts) if not self._is_login(head)]
-        judge = FormJudge(self._history, self._submissions)
-        return [judge.verdict(head) for head in heads]
+        verdicts: list[Verdict] = []
+        for client, submitted in self._heads_by_client(heads).items():
+            history = self._clients.history_of(client)
+            judge = FormJudge(history, SubmissionFinder(history, self.sessions))
+            verdicts += map(judge.verdict, submitted)
+        return self._in_time_order(verdicts)
 
     def was_accepted_later(self, failed: Verdict) -> bool:
-        """Return whether a later login at the same host, or a later submission of the same form, was accepted."""
+        """Return whether the client's later login at the same host, or submission of the same form, was accepted."""
         row = self.by_index[failed.request]
         if failed.request in self._login_indexes:
-            last_accepted = self._last_accepted_login_by_host.get(row.host, _NEVER)
+            last_accepted = self._last_accepted_login.get(self._at_host(row), _NEVER)
         else:
-            last_accepted = self._last_accepted_form_by_endpoint.get(row.endpoint, _NEVER)
+            last_accepted = self._last_accepted_form.get(self._at_endpoint(row), _NEVER)
         return last_accepted > self.position_of[row.idx]
 
     @cached_property
@@ -136,24 +181,35 @@ class Outcomes:
         return {login.request for login in self.logins}
 
     @cached_property
-    def _last_accepted_login_by_host(self) -> dict[str, int]:
+    def _last_accepted_login(self) -> dict[_ClientAt, int]:
         accepted = [self.by_index[login.request] for login in self.logins if login.outcome == "accepted"]
-        return {row.host: self.position_of[row.idx] for row in accepted}
+        return {self._at_host(row): self.position_of[row.idx] for row in accepted}
 
     @cached_property
-    def _last_accepted_form_by_endpoint(self) -> dict[str, int]:
+    def _last_accepted_form(self) -> dict[_ClientAt, int]:
         accepted = [self.by_index[form.request] for form in self.forms if form.outcome == "accepted"]
-        return {row.endpoint: self.position_of[row.idx] for row in accepted}
+        return {self._at_endpoint(row): self.position_of[row.idx] for row in accepted}
 
     def has_recovered(self, failed: RequestSummary) -> bool:
-        """Return whether a later call of the same endpoint succeeded."""
-        return self._last_success_by_endpoint.get(failed.endpoint, _NEVER) > self.position_of[failed.idx]
+        """Return whether the client's later call of the same endpoint succeeded."""
+        return self._last_success.get(self._at_endpoint(failed), _NEVER) > self.position_of[failed.idx]
+
+    def has_recovered_for_anyone(self, failed: RequestSummary) -> bool:
+        """Return whether any client's later call of the same endpoint succeeded."""
+        return self._last_success_of_anyone.get(failed.endpoint, _NEVER) > self.position_of[failed.idx]
 
     @cached_property
-    def _last_success_by_endpoint(self) -> dict[str, int]:
+    def _last_success(self) -> dict[_ClientAt, int]:
+        return {self._at_endpoint(row): self.position_of[row.idx] for row in self._successes_at_failing_paths}
+
+    @cached_property
+    def _last_success_of_anyone(self) -> dict[str, int]:
+        return {row.endpoint: self.position_of[row.idx] for row in self._successes_at_failing_paths}
+
+    @cached_property
+    def _successes_at_failing_paths(self) -> list[RequestSummary]:
         failing_paths = {row.template for row in self.rows if row.failed}
-        successes = [row for row in self.rows if row.template in failing_paths and _has_succeeded(row)]
-        return {row.endpoint: self.position_of[row.idx] for row in successes}
+        return [row for row in self.rows if row.template in failing_paths and _has_succeeded(row)]
 
     @cached_property
     def failures(self) -> dict[int, Failure]:
@@ -182,27 +238,42 @@ class Outcomes:
         return self.long_polls_at({row.path for row in self.rows if not row.status})
 
     def long_polls_at(self, paths: Container[str]) -> set[int]:
-        """Return the indexes of the long polls among the requests to these paths."""
-        return long_poll_indexes(self.store.heads(row.idx for row in self.rows if row.path in paths))
+        """Return the indexes of the long polls among the requests to these paths.
+
+        The signs are sought in each client's requests alone, as a busy endpoint is always asked again at once by
+        somebody. An endpoint that one client polls is a long poll for all.
+        """
+        rows = [row for row in self.rows if row.path in paths]
+        polled_endpoints = set()
+        for own_rows in self.by_client(rows):
+            for index in long_poll_indexes(self.store.heads(row.idx for row in own_rows)):
+                polled_endpoints.add(_without_query(self.by_index[index]))
+        return {row.idx for row in rows if _without_query(row) in polled_endpoints}
 
     def _was_not_needed(self, exchange: Exchange) -> bool:
         """Return whether a page fetched this from another site, as for a banner, and still made a write afterwards."""
         if exchange.method != "GET" or exchange.request.header("authorization") or not is_third_party(exchange):
             return False
-        return self._last_write_by_host.get(page_host(exchange), _NEVER) > self.position_of[exchange.index]
+        at_pages_host = _ClientAt(self._clients.of(exchange.index), page_host(exchange))
+        return self._last_write.get(at_pages_host, _NEVER) > self.position_of[exchange.index]
 
     @cached_property
-    def _last_write_by_host(self) -> dict[str, int]:
+    def _last_write(self) -> dict[_ClientAt, int]:
         writes = [row for row in self.rows if row.method not in SAFE_METHODS and _has_succeeded(row)]
-        return {row.host: self.position_of[row.idx] for row in writes}
+        return {self._at_host(row): self.position_of[row.idx] for row in writes}
 
     def _is_before_first_login(self, row: RequestSummary) -> bool:
-        return self.position_of[row.idx] < self._first_login_by_site.get(site_of(row.host), _NEVER)
+        return self.position_of[row.idx] < self._first_login.get(self._at_site(row), _NEVER)
 
     @cached_property
-    def _first_login_by_site(self) -> dict[str, int]:
+    def _first_login(self) -> dict[_ClientAt, int]:
         logins = [self.by_index[login.request] for login in self.logins]
-        return {site_of(row.host): self.position_of[row.idx] for row in reversed(logins)}
+        return {self._at_site(row): self.position_of[row.idx] for row in reversed(logins)}
+
+
+def _without_query(row: RequestSummary) -> tuple[str, str]:
+    """Return the method, and the URL without its query."""
+    return row.method, row.url.partition("?")[0]
 
 
 def _has_succeeded(row: RequestSummary) -> bool:

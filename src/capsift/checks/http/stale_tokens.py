@@ -13,6 +13,7 @@ from capsift.model import iso_time
 from capsift.store.request_summaries import RequestSummary
 from capsift.wording import counted, quoted
 
+from .clients import Client
 from .context import DENIED_STATUSES, HttpContext, request_finding, start_of
 
 TOKEN_PATH = re.compile(r"(?i)token|refresh|renew|login|sign-?in|auth|session")
@@ -70,7 +71,7 @@ def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
 
 def _replacements(traffic: HttpContext) -> Iterator[_Replacement]:
     """Yield each time that a host gave a client another token of the same name. Those without a time are left out."""
-    latest: dict[tuple[str, str, str], list[str]] = {}
+    latest: dict[tuple[Client, str, str], list[str]] = {}
     for issuer in traffic.rows:
         for name, fields in grouped(_issued_tokens(traffic, issuer), lambda field: field.name).items():
             key = (traffic.client_of(issuer), issuer.host, name)

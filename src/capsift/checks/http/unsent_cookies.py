@@ -18,6 +18,7 @@ from capsift.store.reader import ExchangeStore
 from capsift.wording import quoted
 
 from .background_requests import is_background
+from .clients import Client
 from .context import DENIED_STATUSES, HttpContext, request_finding
 from .cookie_rules import why_kept_from_other_site, why_out_of_scope, why_refused
 from .request_outcomes import Failure
@@ -56,7 +57,7 @@ def cookies_not_sent(traffic: HttpContext) -> Iterator[Finding]:
 
 def _missing_cookies(traffic: HttpContext) -> list[_MissingCookie]:
     """Replay the capture through a cookie jar for each client, and compare that with what a denied request sent."""
-    jars: dict[str, Jar] = defaultdict(Jar)
+    jars: dict[Client, Jar] = defaultdict(Jar)
     missing: list[_MissingCookie] = []
     examined = 0
     for when, side, exchange in in_time_order(traffic.store):

@@ -1,0 +1,106 @@
+"""Tells a capture's clients apart, so that one client's requests are not judged by another's."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from ipaddress import ip_address
+from typing import NamedTuple
+
+from capsift.checks.grouping import grouped
+from capsift.model import Exchange
+from capsift.provenance.history import History
+from capsift.store.reader import ExchangeStore
+
+
+class Client(NamedTuple):
+    address: str
+    """Empty if the capture does not record it, as a HAR does not."""
+    is_behind_proxy: bool = False
+    """Whether a reverse proxy passed its requests on. A capture of both sides of the proxy has each request twice,
+    and this keeps the two apart.
+    """
+
+
+_UNKNOWN = Client("")
+
+
+class Clients:
+    """The client of each request, and each client's own history."""
+
+    def __init__(self, history: History) -> None:
+        self._whole_history = history
+        self._by_index = _clients_by_index(history.exchanges)
+        self._exchanges = grouped(history.exchanges, lambda exchange: self.of(exchange.index))
+
+    def of(self, index: int) -> Client:
+        """Return the client that sent the request with this index."""
+        return self._by_index[index]
+
+    def history_of(self, client: Client) -> History:
+        """Return a history that has only this client's requests."""
+        if len(self._exchanges) == 1:
+            return self._whole_history  # which has parsed some of the messages already
+        return _ClientHistory(self._whole_history.store, self._exchanges[client])
+
+
+class _ClientHistory(History):
+    def __init__(self, store: ExchangeStore, exchanges: list[Exchange]) -> None:
+        super().__init__(store)
+        self.exchanges = exchanges
+
+
+def _clients_by_index(exchanges: list[Exchange]) -> dict[int, Client]:
+    senders = {exchange.index: _sender(exchange) for exchange in exchanges}
+    first_address_of = _machines_with_several_addresses(exchanges, senders)
+    clients = {index: first_address_of.get(sender, sender) for index, sender in senders.items()}
+    # A request that never got a connection may have no address. With one client, there is no doubt whose it is.
+    known = set(clients.values()) - {_UNKNOWN}
+    if len(known) == 1:
+        return dict.fromkeys(clients, known.pop())
+    return clients
+
+
+def _sender(exchange: Exchange) -> Client:
+    """Return the address that the request came from or, if a reverse proxy says so, for which it was passed on."""
+    if not exchange.client_address:
+        return _UNKNOWN
+    request = exchange.request
+    forwarded_for = request.header("x-forwarded-for") or request.header("x-real-ip")
+    if not forwarded_for:
+        return Client(exchange.client_host)
+    origin = forwarded_for.partition(",")[0].strip()  # each further proxy appends an address
+    return Client(_without_port(origin), is_behind_proxy=True)
+
+
+def _without_port(address: str) -> str:
+    """Return the address in `10.0.0.1:5000` or `[::1]:5000`, as some proxies write it. Any other is left as it is."""
+    has_port = address.count(":") == 1 or "]:" in address
+    return address.rpartition(":")[0] if has_port else address
+
+
+def _machines_with_several_addresses(exchanges: list[Exchange], senders: dict[int, Client]) -> dict[Client, Client]:
+    """Map each address of a machine that used several to the first of them.
+
+    One browser reaches some servers by IPv4, some by IPv6 and some on loopback. So the addresses that share a
+    User-Agent are one machine's, unless two of them are of the same kind.
+    """
+    senders_by_agent: dict[str, dict[Client, None]] = defaultdict(dict)  # the inner keys are a set that keeps its order
+    for exchange in exchanges:
+        sender = senders[exchange.index]
+        if sender.address and not sender.is_behind_proxy:
+            senders_by_agent[exchange.request.header("user-agent")][sender] = None
+    first_address_of: dict[Client, Client] = {}
+    for agent, with_agent in senders_by_agent.items():
+        if agent and _differ_in_kind(with_agent):
+            first, *others = with_agent
+            first_address_of.update(dict.fromkeys(others, first_address_of.get(first, first)))
+    return first_address_of
+
+
+def _differ_in_kind(senders: Iterable[Client]) -> bool:
+    """Return whether no two addresses are of the same IP version, and both on loopback or both off it."""
+    try:
+        addresses = [ip_address(sender.address) for sender in senders]
+    except ValueError:
+        return False
+    kinds = {(address.version, address.is_loopback) for address in addresses}
+    return len(kinds) == len(addresses)
