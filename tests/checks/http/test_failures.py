@@ -88,3 +88,31 @@ def test_a_handshake_is_low_only_if_it_ends_well(diagnosed, status):
 @pytest.mark.parametrize(("error", "is_reported"), [("ERR_ABORTED", False), ("ERR_CONNECTION_ABORTED", True)])
 def test_an_aborted_connection_is_no_cancelled_request(diagnosed, error, is_reported):
     assert ("failed_requests" in diagnosed(entry(API, status=0, _error=f"net::{error}"))) == is_reported
+
+
+def stored(method, path, status, **details):
+    return entry(f"{API}/{path}", method=method, status=status, reply={}, **details)
+
+
+UPLOAD = stored("PUT", "box/a", 201, send="text")
+
+
+@pytest.mark.parametrize(
+    ("entries", "severity"),
+    [
+        ([stored("HEAD", "box/a", 404), UPLOAD], "low"),
+        ([stored("PUT", "box", 409), UPLOAD], "low"),
+        ([stored("MKCOL", "box/", 405), UPLOAD], "low"),
+        ([stored("HEAD", "box/b", 404), UPLOAD], "medium"),
+        ([UPLOAD, stored("HEAD", "box/a", 404)], "medium"),
+        ([stored("PUT", "box", 409, send={"version": 1}), UPLOAD], "medium"),
+        ([stored("PUT", "bo", 409), UPLOAD], "medium"),
+    ],
+)
+def test_asking_whether_something_exists_is_low(diagnosed, entries, severity):
+    assert diagnosed(*entries)["failed_requests"].severity == severity
+
+
+def test_a_cascade_does_not_start_at_a_check_for_existence(diagnosed):
+    refused = [stored("MKCOL", "box/", 405), stored("PUT", "box/a", 404), stored("DELETE", "box/a", 404)]
+    assert diagnosed(stored("PROPFIND", "box/a", 404), *refused)["failure_cascade"].evidence.indexes == [1, 2, 3]

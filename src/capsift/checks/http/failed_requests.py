@@ -115,7 +115,7 @@ def _runs_of_failures(traffic: HttpContext) -> Iterator[list[RequestSummary]]:
     failures = traffic.outcomes.failures
     failed_indexes = {row.idx for row in _reported_failures(traffic) if failures[row.idx] is Failure.REAL}
     calls = [row for row in traffic.rows if row.is_page_or_api_call and row.method != "OPTIONS"]
-    calls = [row for row in calls if failures.get(row.idx) is not Failure.BACKGROUND]
+    calls = [row for row in calls if failures.get(row.idx) not in (Failure.BACKGROUND, Failure.EXISTENCE_CHECK)]
     for own_calls in traffic.outcomes.by_client(calls):
         for has_failed, run in groupby(own_calls, lambda row: row.idx in failed_indexes):
             if has_failed:

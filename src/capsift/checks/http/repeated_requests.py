@@ -21,7 +21,7 @@ _DUPLICATE_GAP_S = 0.5
 _BACKOFF_FACTOR = 1.5
 # OAuth's device flow gets 400 while it waits for the user.
 _AUTHENTICATION_STATUSES = (400, *CHALLENGE_STATUSES)
-_UNNOTICED = (Failure.CANCELLED, Failure.BACKGROUND)
+_UNNOTICED = (Failure.CANCELLED, Failure.BACKGROUND, Failure.EXISTENCE_CHECK)
 
 
 class _Retry(NamedTuple):

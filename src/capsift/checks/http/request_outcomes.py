@@ -21,14 +21,17 @@ from capsift.provenance.login_sessions import Sessions
 from capsift.provenance.request_inputs import is_in_body
 from capsift.redaction.evidence.login_words import says_login
 from capsift.redaction.secret_names import is_csrf, suspicion_of
+from capsift.store import lookups
 from capsift.store.long_polls import long_poll_indexes
 from capsift.store.reader import ExchangeStore
 from capsift.store.request_summaries import RequestSummary, summaries_by_time
 from capsift.store.resource_classes import SAFE_METHODS
+from capsift.store.schema import Missing
 
 from .background_requests import is_background, is_third_party, page_host, was_cancelled
 from .clients import Client, Clients
 from .error_message_extraction import server_message
+from .existence_checks import existence_checks
 from .form_judge import FormJudge
 from .login_judge import LoginJudge
 from .submission_verdict import Verdict
@@ -53,6 +56,8 @@ class Failure(Enum):
     """The request was for an icon, a tracker or the like."""
     CHALLENGE = auto()
     """The server demanded credentials or a precondition, and the client then supplied them."""
+    EXISTENCE_CHECK = auto()
+    """The client only learnt whether something exists, and went on accordingly."""
 
 
 class _ClientAt(NamedTuple):
@@ -225,12 +230,23 @@ class Outcomes:
             return Failure.CANCELLED
         if is_background(exchange) or self._was_not_needed(exchange):
             return Failure.BACKGROUND
+        if row.idx in self._existence_checks:
+            return Failure.EXISTENCE_CHECK
         if row.status in CHALLENGE_STATUSES and self.has_recovered(row):
             return Failure.CHALLENGE
         # An app finds out that nobody is logged in by asking, and being refused.
         if row.status in (401, 403) and self._is_before_first_login(row):
             return Failure.CHALLENGE
         return Failure.REAL
+
+    @cached_property
+    def _existence_checks(self) -> set[int]:
+        body_not_captured = lookups.lacking(self.store, Missing.REQUEST_BODY)
+        with_body = body_not_captured.union(lookups.body_ids(self.store, "request"))
+        found = set()
+        for own_rows in self.by_client(self.rows):
+            found |= existence_checks(own_rows, with_body)
+        return found
 
     @cached_property
     def _long_polls(self) -> set[int]:

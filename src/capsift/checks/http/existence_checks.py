@@ -1,0 +1,38 @@
+"""Finds the failures by which a client only learns whether something exists, as storage clients do before an upload."""
+
+from collections.abc import Container
+
+from capsift.store.request_summaries import RequestSummary
+
+_READS = ("GET", "HEAD", "PROPFIND")
+_CREATING_METHODS = ("PUT", "MKCOL")
+# WebDAV answers 405 for a folder that exists, S3 409 for a bucket, and CouchDB 412 for a database.
+_ALREADY_EXISTS_STATUSES = (405, 409, 412)
+
+
+def existence_checks(rows: list[RequestSummary], with_body: Container[int]) -> set[int]:
+    """Return the indexes of the failures that the client expected, to judge by what it did next.
+
+    One is a 404 for what it then tries to create. The other is a refusal to create a folder into which it then writes.
+    `rows` are one client's requests in time order, and `with_body` has the indexes of those that sent a body.
+    """
+    found = set()
+    created_later: set[str] = set()
+    written_into_later: set[str] = set()
+    for row in reversed(rows):
+        place = row.host + row.path.rstrip("/")
+        if row.method in _READS and row.status == 404 and place in created_later:
+            found.add(row.idx)
+        if row.method not in _CREATING_METHODS:
+            continue
+        created_later.add(place)
+        if row.status in _ALREADY_EXISTS_STATUSES and row.idx not in with_body and place in written_into_later:
+            found.add(row.idx)
+        if row.status and not row.failed:
+            written_into_later.update(_folders_above(place))
+    return found
+
+
+def _folders_above(place: str) -> list[str]:
+    """Return `a` and `a/b` for `a/b/c`."""
+    return [place[:position] for position, character in enumerate(place) if character == "/"]
