@@ -117,3 +117,12 @@ def test_a_form_that_leads_to_the_login_page(diagnosed):
 def test_a_form_that_comes_back_without_a_new_error(diagnosed, answer):
     banner = '<p class="error">The licence has run out</p>'
     assert diagnosed(page("/new", banner + NOTE), note(banner + answer + NOTE)) == {}
+
+
+@pytest.mark.parametrize(("code", "is_rejected"), [("AccessDenied", False), ("SignatureDoesNotMatch", True)])
+def test_a_key_that_may_only_read_is_no_rejected_login(diagnosed, code, is_rejected):
+    signed = {"Authorization": "AWS4-HMAC-SHA256 Credential=A/b, SignedHeaders=host, Signature=5d41402abc4b2a76"}
+    error = {"reply": f"<Error><Code>{code}</Code></Error>", "reply_type": "application/xml"}
+    missing = entry(SITE + "/box/a", method="HEAD", status=404, headers=signed)
+    refused = entry(SITE + "/box", method="PUT", status=403, headers=signed, **error)
+    assert ("login_rejected" in diagnosed(missing, refused)) == is_rejected

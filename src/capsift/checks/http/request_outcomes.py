@@ -41,6 +41,7 @@ CHALLENGE_STATUSES = (401, 403, 407, 409, 428)
 # A bare `Negotiate` is left out: single sign-on offers Kerberos so, and goes on with a form.
 _PASSWORD_SCHEME = re.compile(r"(?i)(?:basic|digest|ntlm)\b|negotiate ")
 _SIGNED = re.compile(r"(?i)\bsignature=")
+_BLAMES_CREDENTIALS = re.compile(r"(?i)signature|key|credential|token|authenticat")
 
 
 _NEVER = -1
@@ -137,6 +138,8 @@ class Outcomes:
             if self.has_recovered(self.by_index[last.index]) or self._accepts_credentials(last):
                 continue
             message = server_message(self.store, last.index)
+            if self._lacks_only_permission(last, message):
+                continue
             yield Verdict(last.index, "rejected", _why_header_login_failed(last), last.index, message)
 
     def _accepts_credentials(self, refused: Exchange) -> bool:
@@ -155,6 +158,17 @@ class Outcomes:
             if is_later or may_be_same_credentials:
                 return True
         return False
+
+    def _lacks_only_permission(self, refused: Exchange, message: str) -> bool:
+        """Return whether a 403 does not blame the signature, and another signed request got as far as a 404.
+
+        A 404 alone proves nothing, since a server may look for the bucket before it checks the signature.
+        """
+        if refused.status != 403 or not message or _BLAMES_CREDENTIALS.search(message):
+            return False
+        calls = self._rows_at_host[self._at_host(self.by_index[refused.index])]
+        not_found = self.store.heads(row.idx for row in calls if row.status == 404)
+        return any(_SIGNED.search(head.request.header("authorization")) for head in not_found)
 
     @cached_property
     def _rows_at_host(self) -> dict[_ClientAt, list[RequestSummary]]:
