@@ -116,3 +116,14 @@ def test_asking_whether_something_exists_is_low(diagnosed, entries, severity):
 def test_a_cascade_does_not_start_at_a_check_for_existence(diagnosed):
     refused = [stored("MKCOL", "box/", 405), stored("PUT", "box/a", 404), stored("DELETE", "box/a", 404)]
     assert diagnosed(stored("PROPFIND", "box/a", 404), *refused)["failure_cascade"].evidence.indexes == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "details",
+    [
+        {"reply": '"No such thing"', "reply_type": "application/json"},
+        {"reply": "No such thing", "_error": "net::ERR_ABORTED"},
+    ],
+)
+def test_the_quote_is_the_servers_own_words(diagnosed, details):
+    assert diagnosed(entry(API, status=404, **details))["failed_requests"].summary.endswith('404: "No such thing".')

@@ -22,7 +22,12 @@ _TRACKING_WORDS = {"analytics", "beacon", "collect", "collector", "metrics", "pi
 
 def was_cancelled(exchange: Exchange) -> bool:
     """Return whether the client gave the request up, as a browser does when it leaves a page."""
-    return (exchange.status or 0) < 400 and bool(_CANCELLED.search(exchange.error))
+    return (exchange.status or 0) < 400 and says_cancelled(exchange.error)
+
+
+def says_cancelled(error: str) -> bool:
+    """Return whether a recorder's error means that the client gave up."""
+    return bool(_CANCELLED.search(error))
 
 
 def is_background(exchange: Exchange) -> bool:

@@ -3,6 +3,8 @@
 import re
 from itertools import islice
 
+import msgspec
+
 from capsift.checks.grouping import distinct
 from capsift.content import rpc_calls
 from capsift.content.decoders import read_if_not_literal
@@ -12,6 +14,7 @@ from capsift.model import Exchange
 from capsift.store.reader import ExchangeStore
 from capsift.store.request_rows import request_row
 
+from .background_requests import says_cancelled
 from .page_text import LONGEST_MESSAGE, MAX_MESSAGES, Page
 
 # The whole name of a field that holds an error's text, such as `message`, `error_description` or SOAP's `faultstring`.
@@ -27,7 +30,9 @@ def server_message(store: ExchangeStore, index: int) -> str:
     Returns an empty string if there are none.
     """
     exchange = store.get(index)
-    if exchange.error:
+    # A browser aborts a script or style that gets an error status. That is an effect of the failure, not its cause.
+    was_dropped_for_status = (exchange.status or 0) >= 400 and says_cancelled(exchange.error)
+    if exchange.error and not was_dropped_for_status:
         return exchange.error
     messages = [text for text in _candidate_messages(store, exchange) if _is_worth_quoting(text)]
     return "; ".join(distinct(messages)[:MAX_MESSAGES])
@@ -40,7 +45,7 @@ def _candidate_messages(store: ExchangeStore, exchange: Exchange) -> list[str]:
         if rpc_errors:
             return rpc_errors
     stored_error = request_row(store, exchange.index).error  # a failure that the status does not show
-    if stored_error:
+    if stored_error and stored_error != exchange.error:
         return [stored_error]
     in_body = Page(exchange).errors or _messages_in_body(Content.of(exchange.response))
     if any(map(_is_worth_quoting, in_body)):
@@ -61,8 +66,16 @@ def _messages_in_body(content: Content) -> list[str]:
     messages = [node.field.value for node in nodes if node.is_leaf and _is_message(node.field)]
     is_plain_text = content.is_text and "<" not in content.text and "{" not in content.text
     if not messages and is_plain_text:
-        return [content.text.strip()]
+        return [_without_json_quotes(content.text.strip())]
     return messages
+
+
+def _without_json_quotes(text: str) -> str:
+    """Return the value of a text that is one JSON string. Any other text is returned as it is."""
+    try:
+        return msgspec.json.decode(text, type=str)
+    except msgspec.DecodeError:
+        return text
 
 
 def _is_message(field: Field) -> bool:
