@@ -127,3 +127,12 @@ def test_a_cascade_does_not_start_at_a_check_for_existence(diagnosed):
 )
 def test_the_quote_is_the_servers_own_words(diagnosed, details):
     assert diagnosed(entry(API, status=404, **details))["failed_requests"].summary.endswith('404: "No such thing".')
+
+
+def test_another_operation_at_the_same_path_is_no_recovery(diagnosed):
+    create = entry(API, send={"action": "CreateUser"}, status=403)
+    listing = entry(API, send={"action": "ListUsers"})
+    finding = diagnosed(create, listing)["failed_requests"]
+    assert finding.severity == "medium" and finding.summary.endswith('action=CreateUser" failed once with 403.')
+    assert diagnosed(create, entry(API, send={"action": "CreateUser"}))["failed_requests"].severity == "low"
+    assert diagnosed(entry(API, method="POST", status=401), listing)["failed_requests"].severity == "low"

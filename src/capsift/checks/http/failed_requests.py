@@ -27,7 +27,7 @@ def _reported_failures(traffic: HttpContext) -> list[RequestSummary]:
         is_harmless = failure is Failure.CANCELLED or row.path.endswith("/favicon.ico")
         has_own_check = row.status == 429 or traffic.is_proxys_outcome(row)
         if not is_harmless and not has_own_check:
-            reported.append(row)
+            reported.append(traffic.outcomes.with_operation(row))
     return reported
 
 

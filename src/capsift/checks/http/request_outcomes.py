@@ -23,6 +23,7 @@ from capsift.redaction.evidence.login_words import says_login
 from capsift.redaction.secret_names import is_csrf, suspicion_of
 from capsift.store import lookups
 from capsift.store.long_polls import long_poll_indexes
+from capsift.store.operations import Operations, operations_of
 from capsift.store.reader import ExchangeStore
 from capsift.store.request_summaries import RequestSummary, summaries_by_time
 from capsift.store.resource_classes import SAFE_METHODS
@@ -209,13 +210,24 @@ class Outcomes:
         accepted = [self.by_index[form.request] for form in self.forms if form.outcome == "accepted"]
         return {self._at_endpoint(row): self.position_of[row.idx] for row in accepted}
 
+    def with_operation(self, row: RequestSummary) -> RequestSummary:
+        """Return the row with its `operation` set, if a parameter such as `Action=ListUsers` selects one."""
+        operation = self._operations.get(row.idx)
+        return row._replace(operation=operation.name) if operation else row
+
+    @cached_property
+    def _operations(self) -> Operations:
+        return operations_of(self.store)
+
     def has_recovered(self, failed: RequestSummary) -> bool:
-        """Return whether the client's later call of the same endpoint succeeded."""
-        return self._last_success.get(self._at_endpoint(failed), _NEVER) > self.position_of[failed.idx]
+        """Return whether the client's later call of the same endpoint and operation succeeded."""
+        last_success = self._last_success.get(self._at_endpoint(self.with_operation(failed)), _NEVER)
+        return last_success > self.position_of[failed.idx]
 
     def has_recovered_for_anyone(self, failed: RequestSummary) -> bool:
-        """Return whether any client's later call of the same endpoint succeeded."""
-        return self._last_success_of_anyone.get(failed.endpoint, _NEVER) > self.position_of[failed.idx]
+        """Return whether any client's later call of the same endpoint and operation succeeded."""
+        last_success = self._last_success_of_anyone.get(self.with_operation(failed).endpoint, _NEVER)
+        return last_success > self.position_of[failed.idx]
 
     @cached_property
     def _last_success(self) -> dict[_ClientAt, int]:
@@ -227,8 +239,16 @@ class Outcomes:
 
     @cached_property
     def _successes_at_failing_paths(self) -> list[RequestSummary]:
+        """Each such success twice: with its operation, and without.
+
+        A request that only fetches a challenge may have no body, and so no operation. Any success answers for it.
+        """
         failing_paths = {row.template for row in self.rows if row.failed}
-        return [row for row in self.rows if row.template in failing_paths and _has_succeeded(row)]
+        successes = []
+        for row in self.rows:
+            if row.template in failing_paths and _has_succeeded(row):
+                successes += [row, self.with_operation(row)]
+        return successes
 
     @cached_property
     def failures(self) -> dict[int, Failure]:
