@@ -23,7 +23,18 @@ def call(status=200, **details):
     return entry(SITE + "/api/a", status=status, **details)
 
 
+def without_request_line():
+    """Return a request of which only the server is known, as on an HTTP/2 connection that predates the capture."""
+    made = entry(SITE, reply={})
+    made["request"]["method"] = ""
+    return made
+
+
 PASSES = {
+    "calls that lost their paths": (
+        [page("/"), page("/list"), page("/edit"), call(send={})],
+        [page("/"), *[without_request_line()] * 3],
+    ),
     "a cancelled call": ([call()], [call(_error="net::ERR_ABORTED"), call(0, _error="net::ERR_ABORTED")]),
     "a challenge": ([call()], [call(401), call()]),
     "an icon": ([call()], [call(), page("/favicon.ico", status=404)]),

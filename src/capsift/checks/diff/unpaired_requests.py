@@ -8,8 +8,10 @@ from capsift.checks.grouping import grouped
 from capsift.checks.http.request_outcomes import Failure, Outcomes
 from capsift.checks.registry import DIFF_CHECKS, check
 from capsift.redaction.reply_types import OwnText
+from capsift.store import lookups
 from capsift.store.request_summaries import RequestSummary
 from capsift.store.resource_classes import SAFE_METHODS
+from capsift.store.schema import Missing
 from capsift.wording import counted
 
 from .alignment import Alignment
@@ -63,7 +65,7 @@ def unfinished_flow(alignment: Alignment) -> Iterator[Finding]:
     new_endpoints = {row.endpoint for row in alignment.only_new if row.is_page_or_api_call} - shared_endpoints
     writes = [row for row in gone if row.method not in SAFE_METHODS]
     lacks_most = len(gone_endpoints) >= max(len(shared_endpoints), 2)
-    has_few_new = len(new_endpoints) < len(gone_endpoints) / 2
+    has_few_new = len(new_endpoints) + _count_unidentified(alignment) < len(gone_endpoints) / 2
     if writes and lacks_most and has_few_new:
         total = len(gone_endpoints) + len(shared_endpoints)
         summary = (
@@ -72,3 +74,12 @@ def unfinished_flow(alignment: Alignment) -> Iterator[Finding]:
         )
         evidence = requests_as_evidence([row.idx for row in gone], capture=OwnText("first"))
         yield Finding("gone", "medium", "likely", summary, evidence)
+
+
+def _count_unidentified(alignment: Alignment) -> int:
+    """Return how many unpaired requests of the second capture lost their path, and so may be any of the first's.
+
+    HTTP/2 sends a repeated path as a reference, which cannot be read if the connection began before the capture.
+    """
+    malformed = lookups.lacking(alignment.after, Missing.MALFORMED)
+    return sum(row.idx in malformed and row.path in ("", "/") for row in alignment.only_new)
