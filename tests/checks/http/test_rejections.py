@@ -25,6 +25,7 @@ REJECTED = {
     "a reload": ([attempt("<script>location='/'</script>"), page("/", LOGIN)], "asked for the password again"),
     "an error in the address": ([redirected("/ui?error=1"), page("/ui?error=1", "<div></div>")], "sent back"),
     "an envelope": ([api_login({"code": 401, "msg": "密码错误"})], "密码错误"),
+    "a recorder's note": ([api_login({"error": "No entry"}, status=400, _error="Client left")], 'says "No entry"'),
     "refused calls": ([api_login({}), entry(SITE + "/api/me", status=401)], "calls after it were refused"),
     "a deleted cookie": (
         [

@@ -24,16 +24,19 @@ _MESSAGE_NAME = re.compile(
 _MAX_FIELDS = 2000
 
 
-def server_message(store: ExchangeStore, index: int) -> str:
-    """Return the error that the capture records for the request, or else the first error messages in the response.
-
-    Returns an empty string if there are none.
-    """
-    exchange = store.get(index)
+def failure_message(store: ExchangeStore, index: int) -> str:
+    """Return the error that the recorder noted for the request, or else the server's message. It may be empty."""
+    head = store.head(index)
     # A browser aborts a script or style that gets an error status. That is an effect of the failure, not its cause.
-    was_dropped_for_status = (exchange.status or 0) >= 400 and says_cancelled(exchange.error)
-    if exchange.error and not was_dropped_for_status:
-        return exchange.error
+    was_dropped_for_status = (head.status or 0) >= 400 and says_cancelled(head.error)
+    if head.error and not was_dropped_for_status:
+        return head.error
+    return server_message(store, index)
+
+
+def server_message(store: ExchangeStore, index: int) -> str:
+    """Return the first error messages in the response, or an empty string if there are none."""
+    exchange = store.get(index)
     messages = [text for text in _candidate_messages(store, exchange) if _is_worth_quoting(text)]
     return "; ".join(distinct(messages)[:MAX_MESSAGES])
 

@@ -10,7 +10,7 @@ from capsift.store.request_summaries import RequestSummary
 from capsift.wording import counted, quoted, times
 
 from .context import HttpContext, bursts, request_finding, start_of
-from .error_message_extraction import server_message
+from .error_message_extraction import failure_message
 from .request_outcomes import Failure
 
 _ASSET_CLASSES = ("static_asset", "font", "media")
@@ -56,7 +56,7 @@ def _failure_finding(traffic: HttpContext, rows: list[RequestSummary]) -> Findin
         subject = f"Assets of {quoted(first.host)}"
     outcomes = distinct(row.outcome for row in rows)[:_MAX_OUTCOMES_SHOWN]
     summary = f"{subject} failed {times(len(rows))}{traffic.for_clients(rows)} with {', '.join(outcomes)}"
-    message = server_message(traffic.store, first.idx)
+    message = failure_message(traffic.store, first.idx)
     if message:
         summary += f": {quoted(message)}"
     recovered = traffic.outcomes.has_recovered(rows[-1])
@@ -101,7 +101,7 @@ def _is_cascade(run: list[RequestSummary]) -> bool:
 def _cascade_finding(traffic: HttpContext, run: list[RequestSummary], other_clients: int) -> Finding:
     first = run[0]
     summary = f"{first.endpoint} failed first, with {first.outcome}"
-    message = server_message(traffic.store, first.idx)
+    message = failure_message(traffic.store, first.idx)
     if message:
         summary += f" ({quoted(message)})"
     summary += f"; the {len(run) - 1} calls after it all failed."
