@@ -200,6 +200,31 @@ def test_how_web_logins_went(capsift, tmp_path):
 
 
 @pytest.mark.tshark
+def test_a_login_is_judged_by_its_own_clients_next_page(capsift, tmp_path):
+    wire = Wire()
+
+    def log_in(client, user, cookie):
+        form = request("/in", b"login=%b&pwd=pw-1" % user, headers={"Content-Type": FORM, "Cookie": cookie})
+        wire.tcp(client=client).client(form).server(response(status="302 Found", headers={"Location": "/"}))
+
+    def load_home(client, cookie, page):
+        answer = response(page, headers={"Content-Type": "text/html"})
+        wire.tcp(client=client).client(request("/", headers={"Cookie": cookie})).server(answer)
+
+    form_page = b'<input type="password">'
+    log_in("10.0.0.1", b"ann", "lang=en")
+    load_home("10.0.0.2", "lang=en", form_page)
+    load_home("10.0.0.1", "lang=en", b"Hello")
+    # These two share an address, on a busy network.
+    log_in("10.0.0.3", b"bob", "sid=1")
+    load_home("10.0.0.3", "sid=2", b"Hello")
+    wire.tcp().client(request("/other") * 60).server(response() * 60)
+    load_home("10.0.0.3", "sid=1", form_page)
+    found = listed(capsift, wire.write(tmp_path / "clients.pcap"))
+    assert [(user, outcome) for _, _, user, _, outcome in found] == [("ann", "succeeded"), ("bob", "failed")]
+
+
+@pytest.mark.tshark
 @pytest.mark.parametrize(
     ("file", "login"),
     [

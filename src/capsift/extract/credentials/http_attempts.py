@@ -2,21 +2,16 @@
 
 from collections.abc import Iterator
 from typing import NamedTuple
-from urllib.parse import urljoin
 
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.model import Exchange
 from capsift.redaction.evidence.judge import EvidentLogin
-from capsift.store import lookups
 from capsift.store.reader import ExchangeStore
 
 from . import exchange_logins
 from .login import Login
 from .protocols.http import asks_for_password, form_login
-
-_MAX_REDIRECTS = 5
-# A redirect's target is looked for within this many following requests.
-_REDIRECT_REACH = 50
+from .redirect_following import landing_of
 
 
 class HttpAttempt(NamedTuple):
@@ -35,7 +30,7 @@ def attempts(store: ExchangeStore) -> Iterator[HttpAttempt]:
             if login.kind != "form":
                 yield HttpAttempt(login, exchange)
                 continue
-            landing = _follow_redirects(store, exchange)
+            landing = landing_of(store, exchange)
             if _was_sent_back_to_form(exchange, landing):
                 login.outcome = "failed"
             yield HttpAttempt(login, landing)
@@ -63,26 +58,6 @@ def _load_bodies_of_login(store: ExchangeStore, exchange: Exchange) -> None:
     store.with_content(exchange, only="request")
     if exchange_logins.logins(exchange):
         store.with_content(exchange, only="response")
-
-
-def _follow_redirects(store: ExchangeStore, exchange: Exchange) -> Exchange:
-    for _ in range(_MAX_REDIRECTS):
-        following = _redirected_request(store, exchange)
-        if following is None:
-            break
-        exchange = store.get(following)
-    return exchange
-
-
-def _redirected_request(store: ExchangeStore, exchange: Exchange) -> int | None:
-    """Return the index of the request that followed this exchange's redirect, if there is one."""
-    if not 300 <= (exchange.status or 0) < 400:
-        return None
-    try:
-        target = urljoin(exchange.url, exchange.response.header("location")).partition("#")[0]
-        return lookups.next_request_to(store, target, exchange.index, within=_REDIRECT_REACH)
-    except ValueError:  # the Location is no URL
-        return None
 
 
 def _was_sent_back_to_form(submission: Exchange, landing: Exchange) -> bool:
