@@ -88,6 +88,20 @@ def smb2(wire):
 
 
 def nfs(wire):
+    def record(*numbers):
+        return struct.pack(f"!{len(numbers) + 1}I", 0x80000000 | 4 * len(numbers), *numbers)
+
+    def compound(xid, count, *operations):
+        return record(xid, 0, 2, 100003, 4, 1, 0, 0, 0, 0, 0, 0, count, *operations)
+
+    def reply(xid, status, count, *results):
+        return record(xid, 1, 0, 0, 0, 0, status, 0, count, *results)
+
+    root, commit, close, readlink = 24, (5, 0, 0, 0), (4, 0, 0, 0, 0, 0), 27
+    acl_null = record(3, 0, 2, 100227, 3, 0, 0, 0, 0, 0)
+    link = wire.tcp(2049).client(acl_null + compound(1, 3, root, *commit, *close) + compound(2, 2, root, readlink))
+    link.server(reply(2, 22, 2, root, 0, readlink, 22) + reply(1, 13, 1, root, 13))
+
     call = struct.pack("!6I", 77, 0, 2, 100003, 3, 1) + bytes(16) + struct.pack("!I", 4) + b"file"
     wire.udp(2049, (CLIENT, call), (SERVER, struct.pack("!7I", 77, 1, 0, 0, 0, 0, 70)))
 
@@ -143,8 +157,16 @@ EXPECTED = {
     tds: [["EXECUTE", "EXECUTE save", None, True], ["SELECT", "select ? from notes", "208 no such table", True]],
     kafka: [["Heartbeat", "", "unknown member", True]],
     smb2: [["Tree Disconnect", "", "status_access_denied", True]],
-    nfs: [["GETATTR", "", "err_stale", True]],
-    ldap: [["bind", "", "invalidcredentials", True]],
+    nfs: [
+        ["COMMIT", "", "err_access", True],
+        ["READLINK", "", "err_inval", True],
+        ["GETATTR", "", "err_stale", True],
+    ],
+    ldap: [
+        ["delete", "", None, True],
+        ["extended", "", "protocolerror", True],
+        ["bind", "", "invalidcredentials", True],
+    ],
     sip: [
         ["INVITE", "", None, True],
         ["BYE", "", None, True],
