@@ -1,7 +1,6 @@
 """LDAP. A search counts as answered when its last result has come."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 
@@ -10,20 +9,27 @@ _REQUESTS = {0: "bind", 3: "search", 6: "modify", 8: "add", 10: "delete", 12: "r
 _FINAL_ANSWERS = (1, 5, 7, 9, 11, 13, 15, 24)
 # Success, size limit exceeded, compare false and true, referral, SASL bind in progress, and no such object.
 _ROUTINE_RESULTS = (0, 4, 5, 6, 10, 14, 32)
+_RESULT_FIELD = "ldap.resultCode"
 # Later versions of Wireshark have fields of their own for the results of a bind and of an extended operation.
-_RESULT_FIELDS = ("ldap.resultCode", "ldap.bindResponse_resultCode", "ldap.extendedResponse_resultCode")
+_OWN_RESULT_FIELDS = {1: "ldap.bindResponse_resultCode", 24: "ldap.extendedResponse_resultCode"}
+_RESULT_FIELDS = (_RESULT_FIELD, *_OWN_RESULT_FIELDS.values())
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
-    # Only a final answer has a result code, so each takes the next of the frame's codes.
-    results = chain.from_iterable(frame.numbers(field) for field in _RESULT_FIELDS)
+    # Only a final answer has a result code, so each takes the next of the frame's codes in its field.
+    results = {field: iter(frame.numbers(field)) for field in _RESULT_FIELDS}
     for message_id, operation in zip(frame.numbers("ldap.messageID"), frame.numbers("ldap.protocolOp"), strict=False):
         if operation in _REQUESTS:
             yield Request(_REQUESTS[operation], key=message_id)
         elif operation in _FINAL_ANSWERS:
-            result = next(results, 0)
-            error = "" if result in _ROUTINE_RESULTS else frame.name_of("ldap.resultCode", result)
+            result = next(results[_result_field(frame, operation)], 0)
+            error = "" if result in _ROUTINE_RESULTS else frame.name_of(_RESULT_FIELD, result)
             yield Answer(error, message_id)
+
+
+def _result_field(frame: Frame, operation: int) -> str:
+    own_field = _OWN_RESULT_FIELDS.get(operation, "")
+    return own_field if frame.all(own_field) else _RESULT_FIELD
 
 
 TRANSACTION_PROTOCOLS.add("ldap", Protocol("ldap", ("ldap.messageID", "ldap.protocolOp", *_RESULT_FIELDS), read))
