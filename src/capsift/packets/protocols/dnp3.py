@@ -4,15 +4,28 @@ from .framework.protocol import PROTOCOLS, Protocol
 
 # Functions 2 to 6 write, select and operate. Functions 13 to 18 restart, initialise, start and stop.
 _IS_CONTROL = "function BETWEEN 2 AND 6 OR function BETWEEN 13 AND 18"
+_CONFIRM = 0
 
 SUMMARY = Protocol(
     layers=("dnp3",),
-    setup="""
+    # A row for each message. A packet may hold several, and one field lists the values of them all. Their objects and
+    # points cannot be told apart, unless all the others are confirmations, which have none.
+    setup=f"""
         CREATE TABLE dnp3 AS
-        SELECT frame, src, dst, num("dnp3.src") AS from_station, num("dnp3.dst") AS to_station,
-            unnest(nums("dnp3.al.func")) AS function, nums("dnp3.al.obj") AS objects, nums("dnp3.al.index") AS points,
-            nums("dnp3.ctl.op") AS operations
-        FROM packet_details WHERE "dnp3.al.func" NOT NULL""",
+        WITH messages AS (
+            SELECT *, nums("dnp3.al.func")[nth] AS function,
+                function != {_CONFIRM} AND len(list_filter(nums("dnp3.al.func"), lambda code: code != {_CONFIRM})) = 1
+                    AS owns_objects,
+                -- A long message takes several link frames, each of which has the stations.
+                if(len("dnp3.src") = len("dnp3.al.func"), nth, 1) AS link_frame
+            FROM (SELECT *, generate_subscripts("dnp3.al.func", 1) AS nth FROM packet_details)
+        )
+        SELECT frame, nth, src, dst, nums("dnp3.src")[link_frame] AS from_station,
+            nums("dnp3.dst")[link_frame] AS to_station, function,
+            if(owns_objects, nums("dnp3.al.obj"), NULL) AS objects,
+            if(owns_objects, nums("dnp3.al.index"), NULL) AS points,
+            if(owns_objects, nums("dnp3.ctl.op"), NULL) AS operations
+        FROM messages""",
     views={
         "functions": """
             SELECT src, from_station, dst, to_station, function AS "function@dnp3.al.func", count(*) AS count,
@@ -21,7 +34,7 @@ SUMMARY = Protocol(
         "controls": f"""
             SELECT src, to_station, function AS "function@dnp3.al.func", points, operations AS "operations@dnp3.ctl.op",
                 frame
-            FROM dnp3 WHERE {_IS_CONTROL} ORDER BY frame""",
+            FROM dnp3 WHERE {_IS_CONTROL} ORDER BY frame, nth""",
     },
 )
 PROTOCOLS.add("dnp3", SUMMARY, order=230)

@@ -4,6 +4,8 @@ from .framework.protocol import PROTOCOLS, Protocol
 
 # Message kinds.
 _JOB = 1
+_ACK = 2
+_ACK_DATA = 3
 _USER_DATA = 7
 # Functions.
 _READ_VAR = 4
@@ -13,13 +15,37 @@ _S7_CHANGES = "5, 26, 27, 28, 40, 41"
 
 SUMMARY = Protocol(
     layers=("s7comm",),
-    setup="""
+    extra_fields=("s7comm.param.itemcount",),
+    # A row for each message. A packet may hold several, and one field lists the values of them all. So a message takes
+    # the next value of a field only if it is of a kind that has one. A refusal has no function.
+    setup=f"""
         CREATE TABLE s7 AS
+        WITH kinds AS (
+            SELECT *, nums("s7comm.header.rosctr")[nth] AS kind
+            FROM (SELECT *, generate_subscripts("s7comm.header.rosctr", 1) AS nth FROM packet_details)
+        ), with_errors AS (
+            SELECT *, kind IN ({_ACK}, {_ACK_DATA}) AS is_reply, count(*) FILTER (is_reply) OVER so_far AS nth_reply,
+                if(is_reply, nullif(nums("s7comm.header.errcls")[nth_reply], 0), NULL) AS error
+            FROM kinds WINDOW so_far AS (PARTITION BY frame ORDER BY nth)
+        ), with_functions AS (
+            SELECT *, len("s7comm.param.func") = len("s7comm.header.rosctr") AS all_have_function,
+                all_have_function OR kind = {_JOB} OR (kind = {_ACK_DATA} AND error IS NULL) AS has_function,
+                if(has_function, nums("s7comm.param.func")[count(*) FILTER (has_function) OVER so_far], NULL)
+                    AS function
+            FROM with_errors WINDOW so_far AS (PARTITION BY frame ORDER BY nth)
+        ), with_items AS (
+            SELECT *, function IN ({_READ_VAR}, {_WRITE_VAR}) AS has_items,
+                if(has_items, nums("s7comm.param.itemcount")[count(*) FILTER (has_items) OVER so_far], 0) AS item_count
+            FROM with_functions WINDOW so_far AS (PARTITION BY frame ORDER BY nth)
+        )
         SELECT frame, from_client, if(from_client, src, dst) AS station, if(from_client, dst, src) AS plc,
-            num("s7comm.header.rosctr") AS kind, num("s7comm.param.func") AS function,
-            num("s7comm.param.userdata.funcgroup") AS service, nullif(num("s7comm.header.errcls"), 0) AS error,
-            COLUMNS('^s7comm\\.param\\.item')
-        FROM packet_details WHERE kind NOT NULL""",
+            kind, function, error,
+            if(kind = {_USER_DATA},
+                nums("s7comm.param.userdata.funcgroup")[count(*) FILTER (kind = {_USER_DATA}) OVER so_far], NULL)
+                AS service,
+            (sum(item_count) OVER so_far)::BIGINT AS last_item, last_item - item_count + 1 AS first_item,
+            COLUMNS('^s7comm\\.param\\.item\\.')
+        FROM with_items WINDOW so_far AS (PARTITION BY frame ORDER BY nth)""",
     facts=f"""
         SELECT count(*) FILTER (kind = {_JOB} AND function IN ({_S7_CHANGES})) AS changes, count(error) AS errors
         FROM s7""",
@@ -35,9 +61,9 @@ SUMMARY = Protocol(
                 count(*) FILTER (function = {_READ_VAR}) AS reads,
                 count(*) FILTER (function = {_WRITE_VAR}) AS writes, min(frame) AS frame
             FROM (
-                SELECT frame, plc, function, unnest(nums("s7comm.param.item.area")) AS area,
-                    unnest(nums("s7comm.param.item.db")) AS block,
-                    unnest(nums("s7comm.param.item.address.byte")) AS byte
+                SELECT frame, plc, function, unnest(nums("s7comm.param.item.area")[first_item:last_item]) AS area,
+                    unnest(nums("s7comm.param.item.db")[first_item:last_item]) AS block,
+                    unnest(nums("s7comm.param.item.address.byte")[first_item:last_item]) AS byte
                 FROM s7 WHERE kind = {_JOB}
             ) GROUP BY 1, 2, 3 ORDER BY writes DESC, frame""",
     },

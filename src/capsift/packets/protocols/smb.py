@@ -1,6 +1,7 @@
 """SMB: sessions with their dialect, accounts and shares; files, latency by command, and errors."""
 
 from .framework.protocol import PROTOCOLS, Protocol
+from .framework.smb2_file_requests import load_file_requests
 
 _HARMLESS_STATUSES = {
     "SUCCESS": 0x00000000,
@@ -13,12 +14,15 @@ _NO_ERROR = ", ".join(map(str, _HARMLESS_STATUSES.values()))
 SUMMARY = Protocol(
     layers=("smb2", "smb"),
     own_columns={"version"},
+    load=load_file_requests,
     setup="""
         CREATE VIEW smb AS SELECT *, if(from_client, src, dst) AS client, if(from_client, dst, src) AS server
         FROM packet_details WHERE transport = 'tcp' AND (has_layer(protocols, 'smb') OR has_layer(protocols, 'smb2'));
         CREATE TABLE replies AS
         SELECT frame, server, unnest(nums("smb2.cmd")) AS smb2_command, NULL::BIGINT AS smb1_command,
-            unnest(nums("smb2.nt_status")) AS status, unnest("smb2.time")::DOUBLE AS seconds
+            unnest(nums("smb2.nt_status")) AS status,
+            -- A reply whose request was not captured has no time, and then it is unknown whose the others are.
+            unnest(if(len("smb2.time") = len("smb2.cmd"), "smb2.time", NULL))::DOUBLE AS seconds
         FROM smb WHERE is_set("smb2.flags.response")
         UNION ALL SELECT frame, server, NULL, num("smb.cmd"), num("smb.nt_status"), "smb.time"[1]::DOUBLE
         FROM smb WHERE "smb.time" NOT NULL""",
@@ -30,13 +34,20 @@ SUMMARY = Protocol(
                 each_of(coalesce("smb2.tree", "smb.path")) AS shares,
                 count("smb2.header.transform.flags.encrypted") AS encrypted_packets, min(frame) AS frame
             FROM smb GROUP BY client, server ORDER BY frame""",
-        # Read and Write are the commands 8 and 9 of SMB2, and 46 and 47 of SMB1.
+        # SMB1, and what Wireshark decrypted, come from its fields. Read and Write are the commands 8 and 9 of SMB2, and
+        # 46 and 47 of SMB1.
         "files": """
-            SELECT server, coalesce("smb2.tree", "smb.path")[1] AS share,
-                coalesce("smb2.filename", "smb.file")[1] AS file,
-                count(*) FILTER (list_contains("smb2.cmd", '8') OR num("smb.cmd") = 46) AS reads,
-                count(*) FILTER (list_contains("smb2.cmd", '9') OR num("smb.cmd") = 47) AS writes, min(frame) AS frame
-            FROM smb WHERE from_client AND file NOT NULL GROUP BY 1, 2, 3 ORDER BY frame""",
+            WITH uses AS (
+                FROM smb2_files UNION ALL BY NAME
+                SELECT server, coalesce("smb2.tree", "smb.path")[1] AS share,
+                    coalesce("smb2.filename", "smb.file")[1] AS file,
+                    (list_contains("smb2.cmd", '8') OR num("smb.cmd") = 46)::INTEGER AS reads,
+                    (list_contains("smb2.cmd", '9') OR num("smb.cmd") = 47)::INTEGER AS writes, frame
+                FROM smb WHERE from_client AND ("smb.cmd" NOT NULL OR "smb2.header.transform.flags.encrypted" NOT NULL)
+            )
+            SELECT server, share, file, coalesce(sum(reads), 0)::BIGINT AS reads,
+                coalesce(sum(writes), 0)::BIGINT AS writes, min(frame) AS frame
+            FROM uses WHERE file != '' GROUP BY 1, 2, 3 ORDER BY frame, file""",
         "commands": f"""
             SELECT smb2_command AS "smb2@smb2.cmd", smb1_command AS "smb1@smb.cmd", count(*) AS replies,
                 count(*) FILTER (status NOT IN ({_NO_ERROR})) AS errors, p50(seconds) AS p50_ms,
