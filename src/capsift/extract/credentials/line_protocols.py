@@ -4,11 +4,12 @@ import re
 
 # A short word and perhaps its arguments, but not the request line of HTTP, RTSP or SIP.
 _FIRST_LINE = re.compile(rb"(?!\S+ \S+ (?:HTTP|RTSP|SIP)/)[\w.*-]{1,32}(?: [^\x00\r\n]*)?\r?\n")
-# Commands that only one of the protocols has. In IMAP a tag comes first, as in `a1 LOGIN ann secret`.
+# Commands that only one of the protocols has. In IMAP a tag comes first, as in `a1 LOGIN ann secret`, which is not to
+# be taken for IRC's `NS LOGIN ann secret`. An IRC session lasts for days, so its opening NICK is often not captured.
 _DISTINCTIVE_COMMANDS = {
     "smtp": re.compile(rb"(?im)^(?:EHLO|HELO|LHLO) "),
-    "imap": re.compile(rb"(?im)^[\w.*-]{1,32} (?:CAPABILITY\r?$|LOGIN \S+.*[ }]|AUTHENTICATE \w)"),
-    "irc": re.compile(rb"(?m)^NICK \S"),
+    "imap": re.compile(rb"(?im)^(?!NS |NICKSERV )[\w.*-]{1,32} (?:CAPABILITY\r?$|LOGIN \S+.*[ }]|AUTHENTICATE \w)"),
+    "irc": re.compile(rb"(?im)^(?:NICK \S|(?:PRIVMSG|SQUERY) \S+ \S|OPER \S+ \S|(?:NS|NICKSERV) [a-z]+ \S)"),
 }
 _FTP_OR_POP3_COMMAND = re.compile(rb"(?im)^(?:USER|PASS|APOP|AUTH) \S")
 

@@ -1,4 +1,4 @@
-"""The commands USER, PASS, APOP and AUTH, which FTP, POP3 and IRC share, and the replies to them."""
+"""The commands USER, PASS, APOP and AUTH, which FTP and POP3 share, and the replies to them."""
 
 import re
 from collections.abc import Collection, Iterator
