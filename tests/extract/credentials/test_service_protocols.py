@@ -36,6 +36,8 @@ LOGINS = [
     (6670, [b"NICK x\r\nNS LOGIN di %b\r\nPRIVMSG bo :identify yourself\r\n" % SECRET, b":NickServ!s@s NOTICE x :Invalid password for di.\r\n"], "irc di failed"),
     (6671, [b"OPER boss %b\r\n" % SECRET, b":a.test 381 x :You are now an IRC Operator\r\n"], "irc boss succeeded"),
     (6672, [b"NICK ed\r\nCS REGISTER #tea room\r\nNS REGISTER %b ed@a.test\r\n" % SECRET], "irc ed unknown"),
+    (6381, [array(b"PING") + array(b"AUTH", b"pip", SECRET), b"-NOAUTH\r\n+OK\r\n"], "redis pip succeeded"),
+    (6382, [array(b"MGET", b"a") + array(b"AUTH", b"pip", SECRET), b"*1\r\n$3\r\n\r\n+\r\n-WRONGPASS\r\n"], "redis pip failed"),
     (61613, [b"CONNECT\nlogin:ann\npasscode:%b\n\n\0" % SECRET, b"CONNECTED\n\n\0"], "stomp ann succeeded"),
     (4222, [b'CONNECT {"user":"ann","pass":"%b"}\r\n' % SECRET, b"-ERR 'no'\r\n"], "nats ann failed"),
     (4222, [b'CONNECT {"user":"a\\u0026b","pass":"%b"}\r\n' % SECRET, b"PONG\r\n"], "nats a&b succeeded"),

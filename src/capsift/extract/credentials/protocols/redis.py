@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from capsift.content.text import to_text
 from capsift.extract.credentials import sasl
-from capsift.extract.credentials.dialogue import OPENING_BYTES, Dialogue
+from capsift.extract.credentials.dialogue import OPENING_BYTES, Dialogue, outcome_of_reply
 from capsift.extract.credentials.extractors import stream_extractor
 from capsift.extract.credentials.login import Attempt
+from capsift.framing.half_stream import HalfStream
 
 # A command is an array (*count) of strings, each of which follows a line with its length ($length).
 _AUTH = re.compile(
@@ -17,9 +19,21 @@ _AUTH = re.compile(
     rb"\$\d+\r\n(?P<password>[^\r\n]*)\r\n"
 )
 _INLINE_AUTH = re.compile(rb"(?im)^(?:HELLO \d )?AUTH (?:(?P<user>[^\s\"']+) )?(?P<password>[^\r\n]+)")
-# The first byte gives a reply's type: a status (+), a map (%), an array (*) or an error (-).
-_REPLY = re.compile(rb"\A(?:(?P<success>[+%*])|-)")
+# The first byte gives a reply's type: a status (+), a map (%), an array (*) or an error (-). A server that is too old
+# for HELLO has not looked at the password.
+_REPLY = re.compile(rb"(?P<success>[+%*])|-(?!ERR unknown|NOPROTO)")
+# A value's first line. A string's (after $, ! or =) gives its length, and a collection's how many values it holds.
+_VALUE_LINE = re.compile(rb"(?:(?P<type>[$!=*~>%])(?P<size>\d{1,10})|[^\r\n]*)\r?\n")
+_STRING_TYPES = (b"$", b"!", b"=")
+_MAP_TYPE = b"%"
 _FIRST_REPLY_TYPES = (b"+", b"-", b"%")
+
+
+class _Turn(NamedTuple):
+    """The positions at which a command and its reply start."""
+
+    command: int
+    reply: int
 
 
 @stream_extractor("redis", order=110, layer="resp")
@@ -31,11 +45,49 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
         commands = _inline_commands(dialogue)
     else:
         return
+    turn = _Turn(0, 0)
     for command in commands:
         user = to_text(command["user"] or b"")
         password = to_text(command["password"])
-        outcome = dialogue.outcome_after(command.end(), _REPLY)
+        turn = _turn_of(dialogue, command, turn)
+        outcome = outcome_of_reply(_REPLY.match(dialogue.server.data, turn.reply))
         yield Attempt("redis", "password", command.span(), user, password, outcome, [command.span("password")])
+
+
+def _turn_of(dialogue: Dialogue, login: re.Match[bytes], previous_login: _Turn) -> _Turn:
+    """Return the login's turn. The replies to the commands that were sent with it come before its own."""
+    turn = max(previous_login, _start_of_pipeline(dialogue, login))
+    while (next_command := _value_end(dialogue.client, turn.command)) <= login.start():
+        turn = _Turn(next_command, _value_end(dialogue.server, turn.reply))
+    return turn
+
+
+def _start_of_pipeline(dialogue: Dialogue, login: re.Match[bytes]) -> _Turn:
+    """Return a turn from which to count up to the login: the first of all, or the first since the server spoke."""
+    client, server = dialogue.client, dialogue.server
+    reply_start = dialogue.reply_start(login.end())
+    is_whole = client.has_start and server.has_start and not client.gaps and not server.gaps
+    if not reply_start or (is_whole and login.start() < OPENING_BYTES):
+        return _Turn(0, 0)
+    return _Turn(min(dialogue.next_request_start(reply_start), login.start()), reply_start)
+
+
+def _value_end(stream: HalfStream, position: int) -> int:
+    """Return the position after the command or reply that starts here, or the stream's end if it is cut short."""
+    values_left = 1
+    while values_left:
+        line = _VALUE_LINE.match(stream.data, position)
+        if not line:
+            return len(stream)
+        position = line.end()
+        values_left -= 1
+        if line["type"] in _STRING_TYPES:
+            position += int(line["size"]) + len(b"\r\n")
+        elif line["type"] == _MAP_TYPE:
+            values_left += 2 * int(line["size"])
+        elif line["type"]:
+            values_left += int(line["size"])
+    return position
 
 
 def _inline_commands(dialogue: Dialogue) -> Iterator[re.Match[bytes]]:
