@@ -28,7 +28,7 @@ LOGINS = [
     (554, [b"PLAY rtsp://a RTSP/1.0\r\nAuthorization: Basic %b\r\n\r\n" % BASIC, b"RTSP/1.0 401 No\r\n\r\n"], "rtsp ann failed"),
     (119, [b"", b"200 hi\r\n", b"AUTHINFO USER ann\r\n", b"381 more\r\n", b"AUTHINFO PASS %b\r\n" % SECRET, b"281 in\r\n"], "nntp ann succeeded"),
     (5222, [XMPP, b"<success xmlns='urn:x'/>"], "xmpp ann succeeded"),
-    (5672, [b"AMQP\0\0\x09\1\1\0\0\0\0\0\x22\0\x0a\0\x0b\0\0\0\0\5PLAIN\0\0\0\x0a%b\5en_US\xce" % PLAIN], "amqp ann unknown"),
+    (5672, [b"AMQP\0\0\x09\1\1\0\0\0\0\0\x22\0\x0a\0\x0b\0\0\0\0\5PLAIN\0\0\0\x0a%b\5en_US\xce" % PLAIN, b"\1\0\0\0\0\0\x77\0\x0a\0\x32\1\x93"], "amqp ann failed"),
     (5673, [b"AMQP\0\0\x09\1\1\0\0\0\0\0\x3c\0\x0a\0\x0b\0\0\0\0\x08AMQPLAIN\0\0\0\x21\5LOGINS\0\0\0\3ann\x08PASSWORDS\0\0\0\5%b\5en_US\xce" % SECRET], "amqp ann unknown"),
     (6667, [b"NICK ann\r\nAUTHENTICATE PLAIN\r\n", b"AUTHENTICATE +\r\n", b"AUTHENTICATE %b\r\n" % b64encode(PLAIN), b"@time=1 :a.test 903 ann :in\r\n"], "irc ann succeeded"),
     (6668, [b"PASS :%b\r\nNICK bo\r\nUSER b 0 * :B\r\n" % SECRET, b":a.test 464 * :no\r\n"], "irc bo failed"),

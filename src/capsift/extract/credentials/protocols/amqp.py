@@ -15,12 +15,16 @@ _MECHANISM = re.compile(rb"\x05PLAIN(?:\xa0(?P<length_1_0>.)|\x00\x00(?P<length_
 _AMQPLAIN = re.compile(
     rb"\x08AMQPLAIN.{4}\x05LOGINS.{4}(?P<user>.*?)\x08PASSWORDS\x00\x00(?P<password_length>..)", re.DOTALL
 )
+# In 0-9-1 the server goes on with Connection.Tune, or closes with the code 403. Each follows a frame's header.
+_REPLY = re.compile(rb"\A\x01\0\0.{4}\0\x0a\0(?:(?P<success>\x1e)|\x32\x01\x93)", re.DOTALL)
 
 
 @stream_extractor("amqp", order=150, starts_with=(b"AMQP",))
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
-    yield from _plain_attempts(dialogue)
-    yield from _amqplain_attempts(dialogue)
+    for attempt in (*_plain_attempts(dialogue), *_amqplain_attempts(dialogue)):
+        _, end = attempt.extent
+        attempt.outcome = dialogue.outcome_after(end, _REPLY)
+        yield attempt
 
 
 def _amqplain_attempts(dialogue: Dialogue) -> Iterator[Attempt]:
