@@ -122,7 +122,7 @@ EXPECTED = [
     ("snmp", "community", "", "c0mm", "succeeded"),
     ("socks", "password", "hal", "s0cks", "succeeded"),
     ("redis", "password", "", "r3dis", "succeeded"),
-    ("pgsql", "password", "", "pg5q", "unknown"),
+    ("pgsql", "password", "ivy", "pg5q", "unknown"),
     ("http", "basic", "jo", "b4sic", "succeeded"),
     ("http", "form", "kim", "f0rm", "failed"),
 ]

@@ -18,6 +18,17 @@ def array(*words):
     return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%b\r\n" % (len(word), word) for word in words)
 
 
+def mysql_packet(number, body):
+    return len(body).to_bytes(3, "little") + bytes([number]) + body
+
+
+def pg_message(kind, body):
+    return kind + (len(body) + 4).to_bytes(4) + body
+
+
+MYSQL_GREETING = mysql_packet(0, b"\x0a8.0.1\0")
+MYSQL_FLAGS = b"\x84\xa2\xbf\0\0\0\0\1\x08" + bytes(23)
+PG_STARTUP = pg_message(b"", b"\0\3\0\0database\0shop\0user\0ann\0\0")
 PLAIN = b"\0ann\0" + SECRET
 BASIC = b64encode(b"ann:" + SECRET)
 XMPP = b"<stream:stream to='a.test'><auth xmlns='urn:x' mechanism='PLAIN'>%b</auth>" % b64encode(PLAIN)
@@ -38,6 +49,9 @@ LOGINS = [
     (6672, [b"NICK ed\r\nCS REGISTER #tea room\r\nNS REGISTER %b ed@a.test\r\n" % SECRET], "irc ed unknown"),
     (6381, [array(b"PING") + array(b"AUTH", b"pip", SECRET), b"-NOAUTH\r\n+OK\r\n"], "redis pip succeeded"),
     (6382, [array(b"MGET", b"a") + array(b"AUTH", b"pip", SECRET), b"*1\r\n$3\r\n\r\n+\r\n-WRONGPASS\r\n"], "redis pip failed"),
+    (6432, [PG_STARTUP, pg_message(b"R", b"\0\0\0\3"), pg_message(b"p", SECRET + b"\0"), pg_message(b"E", b"SFATAL\0C28P01\0\0")], "pgsql ann failed"),
+    (5432, [pg_message(b"p", SECRET + b"\0"), pg_message(b"R", bytes(4))], "pgsql  succeeded"),
+    (3306, [b"", MYSQL_GREETING, mysql_packet(1, MYSQL_FLAGS + b"ann\0\0"), mysql_packet(2, b"\xfedialog\0"), mysql_packet(3, SECRET + b"\0"), mysql_packet(4, bytes(7))], "mysql ann succeeded"),
     (61613, [b"CONNECT\nlogin:ann\npasscode:%b\n\n\0" % SECRET, b"CONNECTED\n\n\0"], "stomp ann succeeded"),
     (4222, [b'CONNECT {"user":"ann","pass":"%b"}\r\n' % SECRET, b"-ERR 'no'\r\n"], "nats ann failed"),
     (4222, [b'CONNECT {"user":"a\\u0026b","pass":"%b"}\r\n' % SECRET, b"PONG\r\n"], "nats a&b succeeded"),
@@ -73,5 +87,18 @@ def test_each_is_hidden(shared, capture, stream):
 
 def test_a_sasl_mechanism_is_no_password_where_the_server_was_not_captured(capsift, tmp_path):
     wire = Wire()
-    wire.tcp(5432).client(b"p\0\0\0\x1aSCRAM-SHA-256\0\0\0\0\4n,,n")
-    assert capsift.extract_credentials(wire.write(tmp_path / "one-way.pcap"))["credentials"] == []
+    mechanism = pg_message(b"p", b"SCRAM-SHA-256\0\0\0\0\4n,,n")
+    wire.tcp(5432).client(mechanism)
+    wire.tcp(5432).client(PG_STARTUP, mechanism, pg_message(b"p", b"c=biws,r=abc,p=Zx4j")).server(
+        pg_message(b"R", bytes(4))
+    )
+    wire.tcp(3306).server(MYSQL_GREETING).client(mysql_packet(1, MYSQL_FLAGS), b"\x16\3\1\2\0\1")
+    link = (
+        wire.tcp(3306).server(MYSQL_GREETING).client(mysql_packet(1, MYSQL_FLAGS + b"bo\0\x14" + b"\xc1" * 19 + b"\0"))
+    )
+    link.server(mysql_packet(2, b"\xff\x15\4#28000Access denied"))
+    found = capsift.extract_credentials(wire.write(tmp_path / "hashed.pcap"))["credentials"]
+    assert [(each["kind"], each["user"], each.get("secret"), each["outcome"]) for each in found] == [
+        ("scram", "ann", None, "succeeded"),
+        ("challenge", "bo", None, "failed"),
+    ]

@@ -29,10 +29,6 @@ class StreamExtractor:
     is_last_resort: bool
 
 
-def _always_password(_secret: str) -> str:
-    return "password"
-
-
 @dataclass(frozen=True)
 class FieldExtractor:
     """Takes logins from the fields that tshark dissects, for a protocol that capsift does not parse itself."""
@@ -44,10 +40,6 @@ class FieldExtractor:
     password_field: str
     carrier: str = ""
     """If given, the protocol is read only where it lies directly inside this layer."""
-    kind_of: Callable[[str], str] = _always_password
-    """Gives the kind of login from its secret."""
-    not_secrets: tuple[str, ...] = ()
-    """Values that tshark can mistake for a password."""
 
 
 @dataclass(frozen=True)

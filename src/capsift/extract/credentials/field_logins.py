@@ -41,7 +41,7 @@ def logins(index: PacketIndex) -> Iterator[Login]:
     for packet, values in _dissected_candidates(index, list(extractors.values())):
         for name, extractor in extractors.items():
             password = values.get(extractor.password_field)
-            if password and password not in extractor.not_secrets:
+            if password:
                 with LOGIN_EXTRACTORS.guarding(name):
                     yield _login(extractor, packet, values)
 
@@ -102,7 +102,7 @@ def _login(extractor: FieldExtractor, packet: _Packet, values: dict[str, str]) -
     secret = values[extractor.password_field]
     return Login(
         extractor.layer,
-        extractor.kind_of(secret),
+        "password",
         values.get(extractor.user_field, ""),
         secret,
         client=packet.client or "",

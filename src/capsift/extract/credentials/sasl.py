@@ -32,6 +32,11 @@ def read_plain(response: bytes) -> SaslLogin:
     return SaslLogin("password", to_text(user), to_text(password))
 
 
+def read_oauth(response: bytes) -> SaslLogin:
+    """Parse an OAUTHBEARER or XOAUTH2 response."""
+    return SaslLogin("bearer", _first_group(_OAUTH_USER, response), _first_group(_OAUTH_TOKEN, response))
+
+
 def line_attempts(protocol: str, client: HalfStream, start: int, arguments: Range) -> Iterator[Attempt]:
     """Yield the login of the AUTH or AUTHENTICATE command at `start`, if its mechanism is known and was answered.
 
@@ -48,16 +53,21 @@ def line_attempts(protocol: str, client: HalfStream, start: int, arguments: Rang
     if initial_response.strip(b"= "):  # a lone "=" stands for an empty response
         response_ranges.append((line_end - len(initial_response), line_end))
     response_ranges += _response_lines(client, line_end, most=expected_count - len(response_ranges))
-    if not response_ranges:
-        return
+    if response_ranges:
+        yield attempt_of_responses(protocol, client, start, mechanism, response_ranges)
 
+
+def attempt_of_responses(
+    protocol: str, client: HalfStream, start: int, mechanism: str, response_ranges: list[Range]
+) -> Attempt:
+    """Return the login that begins at `start`, from the base64 of its one or more responses."""
     responses = [from_base64(client.read([response_range])) or b"" for response_range in response_ranges]
     login = _read_responses(mechanism, responses)
     _, end = response_ranges[-1]
     attempt = Attempt(protocol, login.kind, (start, end), login.user, login.secret)
-    if len(response_ranges) == expected_count:  # only the mechanism's last response holds a secret
+    if len(response_ranges) == RESPONSE_COUNTS[mechanism]:  # only the mechanism's last response holds a secret
         attempt.secret_ranges = [response_ranges[-1]]
-    yield attempt
+    return attempt
 
 
 def _response_lines(client: HalfStream, position: int, most: int) -> Iterator[Range]:
@@ -81,7 +91,7 @@ def _read_responses(mechanism: str, responses: list[bytes]) -> SaslLogin:
     if mechanism == "CRAM-MD5":
         user, _, _digest = responses[0].rpartition(b" ")
         return SaslLogin("cram-md5", to_text(user), "")
-    return SaslLogin("bearer", _first_group(_OAUTH_USER, responses[0]), _first_group(_OAUTH_TOKEN, responses[0]))
+    return read_oauth(responses[0])
 
 
 def _first_group(pattern: re.Pattern[bytes], data: bytes) -> str:

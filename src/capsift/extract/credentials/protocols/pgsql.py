@@ -1,18 +1,81 @@
-"""PostgreSQL logins: the password message."""
+"""PostgreSQL logins: a password in clear text or hashed with MD5, SCRAM, and OAuth."""
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from capsift.extract.credentials.extractors import LOGIN_EXTRACTORS, FieldExtractor
+from capsift.content.text import to_text
+from capsift.extract.credentials import sasl
+from capsift.extract.credentials.dialogue import OPENING_BYTES, Dialogue
+from capsift.extract.credentials.extractors import stream_extractor
+from capsift.extract.credentials.login import Attempt
+from capsift.framing.half_stream import HalfStream, Range
 
+# The startup message has a length, the protocol's version 3, and pairs of names and values.
+_STARTUP = re.compile(rb"\0\0..\0\x03\0.(?P<parameters>(?:[\w.]+\0[^\0]*\0)+)\0", re.DOTALL)
+# A connection opens with a length, or with what a proxy wants first: SOCKS, CONNECT or either version of PROXY.
+_OPENINGS = (b"\0\0", b"\x04\x01", b"\x05", b"CONNECT ", b"PROXY ", b"\r\n\r\n")
+_OPENING_WITHOUT_STARTUP = b"p\0\0"
+# Each message of a login has the type `p`, and a length that counts itself.
+_RESPONSE_HEADER = re.compile(rb"p(?P<length>\0\0..)", re.DOTALL)
+_PASSWORD = re.compile(rb"(?P<secret>[^\0]+)\0\Z")
 _MD5_RESPONSE = re.compile(r"md5[0-9a-f]{32}")
-# Without the server's side of the connection, tshark takes the choice of a mechanism for a password.
-_SASL_MECHANISMS = ("SCRAM-SHA-256", "SCRAM-SHA-256-PLUS", "OAUTHBEARER")
+_SCRAM_PROOF = re.compile(rb"c=[^,]+,r=[^,]+,p=(?P<proof>[^,]+)\Z")
+_OAUTH_RESPONSE = re.compile(rb"OAUTHBEARER\0.{4}(?P<response>.*Bearer [^\x01].*)", re.DOTALL)
+# AuthenticationOk, or an error of class 28: invalid authorisation.
+_REPLY = re.compile(rb"(?P<success>R\0\0\0\x08\0\0\0\0)|\0C28[0-9A-Z]{3}\0")
 
 
-def _kind_of(secret: str) -> str:
-    """Return "md5" for a hashed response to the server's challenge, and "password" for anything else."""
-    return "md5" if _MD5_RESPONSE.fullmatch(secret) else "password"
+class _Startup(NamedTuple):
+    user: str
+    end: int
 
 
-_EXTRACTOR = FieldExtractor("pgsql", "", "pgsql.password", kind_of=_kind_of, not_secrets=_SASL_MECHANISMS)
-LOGIN_EXTRACTORS.add("pgsql", _EXTRACTOR)
+@stream_extractor("pgsql", order=115, starts_with=(*_OPENINGS, _OPENING_WITHOUT_STARTUP))
+def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
+    startup = _startup(dialogue.client)
+    for response in _responses(dialogue.client, startup.end):
+        attempt = _attempt(dialogue.client, response)
+        if attempt:
+            attempt.user = startup.user
+            attempt.outcome = dialogue.outcome_after(response[1], _REPLY)
+            yield attempt
+
+
+def _startup(client: HalfStream) -> _Startup:
+    """Return the user that the startup message names and the message's end.
+
+    If the capture lacks the message, there is no user, and the end is where the capture resumes.
+    """
+    startup = _STARTUP.search(client.data, 0, OPENING_BYTES)
+    if not startup:
+        is_lost = bool(client.gaps) and client.gaps[0].position < OPENING_BYTES
+        return _Startup("", client.gaps[0].position if is_lost else 0)
+    words = startup["parameters"].split(b"\0")
+    parameters = dict(zip(words[::2], words[1::2], strict=False))
+    return _Startup(to_text(parameters.get(b"user", b"")), startup.end())
+
+
+def _responses(client: HalfStream, position: int) -> Iterator[Range]:
+    """Yield the ranges of the contents of the login's messages, which begin at this position."""
+    while header := _RESPONSE_HEADER.match(client.data, position):
+        end = header.start("length") + int.from_bytes(header["length"])
+        if not header.end() <= end <= len(client):
+            return
+        yield header.end(), end
+        position = end
+
+
+def _attempt(client: HalfStream, response: Range) -> Attempt | None:
+    """Return the login in a message, or None if it only prepares for one, as the choice of a mechanism does."""
+    if password := _PASSWORD.match(client.data, *response):
+        secret = to_text(password["secret"])
+        kind = "md5" if _MD5_RESPONSE.fullmatch(secret) else "password"
+        return Attempt("pgsql", kind, response, secret=secret, secret_ranges=[password.span("secret")])
+    if scram := _SCRAM_PROOF.match(client.data, *response):
+        # The proof is hidden, because the password can be guessed from it.
+        return Attempt("pgsql", "scram", response, secret_ranges=[scram.span("proof")])
+    if oauth := _OAUTH_RESPONSE.match(client.data, *response):
+        token = sasl.read_oauth(oauth["response"]).secret
+        return Attempt("pgsql", "bearer", response, secret=token, secret_ranges=[oauth.span("response")])
+    return None

@@ -1,0 +1,102 @@
+"""MySQL and MariaDB logins. The password is usually hashed, but is sent as it is for PAM and LDAP, and inside TLS."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from capsift.content.text import to_text
+from capsift.extract.credentials.dialogue import OPENING_BYTES, Dialogue
+from capsift.extract.credentials.extractors import stream_extractor
+from capsift.extract.credentials.login import Attempt, Outcome, outcome_of
+from capsift.framing.half_stream import HalfStream, Range
+
+# A packet has three bytes of length and a sequence number.
+_HEADER_BYTES = 4
+# The client's first packet, which is number 2 inside TLS: capabilities, a size limit, a character set, a filler of
+# which MariaDB uses the last four bytes, the user, and the length of the first response.
+_HANDSHAKE = re.compile(
+    rb"(?P<length>..\0)(?P<number>[\x01\x02]).{9}\0{19}.{4}(?P<user>[^\0-\x1f]+)\0(?P<response_length>.)", re.DOTALL
+)
+# The server's first packet has the protocol's version, 10, and then its own.
+_GREETING = re.compile(rb"..\0\0\x0a\d", re.DOTALL)
+_CLEAR_PASSWORD = re.compile(rb"(?P<password>[^\0-\x1f]+)\0\Z")
+# The hashes of the usual plugins, and the signature of ed25519.
+_HASH_SIZES = (20, 32, 64)
+_CLEAR_TEXT_PLUGINS = (b"mysql_clear_password\0", b"dialog\0")
+_SHORTEST_HASH = 8
+# The first byte of the server's packets that end a login.
+_OK = b"\x00"
+_ERROR = b"\xff"
+_ACCESS_DENIED_STATE = b"#28000"
+
+
+class _Packet(NamedTuple):
+    number: int
+    content: Range
+
+
+@stream_extractor("mysql", order=116)
+def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
+    client = dialogue.client
+    handshake = _HANDSHAKE.match(client.data, 0, OPENING_BYTES)
+    if not handshake or not _is_mysql(dialogue, handshake):
+        return
+    first, *later = _login_packets(client)
+    first_response = (handshake.end(), min(handshake.end() + ord(handshake["response_length"]), len(client)))
+    _, end = later[-1].content if later else first.content
+
+    attempt = Attempt("mysql", "challenge", (0, end), to_text(handshake["user"]), outcome=_outcome(dialogue.server))
+    for response in (first_response, *(packet.content for packet in later)):
+        password = _clear_password(dialogue, response)
+        if password and not attempt.secret:
+            attempt.kind = "password"
+            attempt.secret = to_text(password["password"])
+            attempt.secret_ranges.append(password.span("password"))
+        elif password or response[1] - response[0] >= _SHORTEST_HASH:
+            # A second factor, or a hash from which the password can be guessed.
+            attempt.secret_ranges.append(response)
+    yield attempt
+
+
+def _is_mysql(dialogue: Dialogue, handshake: re.Match[bytes]) -> bool:
+    """Return whether the match is a login. A request for TLS begins in the same way, but ends before the user."""
+    packet_end = _HEADER_BYTES + int.from_bytes(handshake["length"], "little")
+    if packet_end < handshake.end():
+        return False
+    is_inside_tls = handshake["number"] == b"\x02"
+    return is_inside_tls or not dialogue.server.has_first_bytes or bool(_GREETING.match(dialogue.server.data))
+
+
+def _login_packets(stream: HalfStream) -> Iterator[_Packet]:
+    """Yield the stream's first packets, until their numbers start again for the first command."""
+    position = 0
+    last_number = -1
+    while position + _HEADER_BYTES <= min(len(stream), OPENING_BYTES):
+        number = stream.data[position + 3]
+        if number <= last_number:
+            return
+        start = position + _HEADER_BYTES
+        end = start + int.from_bytes(stream.data[position : position + 3], "little")
+        yield _Packet(number, (start, min(end, len(stream))))
+        position = end
+        last_number = number
+
+
+def _clear_password(dialogue: Dialogue, response: Range) -> re.Match[bytes] | None:
+    """Return the password if the response is text that ends with a NUL, and not a hash that happens to look so."""
+    password = _CLEAR_PASSWORD.match(dialogue.client.data, *response)
+    if not password or len(password[0]) not in _HASH_SIZES or password[0].isascii():
+        return password
+    openings = dialogue.client.data[:OPENING_BYTES] + dialogue.server.data[:OPENING_BYTES]
+    return password if any(plugin in openings for plugin in _CLEAR_TEXT_PLUGINS) else None
+
+
+def _outcome(server: HalfStream) -> Outcome:
+    """Return the outcome from the server's packet that ends the login. Other errors say nothing of the password."""
+    for packet in _login_packets(server):
+        content = server.read([packet.content], max_bytes=16)
+        if content.startswith(_ERROR) and _ACCESS_DENIED_STATE not in content:
+            return "unknown"
+        if content.startswith((_OK, _ERROR)):
+            return outcome_of(content.startswith(_OK))
+    return "unknown"
