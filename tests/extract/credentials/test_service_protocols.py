@@ -52,6 +52,9 @@ LOGINS = [
     (6432, [PG_STARTUP, pg_message(b"R", b"\0\0\0\3"), pg_message(b"p", SECRET + b"\0"), pg_message(b"E", b"SFATAL\0C28P01\0\0")], "pgsql ann failed"),
     (5432, [pg_message(b"p", SECRET + b"\0"), pg_message(b"R", bytes(4))], "pgsql  succeeded"),
     (3306, [b"", MYSQL_GREETING, mysql_packet(1, MYSQL_FLAGS + b"ann\0\0"), mysql_packet(2, b"\xfedialog\0"), mysql_packet(3, SECRET + b"\0"), mysql_packet(4, bytes(7))], "mysql ann succeeded"),
+    (4190, [b"", b"OK\r\n", b'AUTHENTICATE "PLAIN" {16+}\r\n%b\r\n' % b64encode(PLAIN), b'NO "no"\r\n'], "managesieve ann failed"),
+    (4191, [b'AUTHENTICATE "LOGIN"\r\n', b'"VXNl"\r\n', b'"Ym8="\r\n', b'"UGFz"\r\n', b"{8+}\r\n%b\r\n" % b64encode(SECRET), b"OK\r\n"], "managesieve bo succeeded"),
+    (11211, [b"\x80\x21\0\5\0\0\0\0\0\0\0\x0f" + bytes(12) + b"PLAIN" + PLAIN, b"\x81\x21\0\0\0\0\0\x20" + bytes(16)], "memcached ann failed"),
     (61613, [b"CONNECT\nlogin:ann\npasscode:%b\n\n\0" % SECRET, b"CONNECTED\n\n\0"], "stomp ann succeeded"),
     (4222, [b'CONNECT {"user":"ann","pass":"%b"}\r\n' % SECRET, b"-ERR 'no'\r\n"], "nats ann failed"),
     (4222, [b'CONNECT {"user":"a\\u0026b","pass":"%b"}\r\n' % SECRET, b"PONG\r\n"], "nats a&b succeeded"),
@@ -85,7 +88,7 @@ def test_each_is_hidden(shared, capture, stream):
     assert not any(spelling in text for spelling in (SECRET, BASIC, b64encode(PLAIN)))
 
 
-def test_a_sasl_mechanism_is_no_password_where_the_server_was_not_captured(capsift, tmp_path):
+def test_a_hashed_login_has_a_user_and_no_secret_and_a_mere_opening_is_no_login(capsift, tmp_path):
     wire = Wire()
     mechanism = pg_message(b"p", b"SCRAM-SHA-256\0\0\0\0\4n,,n")
     wire.tcp(5432).client(mechanism)
