@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from capsift.codecs.codec import CODECS, Codec
 from capsift.content.decoders import read_if_not_literal
-from capsift.content.field import ENCODED, Content, Field, Step
+from capsift.content.field import ENCODED, Content, Field, JsonPath, Step
 from capsift.content.walk import Node
 from capsift.model import Body, Exchange
 from capsift.provenance.coincidence import is_distinctive
@@ -76,21 +76,27 @@ class Extractor:
 
     def lookup(self, place: Field) -> Lookup:
         """Return the sturdiest expression that passes the checks. Raises CannotDerive."""
-        if place.steps and place.steps[0].kind == "ws":
+        self._require_readable_by_a_script(place)
+        by_position = []
+        for candidate in self._candidates(place):
+            if not self._is_sound(candidate.expression):
+                continue
+            if not candidate.is_by_position:
+                return candidate
+            by_position.append(candidate)
+        if not by_position:
+            raise CannotDerive("neither its place nor the text around it leads to it")
+        return by_position[0]
+
+    def _require_readable_by_a_script(self, place: Field) -> None:
+        """Raise CannotDerive if the place is in a kind of message that scripts do not read."""
+        outermost_kind = place.steps[0].kind if place.steps else ""
+        if outermost_kind == "ws":
             raise CannotDerive("it comes in a WebSocket message")
-        if place.steps and place.steps[0].kind == "answer":
+        if outermost_kind == "answer":
             raise CannotDerive("it comes in pieces, in a streamed answer")
         if self._body_kind in _UNREAD_BODIES and is_in_body(place):
             raise CannotDerive(f"it comes in {_UNREAD_BODIES[self._body_kind]}, which scripts do not decode")
-        by_position = None
-        for candidate in self._candidates(place):
-            if self._is_sound(candidate.expression):
-                if not candidate.is_by_position:
-                    return candidate
-                by_position = by_position or candidate
-        if by_position is None:
-            raise CannotDerive("neither its place nor the text around it leads to it")
-        return by_position
 
     def lookup_of_field(self, node: Node) -> Lookup | None:
         """Return an expression for a field that can be reached by its structure alone."""
@@ -239,23 +245,26 @@ class Extractor:
         `node` is the value's field, if it has one. With `is_narrow`, the text is of the value's object alone, so its
         first match is the right one.
         """
-        live_text = outer.lookup.expression
         lead_in = ""
         if node is not None and not is_distinctive(self._value):
             lead_in = _lead_in(Mention(node, self._producer))
         for written, codec in self._written_forms(node):
-            if codec and written == outer.text:
-                yield Lookup(Recode("decode", codec, live_text), outer.lookup.is_by_position)
-            for pattern in patterns_for(outer.text, written, self._variables.redactor, lead_in):
-                matches = re.findall(pattern, outer.text)
-                if written not in matches:
-                    continue
-                expression, is_by_position = self._pick(live_text, pattern, matches, written)
-                if codec:
-                    expression = Recode("decode", codec, expression)
-                if is_narrow and matches[0] == written:
-                    is_by_position = False
-                yield Lookup(expression, is_by_position or outer.lookup.is_by_position)
+            if codec and written == outer.text:  # the whole text is the encoded value, so there is nothing to search
+                yield Lookup(Recode("decode", codec, outer.lookup.expression), outer.lookup.is_by_position)
+            for search in self._searches_for_text(written, outer, lead_in, is_narrow):
+                decoded = Recode("decode", codec, search.expression) if codec else search.expression
+                yield Lookup(decoded, search.is_by_position)
+
+    def _searches_for_text(self, written: str, outer: _Reached, lead_in: str, is_narrow: bool) -> Iterator[Lookup]:
+        """Yield a lookup for each pattern that finds the text `written` in the outer field."""
+        for pattern in patterns_for(outer.text, written, self._variables.redactor, lead_in):
+            matches = re.findall(pattern, outer.text)
+            if written not in matches:
+                continue
+            expression, is_by_position = self._pick(outer.lookup.expression, pattern, matches, written)
+            if is_narrow and matches[0] == written:
+                is_by_position = False
+            yield Lookup(expression, is_by_position or outer.lookup.is_by_position)
 
     def _pick(self, live_text: Expression, pattern: str, matches: list[str], wanted: str) -> Lookup:
         """Return the lookup that picks the wanted one of the pattern's matches: as the highest id, or by position."""
@@ -277,10 +286,7 @@ class Extractor:
                 yield value, codec_of_place
         yield value, None
         for codec in CODECS.escapes + CODECS.alphabets:
-            forms = []
-            with CODECS.guarding(codec.name), suppress(ValueError):
-                forms = [variant.encode(value.encode()).decode() for variant in codec.variants()]
-            for written in dict.fromkeys(forms):
+            for written in _encoded_forms(value, codec):
                 if written != value and is_scriptable(codec):
                     yield written, codec
 
@@ -348,23 +354,32 @@ def _is_element_of(inner: Field, outer: Field) -> bool:
     return bool(steps_between) and steps_between[0].kind == "html"
 
 
-def _protobuf_steps(steps: tuple[Step, ...], is_number: bool) -> Lookup | None:
-    """Return the lookup of a field in protobuf or gRPC, or None if its path has names in place of numbers.
+def _encoded_forms(value: str, codec: Codec) -> list[str]:
+    """Return the distinct texts that the codec's variants make of the value, or none if it cannot encode it."""
+    forms = []
+    with CODECS.guarding(codec.name), suppress(ValueError):
+        forms = [variant.encode(value.encode()).decode() for variant in codec.variants()]
+    return list(dict.fromkeys(forms))
 
-    In a step's path, a field's number is a string. An int after it picks one value of a repeated field.
-    """
+
+def _fields_and_positions(path: JsonPath) -> Iterator[tuple[str, int]]:
+    """Yield each field of a protobuf path with the position of its value: `("2", 3, "1")` gives (2, 3) and (1, 0)."""
+    for part, following in zip_longest(path, path[1:]):
+        if isinstance(part, str):
+            yield part, following if isinstance(following, int) else 0
+
+
+def _protobuf_steps(steps: tuple[Step, ...], is_number: bool) -> Lookup | None:
+    """Return the lookup of a field in protobuf or gRPC, or None if its path has names in place of numbers."""
     reached: Expression = ReplyPart("bytes")
     for kind, key in steps:
         if kind == "frame" and isinstance(key, int):
             reached = Item(call("grpc_messages", reached), key)
         path = key if isinstance(key, tuple) else ()
-        for part, following in zip_longest(path, path[1:]):
-            if not isinstance(part, str):
-                continue
-            if not part.isdecimal():
+        for field_number, position in _fields_and_positions(path):
+            if not field_number.isdecimal():
                 return None
-            position = following if isinstance(following, int) else 0
-            reached = Item(call("protobuf", reached, int(part)), position)
+            reached = Item(call("protobuf", reached, int(field_number)), position)
     if is_number:
         return Lookup(Join((reached,)))
     return Lookup(call("as_text", reached))

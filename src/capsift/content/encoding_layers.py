@@ -18,6 +18,8 @@ _JWT = "jwt"
 _PROTOBUF = "protobuf"
 AES = "aes"
 """The step that the caller of `remove_named` carries out, since decryption is a layer above this one."""
+_OTHER_STEPS = (AES, _JWT, _PROTOBUF)
+"""The steps that are no codecs."""
 _STRUCTURES = ("json", "protobuf", "msgpack", "cbor")
 
 
@@ -70,15 +72,8 @@ def _is_meaningful(data: bytes) -> bool:
 
 def remove_named(data: bytes, names: list[str], arguments: Arguments, decrypt: Callable[[bytes], bytes]) -> Unwrapped:
     """Undo these encodings in order. Raises InvalidParameter if one is unknown or does not fit."""
-    codecs = {name: _codec_named(name) for name in names if name not in (_JWT, _PROTOBUF, AES)}
-    first_codec = codecs.get(names[0])
-    starts_with_binary = names[0] == _PROTOBUF or (first_codec and first_codec.is_binary)
-    if starts_with_binary:
-        # The caller's value is text, so binary data must have been written in hex or base64.
-        wrapper = "hex" if CODECS["hex"].may_be(data) else "base64"
-        codecs[wrapper] = CODECS[wrapper]
-        names = [wrapper, *names]
-
+    names = _with_implied_wrapper(data, names)
+    codecs = {name: _codec_named(name) for name in names if name not in _OTHER_STEPS}
     result: Any = data
     for name in names:
         try:
@@ -95,11 +90,21 @@ def remove_named(data: bytes, names: list[str], arguments: Arguments, decrypt: C
     return Unwrapped(names, names[-1], result)
 
 
+def _with_implied_wrapper(data: bytes, names: list[str]) -> list[str]:
+    """Put hex or base64 before a first step that takes binary data, since the caller's value is text."""
+    first = names[0]
+    takes_binary = first == _PROTOBUF or (first not in _OTHER_STEPS and _codec_named(first).is_binary)
+    if not takes_binary:
+        return names
+    wrapper = "hex" if CODECS["hex"].may_be(data) else "base64"
+    return [wrapper, *names]
+
+
 def _codec_named(name: str) -> Codec:
     for codec in CODECS.values():
         if name in (codec.name, codec.short_name):
             return codec
-    known = [*map(_step_name, CODECS.values()), AES, _JWT, _PROTOBUF]
+    known = [*map(_step_name, CODECS.values()), *_OTHER_STEPS]
     raise InvalidParameter(f"There is no encoding {name}.{suggestion(name, known)} Choose from {', '.join(known)}.")
 
 

@@ -171,6 +171,13 @@ def _nodes_with_markup(body: SlicedBody) -> Iterator[Node]:
                 yield from body.nodes(number)
 
 
+def _is_search_form_for(form: PageForm, sent_names: list[str]) -> bool:
+    """Return whether the form is sent by GET and has all these fields, of which the user types at least one."""
+    if form.method != "GET" or not all(name in form.controls for name in sent_names):
+        return False
+    return any(form.controls[name].role == "text" for name in sent_names)
+
+
 def _fit(form: PageForm, request: Exchange, sent: list[Field]) -> _Fit | None:
     """Return how well the form fits the sent fields, or None if the request cannot have come from it.
 
@@ -183,10 +190,8 @@ def _fit(form: PageForm, request: Exchange, sent: list[Field]) -> _Fit | None:
     agreeing = [name for name in hidden if is_same_text(sent_values[name], form.controls[name].value)]
     has_same_path = bool(form.target_url) and unquote(Url.parse(form.target_url).path) == unquote(request.target.path)
 
-    if not is_write(request):  # such as a search
-        has_typed_field = any(form.controls[name].role == "text" for name in common)
-        has_all_names = len(common) == len(sent_values)
-        fits = form.method == "GET" and has_same_path and has_typed_field and has_all_names
+    if not is_write(request):
+        fits = has_same_path and _is_search_form_for(form, list(sent_values))
     elif not common:  # a form that is only a button
         fits = form.method == "POST" and not form.controls and is_same_url(form.target_url, request.url)
     else:

@@ -165,10 +165,13 @@ class Sessions:
             return True
         if is_same_host and not sent_cookies and self._tokens_in(login) & self._tokens_in(request):
             return True
-        names = {name for name, _ in sent_cookies}
+        return self._sets_a_cookie_for(login, request.target.host, {name for name, _ in sent_cookies})
+
+    def _sets_a_cookie_for(self, login: Exchange, host: str, names: set[str]) -> bool:
+        """Return whether the login, or a redirect after it, sets a cookie with one of these names for the host."""
         for hop in self.history.with_redirects(login):
             for cookie in response_cookies(hop.response):
-                if cookie.name in names and domain_matches(request.target.host, cookie.domain(hop.target)):
+                if cookie.name in names and domain_matches(host, cookie.domain(hop.target)):
                     return True
         return False
 

@@ -112,10 +112,17 @@ class IdentifierFinder:
                 return None  # the client knew the id before any response gave it
             if self._sessions.answers_ordinary_write(exchange) and not has_succeeded(exchange):
                 continue
-            for offer in self._mentions(sent.field.value, exchange, "response"):
-                is_echo = any(mention.is_in_url or mention.context == offer.context for mention in requested)
-                if not is_echo and _is_data(offer) and self._names_agree(sent, offer):
-                    return IdOrigin(offer, None)
+            offer = self._offer_in(exchange, sent, requested)
+            if offer:
+                return IdOrigin(offer, None)
+        return None
+
+    def _offer_in(self, exchange: Exchange, sent: Mention, requested: list[Mention]) -> Mention | None:
+        """Return where the response gives the sent id as data. `requested` are its mentions in the request itself."""
+        for offer in self._mentions(sent.field.value, exchange, "response"):
+            is_echo = any(mention.is_in_url or mention.context == offer.context for mention in requested)
+            if not is_echo and _is_data(offer) and self._names_agree(sent, offer):
+                return offer
         return None
 
     def _names_agree(self, sent: Mention, offer: Mention) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from capsift.content.decoders import decode
 from capsift.content.decoders.json import Json
@@ -67,22 +67,35 @@ def document_behind(history: History, request: Exchange) -> Document | None:
     body = json_in(request.request) if is_write(request) else None
     if body is None:
         return None
-    written_parts = _largest_parts(body)
     best = None
     most_kept = _MIN_KEPT_VALUES - 1
+    for document, kept, keeps_bulk in _overlaps(history, request, body):
+        if len(kept) > most_kept and _is_same_object(document.read, request, kept, keeps_bulk):
+            best = document
+            most_kept = len(kept)
+    return best
+
+
+class _Overlap(NamedTuple):
+    """A part that was read, and the values of it that a part of the request's body keeps."""
+
+    document: Document
+    kept: set[Leaf]
+    keeps_bulk: bool
+    """Whether those are half of the values that were read, and the part is no item of a list."""
+
+
+def _overlaps(history: History, request: Exchange, body: Any) -> Iterator[_Overlap]:
+    """Yield each part that was read with each part of the body that shares half of the smaller one's values."""
+    written_parts = _largest_parts(body)
     for read, path_in_response, read_part in _parts_read_before(history, request):
         read_leaves = _leaves(read_part)
         is_list_item = any(isinstance(key, int) for key in path_in_response)
         for path_in_request, written_leaves in written_parts:
             kept = read_leaves & written_leaves
-            shares_half = len(kept) >= min(len(read_leaves), len(written_leaves)) / 2
-            if len(kept) <= most_kept or not shares_half:
-                continue
-            keeps_bulk = len(kept) >= len(read_leaves) / 2 and not is_list_item
-            if _is_same_object(read, request, kept, keeps_bulk):
-                best = Document(read, path_in_response, path_in_request, read_part)
-                most_kept = len(kept)
-    return best
+            if len(kept) >= min(len(read_leaves), len(written_leaves)) / 2:
+                keeps_bulk = len(kept) >= len(read_leaves) / 2 and not is_list_item
+                yield _Overlap(Document(read, path_in_response, path_in_request, read_part), kept, keeps_bulk)
 
 
 def _largest_parts(body: Any) -> list[tuple[JsonPath, set[Leaf]]]:

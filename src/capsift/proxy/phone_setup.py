@@ -68,20 +68,21 @@ def _own_addresses() -> list[str]:
     """Return this machine's IPv4 addresses that a phone may reach, those of virtual interfaces last."""
     import psutil
 
-    states = psutil.net_if_stats()
+    down = {name for name, state in psutil.net_if_stats().items() if not state.isup}
     real = []
     virtual = []
     for name, entries in psutil.net_if_addrs().items():
-        if name in states and not states[name].isup:
+        if name in down:
             continue
-        for entry in entries:
-            if entry.family != socket.AF_INET:
-                continue
-            address = ipaddress.ip_address(entry.address)
-            if address.is_loopback or address.is_link_local:
-                continue
-            if name.startswith(_VIRTUAL_INTERFACES):
-                virtual.append(entry.address)
-            else:
-                real.append(entry.address)
+        ipv4 = [entry.address for entry in entries if entry.family == socket.AF_INET]
+        reachable = [address for address in ipv4 if _is_reachable_from_outside(address)]
+        if name.startswith(_VIRTUAL_INTERFACES):
+            virtual += reachable
+        else:
+            real += reachable
     return real + virtual
+
+
+def _is_reachable_from_outside(address: str) -> bool:
+    parsed = ipaddress.ip_address(address)
+    return not parsed.is_loopback and not parsed.is_link_local

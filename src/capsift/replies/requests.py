@@ -212,15 +212,14 @@ def _add_bodies(
     is_answer = "response" in sides and details.answer is not None
     if is_answer:
         sides = sides[::-1]
+    response_body_follows = shows_response_body and not is_answer
 
     for side in sides:
+        share = room
         if is_answer and side == "response":
-            room_beside_prompt = room - _MIN_BODY_ROOM
-            share = max(room_beside_prompt, int(context.room * _MIN_SHARE_OF_HTTP_ANSWER))
-        elif not is_answer and side == "request" and shows_response_body:
-            share = room // 2  # the other half is kept for the response
-        else:
-            share = room  # no other body follows
+            share = max(room - _MIN_BODY_ROOM, int(context.room * _MIN_SHARE_OF_HTTP_ANSWER))
+        elif side == "request" and response_body_follows:
+            share = room // 2
         allowed = min(max(share, _MIN_BODY_ROOM), max_body_bytes)
         body = body_view(context, exchange.side(side), details.content(side), allowed, offset, json_path)
         room -= len(to_json(body))

@@ -118,19 +118,23 @@ def _selects_operation(
     if not varies and not are_routes:
         return False
 
-    # Each verdict says whether the calls with one value look like another operation than those with a second value.
-    verdicts = Counter(islice(_compare_values(name, calls_with_parameter, known_routers), _MAX_COMPARISONS))
     looks_like_router = has_routing_name or are_routes or _are_commands(values)
-    if looks_like_router and (is_in_query or is_front_controller):
-        # It is accepted unless the comparisons speak against it.
-        is_routing = verdicts[Likeness.DIFFERENT] >= verdicts[Likeness.SAME]
-    else:
-        # Most comparisons must speak for it.
-        is_routing = verdicts[Likeness.DIFFERENT] > verdicts.total() / 2
-    if not is_routing:
+    is_likely = looks_like_router and (is_in_query or is_front_controller)
+    if not _values_differ_in_effect(name, calls_with_parameter, known_routers, is_likely):
         return False
     is_typed_by_user = any(call.has_text_box(name) for call in calls_with_parameter[:_MAX_CALLS_PER_VALUE])
     return not is_typed_by_user
+
+
+def _values_differ_in_effect(name: str, calls: list[Call], known_routers: list[str], is_likely: bool) -> bool:
+    """Return whether the calls with one value of the parameter look like another operation than those with another.
+
+    If that `is_likely`, it holds unless the comparisons speak against it. Otherwise most of them must speak for it.
+    """
+    verdicts = Counter(islice(_compare_values(name, calls, known_routers), _MAX_COMPARISONS))
+    if is_likely:
+        return verdicts[Likeness.DIFFERENT] >= verdicts[Likeness.SAME]
+    return verdicts[Likeness.DIFFERENT] > verdicts.total() / 2
 
 
 def _are_commands(values: set[str]) -> bool:

@@ -150,10 +150,7 @@ def _gaps(exchange: Exchange) -> int:
     """Return the flags of `Missing` that apply to the exchange."""
     sent = exchange.request.body
     received = exchange.response.body
-    # Whether any compressed data cannot be unpacked. A download in a file is not tried, as only its start is here.
-    stays_packed = is_unreadable(sent.data) or (not received.file and is_unreadable(received.data))
-    for message in exchange.messages:
-        stays_packed = stays_packed or is_unreadable(message.data)
+    stays_packed = _has_unreadable_compression(exchange)
     is_unusual = exchange.tunnel or exchange.parse_error or exchange.in_flight or stays_packed or received.file
     if sent.complete and received.complete and not is_unusual:
         return 0  # nearly every exchange, which is spared the table below
@@ -169,3 +166,14 @@ def _gaps(exchange: Exchange) -> int:
         Missing.START_INDEXED: bool(received.file),
     }
     return sum(flag for flag, applies in conditions.items() if applies)
+
+
+def _has_unreadable_compression(exchange: Exchange) -> bool:
+    """Return whether a body or a message cannot be unpacked. A download that lies in a file is not tried."""
+    received = exchange.response.body
+    if is_unreadable(exchange.request.body.data) or (not received.file and is_unreadable(received.data)):
+        return True
+    for message in exchange.messages:
+        if is_unreadable(message.data):
+            return True
+    return False

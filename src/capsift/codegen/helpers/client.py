@@ -71,17 +71,7 @@ def aws_v4(key_id: str, secret: str, region: str, service: str) -> Callable[[htt
         request.headers["x-amz-date"] = timestamp
         header_names = sorted(name for name in request.headers if name == "host" or name.startswith("x-amz"))
         signed_headers = ";".join(header_names)
-        path = request.url.raw_path.decode().partition("?")[0]
-        query = sorted((quote(key, safe=""), quote(value, safe="")) for key, value in request.url.params.multi_items())
-        canonical_request = [
-            request.method,
-            path if service == "s3" else quote(path),  # all other services escape the path twice
-            "&".join(f"{key}={value}" for key, value in query),
-            "".join(f"{name}:{' '.join(request.headers[name].split())}\n" for name in header_names),
-            signed_headers,
-            request.headers.get("x-amz-content-sha256") or hashlib.sha256(request.read()).hexdigest(),
-        ]
-        request_hash = hashlib.sha256("\n".join(canonical_request).encode()).hexdigest()
+        request_hash = hashlib.sha256(aws_canonical_request(request, header_names, service).encode()).hexdigest()
         scope = f"{now:%Y%m%d}/{region}/{service}/aws4_request"
         string_to_sign = f"AWS4-HMAC-SHA256\n{timestamp}\n{scope}\n{request_hash}"
 
@@ -94,3 +84,18 @@ def aws_v4(key_id: str, secret: str, region: str, service: str) -> Callable[[htt
         return request
 
     return sign
+
+
+def aws_canonical_request(request: httpx.Request, header_names: list[str], service: str) -> str:
+    """Return the text that stands for the request in an AWS signature."""
+    path = request.url.raw_path.decode().partition("?")[0]
+    query = sorted((quote(key, safe=""), quote(value, safe="")) for key, value in request.url.params.multi_items())
+    lines = [
+        request.method,
+        path if service == "s3" else quote(path),  # all other services escape the path twice
+        "&".join(f"{key}={value}" for key, value in query),
+        "".join(f"{name}:{' '.join(request.headers[name].split())}\n" for name in header_names),
+        ";".join(header_names),
+        request.headers.get("x-amz-content-sha256") or hashlib.sha256(request.read()).hexdigest(),
+    ]
+    return "\n".join(lines)

@@ -7,7 +7,7 @@ its test checks the reply and takes values from it. Both get their helpers from 
 import json
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from capsift.codegen.expressions import (
@@ -68,17 +68,23 @@ def limits(plan: Plan) -> list[str]:
     caveats = []
     binary_variables: set[str] = set()
     for step in plan.steps:
-        of_step = common_limits(step, "Postman")
         binary_variables |= {name for name, value in step.before if _is_binary(value, binary_variables)}
-        if step.body and _is_binary(step.body.value, binary_variables):
-            of_step.append("Postman cannot send a binary body that is not in a file, so the run stops here.")
-        # Without a body, the helpers can send such a header byte by byte.
-        if step.body and any(isinstance(value, str) and _BEYOND_LATIN_1.search(value) for _, value in step.headers):
-            of_step.append("Postman refuses a header with characters beyond Latin-1, so the run stops here.")
-        if step.body and step.body.compression:
-            of_step.append("Postman cannot compress a body, so it is sent uncompressed.")
-        caveats += [f"Request {step.index}: {limit}" for limit in of_step]
+        step_limits = [*common_limits(step, "Postman"), *_body_limits(step, binary_variables)]
+        caveats += [f"Request {step.index}: {limit}" for limit in step_limits]
     return caveats
+
+
+def _body_limits(step: Step, binary_variables: set[str]) -> Iterator[str]:
+    """Yield what Postman cannot do with a request that has a body."""
+    if not step.body:
+        return
+    if _is_binary(step.body.value, binary_variables):
+        yield "Postman cannot send a binary body that is not in a file, so the run stops here."
+    # Without a body, the helpers can send such a header byte by byte.
+    if any(isinstance(value, str) and _BEYOND_LATIN_1.search(value) for _, value in step.headers):
+        yield "Postman refuses a header with characters beyond Latin-1, so the run stops here."
+    if step.body.compression:
+        yield "Postman cannot compress a body, so it is sent uncompressed."
 
 
 def _is_binary(expression: Expression, binary_variables: set[str]) -> bool:

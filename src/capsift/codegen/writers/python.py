@@ -155,11 +155,7 @@ class _PythonWriter:
             arguments.insert(0, code_of(step.method))
 
         body = _body_argument(step.body) if step.body else None
-        headers = step.headers
-        is_encoded_by_httpx = body is not None and not flat(body).startswith("content=")
-        if step.body and is_encoded_by_httpx:
-            set_by_httpx = ("content-type", _TYPES_THAT_HTTPX_SETS.get(step.body.kind))
-            headers = [header for header in headers if header != set_by_httpx]
+        headers = _headers_to_pass(step, body)
         if headers:
             pairs = [(code_of(name), _header_value(value)) for name, value in headers]
             arguments.append(around("headers=", mapping(pairs)))
@@ -235,6 +231,14 @@ def _authentication(authentication: Authentication) -> Code:
     if authentication.scheme == "aws":
         return Group("aws_v4(", [*credentials, quoted(authentication.region), quoted(authentication.service)], ")")
     return Group(f"httpx.{authentication.scheme.title()}Auth(", credentials, ")")
+
+
+def _headers_to_pass(step: Step, body_argument: Code | None) -> list[tuple[Expression, Expression]]:
+    """Return the step's headers, without a Content-Type that httpx sets itself when it encodes the body."""
+    if step.body is None or body_argument is None or flat(body_argument).startswith("content="):
+        return step.headers
+    set_by_httpx = ("content-type", _TYPES_THAT_HTTPX_SETS.get(step.body.kind))
+    return [header for header in step.headers if header != set_by_httpx]
 
 
 def _body_argument(body: Body) -> Code:

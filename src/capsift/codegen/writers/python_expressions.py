@@ -111,21 +111,32 @@ def _f_string(parts: tuple[Expression, ...]) -> str | None:
     """Return an f-string that every Python 3 reads, or None if the parts are too long or need escapes."""
     has_double_quote = any(isinstance(part, str) and '"' in part for part in parts)
     outer_quote = "'" if has_double_quote else '"'
-    inner_quote = '"' if has_double_quote else "'"
     content = ""
     for part in parts:
-        if isinstance(part, str):
-            if outer_quote in part or "\\" in part or not part.isprintable():
-                return None
-            content += part.replace("{", "{{").replace("}", "}}")
-        else:
-            code = flat(code_of(part))
-            if any(character in code for character in _UNSAFE_IN_F_STRING_FIELD):
-                return None
-            content += "{" + code.replace('"', inner_quote) + "}"
+        piece = _f_string_text(part, outer_quote) if isinstance(part, str) else _f_string_field(part, outer_quote)
+        if piece is None:
+            return None
+        content += piece
     if len(content) > _LONGEST_F_STRING:
         return None
     return f"f{outer_quote}{content}{outer_quote}"
+
+
+def _f_string_text(text: str, outer_quote: str) -> str | None:
+    """Return literal text as an f-string holds it, or None if it needs an escape."""
+    if outer_quote in text or "\\" in text or not text.isprintable():
+        return None
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+def _f_string_field(expression: Expression, outer_quote: str) -> str | None:
+    """Return the expression in braces, or None if an f-string cannot hold its code."""
+    code = flat(code_of(expression))
+    if any(character in code for character in _UNSAFE_IN_F_STRING_FIELD):
+        return None
+    if outer_quote == '"':
+        code = code.replace('"', "'")
+    return "{" + code + "}"
 
 
 def recoded(codec: Codec, direction: str, argument: Code) -> Code:

@@ -30,15 +30,20 @@ def add(answer: Answer, event: dict[str, Any]) -> None:
         answer.choice().stop_reason = f"the prompt was blocked: {as_string(block_reason)}"
         answer.is_finished = True
     for candidate in objects_in(event.get("candidates")):
-        choice = answer.choice(candidate.get("index"))
-        for part in objects_in(as_object(candidate.get("content")).get("parts")):
-            place = "reasoning" if part.get("thought") else "text"
-            answer.add_piece(choice.prefix + place, part, "text")
-            if "functionCall" in part:
-                _add_call(answer, choice, as_object(part["functionCall"]))
-        if candidate.get("finishReason"):
-            choice.stop_reason = as_string(candidate["finishReason"])
-            answer.is_finished = True
+        _add_candidate(answer, candidate)
+
+
+def _add_candidate(answer: Answer, candidate: dict[str, Any]) -> None:
+    choice = answer.choice(candidate.get("index"))
+    content = as_object(candidate.get("content"))
+    for part in objects_in(content.get("parts")):
+        place = "reasoning" if part.get("thought") else "text"
+        answer.add_piece(choice.prefix + place, part, "text")
+        if "functionCall" in part:
+            _add_call(answer, choice, as_object(part["functionCall"]))
+    if candidate.get("finishReason"):
+        choice.stop_reason = as_string(candidate["finishReason"])
+        answer.is_finished = True
 
 
 def _add_call(answer: Answer, choice: Choice, function_call: dict[str, Any]) -> None:

@@ -46,17 +46,22 @@ def known_answers(documents: list[Any]) -> list[Answer]:
 
 def _api_name_and_event(document: Any) -> tuple[str, dict[str, Any]]:
     """Find a known API's event in the document or in a wrapper. Without one, return no name and the document."""
+    for event in _possible_events(document):
+        for name, api in APIS.components().items():
+            if api.recognises(event):
+                return name, event
+    return "", as_object(document)
+
+
+def _possible_events(document: Any) -> Iterator[dict[str, Any]]:
+    """Yield the document and what its wrappers hold. Of a list, which holds a call's arguments, the last one counts."""
     candidates = [document]
     if isinstance(document, dict):
         candidates += [document[key] for key in _WRAPPERS if key in document]
     for candidate in candidates:
-        if isinstance(candidate, list) and candidate:  # the arguments of a call
-            candidate = candidate[-1]
-        if isinstance(candidate, dict):
-            for name, api in APIS.components().items():
-                if api.recognises(candidate):
-                    return name, candidate
-    return "", as_object(document)
+        event = candidate[-1] if isinstance(candidate, list) and candidate else candidate
+        if isinstance(event, dict):
+            yield event
 
 
 def strings_by_path(documents: list[Any]) -> dict[str, list[Piece]]:

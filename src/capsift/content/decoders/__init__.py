@@ -280,17 +280,25 @@ def _unescaped_text(content: Content) -> bytes | None:
     # The first test is redundant, but rules out most bodies much faster than the other two.
     has_json_escapes = b"\\" in data and (b"\\u" in data or b"\\/" in data)
     if has_json_escapes:
-        json_decoders = [candidate for candidate in _candidates(content).all if candidate.holds_json]
-        for decoder_class in json_decoders:
-            text_without_parsing = decoder_class.unparsed_text(content)
-            if text_without_parsing:
-                return text_without_parsing
-            decoded = _try_reading(decoder_class, content)
-            if decoded is not None:
-                return _rendered_text(decoded)
+        text = _unescaped_json(content)
+        if text is not None:
+            return text
     may_be_utf16 = b"\0" in data[:4]
     is_utf8 = content.charset == "utf-8" or (data.isascii() and not may_be_utf16)
     return None if is_utf8 else to_bytes(content.text)
+
+
+def _unescaped_json(content: Content) -> bytes | None:
+    """Return the text without JSON's escapes, or None if no format that holds JSON fits the content."""
+    json_decoders = [candidate for candidate in _candidates(content).all if candidate.holds_json]
+    for decoder_class in json_decoders:
+        text_without_parsing = decoder_class.unparsed_text(content)
+        if text_without_parsing:
+            return text_without_parsing
+        decoded = _try_reading(decoder_class, content)
+        if decoded is not None:
+            return _rendered_text(decoded)
+    return None
 
 
 def _unescaped_form(content: Content) -> str:

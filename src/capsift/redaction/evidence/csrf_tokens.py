@@ -182,23 +182,22 @@ def _may_be_token(field: Field) -> bool:
 
 def _verdicts(exchange: Exchange, values: set[str]) -> dict[str, bool]:
     """Return, for each of the values that the response holds, whether it is given as a token and not as an id."""
-    fields = [node.field for node in walk(exchange, "response")]
-    id_fields = [field for field in fields if field.kind == "json" and field.name in ("id", "_id")]
-    records = {json_path_of(field)[:-1] for field in id_fields}
-    verdicts: dict[str, bool] = {}
-    for field in fields:
-        if field.value not in values:
-            continue
-        if _is_given_as_data(field, records):
-            verdicts[field.value] = False  # this outweighs any other field with the same value
-        else:
-            verdicts.setdefault(field.value, True)
+    verdicts = _verdicts_by_fields([node.field for node in walk(exchange, "response")], values)
     mime = exchange.response.mime
     if "html" in mime or "script" in mime:  # a script may hold it where the walk finds no field
         text = Content.of(exchange.response).text
         for value in values - verdicts.keys():
             verdicts[value] = f'"{value}"' in text or f"'{value}'" in text
     return verdicts
+
+
+def _verdicts_by_fields(fields: list[Field], values: set[str]) -> dict[str, bool]:
+    """Return, for each of the values that a field holds, whether it is a token: that is, no field gives it as data."""
+    id_fields = [field for field in fields if field.kind == "json" and field.name in ("id", "_id")]
+    records = {json_path_of(field)[:-1] for field in id_fields}
+    holders = [field for field in fields if field.value in values]
+    given_as_data = {field.value for field in holders if _is_given_as_data(field, records)}
+    return {field.value: field.value not in given_as_data for field in holders}
 
 
 def _is_given_as_data(field: Field, records: set[JsonPath]) -> bool:

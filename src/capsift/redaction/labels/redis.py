@@ -1,6 +1,6 @@
 """Reads the Redis commands that carry a password, as they are typed and as the protocol frames them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from capsift.redaction.lazy_regexes import regex
 
@@ -52,16 +52,18 @@ def _words(data: bytes, start: int) -> list[str]:
 
 def _passwords(words: list[str]) -> Iterator[str]:
     """Yield the passwords among the words of one command."""
-    keywords = [word.lower() for word in words]
-    for position, word in enumerate(words[1:], start=1):
-        command = keywords[0]
-        previous = keywords[position - 1]
-        if command == "acl":
-            if word.startswith((">", "<")):  # `>abc` adds the password, and `<abc` removes it
-                yield word[1:]
-        elif command == "migrate":
-            # `AUTH password`, or `AUTH2 user password`
-            if previous == "auth" or keywords[position - 2] == "auth2":
-                yield word
-        elif previous in _PASSWORD_SETTINGS:
-            yield word
+    command = words[0].lower() if words else ""
+    if command == "acl":  # `>abc` adds the password, and `<abc` removes it
+        yield from (word[1:] for word in words if word.startswith((">", "<")))
+    elif command == "migrate":  # `AUTH password`, or `AUTH2 user password`
+        yield from _words_after(words, ["auth"])
+        yield from _words_after(words, ["auth2"], distance=2)
+    else:
+        yield from _words_after(words, _PASSWORD_SETTINGS)
+
+
+def _words_after(words: list[str], keywords: Collection[str], distance: int = 1) -> Iterator[str]:
+    """Yield each word that stands this far after one of the keywords, which are in lower case."""
+    for keyword, later_word in zip(words, words[distance:], strict=False):
+        if keyword.lower() in keywords:
+            yield later_word
