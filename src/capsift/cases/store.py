@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 
-from capsift import cache, database, paths
+from capsift import cache, paths, sqlite_files
 from capsift.errors import CapsiftError, InvalidParameter, NotFound, PermissionDenied, suggestion
 from capsift.settings import Settings
 
@@ -21,7 +21,7 @@ from .model import ID_LETTERS, AnyEntry, Entry, Observation, Subject
 E = TypeVar("E", bound=Entry)
 
 # The column `identity` holds a finding's fingerprint, and is NULL for other entries.
-FORMAT = database.StoreFormat(
+FORMAT = sqlite_files.StoreFormat(
     version=1,
     schema="""
     CREATE TABLE entries (position INTEGER PRIMARY KEY, id TEXT UNIQUE, identity TEXT UNIQUE, entry TEXT NOT NULL);
@@ -103,7 +103,7 @@ class CaseFile:
         with cache.locked(self.path.with_name("cases.lock")):
             if self.path.exists():
                 return False
-            with paths.replacing(self.path) as draft, closing(database.open_writable(draft)) as db:
+            with paths.replacing(self.path) as draft, closing(sqlite_files.open_writable(draft)) as db:
                 db.execute("PRAGMA journal_mode = MEMORY")
                 FORMAT.create(db)
                 CaseWriter(db).add(subject)
@@ -148,10 +148,10 @@ class CaseFile:
                 "investigate lists the cases, and opens one when given a capture."
             )
         damaged_message = f"The case file {self.path} is damaged. Restore it, or name another case."
-        user_database = database.UserDatabase(FORMAT, damaged_message, self._newer_format_message)
+        user_database = sqlite_files.UserDatabase(FORMAT, damaged_message, self._newer_format_message)
         with (
             user_database.reporting_damage(),
-            closing(database.open_writable(self.path, timeout=_BUSY_TIMEOUT_S, isolation_level=None)) as db,
+            closing(sqlite_files.open_writable(self.path, timeout=_BUSY_TIMEOUT_S, isolation_level=None)) as db,
         ):
             db.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")
             db.execute(f"BEGIN {mode}")

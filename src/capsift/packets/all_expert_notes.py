@@ -8,7 +8,7 @@ from .index.database import file_literal
 from .index.expert_messages import NOTE_LEVEL, expert_messages
 from .index.packet_index import PacketIndex
 from .index.tshark_fields import SPEED_OPTIONS
-from .tshark import fields
+from .tshark import capabilities, field_output
 
 _TABLE = "notes.parquet"
 _FIELDS = ["frame.number", "_ws.expert.message", "_ws.expert.severity"]
@@ -35,10 +35,10 @@ def expert_notes_file(index: PacketIndex) -> Path:
 def _print_messages(index: PacketIndex, target: Path) -> None:
     """Have tshark print the `_FIELDS` of each frame that has a message, and write them to a tab-separated file."""
     settings = index.settings
-    arguments = ["-r", str(index.whole()), *fields.accepted(settings, SPEED_OPTIONS), *index.arguments]
-    arguments += ["-Y", "_ws.expert", *fields.AS_FIELDS, *fields.selected(_FIELDS)]
+    arguments = ["-r", str(index.whole()), *capabilities.accepted(settings, SPEED_OPTIONS), *index.arguments]
+    arguments += ["-Y", "_ws.expert", *field_output.AS_FIELDS, *field_output.selected(_FIELDS)]
     with target.open("w", encoding="utf-8", newline="") as output:
-        for line in fields.lines(settings, arguments):
+        for line in field_output.lines(settings, arguments):
             cells = line.decode(errors="replace").rstrip("\r\n").split("\t")
             frame = int(cells[0])
             progress.report("reading Wireshark's notes", frame / index.summary.packets)

@@ -5,7 +5,7 @@ import sqlite3
 import time
 from pathlib import Path
 
-from capsift import cache, database, paths
+from capsift import cache, paths, sqlite_files
 from capsift.settings import Settings
 
 _KEY_BYTES = 32
@@ -50,7 +50,7 @@ class Handles:
             db.execute("DELETE FROM handles WHERE shown < ?", (now - cache.UNUSED_FOR_S,))
             db.executemany("INSERT OR REPLACE INTO handles VALUES (?, ?, ?, ?)", rows)
 
-        database.run_on_cache(self._file, _SCHEMA, insert)
+        sqlite_files.run_on_cache(self._file, _SCHEMA, insert)
 
     def value(self, handle: str, owner: str | None = None) -> str | None:
         """Return the secret with this id, or None if it is not remembered. With `owner`, only for that capture."""
@@ -62,7 +62,7 @@ class Handles:
                 return None
             return str(row[0])
 
-        return database.run_on_cache(self._file, _SCHEMA, select)
+        return sqlite_files.run_on_cache(self._file, _SCHEMA, select)
 
     def forget(self, owner: str | None = None) -> None:
         """Drop the secrets of one capture or, without an owner, of all."""
@@ -70,4 +70,4 @@ class Handles:
         def delete(db: sqlite3.Connection) -> None:
             db.execute("DELETE FROM handles WHERE ? IS NULL OR owner = ?", (owner, owner))
 
-        database.run_on_cache(self._file, _SCHEMA, delete)
+        sqlite_files.run_on_cache(self._file, _SCHEMA, delete)

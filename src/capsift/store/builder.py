@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from capsift import database
+from capsift import sqlite_files
 from capsift.errors import LimitExceeded
 from capsift.formats.proto_schema import Schema
 from capsift.formats.read_context import AlreadyRead, ReadContext
@@ -69,7 +69,7 @@ def _write(
     is_large = file_in_parts is not None and file_in_parts.stat().st_size >= _LARGE_FILE
     page_size = _LARGE_PAGE if is_large else _SMALL_PAGE
     # A cached statement would keep its batch of bodies in memory.
-    db = database.open_draft(file, page_size=page_size, check_same_thread=False, cached_statements=0)
+    db = sqlite_files.open_draft(file, page_size=page_size, check_same_thread=False, cached_statements=0)
     with closing(db), background_thread() as background, FailureLog() as failures:
         writer = StoreWriter(db, settings, schema, background, decryptor)
         if file_in_parts:

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from capsift import database, progress
+from capsift import progress, sqlite_files
 from capsift.errors import NotFound
 from capsift.model import BodyState, Exchange, Message, Side
 from capsift.redaction.collector import JOINED_MESSAGES
@@ -104,7 +104,7 @@ class ExchangeStore:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._db = database.open_read_only(path)
+        self._db = sqlite_files.open_read_only(path)
 
     def close(self) -> None:
         self._db.close()

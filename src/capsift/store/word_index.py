@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from capsift import database, progress
+from capsift import progress, sqlite_files
 from capsift.cache import IndexFolder
 from capsift.content.text import to_text
 
@@ -37,13 +37,13 @@ class WordIndex:
         """`body_limit` is how many bytes of each body are indexed, or 0 for all."""
 
         def build(draft: Path) -> None:
-            with closing(database.open_draft(draft / _FILE, page_size=4096)) as db:
+            with closing(sqlite_files.open_draft(draft / _FILE, page_size=4096)) as db:
                 db.execute("CREATE VIRTUAL TABLE words USING fts5(text, content='')")
                 _index_heads(store, db)
                 _index_bodies(store, db, body_limit)
                 db.commit()
 
-        self._db = database.open_read_only(folder.part("words", [store.path], build, body_limit) / _FILE)
+        self._db = sqlite_files.open_read_only(folder.part("words", [store.path], build, body_limit) / _FILE)
 
     def close(self) -> None:
         self._db.close()

@@ -10,7 +10,7 @@ from capsift.cache import IndexFolder
 from capsift.errors import InvalidParameter
 from capsift.model import Options
 from capsift.packets.index import shard_indexer
-from capsift.packets.tshark import fields, programs
+from capsift.packets.tshark import capabilities, field_catalogue, programs
 from capsift.packets.tshark.options import build_options
 from capsift.settings import Settings
 from tests.support.files import EXAMPLES, SESSION_HAR
@@ -61,18 +61,18 @@ def test_cancelling_ends_the_child(capsift):
 
 @pytest.mark.tshark
 def test_fields_are_probed_and_a_wrong_one_gets_the_nearest(capsift):
-    assert fields.supported(capsift.settings, ["ip.src", "ip.none", "ip.src"]) == ["ip.src"]
+    assert field_catalogue.supported(capsift.settings, ["ip.src", "ip.none", "ip.src"]) == ["ip.src"]
     with pytest.raises(InvalidParameter, match=r"Did you mean ip\.src\?"):
-        fields.check_fields(capsift.settings, ["ip.scr"])
+        field_catalogue.check_fields(capsift.settings, ["ip.scr"])
     with pytest.raises(InvalidParameter, match=r"Did you mean tcp\.port\?"):
-        fields.check_filter(capsift.settings, "tcp.prot == 1")
+        field_catalogue.check_filter(capsift.settings, "tcp.prot == 1")
 
 
 @pytest.mark.tshark
 def test_our_own_options_are_probed(capsift):
     good = ["-otcp.calculate_timestamps:FALSE", "--disable-protocol=json"]
     obsolete, unknown = "-oldap.max_pdu:1", "-otcp.no_such_preference:TRUE"
-    assert fields.accepted(capsift.settings, [obsolete, good[0], unknown, good[1]]) == good
+    assert capabilities.accepted(capsift.settings, [obsolete, good[0], unknown, good[1]]) == good
 
 
 @pytest.mark.tshark

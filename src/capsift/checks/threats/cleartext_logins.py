@@ -16,8 +16,6 @@ from capsift.wording import listed, quoted, times
 from .context import ThreatContext
 
 _SECRET_NOUNS = {"bearer": "token", "token": "token", "community": "community string"}
-_SCRAM_MESSAGES = ("SCRAM-SHA-", "c=biws,", "c=eSws,")
-"""How a SCRAM client's first and last messages begin. Neither holds the password."""
 _MITRE_NETWORK_SNIFFING = "T1040"
 
 
@@ -25,18 +23,14 @@ _MITRE_NETWORK_SNIFFING = "T1040"
 def cleartext_logins(context: ThreatContext) -> Iterator[Finding]:
     if context.has_packets:
         context.packets.require_ip()
-    logins = [login for login in context.source.cleartext_logins() if _reveals_a_secret(login)]
+    logins = [login for login in context.source.cleartext_logins() if not _is_anonymous_ftp(login)]
     by_client_and_service = grouped(logins, lambda login: (login.client, login.server, login.port, login.protocol))
     for group in by_client_and_service.values():
         yield _login_finding(context, group)
 
 
-def _reveals_a_secret(login: Login) -> bool:
-    if login.protocol == "ftp":
-        return login.user.lower() not in ("anonymous", "ftp")
-    # Without the server's half of the dialogue, Wireshark reads PostgreSQL's choice of a mechanism as a password.
-    is_scram_message = login.protocol == "pgsql" and login.secret.startswith(_SCRAM_MESSAGES)
-    return not is_scram_message
+def _is_anonymous_ftp(login: Login) -> bool:
+    return login.protocol == "ftp" and login.user.lower() in ("anonymous", "ftp")
 
 
 def _login_finding(context: ThreatContext, logins: list[Login]) -> Finding:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.reassembly.capture_excerpts import with_context
-from capsift.packets.tshark import fields
+from capsift.packets.tshark import field_catalogue, field_output
 
 from .extractors import LOGIN_EXTRACTORS, FieldExtractor
 from .login import Login
@@ -77,12 +77,12 @@ def _dissected_candidates(
     if not candidates:
         return
     earlier_frames = [frame for (frame,) in index.rows(_LEADING_UP, [pattern])]
-    names = ["frame.number", *fields.supported(index.settings, _field_names(extractors))]
+    names = ["frame.number", *field_catalogue.supported(index.settings, _field_names(extractors))]
 
     with with_context(index, [*candidates, *earlier_frames]) as excerpt:
         arguments = ["-r", str(excerpt.file), *index.arguments, "-T", "fields", "-E", "occurrence=f"]
-        arguments += fields.selected(names)
-        for line in fields.lines(index.settings, arguments):
+        arguments += field_output.selected(names)
+        for line in field_output.lines(index.settings, arguments):
             values = dict(zip(names, line.decode(errors="replace").split("\t"), strict=False))
             frame = excerpt.original(int(values["frame.number"]))
             if frame in candidates:

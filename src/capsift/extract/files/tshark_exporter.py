@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from capsift.packets.index.packet_index import Excerpt, PacketIndex
 from capsift.packets.reassembly.capture_excerpts import with_context
 from capsift.packets.reassembly.connections import Endpoint
-from capsift.packets.tshark import fields, programs
+from capsift.packets.tshark import capabilities, programs
 
 from .extractors import FileSearch
 from .transfer import Transfer, TransferredFile
@@ -57,7 +57,12 @@ class ExporterRun:
         output from being lost in a buffer.
         """
         settings = self.index.settings
-        arguments = ["-r", str(self.excerpt.file), *self.index.arguments, *fields.accepted(settings, _PREFERENCES)]
+        arguments = [
+            "-r",
+            str(self.excerpt.file),
+            *self.index.arguments,
+            *capabilities.accepted(settings, _PREFERENCES),
+        ]
         arguments += ["-l", f"--export-objects={self.protocol},{self.folder}", *output_options]
         with programs.started(settings, "tshark", arguments) as tshark:
             for line in tshark.stdout:

@@ -16,7 +16,7 @@ import msgspec
 
 from capsift import progress
 from capsift.cache import IndexFolder, fingerprint
-from capsift.packets.tshark import fields
+from capsift.packets.tshark import capabilities
 from capsift.packets.tshark.options import TsharkOptions
 from capsift.settings import MB, Settings
 
@@ -38,7 +38,7 @@ _MIN_BYTES_TO_PROBE_IN_BACKGROUND = 8 * MB
 
 def variant(settings: Settings, options: TsharkOptions) -> object:
     """Return the cache key for everything but the capture files that decides the index's content."""
-    return VERSION, fields.tshark_identity(settings), options.arguments, PACKET_FIELDS, DETAIL_FIELDS
+    return VERSION, capabilities.tshark_identity(settings), options.arguments, PACKET_FIELDS, DETAIL_FIELDS
 
 
 def rows_part(source: Path) -> str:

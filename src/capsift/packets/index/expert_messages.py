@@ -1,6 +1,6 @@
 """Wireshark's expert messages. The index keeps only the errors in the frames that tshark was given."""
 
-from capsift.packets.tshark.fields import REPEAT_SEPARATOR
+from capsift.packets.tshark.field_output import REPEAT_SEPARATOR
 
 ERROR_LEVEL = 8
 NOTE_LEVEL = 4

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
-from capsift.packets.tshark import fields
+from capsift.packets.tshark import field_catalogue
 from capsift.redaction.reply_types import OwnText
 
 from .database import Parameters
@@ -90,7 +90,7 @@ class QueryRunner:
             return
         names = {}
         if column.field:
-            names = fields.value_names(self.index.settings, column.field)
+            names = field_catalogue.value_names(self.index.settings, column.field)
         for row in rows:
             row[position] = _as_own_text(row[position], names)
 

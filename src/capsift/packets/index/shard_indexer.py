@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from capsift import progress
-from capsift.packets.tshark import fields, programs
+from capsift.packets.tshark import capabilities, field_catalogue, field_output, programs
 from capsift.settings import MB, Settings
 
 from . import shard_tables
@@ -92,8 +92,8 @@ def _as_file(shard: Shard) -> Iterator[Path]:
 
 def probe_tshark(settings: Settings) -> None:
     """Fill the cache with what `_run_tshark` needs to know about the installed tshark. Each probe starts tshark."""
-    fields.supported(settings, DETAIL_FIELDS + PACKET_FIELDS)
-    fields.accepted(settings, SPEED_OPTIONS)
+    field_catalogue.supported(settings, DETAIL_FIELDS + PACKET_FIELDS)
+    capabilities.accepted(settings, SPEED_OPTIONS)
 
 
 def _run_tshark(shard: Shard, file: Path, scratch: Path) -> _TsharkPass:
@@ -103,13 +103,13 @@ def _run_tshark(shard: Shard, file: Path, scratch: Path) -> _TsharkPass:
     Raises _UnexpectedProtocol if a frame holds one of the shard's unlikely layers.
     """
     settings = shard.settings
-    supported = set(fields.supported(settings, DETAIL_FIELDS + PACKET_FIELDS))
+    supported = set(field_catalogue.supported(settings, DETAIL_FIELDS + PACKET_FIELDS))
     details = PrintedRows(scratch / "details.tsv", _fields_to_print(shard, DETAIL_FIELDS, supported))
     packets = PrintedRows(scratch / "packets.tsv", _fields_to_print(shard, PACKET_FIELDS, supported))
-    arguments = ["-r", str(file), *fields.accepted(settings, SPEED_OPTIONS), *shard.arguments]
-    arguments += [*fields.AS_FIELDS, *fields.selected(details.fields + packets.fields)]
+    arguments = ["-r", str(file), *capabilities.accepted(settings, SPEED_OPTIONS), *shard.arguments]
+    arguments += [*field_output.AS_FIELDS, *field_output.selected(details.fields + packets.fields)]
 
-    unescape = fields.unescaper(settings)
+    unescape = field_output.unescaper(settings)
     frames = 0
     with (
         programs.started(settings, "tshark", arguments) as tshark,

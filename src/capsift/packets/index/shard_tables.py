@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from capsift.packets.tshark import fields
+from capsift.packets.tshark import field_output
 from capsift.settings import MB
 
 from . import protocol_layers
@@ -16,9 +16,9 @@ LAST_DATE = 253402300799
 
 _MACROS = f"""
 -- A field that occurs several times in a frame is printed as one text. A negative `n` counts from the last.
-CREATE MACRO every(field) AS string_split(field, '{fields.REPEAT_SEPARATOR}');
+CREATE MACRO every(field) AS string_split(field, '{field_output.REPEAT_SEPARATOR}');
 CREATE MACRO nth(field, n) AS
-    CASE WHEN contains(field, '{fields.REPEAT_SEPARATOR}') THEN every(field)[n] ELSE field END;
+    CASE WHEN contains(field, '{field_output.REPEAT_SEPARATOR}') THEN every(field)[n] ELSE field END;
 CREATE MACRO number(field, n) AS TRY_CAST(nth(field, n) AS BIGINT);
 {ENDS_MACRO}
 """

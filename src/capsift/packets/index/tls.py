@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from capsift.packets.tshark import fields
+from capsift.packets.tshark import field_catalogue
 from capsift.settings import Settings
 
 from . import tables
@@ -117,7 +117,7 @@ def _put_name_tables(settings: Settings, db: Database) -> None:
     """Make the `_NAME_TABLES`. They stay empty if no session needs them, since asking tshark is slow at first."""
     are_needed = db.rows("SELECT 1 FROM handshakes WHERE answered OR first_alert NOT NULL LIMIT 1")
     for table, field in _NAME_TABLES.items():
-        names = fields.value_names(settings, field) if are_needed else {}
+        names = field_catalogue.value_names(settings, field) if are_needed else {}
         db.put(table, {"code": "INTEGER", "name": "VARCHAR"}, names.items())
 
 

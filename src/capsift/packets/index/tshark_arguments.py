@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from capsift.packets.tshark import fields
+from capsift.packets.tshark import capabilities
 from capsift.packets.tshark.options import TsharkOptions
 from capsift.settings import Settings
 
@@ -19,7 +19,7 @@ def traffic_rules(settings: Settings, layouts: Sequence[Layout], options: Tshark
     """Return the arguments that decode cleartext HTTP/2 and databases, and avoid reassembling very long bodies."""
     rules = _http2_rules(layouts) + _database_rules(layouts)
     if _may_hold_long_body(layouts, options):
-        rules += fields.accepted(settings, [_NO_BODY_REASSEMBLY])
+        rules += capabilities.accepted(settings, [_NO_BODY_REASSEMBLY])
     return tuple(rules)
 
 

@@ -135,5 +135,5 @@ SPEED_OPTIONS = (
 )
 """Switches off what no column needs. The dissectors of bodies alone would double the time.
 
-Some of these exist only in some versions of Wireshark; `fields.accepted` leaves out the others.
+Some of these exist only in some versions of Wireshark; `capabilities.accepted` leaves out the others.
 """

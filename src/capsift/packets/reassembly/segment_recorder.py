@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from capsift import database, progress
+from capsift import progress, sqlite_files
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.shard_executor import local_shards_at_once
 from capsift.packets.index.shard_planner import MIN_FRAMES
@@ -77,7 +77,7 @@ class _Batch(NamedTuple):
 
 def record_all(index: PacketIndex, file: Path) -> None:
     """Write a segment store of every connection that may hold an exchange, a login or a file."""
-    with closing(database.open_draft(file)) as db:
+    with closing(sqlite_files.open_draft(file)) as db:
         null_trailers = null_cipher_streams(index)
         writer = SegmentWriter(db, index.summary.packets, null_trailers)
         _record_chosen(index, writer, _READABLE, null_trailers)

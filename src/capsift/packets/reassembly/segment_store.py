@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from capsift import database, progress
+from capsift import progress, sqlite_files
 from capsift.framing.half_stream import Segment
 
 from .connections import WIRE, Connection, Endpoint, Transport
@@ -57,7 +57,7 @@ class SegmentStore:
 
     @classmethod
     def open(cls, path: Path, capture_files: Sequence[Path]) -> "SegmentStore":
-        return cls(database.open_read_only(path, immutable=True), capture_files)
+        return cls(sqlite_files.open_read_only(path, immutable=True), capture_files)
 
     def close(self) -> None:
         self._db.close()

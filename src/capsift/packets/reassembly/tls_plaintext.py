@@ -17,7 +17,7 @@ from capsift import paths, progress
 from capsift.packets.index import protocol_layers
 from capsift.packets.index.packet_index import Excerpt, PacketIndex
 from capsift.packets.index.tshark_fields import SPEED_OPTIONS
-from capsift.packets.tshark import fields, programs
+from capsift.packets.tshark import capabilities, field_output, programs
 from capsift.settings import Settings
 
 from .capture_excerpts import protocol_stacks, with_context
@@ -59,8 +59,8 @@ def record_plaintext(index: PacketIndex, writer: SegmentWriter, groups: Sequence
 def _arguments(index: PacketIndex) -> list[str]:
     switched_off = (CARRIED_BY_TLS | _protocols_inside_tls(index)) - _NEVER_SWITCHED_OFF
     options = [f"--disable-protocol={name}" for name in sorted(switched_off)]
-    accepted = fields.accepted(index.settings, [*options, *_REASSEMBLY_OPTIONS, *SPEED_OPTIONS])
-    return [*index.arguments, *accepted, "-T", "fields", *fields.selected(_FIELDS)]
+    accepted = capabilities.accepted(index.settings, [*options, *_REASSEMBLY_OPTIONS, *SPEED_OPTIONS])
+    return [*index.arguments, *accepted, "-T", "fields", *field_output.selected(_FIELDS)]
 
 
 def _protocols_inside_tls(index: PacketIndex) -> set[str]:

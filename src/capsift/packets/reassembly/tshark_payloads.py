@@ -8,7 +8,7 @@ from capsift import progress
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.tshark_fields import SPEED_OPTIONS
 from capsift.packets.tcp_flags import FIN
-from capsift.packets.tshark import fields, programs
+from capsift.packets.tshark import capabilities, field_output, programs
 
 from .capture_excerpts import with_context
 from .connections import WIRE, Endpoint
@@ -149,7 +149,12 @@ def _arguments(index: PacketIndex) -> list[str]:
     options = [f"--disable-protocol={name}" for name in sorted(CARRIED_BY_TLS)]
     # TCP reassembly is not needed, and takes quadratic time if a dissector mistakes a download for its own.
     options.append("-otcp.desegment_tcp_streams:FALSE")
-    return [*fields.accepted(index.settings, [*options, *SPEED_OPTIONS]), "-T", "fields", *fields.selected(_FIELDS)]
+    return [
+        *capabilities.accepted(index.settings, [*options, *SPEED_OPTIONS]),
+        "-T",
+        "fields",
+        *field_output.selected(_FIELDS),
+    ]
 
 
 def _innermost(repeats: bytes) -> bytes:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from capsift import progress
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.reassembly.capture_excerpts import with_context
-from capsift.packets.tshark import fields
+from capsift.packets.tshark import field_catalogue, field_output
 
 from .connection_ends import ends_of_connections
 from .pairing import Pairing
@@ -82,8 +82,8 @@ def _field_values(index: PacketIndex, protocols: list[Protocol]) -> Iterator[tup
     # tshark reads an excerpt: a temporary capture of these packets, in which the frames have other numbers.
     with with_context(index, list(packets)) as excerpt:
         arguments = ["-r", str(excerpt.file), *decode_as, *index.arguments, "-Y", " or ".join(layers)]
-        arguments += [*fields.AS_FIELDS, *fields.selected(["frame.number", *names])]
-        for line in fields.lines(index.settings, arguments):
+        arguments += [*field_output.AS_FIELDS, *field_output.selected(["frame.number", *names])]
+        for line in field_output.lines(index.settings, arguments):
             number_in_excerpt, *cells = line.decode(errors="replace").rstrip("\r\n").split("\t")
             packet = packets.get(excerpt.original(int(number_in_excerpt)))
             if packet is None:  # it is there only as context, as an IP fragment is
@@ -92,7 +92,7 @@ def _field_values(index: PacketIndex, protocols: list[Protocol]) -> Iterator[tup
             values = {}
             for name, cell in zip(names, cells, strict=True):
                 if cell:
-                    values[name] = cell.split(fields.REPEAT_SEPARATOR)
+                    values[name] = cell.split(field_output.REPEAT_SEPARATOR)
             yield packet, values
 
 
@@ -101,4 +101,4 @@ def _field_names(index: PacketIndex, protocols: list[Protocol]) -> list[str]:
     wanted = ["frame.protocols"]
     for protocol in protocols:
         wanted += protocol.fields
-    return fields.supported(index.settings, wanted)
+    return field_catalogue.supported(index.settings, wanted)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from capsift.packets.tshark import fields
+from capsift.packets.tshark import field_catalogue
 from capsift.registry import Registry
 from capsift.settings import Settings
 
@@ -37,7 +37,7 @@ class Frame:
 
     def name_of(self, field: str, number: int) -> str:
         """Return Wireshark's name for a number of this field, or else the number."""
-        return fields.value_names(self.settings, field).get(number, str(number))
+        return field_catalogue.value_names(self.settings, field).get(number, str(number))
 
 
 class Request(NamedTuple):

@@ -11,7 +11,7 @@ from capsift.errors import InvalidParameter, PermissionDenied, suggestion
 from capsift.model import Options
 from capsift.settings import Settings
 
-from . import fields, keylogs
+from . import capabilities, keylogs
 
 # LAYER==VALUES,PROTOCOL, where the values may be left out.
 _DECODE_AS = re.compile(r"[\w.-]+(==[\w:.,-]+)?,[\w.-]+", re.ASCII)
@@ -139,7 +139,7 @@ def _parse_preference(settings: Settings, text: str) -> _Preference:
 
 def _check_plain_preference(settings: Settings, name: str) -> None:
     """Refuse a preference that Wireshark lacks, or that could name a file or run a program."""
-    described = _DESCRIBED_PREFERENCE.findall(fields.glossary(settings, "defaultprefs"))
+    described = _DESCRIBED_PREFERENCE.findall(capabilities.glossary(settings, "defaultprefs"))
     types = {known_name: known_type for known_type, known_name in described}
     value_type = types.get(name, "")
     may_be_text = value_type in ("A string", "")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from capsift.packets.index.packet_index import Excerpt, PacketIndex
 from capsift.packets.reassembly.capture_excerpts import needs_whole_capture, whole_capture, with_context
-from capsift.packets.tshark import fields, programs
+from capsift.packets.tshark import field_catalogue, programs
 
 _MAX_FRAMES_TO_READ_FROM_START = 4000
 """Up to this frame, reading from the start is as quick as cutting an excerpt."""
@@ -52,7 +52,7 @@ def dissect(index: PacketIndex, frame: int) -> Dissection:
         if is_whole_capture:
             pdml, sources = _pdml_and_bytes(index, arguments)
             return Dissection(pdml, sources, renumbering={})
-        with fields.loading_field_types(index.settings):
+        with field_catalogue.loading_field_types(index.settings):
             pdml, sources = _pdml_and_bytes(index, arguments)
     return Dissection(pdml, sources, _renumbering(index, excerpt, frame, pdml))
 
@@ -104,7 +104,7 @@ def _frame_renumbering(index: PacketIndex, excerpt: Excerpt, pdml: bytes) -> Ren
     frames = dict(enumerate(excerpt.frames, 1))
     renumbering = {"frame.number": frames}
     for name in {match.decode() for match in _MAY_NAME_A_FRAME.findall(pdml)}:
-        if not name.startswith("frame.") and fields.field_type(index.settings, name) == "FT_FRAMENUM":
+        if not name.startswith("frame.") and field_catalogue.field_type(index.settings, name) == "FT_FRAMENUM":
             renumbering[name] = frames
     return renumbering
 

@@ -9,7 +9,7 @@ from capsift import progress
 from capsift.cache import fingerprint
 from capsift.errors import CapsiftError
 from capsift.packets.capture import PacketCapture
-from capsift.packets.tshark import fields
+from capsift.packets.tshark import field_catalogue, field_output
 
 from .capture_redaction import CaptureRedaction
 from .frame_redaction import FrameRedaction
@@ -91,7 +91,7 @@ class FieldListing:
         every_alias = []
         for aliases in _COLUMN_ALIASES.values():
             every_alias += aliases
-        refused = set(every_alias) - set(fields.supported(self._settings, every_alias))
+        refused = set(every_alias) - set(field_catalogue.supported(self._settings, every_alias))
         names = ["frame.number"]
         for column in self._query.columns:
             names += _aliases(column.field)
@@ -130,15 +130,15 @@ class FieldListing:
     def _run_tshark(self, display_filter: str, last_frame: int) -> Iterator[bytes]:
         index = self._packets.index
         arguments = ["-r", str(index.whole()), *index.arguments, "-c", str(max(last_frame, 1))]
-        arguments += [*fields.AS_FIELDS, *fields.selected(self._printed_fields)]
+        arguments += [*field_output.AS_FIELDS, *field_output.selected(self._printed_fields)]
         if display_filter:
             arguments += ["-Y", display_filter]
         try:
-            yield from fields.lines(self._settings, arguments)
+            yield from field_output.lines(self._settings, arguments)
         except CapsiftError:
             # If the caller's filter is the cause, checking it raises a better message.
             if self._query.display_filter:
-                fields.check_filter(self._settings, self._query.display_filter)
+                field_catalogue.check_filter(self._settings, self._query.display_filter)
             raise
 
 

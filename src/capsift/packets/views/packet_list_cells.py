@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from capsift.content.text import looks_like_text
-from capsift.packets.tshark import fields
+from capsift.packets.tshark import field_catalogue, field_output
 from capsift.packets.tshark.secret_fields import is_secret_field
 from capsift.redaction.reply_types import Redacted
 from capsift.settings import Settings
@@ -53,7 +53,7 @@ class Column(NamedTuple):
     def cell(self, printed: str, redaction: FrameRedaction) -> Cell:
         if not printed:
             return None
-        values = [self._value(text, redaction) for text in printed.split(fields.REPEAT_SEPARATOR)]
+        values = [self._value(text, redaction) for text in printed.split(field_output.REPEAT_SEPARATOR)]
         if len(values) == 1:
             return values[0]
         return values
@@ -93,7 +93,7 @@ class Column(NamedTuple):
 
 def columns_for(settings: Settings, names: Sequence[str]) -> list[Column]:
     """Return a column for each field name. Raises InvalidParameter for a field that Wireshark lacks."""
-    fields.check_fields(settings, [name for name in names if name not in SUMMARY_FIELDS.values()])
+    field_catalogue.check_fields(settings, [name for name in names if name not in SUMMARY_FIELDS.values()])
     return [Column(name, _type_of(settings, name)) for name in names]
 
 
@@ -102,4 +102,4 @@ def _type_of(settings: Settings, name: str) -> str:
         return _FIXED_TYPES[name]
     if name in SUMMARY_FIELDS.values():
         return ""
-    return fields.field_type(settings, name) or ""
+    return field_catalogue.field_type(settings, name) or ""

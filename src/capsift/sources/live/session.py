@@ -16,7 +16,7 @@ from pathlib import Path
 
 import msgspec
 
-from capsift import cache, database, paths, progress
+from capsift import cache, paths, progress, sqlite_files
 from capsift.errors import LimitExceeded, UnsupportedFormat
 from capsift.model import Exchange
 from capsift.proxy.interface import SessionRow
@@ -24,7 +24,7 @@ from capsift.settings import MB, Settings
 
 from . import body_files
 
-FORMAT = database.StoreFormat(
+FORMAT = sqlite_files.StoreFormat(
     version=2,
     schema="""
     CREATE TABLE session (id TEXT);
@@ -80,7 +80,7 @@ def exclusive(settings: Settings) -> Iterator[SessionLock]:
 def current_id(settings: Settings) -> str | None:
     """Return the stored session's id, or None if there is no readable session. Clearing the session changes it."""
     try:
-        with closing(database.open_read_only(session_file(settings))) as db:
+        with closing(sqlite_files.open_read_only(session_file(settings))) as db:
             return LiveSession(db, settings).id
     except (sqlite3.Error, UnsupportedFormat):
         return None
@@ -92,8 +92,8 @@ def has_requests(settings: Settings) -> bool:
     if not file.exists():
         return False
     try:
-        with closing(database.open_read_only(file)) as db:
-            return database.version_of(db) > 0 and LiveSession(db, settings).count > 0
+        with closing(sqlite_files.open_read_only(file)) as db:
+            return sqlite_files.version_of(db) > 0 and LiveSession(db, settings).count > 0
     except (sqlite3.Error, UnsupportedFormat):
         return True
 
@@ -111,18 +111,18 @@ def opened(settings: Settings) -> Iterator["LiveSession"]:
 
     Raises UnsupportedFormat if the file is damaged or from a newer capsift.
     """
-    with closing(database.open_writable(session_file(settings))) as db:
+    with closing(sqlite_files.open_writable(session_file(settings))) as db:
         user_database = _user_database(settings)
         with user_database.reporting_damage():
-            if not database.version_of(db):
+            if not sqlite_files.version_of(db):
                 FORMAT.create(db)
             user_database.upgrade(db)
         yield LiveSession(db, settings)
 
 
-def _user_database(settings: Settings) -> database.UserDatabase:
+def _user_database(settings: Settings) -> sqlite_files.UserDatabase:
     subject = f"The live session in {session_file(settings)}"
-    return database.UserDatabase(
+    return sqlite_files.UserDatabase(
         FORMAT,
         damaged_message=f"{subject} is damaged. reset_store(live=true) drops it and starts afresh.",
         newer_message=lambda _: f"{subject} is from a newer capsift. Upgrade, or drop it with reset_store(live=true).",

@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from capsift import cache, database, paths, progress
+from capsift import cache, paths, progress, sqlite_files
 from capsift.formats.proto_schema import Schema
 from capsift.model import Options
 from capsift.registry import FailureLog
@@ -55,7 +55,7 @@ def _store_name(session: LiveSession, settings: Settings, schema: Schema | None,
 
 def _catch_up(file: Path, session: LiveSession, settings: Settings, schema: Schema | None, options: Options) -> bool:
     """Index what has changed in the session, and return whether anything had."""
-    with closing(database.open_writable(file)) as db, FailureLog() as failures:
+    with closing(sqlite_files.open_writable(file)) as db, FailureLog() as failures:
         indexed_revision = _indexed_revision(db)
         latest_revision = session.revision
         if indexed_revision == latest_revision:
@@ -82,11 +82,11 @@ def _catch_up(file: Path, session: LiveSession, settings: Settings, schema: Sche
 
 def _indexed_revision(db: sqlite3.Connection) -> int:
     """Return the store's revision. It is kept as the file's version, plus one: a new file's 0 is `_NO_REVISION`."""
-    return database.version_of(db) - 1
+    return sqlite_files.version_of(db) - 1
 
 
 def _set_indexed_revision(db: sqlite3.Connection, revision: int) -> None:
-    database.set_version(db, revision + 1)
+    sqlite_files.set_version(db, revision + 1)
 
 
 def _decryptor_for(db: sqlite3.Connection, settings: Settings, options: Options) -> "Decryptor | None":

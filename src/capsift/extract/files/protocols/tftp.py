@@ -12,7 +12,7 @@ from capsift.extract.files.tshark_exporter import (
     exported_files,
     name_in_traffic,
 )
-from capsift.packets.tshark import fields
+from capsift.packets.tshark import field_catalogue, field_output
 
 _NAME_FIELDS = ("tftp.source_file", "tftp.destination_file")
 
@@ -33,10 +33,10 @@ def _read_export(export: ExporterRun) -> Iterator[ExportedFile]:
 def _run_for_first_frames(export: ExporterRun) -> dict[str, int]:
     """Run the export, and return the first frame that names each file."""
     settings = export.index.settings
-    columns = fields.selected(["frame.number", *fields.supported(settings, _NAME_FIELDS)])
-    unescape = fields.unescaper(settings)
+    columns = field_output.selected(["frame.number", *field_catalogue.supported(settings, _NAME_FIELDS)])
+    unescape = field_output.unescaper(settings)
     first_frames: dict[str, int] = {}
-    for line in export.run([*fields.AS_FIELDS, *columns]):
+    for line in export.run([*field_output.AS_FIELDS, *columns]):
         frame, *names = unescape(line).decode(errors="replace").split("\t")
         for name in names:
             if name:

@@ -8,7 +8,7 @@ from capsift import progress
 from capsift.cache import fingerprint
 from capsift.packets.index.database import parquet
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.packets.tshark import fields
+from capsift.packets.tshark import field_catalogue, field_output
 
 
 def extra_fields_table(index: PacketIndex, names: tuple[str, ...]) -> str:
@@ -25,15 +25,15 @@ def extra_fields_table(index: PacketIndex, names: tuple[str, ...]) -> str:
 
 def _rows(index: PacketIndex, names: tuple[str, ...]) -> Iterator[list[Any]]:
     """Yield a row for each frame that has any of the fields: its number, then each field's values or None."""
-    supported = fields.supported(index.settings, names)
+    supported = field_catalogue.supported(index.settings, names)
     if not supported:
         return
-    arguments = ["-r", str(index.whole()), *index.arguments, "-Y", " or ".join(supported), *fields.AS_FIELDS]
-    for line in fields.lines(index.settings, arguments + fields.selected(["frame.number", *supported])):
+    arguments = ["-r", str(index.whole()), *index.arguments, "-Y", " or ".join(supported), *field_output.AS_FIELDS]
+    for line in field_output.lines(index.settings, arguments + field_output.selected(["frame.number", *supported])):
         frame, *cells = line.decode(errors="replace").split("\t")
         progress.report("reading fields", int(frame) / index.summary.packets)
         values = {}
         for name, cell in zip(supported, cells, strict=True):
             if cell:
-                values[name] = cell.split(fields.REPEAT_SEPARATOR)
+                values[name] = cell.split(field_output.REPEAT_SEPARATOR)
         yield [int(frame)] + [values.get(name) for name in names]

@@ -1,38 +1,20 @@
-"""Finds out which fields, options and value names the installed tshark has, by running it. Answers are cached."""
+"""The fields of the installed tshark, with their types and value names, and checks of names and filters."""
 
-import functools
 import re
-import struct
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
-from pathlib import Path
 
-from capsift import cache, paths
-from capsift.errors import ExecutionError, InvalidParameter, suggestion
+from capsift.errors import InvalidParameter, suggestion
 from capsift.packets.index.tshark_fields import DETAIL_FIELDS
 from capsift.settings import Settings
 
 from . import programs
+from .capabilities import cached_answer, dry_run
+from .field_output import selected
 
-# The header of a pcap file for Ethernet.
-_EMPTY_CAPTURE = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
-# Before each frame in a pcap file: seconds, microseconds, the captured length and the original length.
-_RECORD_HEADER = struct.Struct("<4I")
 _FIELD_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
-REPEAT_SEPARATOR = "\x1f"
-"""What tshark puts between the values of a field that repeats in a packet. Its default, a comma, occurs in values."""
-AS_FIELDS = ("-T", "fields", "-E", f"aggregator={REPEAT_SEPARATOR}")
-# The escapes that only newer versions of tshark print, and what each stands for.
-_NEWER_ESCAPE = re.compile(rb"\\[\\av]")
-_ESCAPED = {rb"\\": b"\\", rb"\a": b"\a", rb"\v": b"\v"}
-# One Ethernet frame with a TFTP request for the file a\b.
-_BACKSLASH_FRAME = (
-    bytes.fromhex("020000000002 020000000001 0800 4500 0028 0000 0000 4011 0000 0a000001 0a000002 c350 0045 0014 0000")
-    + b"\0\1a\\b\0octet\0"
-)
 # How tshark's complaints about a display filter name the word that it does not know.
 _UNKNOWN_WORD_PATTERNS = (r'([\w.-]+)"? (?:is n|was unexpected)', r"not ([\w.-]+)$")
 # The lines of `tshark -G fields` have cells between tabs: F, title, name, type and more; or P, title and name.
@@ -40,136 +22,19 @@ _FIELD_IN_GLOSSARY = re.compile(rb"\nF\t[^\t\n]*\t([^\t\n]+\t\w+)")
 _PROTOCOL_IN_GLOSSARY = re.compile(rb"\nP\t[^\t\n]*\t([^\t\r\n]+)")
 _GLOSSARY_BATCH_BYTES = 1 << 18
 
-_answers: dict[str, str] = {}
-
-
-def tshark_identity(settings: Settings) -> object:
-    """Return a value that changes when Wireshark is upgraded."""
-    program = programs.locate(settings, "tshark")
-    return str(program), cache.identity([program])
-
-
-def _cached_answer(settings: Settings, question: object, ask: Callable[[], str]) -> str:
-    """Return the result of `ask`, which is called once for each question and installation of tshark."""
-
-    def build(draft: Path) -> None:
-        (draft / "answer").write_bytes(ask().encode())
-
-    key = cache.fingerprint(tshark_identity(settings), question)
-    if key not in _answers:
-        folder = cache.IndexFolder(paths.cache_dir(settings) / "wireshark")
-        part = folder.part(cache.fingerprint(question), [], build, key)
-        _answers[key] = (part / "answer").read_bytes().decode()
-    return _answers[key]
-
-
-def glossary(settings: Settings, name: str) -> str:
-    """Return the output of `tshark -G name`."""
-
-    def ask() -> str:
-        return programs.run(settings, "tshark", ["-G", name]).checked().stdout.decode(errors="replace")
-
-    return _cached_answer(settings, name, ask)
-
-
-def _dry_run(settings: Settings, arguments: programs.Arguments, frame: bytes = b"") -> programs.Finished:
-    """Run tshark on a capture that holds this one frame, or none."""
-    with tempfile.TemporaryFile() as capture:
-        capture.write(_EMPTY_CAPTURE)
-        if frame:
-            capture.write(_RECORD_HEADER.pack(0, 0, len(frame), len(frame)) + frame)
-        capture.seek(0)
-        return programs.run(settings, "tshark", ["-r", "-", *arguments], capture)
-
-
-def unescaper(settings: Settings) -> Callable[[bytes], bytes]:
-    """Return a function that makes a line of `-T fields` output the same in every version.
-
-    All versions print a tab or a line end as an escape. Newer ones also double each backslash, and escape two more
-    control characters; the function undoes that.
-    """
-
-    def print_a_backslash() -> str:
-        printed = _dry_run(settings, ["-T", "fields", "-e", "tftp.source_file"], _BACKSLASH_FRAME).checked()
-        return printed.stdout.decode(errors="replace")
-
-    @functools.cache
-    def doubles_backslashes() -> bool:
-        return "\\\\" in _cached_answer(settings, "backslash", print_a_backslash)
-
-    def unescape(line: bytes) -> bytes:
-        # Few lines have a backslash, so tshark seldom has to be probed.
-        if b"\\" in line and doubles_backslashes():
-            return _NEWER_ESCAPE.sub(lambda escape: _ESCAPED[escape[0]], line)
-        return line
-
-    return unescape
-
-
-def lines(settings: Settings, arguments: programs.Arguments) -> Iterator[bytes]:
-    """Yield the lines of a run with `-T fields` whose values may be text. See `unescaper`."""
-    unescape = unescaper(settings)
-    for line in programs.lines(settings, arguments):
-        yield unescape(line)
-
 
 def supported(settings: Settings, names: Sequence[str]) -> list[str]:
     """Return the fields among these that this tshark has, each once. One unknown field would abort a whole run."""
 
     def ask() -> str:
         try:
-            _dry_run(settings, ["-T", "fields", *selected(names)]).checked()
+            dry_run(settings, ["-T", "fields", *selected(names)]).checked()
         except programs.UnknownFields as error:
             return "\n".join(error.names)
         return ""
 
-    unknown = set(_cached_answer(settings, tuple(names), ask).split())
+    unknown = set(cached_answer(settings, tuple(names), ask).split())
     return [name for name in dict.fromkeys(names) if name not in unknown]
-
-
-def accepted(settings: Settings, options: Sequence[str]) -> list[str]:
-    """Return the options among these that this tshark accepts. Each must be one argument, such as `-oNAME:VALUE`.
-
-    A preference that is unknown or obsolete aborts a whole run, and so does switching off an unknown protocol.
-    """
-
-    def ask() -> str:
-        remaining = list(options)
-        # tshark names only the first option that it refuses.
-        while True:
-            finished = _dry_run(settings, remaining)
-            if not finished.status:
-                return "\n".join(remaining)
-            refused = _refused_option(finished.stderr)
-            if refused not in remaining:
-                raise ExecutionError(
-                    f"tshark fails even on an empty capture: {finished.stderr[:1000] or 'no message'}. "
-                    "Check that Wireshark is installed correctly."
-                )
-            remaining.remove(refused)
-
-    if not options:
-        return []
-    return _cached_answer(settings, ("options", *options), ask).splitlines()
-
-
-def _refused_option(stderr: str) -> str | None:
-    """Return the argument that tshark's error message complains of, or None if it names none."""
-    preference = re.search(r'-o flag "([^"]+)"', stderr)
-    if preference:
-        return f"-o{preference[1]}"
-    protocol = re.search(r"No such protocol ([\w.-]+)", stderr)
-    if protocol:
-        return f"--disable-protocol={protocol[1]}"
-    return None
-
-
-def selected(names: Iterable[str]) -> list[str]:
-    """Return the arguments that make tshark print these fields."""
-    arguments = []
-    for name in names:
-        arguments += ["-e", name]
-    return arguments
 
 
 def _catalogue(settings: Settings) -> str:
@@ -188,7 +53,7 @@ def _catalogue(settings: Settings) -> str:
             tshark.finish().checked()
         return "\n" + b"\n".join(entries).decode(errors="replace")
 
-    return _cached_answer(settings, "fields", ask)
+    return cached_answer(settings, "fields", ask)
 
 
 @contextmanager
@@ -232,7 +97,7 @@ def _value_lines(settings: Settings, field_names: Sequence[str]) -> str:
                 kept_lines.append(line)
         return b"\n".join(kept_lines).decode(errors="replace")
 
-    return _cached_answer(settings, ("values", field_names), ask)
+    return cached_answer(settings, ("values", field_names), ask)
 
 
 def nearest(settings: Settings, name: str) -> str:
@@ -268,7 +133,7 @@ def _is_known_field(settings: Settings, name: str) -> bool:
 
 def check_filter(settings: Settings, display_filter: str) -> None:
     """Raise InvalidParameter for a display filter that does not compile. It costs a start of tshark: 0.2 s."""
-    finished = _dry_run(settings, ["-Y", display_filter])
+    finished = dry_run(settings, ["-Y", display_filter])
     if not finished.status:
         return
     reason = finished.stderr.removeprefix("tshark: ").partition("\n")[0].rstrip(".")
