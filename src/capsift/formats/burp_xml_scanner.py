@@ -68,17 +68,15 @@ class ItemScanner:
         item: Item | None = None
         for name, tag in self._tags_within_root():
             is_end_tag = bool(tag["slash"])
-            if name == "item":
-                if item:
-                    item.is_damaged |= not is_end_tag
-                    yield item
-                item = None if is_end_tag else Item()
-            elif not is_end_tag:
-                if item and name in item.fields:  # a field repeats, so the tags between two items are lost
-                    item.is_damaged = True
-                    yield item
-                    item = None
-                item = self._read_field(item, name, tag)
+            closes_item = name == "item" and is_end_tag
+            # A field that repeats begins the next item too: the tags between the two were lost.
+            begins_next_item = not is_end_tag and item and (name == "item" or name in item.fields)
+            if item and (closes_item or begins_next_item):
+                item.is_damaged |= not closes_item
+                yield item
+                item = None
+            if not is_end_tag:
+                item = Item() if name == "item" else self._read_field(item, name, tag)
         if item:
             item.is_damaged = True
             yield item

@@ -96,14 +96,20 @@ def _add_rare_fields(exchange: Exchange, entry: Entry) -> None:
     if entry.messages:
         exchange.messages = _websocket_messages(records(entry.messages))
     if entry.changed_by:
-        for stored in records(entry.changed_by):
-            change = Change(text(stored.get("tool")), text(stored.get("name")), stored.get("sets_outcome") is True)
-            exchange.changed_by += (change,)
+        exchange.changed_by = tuple(map(_change, records(entry.changed_by)))
     if isinstance(entry.unknown, list):
-        # HAR demands these values, so capsift's own exports make them up, and list them in `_unknown`.
-        for name in ("started", "duration_ms", "timings"):
-            if name in entry.unknown:
-                setattr(exchange, name, None)
+        _clear_made_up_times(exchange, entry.unknown)
+
+
+def _change(stored: dict[str, Any]) -> Change:
+    return Change(text(stored.get("tool")), text(stored.get("name")), stored.get("sets_outcome") is True)
+
+
+def _clear_made_up_times(exchange: Exchange, unknown: list[Any]) -> None:
+    """HAR demands these values, so capsift's own exports make them up, and list them in `_unknown`."""
+    for name in ("started", "duration_ms", "timings"):
+        if name in unknown:
+            setattr(exchange, name, None)
 
 
 def _head(side: Request | Response, content: Content) -> Message:

@@ -58,24 +58,27 @@ def _describe_changes(**paths_by_change: list[JsonPath]) -> str:
 
 def _shape_of_responses(store: ExchangeStore, indexes: list[int]) -> Shape:
     """Return the merged shape of the responses: `{"tags": ["a"]}` has dict at (), list at tags, and str at tags.0."""
-    stack: list[tuple[JsonPath, Any]] = []
-    for exchange in store.exchanges(indexes):
-        document = Json.read(Content.of(exchange.response))
-        if document:
-            stack.append(((), document.value))
+    documents = [Json.read(Content.of(exchange.response)) for exchange in store.exchanges(indexes)]
     shape: Shape = {}
-    while stack:
-        path, value = stack.pop()
+    for path, value in _all_values([document.value for document in documents if document]):
         types = shape.setdefault(path, set())
         if is_number(value):
             types.add("number")
         elif value is not None:
             types.add(type(value).__name__)
+    return shape
+
+
+def _all_values(roots: list[Any]) -> Iterator[tuple[JsonPath, Any]]:
+    """Yield the roots and all that they hold, each with its path. All items of a list are at position 0."""
+    stack: list[tuple[JsonPath, Any]] = [((), root) for root in roots]
+    while stack:
+        path, value = stack.pop()
+        yield path, value
         if isinstance(value, dict):
             stack += [((*path, _generalized_key(key)), item) for key, item in value.items()]
         elif isinstance(value, list):
             stack += [((*path, 0), item) for item in value]
-    return shape
 
 
 def _generalized_key(key: str) -> str:

@@ -22,16 +22,20 @@ def slower_endpoints(alignment: Alignment) -> Iterator[Finding]:
     long_polls = alignment.new_outcomes.long_polls_at(late_paths)  # these last until the server has news
     for endpoint, pairs in alignment.pairs_by_endpoint().items():
         timed = [pair for pair in pairs if _is_timed(alignment, pair) and pair.new.idx not in long_polls]
-        if not timed:
-            continue
-        old_ms = median(pair.old.duration_ms or 0 for pair in timed)
-        new_ms = median(pair.new.duration_ms or 0 for pair in timed)
-        if new_ms >= old_ms * SLOWER_BY_FACTOR and new_ms - old_ms >= SLOWER_BY_MS:
-            is_page_or_api_call = timed[0].new.is_page_or_api_call
-            is_serious = is_page_or_api_call and _is_beyond_chance(timed, new_ms - old_ms)
-            severity: Severity = "medium" if is_serious else "low"
-            summary = f"{endpoint} took {old_ms:.0f} ms and now takes {new_ms:.0f} ms."
-            yield pair_finding("slower", severity, summary, timed)
+        if timed:
+            yield from _finding_if_slower(endpoint, timed)
+
+
+def _finding_if_slower(endpoint: str, pairs: list[Pair]) -> Iterator[Finding]:
+    old_ms = median(pair.old.duration_ms or 0 for pair in pairs)
+    new_ms = median(pair.new.duration_ms or 0 for pair in pairs)
+    added_ms = new_ms - old_ms
+    if new_ms < old_ms * SLOWER_BY_FACTOR or added_ms < SLOWER_BY_MS:
+        return
+    is_serious = pairs[0].new.is_page_or_api_call and _is_beyond_chance(pairs, added_ms)
+    severity: Severity = "medium" if is_serious else "low"
+    summary = f"{endpoint} took {old_ms:.0f} ms and now takes {new_ms:.0f} ms."
+    yield pair_finding("slower", severity, summary, pairs)
 
 
 def _is_timed(alignment: Alignment, pair: Pair) -> bool:

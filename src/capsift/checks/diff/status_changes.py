@@ -18,19 +18,22 @@ def changed_statuses(alignment: Alignment) -> Iterator[Finding]:
     by_change = grouped(changed, lambda pair: (pair.new.endpoint, pair.old.outcome, pair.new.outcome))
     for pairs in by_change.values():
         old, new = pairs[0]
-        old_failure, new_failure = alignment.failures_of(pairs[0])
         summary = f"{new.endpoint} answered {old.outcome} and now answers {new.outcome}."
         if old.outcome == new.outcome:  # such as a 401 that a successful login used to follow
             summary = f"{new.endpoint} answered {old.outcome} and then let the client in. Now it does not."
-        if new_failure is Failure.REAL and old_failure is not Failure.REAL:
-            severity: Severity = "high" if new.is_page_or_api_call else "medium"
-            yield pair_finding("newly_failing", severity, summary, pairs)
-        elif new.failed and not old.failed:
-            yield pair_finding("newly_failing", "low", summary, pairs)
-        elif old.failed and not new.failed:
-            yield pair_finding("fixed", "info", summary, pairs)
-        else:
-            yield pair_finding("status_changed", "low", summary, pairs)
+        kind, severity = _kind_and_severity(alignment, pairs[0])
+        yield pair_finding(kind, severity, summary, pairs)
+
+
+def _kind_and_severity(alignment: Alignment, pair: Pair) -> tuple[str, Severity]:
+    old_failure, new_failure = alignment.failures_of(pair)
+    if new_failure is Failure.REAL and old_failure is not Failure.REAL:
+        return "newly_failing", "high" if pair.new.is_page_or_api_call else "medium"
+    if pair.new.failed and not pair.old.failed:
+        return "newly_failing", "low"
+    if pair.old.failed and not pair.new.failed:
+        return "fixed", "info"
+    return "status_changed", "low"
 
 
 def _has_changed(alignment: Alignment, pair: Pair) -> bool:

@@ -111,20 +111,23 @@ def _read_preamble(member: str, context: ReadContext) -> float | None:
 def _requests(member: str, clock_offset: float | None, context: ReadContext) -> Iterator[_Request]:
     folder = PurePosixPath(member).parent
     order = 0.0
-    for line in _lines(member, context):
-        if member.endswith(".trace") and _SNAPSHOT not in line:
-            continue
-        event = _parsed(line)
-        is_damaged = not event  # such a line may have been a request, so it is kept
-        if not is_damaged and event.get("type") != "resource-snapshot":
-            continue
-        snapshot = mapping(event.get("snapshot"))
+    for line, snapshot in _resource_snapshots(member, context):
         own_time = number(snapshot.get("_monotonicTime") or snapshot.get("timestamp"))
         started = timestamp(snapshot.get("startedDateTime"))
         if started is None and own_time and clock_offset:  # some releases write `{}` for the date
             started = timestamp((clock_offset + own_time) / 1000)
         order = started or own_time or order  # a line without a time stays after the one before it
         yield _Request(line, folder, started, order)
+
+
+def _resource_snapshots(member: str, context: ReadContext) -> Iterator[tuple[bytes, dict[str, Any]]]:
+    """Yield each line that records a request, with its snapshot. A damaged line may have been one, and gets `{}`."""
+    for line in _lines(member, context):
+        if member.endswith(".trace") and _SNAPSHOT not in line:
+            continue
+        event = _parsed(line)
+        if not event or event.get("type") == "resource-snapshot":
+            yield line, mapping(event.get("snapshot"))
 
 
 def _exchange(request: _Request, context: ReadContext) -> Exchange | None:
