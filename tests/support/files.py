@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+import capsift
+
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples"
 SESSION_HAR = EXAMPLES / "session.har"
@@ -114,4 +116,16 @@ def har_text(entries, creator="test"):
 def write_har(folder, *entries, name="test.har", creator="test"):
     path = folder / name
     path.write_text(har_text(entries, creator), encoding="utf-8")
+    return path
+
+
+def write_session(folder, turns, name="session"):
+    """Write a Charles session, which records addresses. `turns` are pairs of a client's address and a HAR entry."""
+    path = folder / f"{name}.chlsj"
+    with capsift.open(write_har(folder, *(made for _, made in turns), name=f"{name}.har")) as capture:
+        capture.export_session(path)
+    transactions = json.loads(path.read_bytes())
+    for transaction, (address, _) in zip(transactions, turns, strict=True):
+        transaction.update(clientAddress=address, clientPort=50000)
+    path.write_text(json.dumps(transactions), encoding="utf-8")
     return path

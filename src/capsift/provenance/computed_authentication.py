@@ -8,6 +8,7 @@ from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.form_syntax import form_pairs
 from capsift.model import Exchange
 from capsift.redaction.evidence.login_words import says_login
+from capsift.store.clients import Client
 
 from .coincidence import is_distinctive
 from .history import History, is_asset
@@ -56,22 +57,26 @@ class AuthenticationFinder:
         if header or request.status == 401:
             return None
         # Some recorders leave out the header. Chromium also merges a challenge and the repeated request into one entry.
-        if request.target.address in self._kept_by_browser:
-            return self._kept_by_browser[request.target.address]
+        kept = self._kept_by_browser.get(self._client_and_server(request))
+        if kept:
+            return kept
         if self._logs_in_without_credentials(request):
             return ComputedAuthentication("basic", is_assumed=True)
         return self._after_challenge(request)
 
+    def _client_and_server(self, exchange: Exchange) -> tuple[Client, str]:
+        return self._history.clients.of(exchange.index), exchange.target.address
+
     @cached_property
-    def _kept_by_browser(self) -> dict[str, ComputedAuthentication]:
-        """The Basic logins that a browser added to pages and assets, by address. It does so only after a challenge."""
+    def _kept_by_browser(self) -> dict[tuple[Client, str], ComputedAuthentication]:
+        """The Basic logins that a browser added to pages and assets of a server. It does so only after a challenge."""
         logins = {}
         for exchange in self._history.exchanges:
             scheme, _, encoded = exchange.request.header("authorization").partition(" ")
             if scheme.lower() == "basic" and exchange.status != 401 and _is_fetched_by_browser(exchange):
                 credentials = from_base64(encoded) or b""
                 user, _, password = credentials.decode(errors="replace").partition(":")
-                logins[exchange.target.address] = ComputedAuthentication("basic", user, password=password)
+                logins[self._client_and_server(exchange)] = ComputedAuthentication("basic", user, password=password)
         return logins
 
     def _logs_in_without_credentials(self, request: Exchange) -> bool:
@@ -88,9 +93,9 @@ class AuthenticationFinder:
     def _after_challenge(self, request: Exchange) -> ComputedAuthentication | None:
         """Return the scheme of a challenge from this server, if the challenged request was then repeated and let in."""
         address = request.target.address
-        to_same_server = [earlier for earlier in self._history.before(request) if earlier.target.address == address]
+        to_same_server = [earlier for earlier in self._history.own_before(request) if earlier.target.address == address]
         challenge_by_url: dict[str, Exchange] = {}
-        for exchange in [*to_same_server, request]:
+        for exchange in [*reversed(to_same_server), request]:
             if exchange.status == 401:
                 challenge_by_url[exchange.url] = exchange
                 continue

@@ -1,8 +1,13 @@
-"""A capture's exchanges in time order, with their redirects and the fields of their messages."""
+"""A capture's exchanges in time order, with their senders, their redirects and the fields of their messages.
+
+A request's *own* exchanges are those of the same client or browser, on the same side of any reverse proxy.
+"""
 
 import html
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from urllib.parse import unquote, urljoin
@@ -12,8 +17,11 @@ from capsift.content.decoders import concealed_text, read_if_not_literal
 from capsift.content.field import Content
 from capsift.content.walk import Node, descend, header_fields, walk
 from capsift.model import REDIRECTS, Exchange, Message, Side, Url
+from capsift.store.clients import Client, Clients
 from capsift.store.reader import ExchangeStore
+from capsift.store.redirect_followers import is_prompt, likeliest_follower, may_follow
 
+from .cookie_jars import CookieJars, Jar
 from .message_order import Moment, moment
 from .sliced_bodies import SlicedBodies, SlicedBody, longest_word, nodes_by_value
 
@@ -24,8 +32,13 @@ _READS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "REPORT", "CONNECT", "TRACE", ""
 _ASSET_TYPE = re.compile(r"^(?:image|audio|video|font)/|script|css|font|wasm")
 _ASSET_PATH = re.compile(r"\.(?:m?js|css|map|png|jpe?g|gif|svg|ico|webp|woff2?|ttf)$")
 _MAY_BE_ESCAPED = re.compile(r"""[^ -~]|["'&<>/\\]""")  # in HTML or in JSON
-_MAX_REQUESTS_BEFORE_REDIRECT = 100
+_REACH_OF_REDIRECT = 100
+"""Within how many of its requests a client follows a redirect."""
 _MAX_RECENT_SCRIPTS = 300
+_MAX_FOREIGN_REQUESTS = 2000
+"""How many requests of others a search passes over before it gives up."""
+
+_RequestedUrl = tuple[str, str, int, str]
 
 
 def is_write(exchange: Exchange) -> bool:
@@ -55,7 +68,7 @@ def is_same_url(one: str, other: str) -> bool:
     return _as_requested(one) == _as_requested(other)
 
 
-def _as_requested(text: str) -> tuple[str, str, int, str]:
+def _as_requested(text: str) -> _RequestedUrl:
     url = Url.parse(text)
     return url.scheme, url.host, url.port, unquote(url.target)
 
@@ -76,6 +89,8 @@ class History:
         self._sliced_responses: dict[int, SlicedBody | None] = {}
         self._has_word: dict[tuple[str, int], bool] = {}
         self._recent: dict[int, list[Exchange]] = {}
+        self._followers: dict[int, Exchange | None] = {}
+        self._with_jar: dict[tuple[Client, Jar], list[Exchange]] = {}
         self._redirects: dict[int, Exchange | None] = {}
         self._nodes: dict[tuple[int, Side], list[Node]] = {}
         self._nodes_by_value: dict[tuple[int, Side], dict[str, list[Node]]] = {}
@@ -84,6 +99,14 @@ class History:
     def exchanges(self) -> list[Exchange]:
         """All of them, in the order in which they were sent."""
         return sorted(self.store.heads(), key=self.sent_at)
+
+    def head(self, index: int) -> Exchange:
+        """Return the exchange with this index, without reading the store again."""
+        return self._by_index[index]
+
+    @cached_property
+    def _by_index(self) -> dict[int, Exchange]:
+        return {exchange.index: exchange for exchange in self.exchanges}
 
     def sent_at(self, exchange: Exchange) -> Moment:
         return moment(self.store, exchange, "request")
@@ -99,16 +122,87 @@ class History:
         """Return the exchanges that were sent before this one, oldest first."""
         return self.exchanges[: self.position(request)]
 
+    @cached_property
+    def clients(self) -> Clients:
+        return Clients(self.store, self.exchanges)
+
+    @cached_property
+    def jars(self) -> CookieJars:
+        return CookieJars(self.store, self.exchanges, self.clients)
+
+    def is_same_side(self, one: Exchange, other: Exchange) -> bool:
+        """Return False if a reverse proxy lies between the two requests."""
+        return self.clients.of(one.index).proxies == self.clients.of(other.index).proxies
+
+    def is_own(self, other: Exchange, request: Exchange) -> bool:
+        """Return whether the request's sender sent the other too. Cookies decide if both have some, else addresses."""
+        jar = self.jars.of(request)
+        other_jar = self.jars.of(other)
+        if jar and jar is other_jar:
+            return True
+        if self.clients.of(other.index) != self.clients.of(request.index):
+            return False
+        return not (jar and other_jar and self.jars.are_apart(other, request))
+
+    def own_before(self, request: Exchange) -> Iterator[Exchange]:
+        """Yield the request's own earlier exchanges, the latest first."""
+        candidates = self._possibly_own(request)
+        end = bisect_left(candidates, self.sent_at(request), key=self.sent_at)
+        return self._own_among((candidates[position] for position in reversed(range(end))), request)
+
+    def own_after(self, request: Exchange) -> Iterator[Exchange]:
+        """Yield the request's own later exchanges, in time order."""
+        candidates = self._possibly_own(request)
+        start = bisect_right(candidates, self.sent_at(request), key=self.sent_at)
+        return self._own_among((candidates[position] for position in range(start, len(candidates))), request)
+
+    def _own_among(self, candidates: Iterable[Exchange], request: Exchange) -> Iterator[Exchange]:
+        foreign_count = 0
+        for candidate in candidates:
+            if self.is_own(candidate, request):
+                yield candidate
+                continue
+            foreign_count += 1
+            if foreign_count == _MAX_FOREIGN_REQUESTS:
+                return
+
+    def _possibly_own(self, request: Exchange) -> list[Exchange]:
+        """Return the exchanges that have the request's client or its cookie jar, in time order."""
+        client = self.clients.of(request.index)
+        jar = self.jars.of(request)
+        of_client = self._by_client[client]
+        if jar is None:
+            return of_client
+        if (client, jar) not in self._with_jar:
+            from_elsewhere = [exchange for exchange in jar.exchanges if self.clients.of(exchange.index) != client]
+            merged = sorted(of_client + from_elsewhere, key=self.sent_at) if from_elsewhere else of_client
+            self._with_jar[client, jar] = merged
+        return self._with_jar[client, jar]
+
+    @cached_property
+    def _by_client(self) -> dict[Client, list[Exchange]]:
+        by_client = defaultdict(list)
+        for exchange in self.exchanges:
+            by_client[self.clients.of(exchange.index)].append(exchange)
+        return by_client
+
     def recent(self, request: Exchange) -> list[Exchange]:
-        """Return the last pages and API calls that had been answered when the request was sent, oldest first."""
+        """Return the last own pages and API calls that had been answered when the request was sent, oldest first."""
         if request.index not in self._recent:
-            self._recent[request.index] = self._find_recent(request)
+            self._recent[request.index] = self._last_answered(self.own_before(request), request)
         return self._recent[request.index]
 
-    def _find_recent(self, request: Exchange) -> list[Exchange]:
+    def recent_at_server(self, request: Exchange) -> list[Exchange]:
+        """Like `recent`, but return those of all clients, and only those to the request's server."""
+        nearest = reversed(self.before(request)[-_MAX_FOREIGN_REQUESTS:])
+        at_server = (earlier for earlier in nearest if earlier.target.address == request.target.address)
+        return self._last_answered((earlier for earlier in at_server if self.is_same_side(earlier, request)), request)
+
+    def _last_answered(self, earlier: Iterable[Exchange], request: Exchange) -> list[Exchange]:
+        """Return the recent pages and API calls among the `earlier` exchanges, which come latest first."""
         sent_at = self.sent_at(request)
         latest_first: list[Exchange] = []
-        for exchange in reversed(self.before(request)):
+        for exchange in earlier:
             if not is_asset(exchange) and exchange.method != "OPTIONS" and self.answered_at(exchange) < sent_at:
                 latest_first.append(exchange)
             if len(latest_first) == MAX_RECENT:
@@ -194,15 +288,65 @@ class History:
 
     def redirected_to(self, exchange: Exchange) -> Exchange | None:
         """Return the request with which the client followed this exchange's redirect."""
-        location = exchange.response.header("location")
-        if exchange.status not in REDIRECTS or not location:
-            return None
-        url = resolved(exchange.url, location)
-        start = self.position(exchange) + 1
-        for later in self.exchanges[start : start + _MAX_REQUESTS_BEFORE_REDIRECT]:
-            if later.method in ("GET", exchange.method) and is_same_url(later.url, url):
-                return later
-        return None
+        if exchange.index not in self._followers:
+            self._followers[exchange.index] = self._find_follower(exchange)
+        return self._followers[exchange.index]
+
+    def _find_follower(self, redirect: Exchange) -> Exchange | None:
+        candidates = self._possible_followers(redirect)
+        if not redirect.client_address:  # then the recording is one browser's, even where that fails to send a cookie
+            return next(candidates, None)
+        doubtful: list[Exchange] = []
+        for request in candidates:
+            if doubtful and not is_prompt(request, doubtful[0].started):
+                break
+            is_same_program = request.request.header("user-agent") == redirect.request.header("user-agent")
+            if is_same_program and not self.jars.are_apart(redirect, request):
+                return request
+            doubtful.append(request)
+        return likeliest_follower(redirect, doubtful)
+
+    def _possible_followers(self, redirect: Exchange) -> Iterator[Exchange]:
+        """Yield the client's requests for the redirect's target that are within its reach."""
+        url = _redirect_target(redirect)
+        if not url:
+            return
+        requests = self._by_url.get(_as_requested(url), [])
+        start = bisect_right(requests, self.sent_at(redirect), key=self.sent_at)
+        end = bisect_right(requests, self._end_of_reach(redirect), key=self.sent_at)
+        for later in requests[start:end]:
+            if later.method in ("GET", redirect.method) and self._may_follow(later, redirect):
+                yield later
+
+    def _end_of_reach(self, redirect: Exchange) -> Moment:
+        """Return when the last request was sent that may still follow the redirect."""
+        of_client = self._by_client[self.clients.of(redirect.index)]
+        last_of_client = bisect_left(of_client, self.sent_at(redirect), key=self.sent_at) + _REACH_OF_REDIRECT
+        last_of_all = min(self.position(redirect) + _MAX_FOREIGN_REQUESTS, len(self.exchanges) - 1)
+        ends = [self.exchanges[last_of_all], *of_client[last_of_client : last_of_client + 1]]
+        return min(map(self.sent_at, ends))
+
+    @cached_property
+    def _by_url(self) -> dict[_RequestedUrl, list[Exchange]]:
+        by_url = defaultdict(list)
+        for exchange in self.exchanges:
+            by_url[_as_requested(exchange.url)].append(exchange)
+        return by_url
+
+    @cached_property
+    def _redirects_by_target(self) -> dict[_RequestedUrl, list[Exchange]]:
+        by_target = defaultdict(list)
+        for exchange in self.exchanges:
+            if url := _redirect_target(exchange):
+                by_target[_as_requested(url)].append(exchange)
+        return by_target
+
+    def _may_follow(self, later: Exchange, redirect: Exchange) -> bool:
+        if may_follow(later, redirect, self.clients):
+            return True
+        jar = self.jars.of(redirect)
+        is_same_browser = jar is not None and jar is self.jars.of(later)
+        return is_same_browser and self.clients.of(later.index) != self.clients.of(redirect.index)
 
     def redirected_from(self, request: Exchange) -> Exchange | None:
         """Return the exchange whose redirect this request follows."""
@@ -211,8 +355,12 @@ class History:
         return self._redirects[request.index]
 
     def _find_redirect_to(self, request: Exchange) -> Exchange | None:
-        for earlier in reversed(self.before(request)[-_MAX_REQUESTS_BEFORE_REDIRECT:]):
-            follower = self.redirected_to(earlier)
+        redirects = self._redirects_by_target.get(_as_requested(request.url), [])
+        earliest = self.exchanges[max(self.position(request) - _MAX_FOREIGN_REQUESTS, 0)]
+        start = bisect_left(redirects, self.sent_at(earliest), key=self.sent_at)
+        end = bisect_left(redirects, self.sent_at(request), key=self.sent_at)
+        for earlier in reversed(redirects[start:end]):
+            follower = self.redirected_to(earlier) if self._may_follow(request, earlier) else None
             if follower and follower.index == request.index:
                 return earlier
         return None
@@ -229,6 +377,12 @@ class History:
         while earlier := self.redirected_from(exchange):
             exchange = earlier
         return exchange
+
+
+def _redirect_target(exchange: Exchange) -> str:
+    """Return the URL that the response redirects to, or an empty string."""
+    location = exchange.response.header("location")
+    return resolved(exchange.url, location) if location and exchange.status in REDIRECTS else ""
 
 
 def _holding_in_sliced_response(value: str, response: Message, body: SlicedBody) -> list[Node]:

@@ -12,6 +12,7 @@ from capsift.model import Exchange
 from capsift.redaction.evidence.login_words import says_login
 from capsift.redaction.secret_names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.store import lookups
+from capsift.store.clients import Client
 
 from .coincidence import is_distinctive
 from .generated_values import random_recipe
@@ -70,17 +71,18 @@ class Sessions:
 
     @cached_property
     def _logins(self) -> dict[int, Exchange]:
-        """The logins by index, in time order: each host's first request with a password, and those that resume it.
+        """The logins by index, in time order: a client's first password for a host, and those that resume it.
 
         Any other request with a password is taken to set one, as for a new user.
         """
         logins: dict[int, Exchange] = {}
-        last_by_host: dict[str, Exchange] = {}
+        last_logins: dict[tuple[Client, str], Exchange] = {}
         for index, exchange in self._with_password.items():
-            last = last_by_host.get(exchange.target.host)
+            client_and_host = self.history.clients.of(index), exchange.target.host
+            last = last_logins.get(client_and_host)
             if last is None or self._resumes_login(exchange, last):
                 logins[index] = exchange
-                last_by_host[exchange.target.host] = exchange
+                last_logins[client_and_host] = exchange
         return logins
 
     def _resumes_login(self, exchange: Exchange, last_login: Exchange) -> bool:
@@ -113,7 +115,9 @@ class Sessions:
         """Return whether it is a login that the user tried again before doing anything else."""
         if not self.is_login(exchange):
             return False
-        for later in self.history.exchanges[self.history.position(exchange) + 1 :]:
+        for later in self.history.own_after(exchange):
+            if self.history.jars.are_apart(exchange, later):
+                continue
             if self.is_login(later):
                 return self._is_same_form(exchange, later)
             if is_write(later) and has_succeeded(later) and later.target.host == exchange.target.host:
@@ -155,8 +159,11 @@ class Sessions:
     def _shares_session(self, login: Exchange, request: Exchange) -> bool:
         """Return whether the request has a cookie or a token that the login sent, or a cookie that it set.
 
-        If the recorder has stripped the cookies, the same host is enough.
+        Both must be one sender's, since all users' cookies have the same names. If the recorder has stripped the
+        cookies, the same host is enough.
         """
+        if not self.history.is_own(login, request):
+            return False
         is_same_host = login.target.host == request.target.host
         if self._are_cookies_stripped:
             return is_same_host
@@ -200,7 +207,10 @@ class Sessions:
         `in_chain` are the indexes of the requests that a script sends anyway.
         """
         settings = self._settings_before(request, cookie.name)
-        with_same_value = [setting for setting in settings if unquote(setting.cookie.value) == cookie.value]
+        own_settings = [setting for setting in settings if self.history.is_own(setting.exchange, request)]
+        if _with_value(own_settings, cookie.value):
+            settings = own_settings
+        with_same_value = _with_value(settings, cookie.value)
         if not with_same_value:
             return None
 
@@ -245,6 +255,10 @@ class Sessions:
             if changes >= _MIN_ROUTINE_CHANGES:
                 return True
         return False
+
+
+def _with_value(settings: list[CookieSetting], value: str) -> list[CookieSetting]:
+    return [setting for setting in settings if unquote(setting.cookie.value) == value]
 
 
 def _may_hold_session(cookie: SetCookie) -> bool:

@@ -3,7 +3,7 @@
 An *offer* is a place in an earlier response that holds the value. The *producer* is the offer chosen as its source.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from capsift.content.field import Field
 from capsift.model import Exchange
@@ -47,19 +47,33 @@ class ProducerFinder:
         """Return the places in earlier responses that gave the value, in time order.
 
         Those that may hold it by chance are left out, unless `is_certain` says that the value is too random for that.
+        Another client's responses count only if the sender's own did not give the value.
         """
-        offers = _offers(self.earlier(sent.value, request))
-        if is_certain:
-            return offers
-        head = self._history.store.head
-        return [offer for offer in offers if is_beyond_chance(sent, request, offer.field, head(offer.index))]
+        for occurrences in self._from_near_to_far(self.earlier(sent.value, request), request):
+            offers = _offers(occurrences)
+            if not is_certain:
+                offers = [offer for offer in offers if is_beyond_chance(sent, request, offer.field, self._head(offer))]
+            if offers:
+                return offers
+        return []
+
+    def _from_near_to_far(self, occurrences: list[Occurrence], request: Exchange) -> Iterator[list[Occurrence]]:
+        """Yield the sender's own occurrences, then all on its side of any reverse proxy, and then all."""
+        own = [each for each in occurrences if self._history.is_own(self._head(each), request)]
+        yield own
+        if len(own) < len(occurrences):
+            yield [each for each in occurrences if self._history.is_same_side(self._head(each), request)]
+            yield occurrences
+
+    def _head(self, occurrence: Occurrence) -> Exchange:
+        return self._history.head(occurrence.index)
 
     def best(self, offers: list[Occurrence], value: str) -> Occurrence | None:
         """Return the offer that adds the least to the chain. A write that only repeats a token is not wanted."""
 
         def cost(offer: Occurrence) -> tuple[bool, bool, bool, bool]:
             """Return the offer's drawbacks, the gravest first."""
-            producer = self._history.store.head(offer.index)
+            producer = self._head(offer)
             adds_request = offer.index not in self._in_chain
             is_unwanted = self._sessions.is_unwanted(producer)
             is_in_websocket_message = offer.moment.message_number is not None

@@ -71,7 +71,7 @@ class Chain:
     notes: list[str]
     """What was left out because of a limit, or may be missing."""
     left_out: list[int]
-    """The indexes of the earlier writes that are not in the chain."""
+    """The indexes of the earlier writes that are not in the chain, without their copies beyond a reverse proxy."""
     history: History
 
     @property
@@ -134,7 +134,8 @@ class _ChainBuilder:
 
         sent = {link.exchange.index for link in links}
         earlier_writes = filter(is_write, self._history.before(self._target))
-        left_out = [write for write in earlier_writes if write.index not in sent]
+        not_sent = [write for write in earlier_writes if write.index not in sent]
+        left_out = [write for write in not_sent if self._history.is_same_side(write, self._target)]
         in_time_order = sorted(links, key=lambda link: self._history.sent_at(link.exchange))
         return Chain(
             links=in_time_order,
@@ -264,13 +265,16 @@ class _ChainBuilder:
             notes.append(f"The chain is cut at {MAX_CHAIN} requests; earlier ones are left out.")
         if self._finder.second and not self._finder.second.counterpart(self._target):
             notes.append(f"The second recording has no request like request {self._target.index}.")
-        logins = [write.index for write in left_out if self._may_authorise_target(write)]
+        own_writes = [write for write in left_out if self._history.is_own(write, self._target)]
+        own_logins = [write.index for write in own_writes if self._may_authorise_target(write)]
+        # The user may have logged in from another address.
+        logins = own_logins or [write.index for write in left_out if self._may_authorise_target(write)]
         if logins and not self._has_login():
             notes.append(
                 f"Nothing ties request {self._target.index} to the login in request {logins[-1]}, so that is left out. "
                 "If it is needed, add it with include."
             )
-        related = [str(write.index) for write in left_out if self._may_prepare_target(write)]
+        related = [str(write.index) for write in own_writes if self._may_prepare_target(write)]
         if related:
             latest = related[-_MAX_NAMED_WRITES:]
             notes.append(

@@ -51,6 +51,19 @@ class IdentifierFinder:
         if sent.field.value in _NO_OBJECT:
             return None
         recent = self._history.recent(sent.exchange)
+        return self._origin_among(sent, recent) or self._in_write_of_another(sent, recent)
+
+    def _in_write_of_another(self, sent: Mention, own_recent: list[Exchange]) -> IdOrigin | None:
+        """Return where another client was given the id of its new object, if no response gave it to the sender."""
+        if not sent.may_be_id or any(self._mentions(sent.field.value, own, "response") for own in own_recent):
+            return None
+        at_server = self._history.recent_at_server(sent.exchange)
+        if all(self._history.is_own(exchange, sent.exchange) for exchange in at_server):
+            return None
+        origin = self._origin_among(sent, at_server)
+        return origin if origin and self._is_same_kind(sent, origin.place) else None
+
+    def _origin_among(self, sent: Mention, recent: list[Exchange]) -> IdOrigin | None:
         side_and_first = self._first_in_same_context(sent, recent)
         if side_and_first is None:
             return self._in_answer_to_write(sent, recent)
@@ -262,11 +275,11 @@ class IdentifierFinder:
 
     def _refers_to(self, sent: Mention, offer: Mention, earlier: list[Exchange]) -> bool:
         """Return whether the sent value means the object that `offer` names. `earlier` came before the offer."""
-        if sent.context == offer.context:
-            return True
-        if self._subjects(sent) & self._subjects_in_answer(offer):
-            return True
-        return self._has_no_other_meaning(sent, earlier)
+        return self._is_same_kind(sent, offer) or self._has_no_other_meaning(sent, earlier)
+
+    def _is_same_kind(self, sent: Mention, offer: Mention) -> bool:
+        """Return whether both places name the same kind of object."""
+        return sent.context == offer.context or bool(self._subjects(sent) & self._subjects_in_answer(offer))
 
     def _subjects_in_answer(self, offer: Mention) -> set[str]:
         """Return the offer's subjects. A field near the top of an API's answer also has those of the request's URL."""

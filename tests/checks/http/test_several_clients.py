@@ -1,26 +1,12 @@
 """A request is judged only by what its own client sent before and after it."""
 
-import json
-
 import pytest
 
 import capsift
-from tests.support.files import entry, write_har
-from tests.support.form_entries import HOME, LOGIN, NOTE, SITE, attempt, note, page, redirected
+from tests.support.files import entry, write_session
+from tests.support.form_entries import HOME, LOGIN, NEW_COOKIE, NOTE, SITE, attempt, note, page, redirected
 
 ADA, BOB, CAT = "10.0.0.1", "10.0.0.2", "10.0.0.3"
-
-
-def write_session(folder, turns, name="session"):
-    """Write a Charles session, which records addresses. `turns` are pairs of a client's address and a HAR entry."""
-    path = folder / f"{name}.chlsj"
-    with capsift.open(write_har(folder, *(made for _, made in turns), name=f"{name}.har")) as capture:
-        capture.export_session(path)
-    transactions = json.loads(path.read_bytes())
-    for transaction, (address, _) in zip(transactions, turns, strict=True):
-        transaction.update(clientAddress=address, clientPort=50000)
-    path.write_text(json.dumps(transactions), encoding="utf-8")
-    return path
 
 
 def call(name, status=200, **details):
@@ -45,6 +31,7 @@ def browsers(status, agent="Browser/1"):
 
 FORM = page("/", LOGIN)
 GOOD_LOGIN = [FORM, redirected("/home"), page("/home", HOME)]
+SESSION = {"Cookie": NEW_COOKIE["Set-Cookie"].partition(";")[0]}
 BAD_LOGIN = [FORM, attempt(LOGIN)]
 BAD_NOTE = [page("/new", NOTE), note('<p class="error">The title is taken.</p>' + NOTE)]
 
@@ -64,6 +51,14 @@ SCENES = {
     ),
     "a stranger at the landing page": (
         [*by(ADA, GOOD_LOGIN[:2]), (BOB, page("/home", LOGIN)), (ADA, GOOD_LOGIN[2])],
+        set(),
+    ),
+    "a stranger behind the same NAT": (
+        by(ADA, [*GOOD_LOGIN[:2], page("/home", LOGIN), page("/home", HOME, headers=SESSION)]),
+        set(),
+    ),
+    "a stranger's page after the landing": (
+        by(ADA, [*GOOD_LOGIN[:2], page("/home", "<p>Hello</p>", headers=SESSION), FORM]),
         set(),
     ),
     "a refusal before another's login": ([(ADA, call("me", 401)), *by(BOB, GOOD_LOGIN)], {"failed_requests"}),

@@ -19,9 +19,9 @@ from capsift.provenance.search_target import MIN_LENGTH
 from capsift.redaction.secret_names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.sources.source import Source
 from capsift.store import lookups
+from capsift.store.clients import Client
 from capsift.store.request_summaries import RequestSummary
 
-from .clients import Client
 from .request_outcomes import Outcomes
 
 DENIED_STATUSES = (401, 403)

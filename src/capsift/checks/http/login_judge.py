@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container
 from functools import cached_property
+from itertools import islice
 
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.domains import site_of
@@ -247,20 +248,23 @@ class LoginJudge:
 
     @cached_property
     def _later_requests(self) -> list[Exchange]:
-        """The pages and calls of the same site between the answer and the next login."""
+        """The browser's pages and calls of the same site between the answer and the next login."""
         history = self._history
-        start = history.position(self._landing) + 1
-        end = start + _REQUESTS_LOOKED_AT
-        if self._next_login:
-            end = min(end, history.position(self._next_login))
+        following = islice(history.own_after(self._landing), _REQUESTS_LOOKED_AT)
         sites = {site_of(hop.target.host) for hop in self._hops}
-        to_same_site = [later for later in history.exchanges[start:end] if site_of(later.target.host) in sites]
-        return [later for later in to_same_site if _is_page_or_call(later)]
+        requests = []
+        for later in following:
+            if self._next_login and history.sent_at(later) >= history.sent_at(self._next_login):
+                break
+            is_to_same_site = site_of(later.target.host) in sites
+            if is_to_same_site and _is_page_or_call(later) and not history.jars.are_apart(self._landing, later):
+                requests.append(later)
+        return requests
 
     @cached_property
     def _new_successes(self) -> list[Exchange]:
         """The later requests that succeeded, and had not done so before the login. They show that the user is in."""
-        earlier_requests = self._history.before(self._login)[-_REQUESTS_LOOKED_AT:]
+        earlier_requests = islice(self._history.own_before(self._login), _REQUESTS_LOOKED_AT)
         done_before = {_action(earlier) for earlier in earlier_requests if self._has_worked(earlier)}
         successes = [later for later in self._later_requests if self._has_worked(later)]
         return [success for success in successes if _action(success) not in done_before]

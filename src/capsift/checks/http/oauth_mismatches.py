@@ -8,9 +8,9 @@ from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.codecs.encodings.base64 import to_base64url
 from capsift.content.form_syntax import form_pairs
 from capsift.model import Url
+from capsift.store.clients import Client
 from capsift.store.request_summaries import RequestSummary
 
-from .clients import Client
 from .context import HttpContext, request_finding
 from .stale_tokens import TOKEN_PATH
 

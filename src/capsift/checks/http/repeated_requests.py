@@ -56,7 +56,7 @@ def _identical_calls(traffic: HttpContext) -> list[list[RequestSummary]]:
 
 def _by_proxy(traffic: HttpContext, rows: list[RequestSummary]) -> list[list[RequestSummary]]:
     """Split one client's requests by the reverse proxy that sent them, as each in a chain sends the same request."""
-    if not traffic.client_of(rows[0]).is_behind_proxy:
+    if not traffic.client_of(rows[0]).proxies:
         return [rows]
     return list(grouped(rows, lambda row: traffic.store.head(row.idx).client_host).values())
 

@@ -22,6 +22,7 @@ from capsift.provenance.request_inputs import is_in_body
 from capsift.redaction.evidence.login_words import says_login
 from capsift.redaction.secret_names import is_csrf, suspicion_of
 from capsift.store import lookups
+from capsift.store.clients import Client
 from capsift.store.long_polls import long_poll_indexes
 from capsift.store.operations import Operations, operations_of
 from capsift.store.reader import ExchangeStore
@@ -30,7 +31,6 @@ from capsift.store.resource_classes import SAFE_METHODS
 from capsift.store.schema import Missing
 
 from .background_requests import is_background, is_third_party, page_host, was_cancelled
-from .clients import Client, Clients
 from .error_message_extraction import server_message
 from .existence_checks import existence_checks
 from .form_judge import FormJudge
@@ -79,12 +79,8 @@ class Outcomes:
         self._history = History(store)
         self.sessions = Sessions(self._history)
 
-    @cached_property
-    def _clients(self) -> Clients:
-        return Clients(self._history)
-
     def client_of(self, row: RequestSummary) -> Client:
-        return self._clients.of(row.idx)
+        return self._history.clients.of(row.idx)
 
     def by_client(self, rows: Iterable[RequestSummary]) -> list[list[RequestSummary]]:
         """Return the rows of each client, in their order."""
@@ -99,8 +95,8 @@ class Outcomes:
     def _at_endpoint(self, row: RequestSummary) -> _ClientAt:
         return _ClientAt(self.client_of(row), row.endpoint)
 
-    def _heads_by_client(self, heads: Iterable[Exchange]) -> dict[Client, list[Exchange]]:
-        return grouped(heads, lambda head: self._clients.of(head.index))
+    def _heads_by_client(self, heads: Iterable[Exchange]) -> Iterable[list[Exchange]]:
+        return grouped(heads, lambda head: self._history.clients.of(head.index)).values()
 
     def _in_time_order(self, verdicts: Iterable[Verdict]) -> list[Verdict]:
         return sorted(verdicts, key=lambda verdict: self.position_of[verdict.request])
@@ -113,11 +109,10 @@ class Outcomes:
     def _form_logins(self) -> Iterator[Verdict]:
         heads = [head for head in self._history.exchanges if head.index in self.by_index and self._is_login(head)]
         failed = {row.idx for row in self.rows if row.failed}
-        for client, logins in self._heads_by_client(heads).items():
-            history = self._clients.history_of(client)
-            submissions = SubmissionFinder(history, self.sessions)
+        submissions = SubmissionFinder(self._history, self.sessions)
+        for logins in self._heads_by_client(heads):
             for login, next_login in zip_longest(logins, logins[1:]):
-                yield LoginJudge(history, submissions, failed, login, next_login).verdict()
+                yield LoginJudge(self._history, submissions, failed, login, next_login).verdict()
 
     def _is_login(self, exchange: Exchange) -> bool:
         """Return whether the request sends a password, or posts another secret (a key, a code) to a login path."""
@@ -181,9 +176,9 @@ class Outcomes:
         posts = [row for row in self.rows if row.method == "POST" and ("html" in row.mime or row.status in REDIRECTS)]
         heads = [head for head in self.store.heads(row.idx for row in posts) if not self._is_login(head)]
         verdicts: list[Verdict] = []
-        for client, submitted in self._heads_by_client(heads).items():
-            history = self._clients.history_of(client)
-            judge = FormJudge(history, SubmissionFinder(history, self.sessions))
+        submissions = SubmissionFinder(self._history, self.sessions)
+        for submitted in self._heads_by_client(heads):
+            judge = FormJudge(self._history, submissions)
             verdicts += map(judge.verdict, submitted)
         return self._in_time_order(verdicts)
 
@@ -304,7 +299,7 @@ class Outcomes:
         """Return whether a page fetched this from another site, as for a banner, and still made a write afterwards."""
         if exchange.method != "GET" or exchange.request.header("authorization") or not is_third_party(exchange):
             return False
-        at_pages_host = _ClientAt(self._clients.of(exchange.index), page_host(exchange))
+        at_pages_host = _ClientAt(self._history.clients.of(exchange.index), page_host(exchange))
         return self._last_write.get(at_pages_host, _NEVER) > self.position_of[exchange.index]
 
     @cached_property

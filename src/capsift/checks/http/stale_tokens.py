@@ -10,10 +10,10 @@ from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.field import Field
 from capsift.content.jwt import Jwt
 from capsift.model import iso_time
+from capsift.store.clients import Client
 from capsift.store.request_summaries import RequestSummary
 from capsift.wording import counted, quoted
 
-from .clients import Client
 from .context import DENIED_STATUSES, HttpContext, request_finding, start_of
 
 TOKEN_PATH = re.compile(r"(?i)token|refresh|renew|login|sign-?in|auth|session")

@@ -14,11 +14,11 @@ from capsift.model import Exchange
 from capsift.provenance.cookie_lives import Cookie, Jar
 from capsift.provenance.message_order import in_time_order
 from capsift.redaction.secret_names import is_session_cookie
+from capsift.store.clients import Client
 from capsift.store.reader import ExchangeStore
 from capsift.wording import quoted
 
 from .background_requests import is_background
-from .clients import Client
 from .context import DENIED_STATUSES, HttpContext, request_finding
 from .cookie_rules import why_kept_from_other_site, why_out_of_scope, why_refused
 from .request_outcomes import Failure

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.model import Exchange
 from capsift.redaction.evidence.judge import EvidentLogin
+from capsift.store.clients import Clients
 from capsift.store.reader import ExchangeStore
 
 from . import exchange_logins
@@ -25,12 +26,13 @@ def attempts(store: ExchangeStore) -> Iterator[HttpAttempt]:
     evident_by_request: dict[int, list[EvidentLogin]] = {}
     for evident in store.evident_logins():
         evident_by_request.setdefault(evident.request, []).append(evident)
+    clients = Clients(store)
     for exchange in store.heads():
         for login in _logins_of(store, exchange, evident_by_request.get(exchange.index, [])):
             if login.kind != "form":
                 yield HttpAttempt(login, exchange)
                 continue
-            landing = landing_of(store, exchange)
+            landing = landing_of(store, clients, exchange)
             if _was_sent_back_to_form(exchange, landing):
                 login.outcome = "failed"
             yield HttpAttempt(login, landing)

@@ -2,21 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from ipaddress import ip_address
 from typing import NamedTuple
 
-from capsift.checks.grouping import grouped
 from capsift.model import Exchange
-from capsift.provenance.history import History
-from capsift.store.reader import ExchangeStore
+
+from .proxied_requests import ProxiedRequests
+from .reader import ExchangeStore
 
 
 class Client(NamedTuple):
     address: str
     """Empty if the capture does not record it, as a HAR does not."""
-    is_behind_proxy: bool = False
-    """Whether a reverse proxy passed its requests on. A capture of both sides of the proxy has each request twice,
-    and this keeps the two apart.
+    proxies: int = 0
+    """How many reverse proxies are known to have passed its requests on. A capture of both sides of a proxy has each
+    request twice, and this keeps the two apart.
     """
 
 
@@ -24,31 +25,28 @@ _UNKNOWN = Client("")
 
 
 class Clients:
-    """The client of each request, and each client's own history."""
+    """The client of each request. It is worked out at the first question."""
 
-    def __init__(self, history: History) -> None:
-        self._whole_history = history
-        self._by_index = _clients_by_index(history.exchanges)
-        self._exchanges = grouped(history.exchanges, lambda exchange: self.of(exchange.index))
+    def __init__(self, store: ExchangeStore, exchanges: list[Exchange] | None = None) -> None:
+        """`exchanges` are all those of the store, if the caller has read them already."""
+        self._store = store
+        self._exchanges = exchanges
 
     def of(self, index: int) -> Client:
         """Return the client that sent the request with this index."""
         return self._by_index[index]
 
-    def history_of(self, client: Client) -> History:
-        """Return a history that has only this client's requests."""
-        if len(self._exchanges) == 1:
-            return self._whole_history  # which has parsed some of the messages already
-        return _ClientHistory(self._whole_history.store, self._exchanges[client])
+    @cached_property
+    def _by_index(self) -> dict[int, Client]:
+        exchanges = self._exchanges or list(self._store.heads())
+        outer_by_inner = ProxiedRequests(self._store, exchanges).outer_by_inner()
+        clients = _clients_by_address([exchange for exchange in exchanges if exchange.index not in outer_by_inner])
+        for inner, outer in outer_by_inner.items():
+            clients[inner] = Client(clients[outer].address, clients[outer].proxies + 1)
+        return clients
 
 
-class _ClientHistory(History):
-    def __init__(self, store: ExchangeStore, exchanges: list[Exchange]) -> None:
-        super().__init__(store)
-        self.exchanges = exchanges
-
-
-def _clients_by_index(exchanges: list[Exchange]) -> dict[int, Client]:
+def _clients_by_address(exchanges: list[Exchange]) -> dict[int, Client]:
     senders = {exchange.index: _sender(exchange) for exchange in exchanges}
     first_address_of = _machines_with_several_addresses(exchanges, senders)
     clients = {index: first_address_of.get(sender, sender) for index, sender in senders.items()}
@@ -68,7 +66,7 @@ def _sender(exchange: Exchange) -> Client:
     if not forwarded_for:
         return Client(exchange.client_host)
     origin = forwarded_for.partition(",")[0].strip()  # each further proxy appends an address
-    return Client(_without_port(origin), is_behind_proxy=True)
+    return Client(_without_port(origin), proxies=1)
 
 
 def _without_port(address: str) -> str:
@@ -86,7 +84,7 @@ def _machines_with_several_addresses(exchanges: list[Exchange], senders: dict[in
     senders_by_agent: dict[str, dict[Client, None]] = defaultdict(dict)  # the inner keys are a set that keeps its order
     for exchange in exchanges:
         sender = senders[exchange.index]
-        if sender.address and not sender.is_behind_proxy:
+        if sender.address and not sender.proxies:
             senders_by_agent[exchange.request.header("user-agent")][sender] = None
     first_address_of: dict[Client, Client] = {}
     for agent, with_agent in senders_by_agent.items():
