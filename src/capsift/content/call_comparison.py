@@ -53,7 +53,7 @@ class Call:
         document = decode(self._response).shown()
         if isinstance(document, dict) and (document.get("error") or document.get("errors")):
             return set()
-        return _key_paths(document, _MAX_JSON_DEPTH)
+        return key_paths(document, _MAX_JSON_DEPTH)
 
     @cached_property
     def form_controls(self) -> dict[str, str]:
@@ -116,7 +116,7 @@ def top_level_fields(request: Message) -> dict[str, Any]:
     return fields if isinstance(fields, dict) else {}
 
 
-def _key_paths(node: Any, depth: int) -> set[str]:
+def key_paths(node: Any, depth: int) -> set[str]:
     """Return the dotted paths of the keys down to this depth. A list's first item stands for the list."""
     while isinstance(node, list) and node:
         node = node[0]
@@ -126,5 +126,5 @@ def _key_paths(node: Any, depth: int) -> set[str]:
     for key, value in node.items():
         name = _without_numbers(key)
         paths.add(name)
-        paths.update(f"{name}.{inner}" for inner in _key_paths(value, depth - 1))
+        paths.update(f"{name}.{inner}" for inner in key_paths(value, depth - 1))
     return paths

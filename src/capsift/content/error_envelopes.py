@@ -6,12 +6,13 @@ an envelope with a text and no data.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 
+from .call_comparison import key_paths
 from .json_numbers import write_json
 from .text import to_bytes, to_text, well_formed
 
@@ -22,6 +23,8 @@ _LONGEST_MESSAGE = 300
 _LONGEST_CODE = 30
 _MAX_NOTICE_MEMBERS = 7
 _MIN_ENDPOINTS_WITH_CODE = 2
+_MIN_REPLIES_WITH_RESULT = 2
+_DEPTH_OF_KIND = 2
 
 # These are *plain* names: in lower case, without `_`.
 _SUCCESS_FLAGS = ("success", "ok", "succeeded", "issuccess", "successful")
@@ -252,6 +255,45 @@ class ApiSuccessCodes:
         if not texts:
             return ""
         return _message_in(_with_plain_names(notice)) or texts[0]
+
+
+def by_kind_of_data(replies: Iterable[Envelope]) -> Iterator[tuple[str, Envelope]]:
+    """Yield one endpoint's replies with data, each with a name for the operation that it seems to answer.
+
+    Two replies answer different operations if each has a key that the other lacks.
+    """
+    kinds: list[set[str]] = []
+    for envelope in filter(_has_data, replies):
+        keys = key_paths(envelope, _DEPTH_OF_KIND)
+        alike = [kind for kind in kinds if kind <= keys or keys <= kind]
+        if not alike:
+            kinds.append(keys)
+        yield f"kind {kinds.index(alike[0] if alike else keys)}", envelope
+
+
+class ResultInWords:
+    """Learns whether an API answers `"result": "success"`, and so puts the reason for a failure in that member."""
+
+    def __init__(self, replies: Iterable[Envelope]) -> None:
+        """`replies` are responses of one host with a successful status."""
+        self._data_names: set[str] = set()
+        success_count = 0
+        for envelope in replies:
+            if envelope.get("result") in ("success", "ok", "OK"):
+                success_count += 1
+                self._data_names |= {name for name, value in envelope.items() if _has_data({name: value})}
+            elif "result" in envelope and _has_data(envelope):  # there, the member holds data or a remark
+                success_count = 0
+                break
+        self.is_known = success_count >= _MIN_REPLIES_WITH_RESULT
+
+    def error_in(self, notice: Envelope) -> str:
+        """Return the notice's result if that is a text, and the place for the data is empty. Else an empty string."""
+        result = notice.get("result")
+        has_empty_data = any(name in notice and not notice[name] for name in self._data_names)
+        if self.is_known and has_empty_data and isinstance(result, str) and _is_prose(result):
+            return well_formed(result)
+        return ""
 
 
 def _is_failure_code(code: Any, success: int | str) -> bool:

@@ -5,25 +5,28 @@ response's data. A *notice* is an envelope with a message and no data, which may
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections import defaultdict
+from itertools import islice
 
 from capsift import progress
 from capsift.content import error_envelopes
+from capsift.content.error_envelopes import ApiSuccessCodes, ResultInWords
 
 from .schema import BODY
 
-_MAX_SAMPLES = 60
+_MAX_ENDPOINTS = 60
+_SAMPLES_OF_BUSIEST = 12
 _LONGEST_SAMPLE = 200_000
 _RESPONSE_BODY = f"""
     SELECT coalesce(readable, data) FROM contents JOIN bodies ON id = body
     WHERE idx = ? AND side = 'response' AND number = {BODY}
 """
-# One reply of each endpoint: the longest, which is the likeliest to carry data. With `max`, SQLite takes `idx`
-# from the row that has the maximum.
+# One reply of each endpoint and length, the longest first: that is the likeliest to carry data.
 _SAMPLES = f"""
-    SELECT host, template || ' ' || operation, idx, max(response_bytes) FROM exchanges
+    SELECT host, template || ' ' || operation, min(idx) FROM exchanges
     WHERE status BETWEEN 200 AND 299 AND NOT failed AND resource_class = 'api_candidate'
-    AND response_bytes BETWEEN 1 AND {_LONGEST_SAMPLE} GROUP BY host, template, operation
+    AND response_bytes BETWEEN 1 AND {_LONGEST_SAMPLE} GROUP BY host, template, operation, response_bytes
+    ORDER BY host, template, operation, response_bytes DESC
 """
 
 
@@ -31,24 +34,42 @@ def mark_failures(db: sqlite3.Connection, notices_by_host: dict[str, list[int]])
     """Mark the notices that are failures. `notices_by_host` has the indexes of the requests that got a notice."""
     if not notices_by_host:
         return
-    samples_by_host: dict[str, list[tuple[str, int]]] = {host: [] for host in notices_by_host}
-    for host, endpoint, index, _size in db.execute(_SAMPLES):
+    samples_by_host: dict[str, dict[str, list[int]]] = {host: defaultdict(list) for host in notices_by_host}
+    for host, endpoint, index in db.execute(_SAMPLES):
         if host in samples_by_host:
-            samples_by_host[host].append((endpoint, index))
+            samples_by_host[host][endpoint].append(index)
     for host, notices in notices_by_host.items():
-        samples = samples_by_host[host][:_MAX_SAMPLES]
-        success_codes = error_envelopes.ApiSuccessCodes(_replies(db, samples))
-        if not success_codes.is_known:
+        samples = dict(islice(samples_by_host[host].items(), _MAX_ENDPOINTS))
+        conventions = _conventions_of(db, samples)
+        if not conventions:
             continue
         for index in notices:
-            error = success_codes.error_in(_envelope_of(db, index))
+            notice = _envelope_of(db, index)
+            error = next(filter(None, (convention.error_in(notice) for convention in conventions)), "")
             if error:
                 db.execute("UPDATE exchanges SET failed = 1, error = ? WHERE idx = ?", (error, index))
 
 
-def _replies(db: sqlite3.Connection, samples: list[tuple[str, int]]) -> Iterator[tuple[str, error_envelopes.Envelope]]:
-    for endpoint, index in samples:
-        yield endpoint, _envelope_of(db, index)
+def _conventions_of(db: sqlite3.Connection, samples: dict[str, list[int]]) -> list[ApiSuccessCodes | ResultInWords]:
+    """Return the ways in which a host is seen to report failures. `samples` are its replies' indexes, by endpoint."""
+    longest = {endpoint: _envelope_of(db, indexes[0]) for endpoint, indexes in samples.items()}
+    # An API with one path for all its operations shows them only in replies of different lengths.
+    busiest = max(samples.values(), key=len, default=[])
+    more_of_busiest = [_envelope_of(db, index) for index in _spread(busiest)]
+
+    codes = ApiSuccessCodes(longest.items())
+    if not codes.is_known:
+        codes = ApiSuccessCodes(error_envelopes.by_kind_of_data(more_of_busiest))
+    results = ResultInWords([*longest.values(), *more_of_busiest[1:]])
+    return [convention for convention in (codes, results) if convention.is_known]
+
+
+def _spread(indexes: list[int]) -> list[int]:
+    """Return a few of the indexes at even steps, from the first to the last."""
+    if len(indexes) <= _SAMPLES_OF_BUSIEST:
+        return indexes
+    steps = _SAMPLES_OF_BUSIEST - 1
+    return [indexes[step * (len(indexes) - 1) // steps] for step in range(_SAMPLES_OF_BUSIEST)]
 
 
 def _envelope_of(db: sqlite3.Connection, index: int) -> error_envelopes.Envelope:

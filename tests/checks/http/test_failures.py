@@ -50,6 +50,29 @@ def test_an_envelope_is_learnt_from_the_replies_of_its_own_host(capsift, tmp_pat
     assert "out of stock" in capsift.diagnose(path)["findings"][0]["summary"]
 
 
+LISTED = {"arguments": {"torrents": [1]}, "result": "success"}
+SAVED = {"arguments": {}, "result": "success"}
+REFUSED = {"arguments": {}, "result": "no such file"}
+ITEMS = {"ret": 1, "body": {"items": [1]}}
+OUT_OF_STOCK = {"ret": -3, "text": "out of stock"}
+
+
+@pytest.mark.parametrize(
+    ("replies", "has_failed"),
+    [
+        ([LISTED, SAVED, REFUSED], True),
+        ([LISTED, REFUSED], False),
+        ([LISTED, SAVED, {"result": "a computed text", "tag": 8}], False),
+        ([LISTED, SAVED, {"arguments": {"n": 1}, "result": "one is done"}, REFUSED], False),
+        ([ITEMS, {"ret": 1, "body": {"name": "ada lee"}}, OUT_OF_STOCK], True),
+        ([ITEMS, {"ret": 1, "body": {"items": [1], "next": 2}}, OUT_OF_STOCK], False),
+    ],
+)
+def test_an_envelope_is_learnt_from_an_api_with_one_path(diagnosed, replies, has_failed):
+    calls = [entry(API, send={"call": number}, reply=reply) for number, reply in enumerate(replies)]
+    assert ("failed_requests" in diagnosed(*calls)) == has_failed
+
+
 @pytest.mark.parametrize(
     ("url", "headers"),
     [
@@ -127,6 +150,15 @@ def test_a_cascade_does_not_start_at_a_check_for_existence(diagnosed):
 )
 def test_the_quote_is_the_servers_own_words(diagnosed, details):
     assert diagnosed(entry(API, status=404, **details))["failed_requests"].summary.endswith('404: "No such thing".')
+
+
+def test_a_challenge_is_met_though_the_call_then_fails_in_its_body(capsift, tmp_path):
+    path = write_har(tmp_path, entry(API, send={}, status=401), entry(API, send={}, reply={"success": False}))
+    findings = capsift.diagnose(path)["findings"]
+    assert [(finding["severity"], finding["evidence"]["indexes"]) for finding in findings] == [
+        ("medium", [1]),
+        ("low", [0]),
+    ]
 
 
 def test_another_operation_at_the_same_path_is_no_recovery(diagnosed):

@@ -77,8 +77,9 @@ def retried_calls(traffic: HttpContext) -> Iterator[Finding]:
 
 def _is_authentication(burst: list[RequestSummary]) -> bool:
     """Return whether the failures are the expected rounds of an authentication that succeeded in the end."""
-    failures = [row for row in burst if row.failed]
-    return not burst[-1].failed and all(row.status in _AUTHENTICATION_STATUSES for row in failures)
+    *rounds, last = burst
+    was_let_in = not last.failed or 200 <= (last.status or 0) < 300  # the call itself may still fail in its body
+    return was_let_in and all(row.status in _AUTHENTICATION_STATUSES for row in rounds if row.failed)
 
 
 def _retries_finding(endpoint: str, retries: list[_Retry]) -> Finding:

@@ -261,12 +261,22 @@ class Outcomes:
             return Failure.BACKGROUND
         if row.idx in self._existence_checks:
             return Failure.EXISTENCE_CHECK
-        if row.status in CHALLENGE_STATUSES and self.has_recovered(row):
+        if row.status in CHALLENGE_STATUSES and (self.has_recovered(row) or self._was_let_in_later(row)):
             return Failure.CHALLENGE
         # An app finds out that nobody is logged in by asking, and being refused.
         if row.status in (401, 403) and self._is_before_first_login(row):
             return Failure.CHALLENGE
         return Failure.REAL
+
+    def _was_let_in_later(self, challenged: RequestSummary) -> bool:
+        """Return whether the client's later call got past the challenge, and failed only by what its body says."""
+        at_endpoint = self._at_endpoint(self.with_operation(challenged))
+        return self._last_failure_in_body.get(at_endpoint, _NEVER) > self.position_of[challenged.idx]
+
+    @cached_property
+    def _last_failure_in_body(self) -> dict[_ClientAt, int]:
+        rows = [row for row in self.rows if row.failed and 200 <= (row.status or 0) < 300]
+        return {self._at_endpoint(self.with_operation(row)): self.position_of[row.idx] for row in rows}
 
     @cached_property
     def _existence_checks(self) -> set[int]:
