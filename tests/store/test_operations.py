@@ -1,6 +1,7 @@
 import pytest
 
 import capsift
+from capsift.store.operations import operations_at_failing_paths, operations_of
 from tests.support.files import entry, write_har
 
 FORM = "application/x-www-form-urlencoded"
@@ -103,3 +104,11 @@ def test_a_diff_pairs_by_operation_on_the_evidence_of_both_captures(tmp_path, la
     assert [finding.summary for finding in diff.findings] == [
         'Only the first capture has 1 request to "GET app.test/data w=people".'
     ]
+
+
+def test_routes_can_be_sought_at_failing_paths_alone(tmp_path):
+    failing = entry("https://app.test/index.php?action=add", send={}, status=403)
+    working = entry("https://app.test/other.php?action=list", send={})
+    with capsift.open(write_har(tmp_path, failing, working)) as capture:
+        assert set(operations_of(capture.source.store)) == {0, 1}
+        assert set(operations_at_failing_paths(capture.source.store)) == {0}

@@ -31,6 +31,7 @@ _POSSIBLY_ROUTED = f"""
         AND (request_bytes OR url GLOB '*=[A-Za-z_/%]*')
     )
 """
+_AT_FAILING_PATHS = "AND (host, template) IN (SELECT host, template FROM exchanges WHERE failed)"
 
 
 class Operation(NamedTuple):
@@ -56,12 +57,22 @@ def operations_of(store: ExchangeStore) -> Operations:
     return operations_of_each([store])[0]
 
 
+def operations_at_failing_paths(store: ExchangeStore) -> Operations:
+    """Like `operations_of`, but routing parameters are sought only at paths with a failure. That spares most bodies."""
+    return _operations([store], _POSSIBLY_ROUTED + _AT_FAILING_PATHS, ignore_host=False)[0]
+
+
 def operations_of_each(stores: list[ExchangeStore], *, ignore_host: bool = False) -> list[Operations]:
     """Return the operations of each capture. Their calls are compared together, so that the names agree."""
+    return _operations(stores, _POSSIBLY_ROUTED, ignore_host)
+
+
+def _operations(stores: list[ExchangeStore], query: str, ignore_host: bool) -> list[Operations]:
+    """Return each capture's stored operations, and the routed ones of the requests that the query selects."""
     operations = [_stored_operations(store) for store in stores]
     requests_by_path: dict[tuple[str, str], list[_Request]] = defaultdict(list)
     for number, store in enumerate(stores):
-        for request in _possibly_routed(store, number):
+        for request in _possibly_routed(store, query, number):
             host = "" if ignore_host else request.host
             requests_by_path[host, request.template].append(request)
 
@@ -81,15 +92,14 @@ def _stored_operations(store: ExchangeStore) -> Operations:
     return {index: Operation(name, rpc_calls.SELECTORS) for index, name in rows}
 
 
-def _possibly_routed(store: ExchangeStore, capture_number: int) -> Iterator[_Request]:
+def _possibly_routed(store: ExchangeStore, query: str, capture_number: int) -> Iterator[_Request]:
     fields_by_body: dict[int | None, dict[str, Any]] = {None: {}}  # by body id, which is None without a body
-    for index, method, url, host, template, failed, body_id in store._rows(_POSSIBLY_ROUTED):
+    for index, method, url, host, template, failed, body_id in store._rows(query):
         progress.checkpoint()
         if body_id not in fields_by_body:
             request = store.with_content(store.head(index), only="request").request
             fields_by_body[body_id] = top_level_fields(request)
-        query = Url.parse(url).query
-        call = Call(method, query, fields_by_body[body_id], bool(failed), load=partial(store.get, index))
+        call = Call(method, Url.parse(url).query, fields_by_body[body_id], bool(failed), load=partial(store.get, index))
         yield _Request(capture_number, index, host, template, call)
 
 

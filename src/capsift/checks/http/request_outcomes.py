@@ -24,7 +24,7 @@ from capsift.redaction.secret_names import is_csrf, suspicion_of
 from capsift.store import lookups
 from capsift.store.clients import Client
 from capsift.store.long_polls import long_poll_indexes
-from capsift.store.operations import Operations, operations_of
+from capsift.store.operations import Operations, operations_at_failing_paths
 from capsift.store.reader import ExchangeStore
 from capsift.store.request_summaries import RequestSummary, summaries_by_time
 from capsift.store.resource_classes import SAFE_METHODS
@@ -206,13 +206,16 @@ class Outcomes:
         return {self._at_endpoint(row): self.position_of[row.idx] for row in accepted}
 
     def with_operation(self, row: RequestSummary) -> RequestSummary:
-        """Return the row with its `operation` set, if a parameter such as `Action=ListUsers` selects one."""
+        """Return the row with its `operation` set, if a parameter such as `Action=ListUsers` selects one.
+
+        That is worked out only for paths with a failure.
+        """
         operation = self._operations.get(row.idx)
         return row._replace(operation=operation.name) if operation else row
 
     @cached_property
     def _operations(self) -> Operations:
-        return operations_of(self.store)
+        return operations_at_failing_paths(self.store)
 
     def has_recovered(self, failed: RequestSummary) -> bool:
         """Return whether the client's later call of the same endpoint and operation succeeded."""
