@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlencode
 
 import pytest
 
+from capsift.codegen.expressions import Variable
 from capsift.codegen.page_lookups import rows_around
 from tests.support.files import EPOCH, entry, write_har
 from tests.support.playback import play
@@ -130,6 +131,26 @@ def test_random_values_the_time_and_a_digest_are_made_afresh(run):
     assert len(sent["request_id"]) == len(key)
     assert abs(sent["sent"] - time.time()) < 600
     assert received.all("content-md5") == [base64.b64encode(hashlib.md5(received.body).digest()).decode()]
+
+
+def put_with_digest(path, body):
+    headers = {"X-Content-Sha256": hashlib.sha256(body.encode()).hexdigest()}
+    return api(path, method="PUT", headers=headers, send=body or None)
+
+
+def test_a_request_without_a_body_sends_the_digest_of_nothing(run):
+    puts = [put_with_digest("/a", ""), put_with_digest("/a/b", "text"), put_with_digest("/c", "")]
+    played = run(*puts, include=[0, 1])
+    assert [received.body for received in played.received] == [b"", b"text", b""]
+    for received in played.received:
+        assert received.all("x-content-sha256") == [hashlib.sha256(received.body).hexdigest()]
+    assert "otherwise" not in played.script
+
+
+def test_a_plan_that_reads_a_variable_too_early_is_refused(capsift, tmp_path, monkeypatch):
+    monkeypatch.setattr("capsift.codegen.input_expressions.BODY", Variable("never_set"))
+    error = capsift.error("generate_script", write_har(tmp_path, put_with_digest("/a", "text")), 0)
+    assert "would use never_set before it has a value" in error
 
 
 def test_a_second_recording_shows_a_dependency_that_no_name_hints_at(run, tmp_path):

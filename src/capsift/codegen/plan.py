@@ -1,7 +1,7 @@
 """A plan: what a script does, in no particular language. It holds no secret. Writers only print it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from .expressions import Expression, Spread, Variable, subexpressions
@@ -143,3 +143,26 @@ def variables_used(steps: list[Step]) -> set[str]:
 def variables_assigned(steps: list[Step]) -> list[str]:
     """Return the names of the variables that the steps assign, in order."""
     return [assignment.name for step in steps for assignment in step.before + step.after]
+
+
+def variables_needed(steps: list[Step]) -> list[str]:
+    """Return the names of the variables that the steps read before they assign them."""
+    needed: dict[str, None] = {}
+    assigned = set()
+
+    def read(expressions: Iterable[Expression | Spread]) -> None:
+        for expression in expressions:
+            if isinstance(expression, Variable) and expression.name not in assigned:
+                needed[expression.name] = None
+
+    def assign(assignments: list[Assignment]) -> None:
+        for name, value in assignments:
+            read(subexpressions(value))
+            assigned.add(name)
+
+    for step in steps:
+        assign(step.before)
+        request_alone = replace(step, before=[], after=[])
+        read(request_alone.expressions())
+        assign(step.after)
+    return list(needed)

@@ -16,7 +16,7 @@ from capsift.wording import visible
 from .expressions import Expression
 from .input_expressions import Holes
 from .plan import Plan, Step, variables_assigned, variables_used
-from .rehearsal import rehearse
+from .rehearsal import refuse_unassigned_variables, rehearse
 from .reply_expectations import expected_of
 from .reserved_names import reserved_names
 from .script import Encryption, http_scheme, snake_case
@@ -28,7 +28,10 @@ _NAMELESS_SEGMENTS = re.compile(r"api|rest|v\d*|index|php|json|html?")
 
 
 def make_plan(chain: Chain, redactor: Redactor, encryption: Encryption) -> Plan:
-    """Return the plan for a script that sends the chain, with a caveat for each check that fails."""
+    """Return the plan for a script that sends the chain, with a caveat for each check that fails.
+
+    Raises ExecutionError if the script could not run at all.
+    """
     return _Planner(chain, redactor, encryption).plan()
 
 
@@ -58,6 +61,7 @@ class _Planner:
             subject = "Request" if len(indexes) == 1 else "Requests"
             self._caveats.append(f"{subject} {', '.join(map(str, indexes))}: {note}.")
         steps = list(self._steps.values())
+        refuse_unassigned_variables(steps, self._variables.parameters)
         self._rehearse(steps)
 
         _drop_repeated_cookies(steps)

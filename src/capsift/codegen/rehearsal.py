@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from capsift.content.json_content import parse_json
+from capsift.errors import ExecutionError
 from capsift.model import Exchange, Url
 from capsift.provenance.request_chain import Chain
 
@@ -13,11 +14,25 @@ from .body_planner import as_raw
 from .evaluation import Scope, result_of
 from .expressions import Expression
 from .helpers import values
-from .plan import Assignment, Step
+from .plan import Assignment, Parameter, Step, variables_needed
 from .script import http_scheme
 
 _REWRITTEN_HEADERS = ("accept", "referer")
 """The plan shortens these on purpose."""
+
+
+def refuse_unassigned_variables(steps: list[Step], parameters: list[Parameter]) -> None:
+    """Raise ExecutionError if a step reads a variable that has no value yet, since any script would crash there.
+
+    `rehearse` would miss it for a variable whose recorded value it is given.
+    """
+    parameter_names = {parameter.name for parameter in parameters}
+    for name in variables_needed(steps):
+        if name not in parameter_names:
+            raise ExecutionError(
+                f"The script would use {name} before it has a value, so it was not written. Please report it. "
+                "The language curl still gives the last request alone."
+            )
 
 
 def rehearse(chain: Chain, steps: list[Step], origin: str, given: Mapping[str, Any]) -> Iterator[tuple[int, str]]:

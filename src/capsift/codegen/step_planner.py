@@ -130,11 +130,13 @@ class StepPlanner:
     def _body(self) -> Body | None:
         request = self._exchange.request
         body = BodyPlanner(self._link, self._holes, self._templates, self.notes).body()
+        has_digest_header = any(sent.source.basis == "body" for sent in self._link.inputs)
+        if has_digest_header:
+            # The digest is computed from a variable. Without a body it is empty, and not that of an earlier step.
+            self._step.before.append(Assignment(BODY.name, as_raw(body) if body else ""))
         if body is None:
             return None
-        has_digest_header = any(sent.source.basis == "body" for sent in self._link.inputs)
-        if has_digest_header:  # the body goes into a variable, from which the digest is computed too
-            self._step.before.append(Assignment(BODY.name, as_raw(body)))
+        if has_digest_header:
             body = Body("raw", BODY)
         coding = request.header("content-encoding").strip().lower()
         if coding in ("", "identity") or request.body.undecodable:

@@ -2,12 +2,11 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
-from capsift.codegen.expressions import Expression, ReplyPart, Spread, Table, Variable, joined, subexpressions
+from capsift.codegen.expressions import Expression, ReplyPart, Table, joined
 from capsift.codegen.line_wrapping import WIDTH, Code, around, flat, lines_of
-from capsift.codegen.plan import Assignment, Authentication, Body, Plan, Step, variables_assigned
+from capsift.codegen.plan import Assignment, Authentication, Body, Plan, Step, variables_assigned, variables_needed
 
 from .javascript_expressions import (
     INDENT,
@@ -133,13 +132,13 @@ class _K6Writer:
         login, action = plan.login, plan.action
         if self._action == "login":
             login, action = plan.steps, []
-        handed_on = [name for name in _inputs_of(action) if name in variables_assigned(login)]
+        handed_on = [name for name in variables_needed(action) if name in variables_assigned(login)]
         functions = []
         calls = []
         if login:
             functions.append(self._function("login", login, handed_on))
             start = "const session = " if handed_on else ""
-            argument = "inputs" if _inputs_of(login) else ""
+            argument = "inputs" if variables_needed(login) else ""
             calls.append(f"{start}login({argument});")
         if action:
             functions.append(self._function(self._action, action, []))
@@ -149,7 +148,7 @@ class _K6Writer:
         return [*functions, "\n".join(["export default function () {", *body, "}"])]
 
     def _function(self, name: str, steps: list[Step], returned: list[str]) -> str:
-        needed = _inputs_of(steps)
+        needed = variables_needed(steps)
         lines = [f"export function {name}() {{"]
         if needed:
             parameters = braces([self._name(variable) for variable in needed])
@@ -236,7 +235,7 @@ class _Scope:
 
 def _argument_of_action(action: list[Step], handed_on: list[str]) -> str:
     """Return the object from which the action takes its variables. `handed_on` are those that the login returns."""
-    needs_inputs = any(name not in handed_on for name in _inputs_of(action))
+    needs_inputs = any(name not in handed_on for name in variables_needed(action))
     if needs_inputs and handed_on:
         return "{ ...inputs, ...session }"
     if needs_inputs:
@@ -244,29 +243,6 @@ def _argument_of_action(action: list[Step], handed_on: list[str]) -> str:
     if handed_on:
         return "session"
     return ""
-
-
-def _inputs_of(steps: list[Step]) -> list[str]:
-    """Return the variables that the steps read before they assign them."""
-    needed: dict[str, None] = {}
-    assigned = set()
-
-    def read(expressions: Iterable[Expression | Spread]) -> None:
-        for expression in expressions:
-            if isinstance(expression, Variable) and expression.name not in assigned:
-                needed[expression.name] = None
-
-    def assign(assignments: list[Assignment]) -> None:
-        for name, value in assignments:
-            read(subexpressions(value))
-            assigned.add(name)
-
-    for step in steps:
-        assign(step.before)
-        request_alone = replace(step, before=[], after=[])
-        read(request_alone.expressions())
-        assign(step.after)
-    return list(needed)
 
 
 def _merged(headers: Sequence[tuple[Expression, Expression]]) -> list[tuple[Expression, Expression]]:
