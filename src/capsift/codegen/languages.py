@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from capsift.provenance.request_chain import Chain
+from capsift.provenance.request_inputs import input_roots
+from capsift.redaction.masked_decodings import hide_masked_decodings
 from capsift.redaction.redactor import Redactor
 
 from .curl import curl_command
@@ -32,6 +34,8 @@ def script_for(chain: Chain, language: Language, redactor: Redactor, encryption:
         link = chain.last
         signatures = [sent.source.value for sent in link.inputs if sent.source.basis == "signature"]
         return curl_command(link.exchange, redactor, link.context.authentication, signatures, encryption)
+    for link in chain.links:
+        hide_masked_decodings(input_roots(link.exchange), redactor)
     plan = make_plan(chain, redactor, encryption)
     writer = _WRITERS[language]
     plan.caveats = [*encryption.caveats, *plan.caveats, *writer.limits(plan)]

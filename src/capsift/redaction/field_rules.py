@@ -5,6 +5,7 @@ from urllib.parse import unquote
 
 from capsift.content.field import DOCUMENT_KINDS, Field
 
+from .encoded_text import encodes_a_name
 from .field_paths import json_path_of, keys_in
 from .harmless_captions import is_caption, is_worded
 from .lazy_regexes import regex
@@ -195,9 +196,14 @@ def _is_secret_cookie(field: Field, suspicion: Suspicion | None) -> bool:
 
 
 def _is_opaque_key(field: Field) -> bool:
-    """True for an opaque value under an ambiguous name, except a UUID under `key` in JSON, which is a record's id."""
+    """True for an opaque value under an ambiguous name.
+
+    A UUID under `key` in JSON is a record's id, and a name in base64, as etcd sends its keys, only seems opaque.
+    """
     is_record_id = field.kind in DOCUMENT_KINDS and field.name.lower() == "key" and UUID.fullmatch(field.value)
-    return not is_record_id and is_opaque(field.value) and not _ORDINARY.fullmatch(field.value)
+    if is_record_id or not is_opaque(field.value):
+        return False
+    return not _ORDINARY.fullmatch(field.value) and not encodes_a_name(field.value)
 
 
 def _has_ordinary_sense(field: Field, from_client: bool) -> bool:

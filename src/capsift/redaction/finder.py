@@ -11,6 +11,7 @@ from capsift.codecs.views import View
 from .chance_matches import Occurrence, WeakSecret, is_weak
 from .checked_numbers import card_spellings, checked_number_spans
 from .cut_off_tokens import PREFIX_LENGTH, TokensWithOnePrefix, is_random_token
+from .encoded_text import encoded_phrase_or_path
 from .harmless_tokens import is_harmless
 from .lazy_regexes import regex
 from .secret import Secret
@@ -23,6 +24,8 @@ _UNBROKEN_TOKEN = regex(rb"[A-Za-z0-9+/_-]+={0,2}")
 _SHORTEST_KNOWN_FORMAT = 16
 _SURELY_RANDOM_LENGTH = 32
 _LONGEST_HOST_LABEL = 63
+# The widths at which Ruby, PEM and MIME break base64 into lines.
+_WRAPPED_LINE_LENGTHS = (60, 64, 72, 76)
 
 # From these lengths on, a secret is hidden even inside a longer word.
 _DISTINCTIVE_LENGTH = 6
@@ -225,8 +228,24 @@ class SecretFinder:
         if not by_entropy or len(data) < self._min_length:
             return spans
         remainder = blanked(data, spans)
-        spans += [_original_span(hit) for hit in self.random_hits(remainder, name=name)]
+        for hit in self.random_hits(remainder, name=name):
+            if not self._is_ordinary_once_decoded(hit, name):
+                spans.append(_original_span(hit))
         return _without_overlaps(spans)
+
+    def _is_ordinary_once_decoded(self, hit: Hit, name: str) -> bool:
+        """True if what looks random is the base64 of a phrase or a path, in which nothing would be masked."""
+        text = encoded_phrase_or_path(hit.value)
+        if not text or _may_be_wrapped_line(hit):
+            return False
+        return not self.spans(text.encode(), name=name)
+
+
+def _may_be_wrapped_line(hit: Hit) -> bool:
+    """True if the base64 may be one line of a longer text, such as a mail, whose other lines may announce a secret."""
+    data = hit.view.data
+    starts_line = data.endswith(b"\n", 0, hit.start)
+    return starts_line or len(hit.value) in _WRAPPED_LINE_LENGTHS
 
 
 def _hits_by_format(view: View, name: str) -> Iterator[Hit]:

@@ -12,13 +12,14 @@ from msgspec.structs import replace
 
 from capsift.content.decoders import decode
 from capsift.content.encoded_fields import possible_decodings
-from capsift.content.field import Content, Field, located
+from capsift.content.field import ENCODED, Content, Field, located, name_in
 from capsift.content.json_slices import JsonSlice, json_slices
 from capsift.content.text import to_bytes
 from capsift.content.walk import Node, body_field, children, descend
 from capsift.model import Side
 from capsift.settings import Settings
 
+from .checked_numbers import checked_number_spans
 from .field_paths import keys_in
 from .field_rules import is_secret, names_what_it_holds
 from .labels import base64_logins, csv_columns, declared_secrets, graphql, name_value_pairs, url_logins
@@ -127,9 +128,18 @@ def _secret_fields(
         if not is_only_a_wrapper and not is_judged_as_label and is_secret(field, from_client, sensitive_headers):
             yield field
         yield from secrets_among(_labels(field, inner_kind, from_client), from_client)
+        if node.is_leaf and field.kind == ENCODED:
+            yield from _checked_numbers_in(field)
         if field.value and field.steps:
             filled_fields.append(field)
     yield from _secrets_named_by_other_fields(filled_fields, from_client)
+
+
+def _checked_numbers_in(decoded: Field) -> Iterator[Field]:
+    """Yield the card numbers and the like in a decoded text. Only a known secret is masked in its encoded form too."""
+    data = to_bytes(decoded.value)
+    for start, end in checked_number_spans(data, name_in(decoded.where)):
+        yield replace(decoded, value=data[start:end].decode())
 
 
 def _secrets_named_by_other_fields(fields: list[Field], from_client: bool) -> Iterator[Field]:

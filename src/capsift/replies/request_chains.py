@@ -6,7 +6,9 @@ from capsift.errors import InvalidParameter
 from capsift.exports import mermaid
 from capsift.model import Exchange
 from capsift.provenance.request_chain import Chain, Link
+from capsift.provenance.request_inputs import input_roots
 from capsift.provenance.value_sources import Input, ValueSource
+from capsift.redaction.masked_decodings import hide_masked_decodings
 from capsift.redaction.reply_types import Named, OwnText, Record, Shortened, non_empty, own_texts
 from capsift.redaction.structured_data import redact_data
 
@@ -33,6 +35,7 @@ _HOSTS_ADVICE = OwnText("set HOSTS=*=http://127.0.0.1:8080, or HOST=URL pairs wi
 
 def trace_request(context: ReplyContext, chain: Chain, *, limit: int | None = None, offset: int = 0) -> Record:
     """Present the chain, with one page of its last request's inputs."""
+    hide_masked_decodings(input_roots(chain.last.exchange), context.redactor)
 
     def title(exchange: Exchange) -> str:
         return str(redact_data(request_line(exchange), context.redactor))

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 
+from capsift.content.encoded_fields import likely_decoding
 from capsift.content.field import Field, JsonPath
 from capsift.redaction.field_paths import ends_in_index, json_path_of, keys_in
 from capsift.redaction.lazy_regexes import regex
@@ -104,10 +105,17 @@ def _values_after_names(members: list[Field]) -> Iterator[tuple[str, Field]]:
 
 
 def _secret_name_in(field: Field) -> str:
-    """Return `password` for a field such as `"name": "password"` or `"path": "/user/password"`, and otherwise ""."""
-    if not _is_naming_key(_key_of(field)) or not _may_be_name(field.value):
+    """Return `password` for a field such as `"name": "password"` or `"path": "/user/password"`, and otherwise "".
+
+    The name may be in base64, as the keys of etcd are.
+    """
+    if not _is_naming_key(_key_of(field)):
         return ""
-    name = field.value.rpartition("/")[2]
+    decoded = likely_decoding(field.value)
+    text = decoded.value if decoded else field.value
+    if not _may_be_name(text):
+        return ""
+    name = text.rpartition("/")[2]
     return name if _is_clear_secret_name(name) else ""
 
 
