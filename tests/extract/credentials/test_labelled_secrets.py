@@ -2,6 +2,7 @@
 
 import pytest
 
+from capsift.extract.credentials import labelled_secrets
 from tests.support.wire import Wire
 
 pytestmark = pytest.mark.tshark
@@ -33,6 +34,10 @@ STATEMENTS = [
     (6379, redis(b"config set masteruser annabel masterauth autumnlime"), "autumnlime"),
     (6379, redis(b"ACL SETUSER annabel on >rainyquince"), "rainyquince"),
     (5140, b"<14>app: user=annabel password=foggymelon\n", "foggymelon"),
+    (9000, "用户,密码\nannabel,icycherry7\n".encode(), "icycherry"),
+    (9001, "имя;Пароль\r\nannabel;windydate7\r\n".encode(), "windydate"),
+    (9002, b"<u><n>annabel</n><contrase&#241;a>sunnylemon7</contrase&#241;a></u>", "sunnylemon"),
+    (9003, "用户,密码\nannabel,mistyolive7\n".encode("gbk"), "mistyolive"),
 ]
 
 
@@ -58,3 +63,9 @@ def test_streams_hide_the_password_and_show_the_user(shared, capture):
 
 def test_none_is_taken_for_a_login(shared, capture):
     assert shared.extract_credentials(capture)["credentials"] == []
+
+
+def test_a_table_is_read_beyond_the_first_window():
+    rows = b"ann,icycherry7,%b\n" % (b"." * 1000) * 300
+    found = labelled_secrets._secrets_in(b"user,password,note\n" + rows + b"bo,windydate7,\n")
+    assert {secret.value for secret in found} == {"icycherry7", "windydate7"}

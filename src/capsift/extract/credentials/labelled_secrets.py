@@ -6,13 +6,14 @@ Examples are SQL or Redis commands that set a password, queue messages and logs.
 import struct
 from collections.abc import Iterator
 from mmap import mmap
-from typing import NamedTuple
 
+from capsift.content.field import Content
 from capsift.framing.half_stream import HalfStream, Range
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
+from capsift.redaction.labels import csv_columns
 from capsift.redaction.labels.all_readers import labels_in, secrets_among
-from capsift.redaction.labels.label import Text
-from capsift.redaction.prefilter import MAY_HOLD_SECRET
+from capsift.redaction.labels.label import Label, Text
+from capsift.redaction.prefilter import has_sign
 from capsift.redaction.secret import Secret
 from capsift.redaction.secret_names import Suspicion, suspicion_of
 
@@ -32,40 +33,34 @@ _MAX_TDS_STATUS = 0x1F
 _TDS_ENCODING = "utf-16-le"
 
 
-class _SentSecret(NamedTuple):
-    half_stream: HalfStream
-    secret: Secret
-    encoding: str
-
-
 def secrets(connection: Connection) -> Iterator[Secret]:
-    for sent in _sent_secrets(connection):
-        yield sent.secret
+    """Yield the labelled secrets that either end sends."""
+    for half_stream in _searched_streams(connection):
+        yield from _secrets_in(half_stream.data)
+        yield from _secrets_in_tds(half_stream.data)
 
 
 def secret_ranges(connection: Connection) -> Iterator[tuple[HalfStream, list[Range], str]]:
     """Yield the byte ranges of the secrets that are sent in UTF-16, which a plain search would miss."""
-    for half_stream, secret, encoding in _sent_secrets(connection):
-        if encoding == _TDS_ENCODING:
-            yield half_stream, list(_occurrences(secret.value.encode(encoding), half_stream.data)), secret.value
+    for half_stream in _searched_streams(connection):
+        for secret in _secrets_in_tds(half_stream.data):
+            ranges = list(_occurrences(secret.value.encode(_TDS_ENCODING), half_stream.data))
+            yield half_stream, ranges, secret.value
 
 
-def _sent_secrets(connection: Connection) -> Iterator[_SentSecret]:
+def _searched_streams(connection: Connection) -> Iterator[HalfStream]:
+    """Yield both directions of a TCP connection, on the wire and inside decrypted TLS, unless they are skipped."""
     if connection.transport == "udp":
         return
     for layer in (WIRE, TLS):
-        if layer not in connection.layers:
-            continue
-        opening = connection.half_stream(layer, connection.client).data[:_OPENING_BYTES]
-        if opening.startswith(_OTHER_PROTOCOLS):
-            continue
-        for sender in (0, 1):
-            half_stream = connection.half_stream(layer, sender)
-            for secret in _secrets_in(half_stream.data):
-                yield _SentSecret(half_stream, secret, "utf-8")
-            for text in _tds_texts(half_stream.data):
-                for secret in _secrets_in(text):
-                    yield _SentSecret(half_stream, secret, _TDS_ENCODING)
+        if layer in connection.layers and not _is_other_protocol(connection, layer):
+            yield connection.half_stream(layer, connection.client)
+            yield connection.half_stream(layer, connection.server)
+
+
+def _is_other_protocol(connection: Connection, layer: int) -> bool:
+    opening = connection.half_stream(layer, connection.client).data[:_OPENING_BYTES]
+    return opening.startswith(_OTHER_PROTOCOLS)
 
 
 def _secrets_in(data: bytes | mmap) -> set[Secret]:
@@ -75,25 +70,39 @@ def _secrets_in(data: bytes | mmap) -> set[Secret]:
     valid text, since binary data can spell a short name by chance.
     """
     found = set()
-    for start in range(0, len(data), _WINDOW_BYTES):
-        window = bytes(data[start : start + _WINDOW_BYTES + _OVERLAP_BYTES])
-        if not MAY_HOLD_SECRET.search(window):
-            continue
-        for field in secrets_among(labels_in(Text(window)), from_client=False):
-            if suspicion_of(field.name) is not Suspicion.AMBIGUOUS and "\N{REPLACEMENT CHARACTER}" not in field.value:
-                found.add(Secret(field.value, field.name))
+    for field in secrets_among(_labels_in(data), from_client=False):
+        if suspicion_of(field.name) is not Suspicion.AMBIGUOUS and "\N{REPLACEMENT CHARACTER}" not in field.value:
+            found.add(Secret(field.value, field.name))
     return found
 
 
-def _tds_texts(data: bytes | mmap) -> Iterator[bytes]:
-    """Yield a TDS stream's payload converted from UTF-16 to UTF-8, or nothing if the stream is not TDS.
+def _labels_in(data: bytes | mmap) -> Iterator[Label]:
+    """Yield the labels in each window that has a sign of a secret."""
+    for start in range(0, len(data), _WINDOW_BYTES):
+        window = bytes(data[start : start + _WINDOW_BYTES + _OVERLAP_BYTES])
+        if not has_sign(window):
+            continue
+        yield from labels_in(Text(window))
+        starts_table = start == 0 and any(_password_cells(window))
+        if starts_table:  # its header labels the rows of all later windows too
+            yield from _password_cells(bytes(data))
 
-    It is yielded twice, since its strings may start at even or odd positions.
-    """
+
+def _password_cells(table: bytes) -> Iterator[Label]:
+    """Yield the cells of a CSV table's password columns, in UTF-8 or a legacy character set."""
+    yield from csv_columns.read(Text(table))
+    yield from csv_columns.read_legacy(Content(table))
+
+
+def _secrets_in_tds(data: bytes | mmap) -> set[Secret]:
+    """Return the labelled secrets in the UTF-16 text of a TDS stream. Any other stream has none."""
     payload = _without_tds_headers(data)
-    if payload is not None:
-        for start in (0, 1):
-            yield payload[start:].decode(_TDS_ENCODING, "replace").encode()
+    if payload is None:
+        return set()
+    found = set()
+    for start in (0, 1):  # its strings may start at even or odd positions
+        found |= _secrets_in(payload[start:].decode(_TDS_ENCODING, "replace").encode())
+    return found
 
 
 def _without_tds_headers(data: bytes | mmap) -> bytes | None:
