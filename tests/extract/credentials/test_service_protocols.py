@@ -26,6 +26,10 @@ def pg_message(kind, body):
     return kind + (len(body) + 4).to_bytes(4) + body
 
 
+def memcached_set(key, value):
+    return b"set %b 0 0 %d\r\n%b\r\n" % (key, len(value), value)
+
+
 MYSQL_GREETING = mysql_packet(0, b"\x0a8.0.1\0")
 MYSQL_FLAGS = b"\x84\xa2\xbf\0\0\0\0\1\x08" + bytes(23)
 PG_STARTUP = pg_message(b"", b"\0\3\0\0database\0shop\0user\0ann\0\0")
@@ -55,6 +59,9 @@ LOGINS = [
     (4190, [b"", b"OK\r\n", b'AUTHENTICATE "PLAIN" {16+}\r\n%b\r\n' % b64encode(PLAIN), b'NO "no"\r\n'], "managesieve ann failed"),
     (4191, [b'AUTHENTICATE "LOGIN"\r\n', b'"VXNl"\r\n', b'"Ym8="\r\n', b'"UGFz"\r\n', b"{8+}\r\n%b\r\n" % b64encode(SECRET), b"OK\r\n"], "managesieve bo succeeded"),
     (11211, [b"\x80\x21\0\5\0\0\0\0\0\0\0\x0f" + bytes(12) + b"PLAIN" + PLAIN, b"\x81\x21\0\0\0\0\0\x20" + bytes(16)], "memcached ann failed"),
+    (11212, [memcached_set(b"auth", b"bo " + SECRET), b"STORED\r\n"], "memcached bo succeeded"),
+    (11213, [memcached_set(b"k", b"cy " + SECRET), b"CLIENT_ERROR authentication failure\r\n"], "memcached cy failed"),
+    (11214, [b"get a\r\n", b"CLIENT_ERROR unauthenticated\r\n", memcached_set(b"k", b"di " + SECRET), b"STORED\r\n", memcached_set(b"k", b"two words"), b"STORED\r\n"], "memcached di succeeded"),
     (61613, [b"CONNECT\nlogin:ann\npasscode:%b\n\n\0" % SECRET, b"CONNECTED\n\n\0"], "stomp ann succeeded"),
     (4222, [b'CONNECT {"user":"ann","pass":"%b"}\r\n' % SECRET, b"-ERR 'no'\r\n"], "nats ann failed"),
     (4222, [b'CONNECT {"user":"a\\u0026b","pass":"%b"}\r\n' % SECRET, b"PONG\r\n"], "nats a&b succeeded"),
@@ -105,3 +112,15 @@ def test_a_hashed_login_has_a_user_and_no_secret_and_a_mere_opening_is_no_login(
         ("scram", "ann", None, "succeeded"),
         ("challenge", "bo", None, "failed"),
     ]
+
+
+def test_a_first_set_is_a_login_only_at_a_memcached_that_demands_one(capsift, tmp_path):
+    wire = Wire()
+    wire.tcp(11211).client(memcached_set(b"k", b"ann sunshine")).server(b"STORED\r\n")
+    wire.tcp(11212).client(memcached_set(b"k", b"hello world")).server(b"STORED\r\n")
+    wire.tcp(11211).client(b"version\r\n").server(b"CLIENT_ERROR unauthenticated\r\n")
+    path = wire.write(tmp_path / "memcached.pcap")
+    (login,) = capsift.extract_credentials(path)["credentials"]
+    assert (login["user"], login["outcome"]) == ("ann", "succeeded")
+    assert "sunshine" not in capsift.text("follow_stream", path, "tcp", 0)
+    assert "hello world" in capsift.text("follow_stream", path, "tcp", 1)

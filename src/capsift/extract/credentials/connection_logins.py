@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from capsift.framing.half_stream import HalfStream, Range
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 
@@ -20,9 +22,37 @@ class _SentAttempt(NamedTuple):
     attempt: Attempt
 
 
-def logins(connection: Connection) -> Iterator[Login]:
+class FoundLogins(Struct):
+    """The logins of some connections, by `Attempt.evidence`."""
+
+    proven: list[Login] = []
+    possible: list[Login] = []
+    demands: list[Login] = []
+
+    def __bool__(self) -> bool:
+        return bool(self.proven or self.possible or self.demands)
+
+    def extend(self, other: "FoundLogins") -> None:
+        self.proven += other.proven
+        self.possible += other.possible
+        self.demands += other.demands
+
+    def confirmed(self) -> list[Login]:
+        """Return the possible logins whose server demands a login."""
+        demanding_services = set(map(_service_of, self.demands))
+        return [login for login in self.possible if _service_of(login) in demanding_services]
+
+
+def _service_of(login: Login) -> tuple[str, str, int]:
+    return login.protocol, login.server, login.port
+
+
+def logins(connection: Connection) -> FoundLogins:
+    found = FoundLogins()
+    by_evidence = {"proven": found.proven, "possible": found.possible, "demand": found.demands}
     for layer, sender, attempt in _find_attempts(connection):
-        yield _login(connection, layer, sender, attempt)
+        by_evidence[attempt.evidence].append(_login(connection, layer, sender, attempt))
+    return found
 
 
 def secret_ranges(connection: Connection) -> Iterator[tuple[HalfStream, list[Range], str]]:
@@ -31,7 +61,8 @@ def secret_ranges(connection: Connection) -> Iterator[tuple[HalfStream, list[Ran
     These are the secrets of logins, and the labelled secrets that are sent in UTF-16, as in SQL Server's statements.
     """
     for layer, sender, attempt in _find_attempts(connection):
-        yield connection.half_stream(layer, sender), sorted(attempt.secret_ranges), attempt.secret
+        if attempt.evidence == "proven":
+            yield connection.half_stream(layer, sender), sorted(attempt.secret_ranges), attempt.secret
     yield from labelled_secrets.secret_ranges(connection)
 
 

@@ -44,6 +44,12 @@ class Attempt:
     outcome: Outcome = "unknown"
     secret_ranges: list[Range] = field(default_factory=list)
     """The bytes that the packet views hide: those of the secret, or those from which it could be worked out."""
+    evidence: Literal["proven", "possible", "demand"] = "proven"
+    """For a protocol whose login looks like other data.
+
+    A `possible` login counts only if the capture shows that its server demands one. A `demand` shows that, and is no
+    login itself.
+    """
 
 
 def outcome_of(succeeded: bool) -> Outcome:

@@ -16,12 +16,14 @@ from capsift.packets.capture import PacketCapture
 from capsift.packets.http import exchanges, framers
 from capsift.packets.reassembly.connections import Connection
 from capsift.packets.reassembly.parallel_scan import Scan
+from capsift.redaction.chance_matches import is_weak
 from capsift.redaction.collector import Evidence, SecretCollector
 from capsift.redaction.secret import Secret
 from capsift.settings import Settings
 from capsift.workers.pool import is_built_in
 
 from . import connection_logins, labelled_secrets
+from .connection_logins import FoundLogins
 from .extractors import LOGIN_EXTRACTORS, StreamExtractor
 from .login import Login
 
@@ -40,7 +42,7 @@ class ScanResult(NamedTuple):
 class _Findings(Struct):
     """What some consecutive connections or exchanges show by themselves."""
 
-    logins: list[Login] = []
+    logins: FoundLogins | None = None
     secrets: list[Secret] = []
     http_evidence: Evidence | None = None
 
@@ -51,10 +53,11 @@ def scan_for_secrets(packets: PacketCapture, schema: Schema | None) -> ScanResul
     can_use_workers = schema is None and _are_extractors_built_in()
     scan = Scan("looking for secrets", partial(_Scanner, settings, schema), _Findings, can_use_workers)
     collector = _new_collector(settings, schema)
-    logins: list[Login] = []
+    found = FoundLogins()
     secrets: set[Secret] = set()
     for findings in packets.scan(scan):
-        logins += findings.logins
+        if findings.logins:
+            found.extend(findings.logins)
         secrets.update(findings.secrets)
         if findings.http_evidence:
             secrets.update(findings.http_evidence.secrets)
@@ -66,7 +69,18 @@ def scan_for_secrets(packets: PacketCapture, schema: Schema | None) -> ScanResul
 
     conclusion = collector.conclude(read_exchanges_again)
     secrets.update(conclusion.secrets)
-    return ScanResult(logins, secrets, {login.password: login.account for login in conclusion.logins})
+    confirmed = found.confirmed()
+    secrets.update(_weak_passwords_with_users(confirmed))
+    account_by_password = {login.password: login.account for login in conclusion.logins}
+    return ScanResult(found.proven + confirmed, secrets, account_by_password)
+
+
+def _weak_passwords_with_users(confirmed: list[Login]) -> set[Secret]:
+    """Return `user password` for each login whose password alone would pass for a word, and so be shown.
+
+    A packet view reads one connection, which cannot confirm such a login. It finds the password only by its text.
+    """
+    return {Secret(f"{login.user} {login.secret}") for login in confirmed if is_weak(login.secret)}
 
 
 class _Scanner:
@@ -79,7 +93,7 @@ class _Scanner:
 
     def __call__(self, connections: Iterable[Connection]) -> Iterator[_Findings]:
         for connection in connections:
-            logins = list(connection_logins.logins(connection))
+            logins = connection_logins.logins(connection)
             secrets = list(labelled_secrets.secrets(connection))
             if logins or secrets:
                 yield _Findings(logins, secrets)

@@ -1,0 +1,69 @@
+"""Logins in memcached's text protocol, where a `set` with the value `user password` opens the connection.
+
+A server that accepts one answers STORED, as to any `set`. So a login is told from data by a refusal on its connection,
+by its key, or by a refusal of the same server on another connection.
+"""
+
+import re
+from collections.abc import Iterator
+
+from capsift.content.text import to_text
+from capsift.extract.credentials.dialogue import OPENING_BYTES, Dialogue
+from capsift.extract.credentials.extractors import stream_extractor
+from capsift.extract.credentials.login import Attempt
+
+# The key, the flags, the expiry, the length and perhaps `noreply`, then a value of one line that has a space.
+_SET = re.compile(
+    rb"(?m)^set (?P<key>\S+) \S+ \S+ (?P<length>\d{1,4})(?: noreply)?\r\n"
+    rb"(?P<value>(?P<user>[^\s\0]+) (?P<password>[^\r\n\0]+))\r\n"
+)
+# What a server with logins answers to any command until one has succeeded.
+_REFUSAL = re.compile(rb"CLIENT_ERROR (?:unauthenticated|authentication failure|bad authentication token)")
+_REPLY = re.compile(rb"(?P<success>\bSTORED)|CLIENT_ERROR authentication failure")
+# The server ignores the key, so clients name it after its purpose.
+_KEY_OF_LOGIN = re.compile(rb"(?i)(?:ascii_)?auth(?:enticate|entication)?")
+
+
+@stream_extractor("memcached-text", order=118, layer="memcache")
+def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
+    if _REFUSAL.match(dialogue.server.data):
+        yield Attempt("memcached", "", (0, 1), evidence="demand")
+        yield from _attempts_until_success(dialogue)
+        return
+    first_command = _SET.match(dialogue.client.data, 0, OPENING_BYTES)
+    if not first_command or not _has_form_of_login(first_command) or _is_read_back(dialogue, first_command):
+        return
+    attempt = _attempt(dialogue, first_command)
+    if _KEY_OF_LOGIN.fullmatch(first_command["key"]):
+        yield attempt
+    elif dialogue.client.has_start:
+        attempt.evidence = "possible"
+        yield attempt
+
+
+def _attempts_until_success(dialogue: Dialogue) -> Iterator[Attempt]:
+    for command in _SET.finditer(dialogue.client.data, 0, OPENING_BYTES):
+        attempt = _attempt(dialogue, command)
+        if _has_form_of_login(command):
+            yield attempt
+        if attempt.outcome == "succeeded":
+            return
+
+
+def _has_form_of_login(command: re.Match[bytes]) -> bool:
+    """True if the whole value is two words. With more, it is data, unless its key says otherwise."""
+    if len(command["value"]) != int(command["length"]):
+        return False
+    return b" " not in command["password"] or bool(_KEY_OF_LOGIN.fullmatch(command["key"]))
+
+
+def _is_read_back(dialogue: Dialogue, command: re.Match[bytes]) -> bool:
+    """True if the server soon returns an item under the command's key. It does not store a login."""
+    return b"VALUE %b " % command["key"] in dialogue.server.data[:OPENING_BYTES]
+
+
+def _attempt(dialogue: Dialogue, command: re.Match[bytes]) -> Attempt:
+    user = to_text(command["user"])
+    password = to_text(command["password"])
+    outcome = dialogue.outcome_after(command.end(), _REPLY)
+    return Attempt("memcached", "password", command.span(), user, password, outcome, [command.span("password")])
