@@ -1,5 +1,6 @@
 """Capture.replay_request, against a server on loopback."""
 
+import base64
 import json
 
 import pytest
@@ -121,3 +122,13 @@ def test_the_tool_asks_for_every_missing_consent_at_once(capsift, tmp_path, serv
     assert "with confirm=true to go" in capsift.error("replay_request", path, 0, method="POST", allow_mutating=True)
     assert "with confirm=true to go" in capsift.error("replay_request", path, 0)
     assert server.paths == []
+
+
+def test_differences_do_not_show_the_decoded_text_of_masked_base64(capsift, tmp_path, server):
+    texts = ("KiwiPear#Lane-8841-query", "KiwiPear#Lane-1207-other")
+    replies = [{"method": base64.b64encode(text.encode()).decode()} for text in texts]
+    path = write_har(tmp_path, *(entry(server.url, reply=reply) for reply in replies))
+    compared = capsift.diff_captures(path, index=0, other_index=1)
+    replayed = capsift.replay_request(path, 0, confirm=True)["compared"]
+    for shown in (json.dumps(compared), json.dumps(replayed)):
+        assert "json:method" in shown and "Lane-8841" not in shown

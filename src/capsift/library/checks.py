@@ -7,8 +7,10 @@ from capsift.checks.diff.compare_captures import CaptureDiff, compare_captures
 from capsift.checks.diff.compare_exchanges import ExchangeDiff, differences
 from capsift.checks.runner import CheckResults
 from capsift.checks.threats.detect import ThreatResults, detect
+from capsift.content.walk import roots
 from capsift.errors import InvalidParameter
 from capsift.model import SIDES
+from capsift.redaction.masked_decodings import hide_masked_decodings
 from capsift.sources.source import Source
 
 from .capture_base import CaptureBase
@@ -68,6 +70,10 @@ class CheckMethods(CaptureBase):
             raise InvalidParameter("Give other to compare captures, or index and other_index to compare requests.")
         if later not in self.workspace.sources:
             self._learn_from(later)
+        if index is not None and other_index is not None:  # their fields are shown decoded
+            for exchange in (self.source.store.get(index), later.store.get(other_index)):
+                for side in SIDES:
+                    hide_masked_decodings(roots(exchange, side), self.workspace.redactor)
         return diff
 
     def _learn_from(self, source: Source) -> None:

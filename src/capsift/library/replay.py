@@ -8,6 +8,7 @@ from typing import Any
 
 from capsift.checks.diff.compare_exchanges import Difference, differences
 from capsift.content import rpc_calls
+from capsift.content.walk import roots
 from capsift.errors import ConfirmationRequired, InvalidParameter, PermissionDenied
 from capsift.model import Exchange, Url
 from capsift.net.redirect_cookies import KnownScopes
@@ -18,6 +19,7 @@ from capsift.provenance import sent_secrets
 from capsift.provenance.cookie_lives import scopes_of_sent_cookies
 from capsift.proxy.backends import proxy_for
 from capsift.redaction.collector import SecretCollector
+from capsift.redaction.masked_decodings import hide_masked_decodings
 from capsift.redaction.redactor import HANDLE
 from capsift.sources.live.proxy_choice import with_chosen_proxy
 from capsift.store.decryption_records import captured_exchange
@@ -121,6 +123,8 @@ class ReplayMethods(CaptureBase):
             self._note_encryption(captured, hops[0], overrides)
 
         self._learn_secrets_of(hops)
+        for compared in (captured, hops[0]):  # their differences are shown decoded
+            hide_masked_decodings(roots(compared, "response"), self.workspace.redactor)
         if follow_redirects and _is_redirect(hops[-1]):
             self._note("The last redirect leads to another server and was not followed.")
         return Replay(hops, _compare(captured, hops[0]))
