@@ -183,6 +183,12 @@ class Stage(Network):
         return link, last_flight
 
 
+def snmp_message(kind, request_id, status=0):
+    """A message of SNMP version 2 without variables. Kind 0 is a get, 2 a response and 3 a set."""
+    pdu = bytes([0xA0 | kind, 11, 2, 1, request_id, 2, 1, status, 2, 1, 0, 0x30, 0])
+    return b"\x30\x18\x02\x01\x01\x04\x06public" + pdu
+
+
 def _with_length(text):
     return bytes([len(text)]) + text.encode()
 

@@ -23,6 +23,14 @@ MANY_HOSTS = 10
 REQUEST_TEXT = "if(statement = '', operation, statement)"
 """SQL for what a row of `transactions` asked: its statement, or else its operation."""
 
+IS_ANSWERED_UDP = """(transport = 'udp' AND (client, client_port, server, server_port) IN (
+    SELECT (client, client_port, server, server_port) FROM connections WHERE transport = 'udp'
+    GROUP BY client, client_port, server, server_port HAVING sum(client_packets) > 0 AND sum(server_packets) > 0))"""
+"""SQL for whether a row of `connections` is UDP between two ports that both sent.
+
+Its `state` does not tell: Wireshark 4.0 gives a first SNMP request a stream of its own, apart from its answer.
+"""
+
 _IP_PROTOCOLS = {"ip", "ipv6", "tcp", "udp", "arp"}
 _MACROS = rf"""
 -- Aggregates that list up to {MAX_EVIDENCE} items: the lowest frame numbers, and the lowest distinct values.

@@ -9,7 +9,7 @@ from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding, Grade
 from capsift.checks.grouping import distinct_texts
 from capsift.checks.network import display_filters
-from capsift.checks.network.context import EvidenceRow, NetworkContext
+from capsift.checks.network.context import IS_ANSWERED_UDP, EvidenceRow, NetworkContext
 from capsift.checks.private_addresses import is_outside
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.packets.tcp_flags import ACK, SYN
@@ -76,7 +76,7 @@ _FLOODS = f"""
 -- The flows that never became a conversation, except protocols that are often one-way.
 WITH failed AS (
     SELECT transport, stream, saw_syn, one_way OR {IS_PEER_TRAFFIC} AS needs_no_answer FROM connections
-    WHERE (state IN ('unanswered', 'refused', 'half_open')
+    WHERE (state IN ('unanswered', 'refused', 'half_open') AND NOT {IS_ANSWERED_UDP}
             AND protocol NOT IN ('rtp', 'rtcp', 'mp2t', 'quic', 'wg', 'esp'))
         -- A stray TCP packet, and perhaps the reset that answered it.
         OR (transport = 'tcp' AND NOT saw_syn AND packets <= 2 AND client_payload + server_payload = 0)

@@ -8,7 +8,7 @@ from capsift.checks.finding_kinds import Kind, Suspect, SuspectIn
 from capsift.checks.findings import MAX_EVIDENCE, Finding, Grade
 from capsift.checks.grouping import distinct_texts, grouped
 from capsift.checks.network import display_filters
-from capsift.checks.network.context import TRACEROUTE_PORTS, NetworkContext, PairRow
+from capsift.checks.network.context import IS_ANSWERED_UDP, TRACEROUTE_PORTS, NetworkContext, PairRow
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.wording import listed
 
@@ -40,7 +40,7 @@ SELECT transport, stream, client, server, server_port AS port, first_frame, star
     {IS_PEER_TRAFFIC} AS is_peer_traffic,
     CASE
         -- A UDP probe is a few small, unanswered packets that are not traceroute's.
-        WHEN transport = 'udp' THEN state = 'unanswered' AND NOT one_way
+        WHEN transport = 'udp' THEN NOT is_answered_udp AND NOT one_way
             AND client_packets BETWEEN 1 AND {_MAX_UDP_PROBE_PACKETS}
             AND client_payload <= {_MAX_UDP_PROBE_BYTES} * client_packets
             AND server_port NOT BETWEEN {TRACEROUTE_PORTS}
@@ -52,8 +52,9 @@ SELECT transport, stream, client, server, server_port AS port, first_frame, star
         -- A FIN, NULL, Xmas or ACK probe has no payload, and gets a reset at most.
         ELSE client_payload + server_payload = 0 AND client_packets BETWEEN 1 AND {_MAX_STEALTH_PROBE_PACKETS}
             AND (server_packets = 0 OR state IN ('reset', 'closed')) AND server_packets <= client_packets END AS failed,
-    state IN ('half_open', 'answered') OR (saw_syn AND NOT failed) AS answered
-FROM connections WHERE NOT is_multicast_or_broadcast(server)
+    state = 'half_open' OR is_answered_udp OR (saw_syn AND NOT failed) AS answered
+FROM (SELECT *, {IS_ANSWERED_UDP} AS is_answered_udp FROM connections) connections
+WHERE NOT is_multicast_or_broadcast(server)
 WINDOW service AS (PARTITION BY transport, client, server, server_port)
 """
 

@@ -1,0 +1,57 @@
+"""Failures of DHCP, QUIC, VPNs, NTP, SNMP and MQTT, each beside the healthy traffic that resembles it.
+
+All scenes share one capture, so that tshark runs once.
+"""
+
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.scenes import about, all_findings, play, snmp_message
+
+pytestmark = pytest.mark.tshark
+
+SCENES = {}
+
+
+def shows(grade="", words=""):
+    """The scene yields one finding, with this "kind severity" and these words; or none."""
+
+    def register(scene):
+        SCENES[scene] = grade, words
+        return scene
+
+    return register
+
+
+# SNMP and MQTT
+
+
+@shows()
+def monitor_polls_its_agents(stage):
+    for number in range(25):
+        stage.udp(number, stage.client, 50000 + number, stage.outside(number), 161, snmp_message(0, 1))
+        stage.udp(number + 0.01, stage.outside(number), 161, stage.client, 50000 + number, snmp_message(2, 1))
+
+
+@pytest.fixture(scope="module")
+def played(shared, tmp_path_factory):
+    path = tmp_path_factory.mktemp("scenes") / "services.pcap"
+    hosts = play(SCENES, path)
+    return SimpleNamespace(path=path, hosts=hosts, findings=all_findings(shared.diagnose, path))
+
+
+@pytest.mark.parametrize("scene", SCENES, ids=lambda scene: scene.__name__)
+def test_scene(played, scene):
+    grade, words = SCENES[scene]
+    # A DHCP client has no address yet, and its finding may name the server of another scene.
+    number = list(SCENES).index(scene) + 1
+    client_mac = f"02:{number:02x}:0a:{number:02x}:00:01"
+    found = about(played.findings, [played.hosts[scene.__name__].client, client_mac])
+    assert [f"{each['kind']} {each['severity']}" for each in found] == ([grade] if grade else []), found
+    for finding in found:
+        assert words in finding["summary"] and finding["time"] and finding["evidence"]["frames"]
+
+
+def test_polls_that_are_answered_are_no_scan(played, shared):
+    assert all_findings(shared.detect_threats, played.path, checks="port_scan") == []
