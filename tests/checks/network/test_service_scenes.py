@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.scenes import about, all_findings, play, snmp_message
+from tests.support.scenes import about, all_findings, play, snmp_message, unmatched_evidence
 
 pytestmark = pytest.mark.tshark
 
@@ -25,6 +25,23 @@ def shows(grade="", words=""):
 
 
 # SNMP and MQTT
+
+
+def snmp_tries(stage, agent):
+    for request_id in (1, 2):
+        for at in (0, 1):
+            stage.udp(5 * request_id + at, stage.client, 50000 + request_id, agent, 161, snmp_message(0, request_id))
+
+
+@shows("no_response high", "12 servers, such as")
+def agents_are_silent(stage):
+    for number in range(12):
+        snmp_tries(stage, stage.outside(number))
+
+
+@shows()
+def search_for_printers(stage):
+    snmp_tries(stage, "255.255.255.255")
 
 
 @shows()
@@ -55,3 +72,7 @@ def test_scene(played, scene):
 
 def test_polls_that_are_answered_are_no_scan(played, shared):
     assert all_findings(shared.detect_threats, played.path, checks="port_scan") == []
+
+
+def test_filters_show_their_evidence(played, shared):
+    assert unmatched_evidence(shared.settings, played.path, played.findings) == []

@@ -5,6 +5,7 @@ import struct
 import pytest
 
 from tests.packets.fragments import fragment_last
+from tests.support.scenes import snmp_message
 from tests.support.wire import CLIENT, SERVER, Wire, request, response
 
 pytestmark = pytest.mark.tshark
@@ -140,6 +141,30 @@ def radius(wire):
     wire.udp(1812, lost, lost, later, (SERVER, message(3, b"answer")))
 
 
+def smtp(wire):
+    link = wire.tcp(25)
+    link.talk(b"220 mx.test", b"EHLO pc.test", b"502 no", b"HELO pc.test", b"250 mx.test", b"AUTH LOGIN")
+    link.talk(b"334 VXNlcm5hbWU6", b"YW5u", b"334 UGFzc3dvcmQ6", b"c2VjcmV0", b"535 5.7.8 wrong password")
+    link.client(b"MAIL FROM:<a@pc.test>\r\nRCPT TO:<b@mx.test>\r\n").server(b"250 ok\r\n451 4.7.1 Greylisted\r\n")
+    link.client(b"NOOP\r\n").server(b'500 unrecognized: "c2VjcmV0"\r\n')
+    link.client(b"RSET\r\n").server(b"250 ok\r\n").server(b"421 idle for too long\r\n")
+
+
+def mqtt(wire):
+    connect = b"\x10\x0d\0\4MQTT\4\2\0\x3c\0\1a"
+    link = wire.tcp(1883).client(connect).server(b"\x20\2\0\0")
+    unacknowledged, acknowledged, subscribe = b"\x30\4\0\1tm", b"\x32\6\0\1t\0\7m", b"\x82\6\0\x08\0\1t\0"
+    link.client(unacknowledged + acknowledged + subscribe).server(acknowledged + b"\x90\3\0\x08\0")
+    link.client(b"\xc0\0").server(b"\xd0\0")
+    wire.tcp(1883).client(connect).server(b"\x20\2\0\5")
+
+
+def snmp(wire):
+    no_such_name, no_access = 2, 6
+    get = (CLIENT, snmp_message(0, 1)), (SERVER, snmp_message(2, 1, no_such_name))
+    wire.udp(161, *get, (CLIENT, snmp_message(3, 2)), (SERVER, snmp_message(2, 2, no_access)))
+
+
 def http(wire):
     wire.tcp(80).client(request("/notes/17?q=tea")).server(response(status="404 Not Found"))
 
@@ -179,6 +204,22 @@ EXPECTED = {
         ["OPTIONS", "", None, False],
     ],
     radius: [["Access-Request", "", None, False], ["Access-Request", "", "access-reject", True]],
+    smtp: [
+        ["EHLO", "", None, True],
+        ["HELO", "", None, True],
+        ["AUTH", "", "535 5.7.8 wrong password", True],
+        ["MAIL RCPT", "", "451 4.7.1 greylisted", True],
+        ["NOOP", "", "500 unrecognized:", True],
+        ["RSET", "", None, True],
+    ],
+    mqtt: [
+        ["CONNECT", "", None, True],
+        ["PUBLISH", "", None, False],
+        ["SUBSCRIBE", "", None, True],
+        ["PINGREQ", "", None, True],
+        ["CONNECT", "", "connection refused: not authorized", True],
+    ],
+    snmp: [["get", "", None, True], ["set", "", "noaccess", True]],
     http: [["GET", "/notes/{id}", "404 not found", True]],
 }
 
@@ -197,7 +238,7 @@ def test_each_request_is_a_row_with_its_answer_and_without_literals(shared, capt
     # Wireshark's versions differ in the case of their names for errors.
     columns = "protocol, operation, statement, lower(error), latency NOT NULL"
     query = f"SELECT {columns} FROM transactions ORDER BY request_frame"
-    rows = shared.query_sql(capture, query)["rows"]
+    rows = shared.query_sql(capture, query, limit=100)["rows"]
     assert rows == [[build.__name__, *row] for build in EXPECTED for row in EXPECTED[build]]
 
 

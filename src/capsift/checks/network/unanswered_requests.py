@@ -10,7 +10,7 @@ from capsift.packets.tcp_flags import FIN, RST
 from capsift.wording import counted, quoted
 
 from . import display_filters
-from .context import REQUEST_TEXT, NetworkContext, PairRow
+from .context import IS_ANSWERED_UDP, MANY_HOSTS, REQUEST_TEXT, NetworkContext, PairRow
 from .idle_timeouts import create_broken_paths
 from .slow_servers import create_answer_waits
 
@@ -20,7 +20,8 @@ _SURELY_TIMED_OUT_S = 1.9
 _STILL_WAITING_AFTER_S = 10
 _DEADLINE_TOLERANCE = 0.95
 _MANY_REQUESTS = 3
-_MIN_REPEATS = 2
+_MIN_SENDS_OF_EACH = 2
+_MIN_SENDS = 3
 _LONGEST_TIMEOUT_S = 61
 """Inside TLS, a client that closes later than this has more likely found the connection idle."""
 _FAREWELLS = ("QUIT", "Shutdown", "shutdown", "KILL", "Logoff")
@@ -32,6 +33,8 @@ _OPEN_REQUESTS = f"""
 WITH open AS (
     SELECT * FROM transactions WHERE response_frame IS NULL AND NOT may_block AND protocol != 'dns'
         AND NOT (transport = 'tcp' AND stream IN (FROM broken_paths))
+        -- A search of the network, as for printers, is answered from other addresses or by nobody.
+        AND NOT is_multicast_or_broadcast(server)
 ), later_packets AS (
     -- On loopback, only the port tells the two ends apart.
     SELECT request_frame, frame, p.time, tcp_flags, payload_bytes,
@@ -54,17 +57,23 @@ refused_by_icmp AS (
 ),
 -- The outermost protocol of each connection. HTTP that is carried by anything but plain HTTP/1 `is_framed`.
 carriers AS (
-    SELECT transport, stream, server_name, lost_segments, if(encrypted, 'tls', protocol) AS carrier,
-        state, one_way, client_packets
+    SELECT transport, stream, server_name, lost_segments, if(encrypted, 'tls', protocol) AS carrier
     FROM connections
 ), first_requests AS (
     SELECT transport, stream, min(request_frame) AS first_request, count(*) AS requests FROM transactions GROUP BY ALL
+),
+-- The UDP streams to a silent server in which a client repeated its requests, and so did not get an answer either.
+repeated AS (
+    SELECT transport, stream FROM connections LEFT JOIN first_requests USING (transport, stream)
+    WHERE transport = 'udp' AND NOT {IS_ANSWERED_UDP} AND NOT one_way
+    WINDOW service AS (PARTITION BY client, server, server_port)
+    QUALIFY sum(client_packets) OVER service
+        >= greatest({_MIN_SENDS}, {_MIN_SENDS_OF_EACH} * sum(requests) OVER service)
 )
 SELECT open.*, server_name, lost_segments, client_closed, was_reset, packets_of_server, bytes_of_server,
     coalesce(server_spoke_at >= closed_at, true) AS was_silent,  -- the server sent no data before the close
     open.request_frame = first_request AS is_first, carrier != 'http' AND protocol IN ('http', 'grpc') AS is_framed,
-    -- Over UDP, a client that sends each request several times did not get an answer either.
-    transport = 'udp' AND state = 'unanswered' AND NOT one_way AND client_packets > requests * {_MIN_REPEATS}
+    (transport, stream) IN (SELECT (transport, stream) FROM repeated)
         AND (open.client, open.server) NOT IN (FROM refused_by_icmp) AS was_repeated_unanswered,
     coalesce(closed_at, (SELECT max(time) FROM packets)) - open.time AS waited_s
 FROM open LEFT JOIN afterwards USING (request_frame)
@@ -72,11 +81,18 @@ JOIN carriers USING (transport, stream) JOIN first_requests USING (transport, st
 """
 
 # Groups the requests in `chosen` by client and service, into the fields of `_Unanswered`.
-_BY_SERVICE = f"""
-SELECT protocol, client, server, mode(server_name) AS server_name, server_port AS port, count(*) AS count,
+# A client with many silent UDP servers, such as a network monitor, has one group, whose `server` is the first of them.
+_BY_SERVICE = f""", spread AS (
+    SELECT *, transport = 'udp' AND count(DISTINCT server) OVER (PARTITION BY protocol, client, server_port)
+        > {MANY_HOSTS} AS has_many_servers
+    FROM chosen
+)
+SELECT protocol, client, arg_min(server, request_frame) AS server, count(DISTINCT server) AS servers,
+    mode(server_name) AS server_name, server_port AS port, count(*) AS count,
     max(waited_s) AS waited_s, arg_max({REQUEST_TEXT}, waited_s) AS request,
     bool_or(client_closed) AS client_closed, earliest(request_frame) AS frames, min(time) AS time
-FROM chosen GROUP BY ALL ORDER BY count DESC, time
+FROM spread GROUP BY protocol, client, server_port, if(has_many_servers, '', spread.server)
+ORDER BY count DESC, time
 """
 
 _UNANSWERED = f"""
@@ -108,11 +124,11 @@ WITH chosen AS (
 _PAST_DEADLINE = f"""
 WITH chosen AS (
     SELECT protocol, client, server, server_name, server_port, deadline AS waited_s, operation, statement,
-        client_closed, request_frame, time
+        client_closed, request_frame, time, transport
     FROM open_requests WHERE waited_s >= deadline * {_DEADLINE_TOLERANCE} AND packets_of_server > 0
     UNION ALL
     SELECT protocol, client, server, NULL, server_port, coalesce(deadline, latency), operation, statement,
-        false, request_frame, time
+        false, request_frame, time, transport
     FROM transactions WHERE protocol = 'grpc' AND error LIKE '%DEADLINE_EXCEEDED%'
 ) {_BY_SERVICE}
 """
@@ -121,6 +137,7 @@ WITH chosen AS (
 @dataclass(frozen=True, kw_only=True)
 class _Unanswered(PairRow):
     protocol: str
+    servers: int
     port: int
     count: int
     waited_s: float
@@ -144,6 +161,8 @@ def unanswered_requests(packets: NetworkContext) -> Iterator[Finding]:
 
 def _no_response_finding(packets: NetworkContext, row: _Unanswered) -> Finding:
     client, server = packets.describe_ends(row)
+    if row.servers > 1:
+        server = f"{row.servers} servers, such as {server},"
     summary = f"{server} never answered {counted(row.count, '[request|requests]')} of {client} on port {row.port}"
     if row.request:
         summary += f", such as {quoted(row.request)}" if row.count > 1 else f": {quoted(row.request)}"
@@ -181,6 +200,6 @@ def _deadline_finding(packets: NetworkContext, row: _Unanswered) -> Finding:
 def _finding(
     packets: NetworkContext, row: _Unanswered, kind: str, severity: Severity, confidence: Confidence, summary: str
 ) -> Finding:
-    display_filter = display_filters.between(row.client, row.server)
+    display_filter = display_filters.between(row.client, row.server if row.servers == 1 else None)
     evidence = frames_as_evidence(row.frames, display_filter, count=row.count, wait_s=row.waited_s, port=row.port)
     return Finding(kind, severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)

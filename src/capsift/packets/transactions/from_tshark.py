@@ -8,7 +8,7 @@ from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.reassembly.capture_excerpts import with_context
 from capsift.packets.tshark import field_catalogue, field_output
 
-from .connection_ends import ends_of_connections
+from .connection_ends import Ends, ends_of_connections
 from .pairing import Pairing
 from .protocol_reader import TRANSACTION_PROTOCOLS, Frame, Protocol
 from .transaction import Transaction
@@ -41,16 +41,18 @@ def dissected_transactions(index: PacketIndex) -> list[Transaction]:
     if not present:
         return []
     ends = ends_of_connections(index)
-    pairings: dict[tuple[str, str, int], Pairing] = {}
+    pairings: dict[tuple[str, Ends], Pairing] = {}
     for packet, values in _field_values(index, list(present.values())):
         layers = values["frame.protocols"][0].split(":")
         for name, protocol in present.items():
             if protocol.layer not in layers:
                 continue
-            key = (name, packet.transport, packet.stream)
+            stream_ends = ends[packet.transport, packet.stream]
+            key = (name, _conversation(stream_ends))
             if key not in pairings:
-                pairings[key] = Pairing(name, ends[packet.transport, packet.stream])
+                pairings[key] = Pairing(name, stream_ends)
             pairing = pairings[key]
+            pairing.ends = stream_ends
             frame = Frame(packet.frame, packet.time, packet.from_client, values, index.settings, pairing.session)
             with TRANSACTION_PROTOCOLS.guarding(name):
                 for message in protocol.read(frame):
@@ -59,6 +61,14 @@ def dissected_transactions(index: PacketIndex) -> list[Transaction]:
     for pairing in pairings.values():
         transactions += pairing.transactions
     return transactions
+
+
+def _conversation(ends: Ends) -> Ends:
+    """Return what a request and its answer share: a TCP stream, or the addresses and ports of UDP.
+
+    Wireshark 4.0 gives a first SNMP request a UDP stream of its own, apart from its answer.
+    """
+    return ends._replace(stream=0) if ends.transport == "udp" else ends
 
 
 def _may_be_present(protocol: Protocol, index: PacketIndex) -> bool:

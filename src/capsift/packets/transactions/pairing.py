@@ -14,8 +14,9 @@ class Pairing:
         self.transactions: list[Transaction] = []
         self.session: dict[str, str] = {}
         """What the protocol's reader keeps between the frames of this connection."""
+        self.ends = ends
+        """The stream that the next messages are in."""
         self._protocol = protocol
-        self._ends = ends
         self._open_by_key: dict[tuple[bool, object], Transaction] = {}
         """The unanswered requests that have a key, by whether the client sent them and by that key."""
         self._open_in_order: deque[Transaction] = deque()
@@ -34,7 +35,7 @@ class Pairing:
         if (frame.from_client, request.key) in self._open_by_key:
             return  # it is sent again, as is usual over UDP
         # In some protocols, such as SIP, either side may ask.
-        ends = self._ends if frame.from_client else self._ends.reversed()
+        ends = self.ends if frame.from_client else self.ends.reversed()
         self._open(ends, request, frame)
 
     def _open(self, ends: Ends, request: Request, frame: Frame) -> None:
@@ -58,7 +59,7 @@ class Pairing:
         """
         if answer.error and not self.transactions:
             # A server that is full says so before it is asked anything.
-            self._open(self._ends, Request("connect"), frame)
+            self._open(self.ends, Request("connect"), frame)
         while self._open_in_order:
             self._last_answered = self._open_in_order.popleft()
             self._last_answered.answer(frame.number, frame.time)

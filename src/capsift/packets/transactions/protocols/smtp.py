@@ -1,0 +1,55 @@
+"""SMTP. Commands that a client sends together share one answer, which has the first of their errors."""
+
+from collections.abc import Iterator
+
+from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
+
+# Wireshark takes the first four letters of any line for a command, and an unknown line may be part of a login.
+_COMMANDS = {name[:4]: name for name in "HELO EHLO STARTTLS AUTH MAIL RCPT DATA BDAT RSET VRFY NOOP QUIT".split()}
+# A client that gets one of these for EHLO goes on with HELO.
+_UNKNOWN_COMMAND = ("500", "502")
+_SYNTAX_ERRORS = "50"
+_CLOSING = "421"
+_AWAITED = "awaited"
+"""A key of `frame.session`. Its value is the unanswered request, or empty. It is missing until the client speaks."""
+
+
+def read(frame: Frame) -> Iterator[Request | Answer]:
+    if frame.from_client:
+        yield from _request(frame)
+    elif frame.all("smtp.response"):
+        errors = [line for line in frame.all("smtp.response") if _is_error(line, frame.session.get(_AWAITED))]
+        if _AWAITED in frame.session:
+            frame.session[_AWAITED] = ""
+        yield Answer(_error_text(errors[0]) if errors else "")
+
+
+def _request(frame: Frame) -> Iterator[Request]:
+    """Yield one request for the frame's commands, such as `MAIL RCPT DATA`. The end of a mail's text is `message`."""
+    sent = [command[:4].upper() for command in frame.all("smtp.req.command")]
+    names = [_COMMANDS[command] for command in sent if command in _COMMANDS]
+    if frame.all("smtp.eom"):
+        names.insert(0, "message")
+    if not names:
+        return
+    operation = " ".join(dict.fromkeys(names))
+    frame.session[_AWAITED] = operation
+    # BDAT is answered only after the text that follows it, however long that takes to send.
+    yield Request(operation, may_block=names[-1] == "BDAT")
+
+
+def _is_error(line: str, awaited: str | None) -> bool:
+    is_old_server = awaited == "EHLO" and line.startswith(_UNKNOWN_COMMAND)
+    closes_idle_connection = awaited == "" and line.startswith(_CLOSING)
+    return line.startswith(("4", "5")) and line[:3].isdigit() and not is_old_server and not closes_idle_connection
+
+
+def _error_text(line: str) -> str:
+    """Return the line without its end, which tshark prints as escapes."""
+    if line.startswith(_SYNTAX_ERRORS):
+        # A server may quote the line that it did not understand, which may be part of a login.
+        line = line.partition('"')[0]
+    return line.removesuffix("\\n").removesuffix("\\r").rstrip()
+
+
+TRANSACTION_PROTOCOLS.add("smtp", Protocol("smtp", ("smtp.req.command", "smtp.eom", "smtp.response"), read))

@@ -1,0 +1,52 @@
+"""SNMP. A trap wants no answer, and is no request."""
+
+from collections.abc import Iterator
+
+from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
+
+_REQUESTS = {"0": "get", "1": "get-next", "3": "set", "5": "get-bulk", "6": "inform"}
+_RESPONSE, _REPORT = "2", "8"
+_STATUS_NAMES = """noError tooBig noSuchName badValue readOnly genErr noAccess wrongType wrongLength wrongEncoding
+wrongValue noCreation inconsistentValue resourceUnavailable commitFailed undoFailed authorizationError notWritable
+inconsistentName""".split()
+_STATUSES = {str(number): name for number, name in enumerate(_STATUS_NAMES)}
+_SUCCESS, _NO_SUCH_NAME = "0", "2"
+# The reports of version 3, by the counter that they name. The two that are left out, an unknown engine and a wrong
+# time, are how a manager learns those.
+_REPORTED_ERRORS = {
+    "1.3.6.1.6.3.15.1.1.1.0": "unsupported security level",
+    "1.3.6.1.6.3.15.1.1.3.0": "unknown user name",
+    "1.3.6.1.6.3.15.1.1.5.0": "wrong digest: the password or its algorithm is wrong",
+    "1.3.6.1.6.3.15.1.1.6.0": "decryption error",
+}
+
+
+def read(frame: Frame) -> Iterator[Request | Answer]:
+    kind = frame.first("snmp.data")
+    # Version 3 numbers its messages outside their encrypted part, and says there whether it wants an answer.
+    message_id = frame.first("snmp.msgID")
+    request_id = frame.first("snmp.request_id")
+    if not message_id and not request_id:
+        return
+    wants_answer = frame.first("snmp.v3.flags.report") in ("1", "True")
+    if kind in _REQUESTS or (not kind and wants_answer):
+        # A repeat keeps its request id, but gets a new message id. An answer may have only the latter.
+        key = request_id or message_id
+        if message_id:
+            frame.session[message_id] = key
+        yield Request(_REQUESTS.get(kind, "encrypted request"), key=key)
+    elif kind in (_RESPONSE, _REPORT, ""):
+        yield Answer(_error(frame, kind), key=frame.session.pop(message_id, message_id or request_id))
+
+
+def _error(frame: Frame, kind: str) -> str:
+    if kind == _REPORT:
+        return _REPORTED_ERRORS.get(frame.first("snmp.name"), "")
+    status = frame.first("snmp.error_status")
+    if status in (_SUCCESS, _NO_SUCH_NAME):  # version 1 ends each walk with noSuchName
+        return ""
+    return _STATUSES.get(status, status)
+
+
+_FIELDS = ("snmp.data", "snmp.msgID", "snmp.request_id", "snmp.v3.flags.report", "snmp.error_status", "snmp.name")
+TRANSACTION_PROTOCOLS.add("snmp", Protocol("snmp", _FIELDS, read))
