@@ -3,6 +3,7 @@
 All scenes share one capture, so that tshark runs once.
 """
 
+import struct
 from types import SimpleNamespace
 
 import pytest
@@ -22,6 +23,65 @@ def shows(grade="", words=""):
         return scene
 
     return register
+
+
+# DHCP
+
+DISCOVER, OFFER, REQUEST, DHCP_ACK, NAK = 1, 2, 3, 5, 6
+
+
+def dhcp(stage, at, kind):
+    is_reply = kind in (OFFER, DHCP_ACK, NAK)
+    given = stage.packed(stage.client) if kind in (OFFER, DHCP_ACK) else bytes(4)
+    head = struct.pack("!4BI8x4s8x208s", 1 + is_reply, 1, 6, 0, stage.scene, given, stage.mac(stage.client))
+    message = head + b"\x63\x82\x53\x63" + bytes([53, 1, kind, 255])
+    if is_reply:
+        stage.udp(at, stage.server, 67, "255.255.255.255", 68, message)
+    else:
+        stage.udp(at, "0.0.0.0", 68, "255.255.255.255", 67, message)
+
+
+def discoveries(stage, pause=4):
+    for number in range(3):
+        dhcp(stage, number * pause, DISCOVER)
+
+
+@shows("no_response medium", "answered other clients, so it may have no address left")
+def no_address_is_offered(stage):
+    discoveries(stage)
+
+
+@shows("no_response low", "A server answered later")
+def dhcp_server_starts_late(stage):
+    discoveries(stage)
+    dhcp(stage, 8.1, OFFER)
+
+
+@shows()
+def offers_go_to_the_client_alone(stage):
+    for at in (0, 60, 120):
+        dhcp(stage, at, DISCOVER)
+        dhcp(stage, at + 0.1, REQUEST)
+
+
+@shows()
+def server_tests_the_address_before_it_offers_it(stage):
+    discoveries(stage, pause=1)
+    for at in range(3):
+        stage.ask_for(at + 0.01, stage.client, stage.server)
+    dhcp(stage, 3.1, OFFER)
+
+
+@shows("protocol_error medium", "refused 3 DHCP requests")
+def every_request_is_refused(stage):
+    for at in range(3):
+        dhcp(stage, at, NAK)
+
+
+@shows()
+def old_address_is_refused_and_a_new_one_given(stage):
+    every_request_is_refused(stage)
+    dhcp(stage, 4, DHCP_ACK)
 
 
 # SNMP and MQTT

@@ -11,6 +11,7 @@ from capsift.wording import listed
 
 from . import display_filters
 from .context import MANY_HOSTS, EvidenceRow, NetworkContext
+from .dhcp_leases import OFFER, create_dhcp_messages
 
 _ANSWER_S = 1
 # Replies go to the asker alone, so a capture elsewhere on the switch misses them. The sign that none came is that the
@@ -18,6 +19,7 @@ _ANSWER_S = 1
 _MIN_REPEAT_S = 0.1
 _MAX_REPEAT_S = 3.5
 _MIN_REPEATS = 2
+_TEST_BEFORE_OFFER_S = 5
 
 _UNANSWERED = f"""
 -- IPv6's neighbour solicitations, which ask for an address, and its advertisements, which claim one.
@@ -30,9 +32,12 @@ requests AS (
     FROM (
         SELECT frame, time, arp_sender AS asker, arp_target AS address FROM packets WHERE arp_opcode = 1
         UNION ALL SELECT frame, time, src, asked FROM discovery WHERE asked NOT NULL
-    )
+    ) asking
     -- A host that announces its address, or tests whether it is free, hopes for no answer.
     WHERE asker NOT IN (address, '0.0.0.0', '::') AND NOT starts_with(address, '169.254.')
+        -- So does a DHCP server that is about to offer the address.
+        AND NOT EXISTS (FROM dhcp_messages offer WHERE kind = {OFFER} AND offer.address = asking.address
+            AND offer.time - asking.time BETWEEN 0 AND {_TEST_BEFORE_OFFER_S})
 ),
 -- Each time at which an address was seen to be in use.
 signs_of_life AS (
@@ -85,6 +90,7 @@ class _Unanswered(EvidenceRow):
 
 @check(NETWORK_CHECKS, "unanswered_arp", order=95, kinds=["unreachable"])
 def unanswered_neighbours(packets: NetworkContext) -> Iterator[Finding]:
+    create_dhcp_messages(packets)
     for row in packets.select(_Unanswered, _UNANSWERED):
         is_ipv6 = ":" in row.addresses[0]
         requests = "neighbour solicitations" if is_ipv6 else "ARP requests"

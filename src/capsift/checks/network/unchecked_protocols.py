@@ -9,14 +9,18 @@ from capsift.wording import listed
 from .context import NetworkContext
 
 _MIN_SHARE = 0.2
-_WITH_CHECKS_OF_THEIR_OWN = ("dns", "mdns", "llmnr", "http", "http2", "http3", "grpc", "websocket", "rtp", "bgp")
+_WITH_CHECKS_OF_THEIR_OWN = tuple("dns mdns llmnr dhcp http http2 http3 grpc websocket rtp bgp".split())
 
 # Each such protocol, with its share of all payload. Encrypted traffic is left out: the reply's `coverage` reports it.
 _NOT_UNDERSTOOD = f"""
 WITH volumes AS (
     SELECT protocol, client_payload + server_payload AS payload,
         encrypted OR protocol IN {_WITH_CHECKS_OF_THEIR_OWN}
-            OR (transport, stream) IN (SELECT (transport, stream) FROM transactions) AS is_understood
+            OR (transport, stream) IN (SELECT (transport, stream) FROM transactions)
+            -- An answer over UDP may be in another stream than its request.
+            OR (transport, client, server, server_port) IN (
+                SELECT (transport, client, server, server_port) FROM transactions WHERE transport = 'udp'
+            ) AS is_understood
     FROM connections
 )
 SELECT protocol, sum(payload) / (SELECT sum(payload) FROM volumes) AS share FROM volumes
