@@ -3,10 +3,13 @@
 All scenes share one capture, so that tshark runs once.
 """
 
+import hmac
 import struct
 from types import SimpleNamespace
 
 import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from tests.support.scenes import about, all_findings, play, snmp_message, unmatched_evidence
 
@@ -82,6 +85,100 @@ def every_request_is_refused(stage):
 def old_address_is_refused_and_a_new_one_given(stage):
     every_request_is_refused(stage)
     dhcp(stage, 4, DHCP_ACK)
+
+
+# QUIC, VPNs and NTP
+
+
+def quic_initial(connection_id, number):
+    """A client's Initial packet with a Client Hello, protected as RFC 9001 says."""
+
+    def expand(secret, label, size):
+        label = b"tls13 " + label
+        return hmac.digest(secret, struct.pack("!HB", size, len(label)) + label + b"\0\1", "sha256")[:size]
+
+    salt = bytes.fromhex("38762cf7f55934b34d179ae6a4c80cadccbb7f0a")
+    secret = expand(hmac.digest(salt, connection_id, "sha256"), b"client in", 32)
+    hello = b"\x01\x00\x00\x29\x03\x03" + bytes(33) + b"\x00\x02\x13\x01\x01\x00"
+    frames = (b"\x06\x00" + bytes([len(hello)]) + hello).ljust(1170, b"\0")
+    head = b"\0\0\0\1\x08" + connection_id + b"\0\0" + struct.pack("!H", 0x4000 | len(frames) + 17)
+    iv = expand(secret, b"quic iv", 12)
+    nonce = iv[:-1] + bytes([iv[-1] ^ number])
+    sealed = AESGCM(expand(secret, b"quic key", 16)).encrypt(nonce, frames, b"\xc0" + head + bytes([number]))
+    mask = Cipher(algorithms.AES(expand(secret, b"quic hp", 16)), modes.ECB()).encryptor().update(sealed[3:19])
+    return bytes([0xC0 ^ mask[0] & 0x0F]) + head + bytes([number ^ mask[1]]) + sealed
+
+
+def quic_tries(stage, connection_ids):
+    for number, connection_id in enumerate(connection_ids):
+        stage.udp(2**number, stage.client, 50000, stage.server, 443, quic_initial(connection_id, number))
+
+
+@shows("no_response low", "does not speak QUIC. The client reached it over TCP")
+def quic_is_blocked(stage):
+    quic_tries(stage, [stage.rng.randbytes(8)] * 3)
+    stage.visit(5)
+
+
+@shows()
+def quic_answers_were_not_recorded(stage):
+    quic_tries(stage, [b"own id 1", b"servers1", b"servers1"])
+
+
+def wireguard_handshakes(stage, pause, is_answered):
+    for number in range(4):
+        initiation = b"\1\0\0\0" + stage.rng.randbytes(128) + bytes(16)
+        stage.udp(number * pause, stage.client, 50000, stage.server, 51820, initiation)
+        if is_answered:
+            response = b"\2\0\0\0" + stage.rng.randbytes(72) + bytes(16)
+            stage.udp(number * pause + 0.1, stage.server, 51820, stage.client, 50000, response)
+
+
+@shows("no_response medium", "a key is wrong")
+def wireguard_peer_is_silent(stage):
+    wireguard_handshakes(stage, 5.2, is_answered=False)
+
+
+@shows("no_response medium", "The answers do not reach it")
+def wireguard_answers_are_dropped(stage):
+    wireguard_handshakes(stage, 5.2, is_answered=True)
+
+
+@shows()
+def wireguard_renews_its_keys(stage):
+    wireguard_handshakes(stage, 120, is_answered=False)
+
+
+def openvpn_packets(stage, times):
+    for at in times:
+        stage.udp(at, stage.client, 50000, stage.server, 1194, b"\x38" + b"session1" + bytes(5))
+
+
+@shows("no_response medium", "OpenVPN handshake")
+def openvpn_server_is_silent(stage):
+    openvpn_packets(stage, (0, 2, 6))
+
+
+@shows()
+def openvpn_keep_alives_in_one_direction(stage):
+    openvpn_packets(stage, (0, 10, 20))
+
+
+def ntp_requests(stage, server):
+    for number in range(3):
+        stage.udp(2 * number, stage.client, 50000 + number, server, 123, b"\x23" + bytes(47))
+
+
+@shows("no_response medium", "The same happened between 11 other pairs")
+def no_time_server_answers(stage):
+    for number in range(12):
+        ntp_requests(stage, stage.outside(number))
+
+
+@shows()
+def time_server_answers_once(stage):
+    ntp_requests(stage, stage.server)
+    stage.udp(0.1, stage.server, 123, stage.client, 50000, b"\x24" + bytes(47))
 
 
 # SNMP and MQTT
