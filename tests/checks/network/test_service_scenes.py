@@ -164,6 +164,13 @@ def openvpn_keep_alives_in_one_direction(stage):
     openvpn_packets(stage, (0, 10, 20))
 
 
+@shows()
+def vpn_whose_headers_wireshark_misreads(stage):
+    for at in range(3):
+        stage.udp(at, stage.client, 50000, stage.server, 1194, b"\x20\xff\xff")
+        stage.udp(at + 0.1, stage.server, 1194, stage.client, 50000, b"\x20\xff\xff")
+
+
 def ntp_requests(stage, server):
     for number in range(3):
         stage.udp(2 * number, stage.client, 50000 + number, server, 123, b"\x23" + bytes(47))

@@ -34,8 +34,8 @@ accepted AS (
         WHERE transport = 'tcp' AND payload_bytes > 0 AND EXISTS (FROM expert_errors)
         GROUP BY ALL HAVING count(*) >= {_PACKETS_OF_GOING_ON}
     ) GROUP BY ALL HAVING count(*) = 2
-), errors AS (
-    SELECT frame, time, protocol, message, src, dst
+), suspects AS (
+    SELECT frame, time, protocol, message, src, dst, transport, stream, from_client
     FROM expert_errors JOIN packets USING (frame) ANTI JOIN incomplete USING (transport, stream)
     ANTI JOIN understood USING (transport, stream) LEFT JOIN accepted USING (transport, stream)
     -- The packet is whole, and is not the excerpt inside an ICMP error.
@@ -44,6 +44,14 @@ accepted AS (
         AND protocol NOT IN ('tcp', 'ip', 'ipv6') AND NOT ($has_duplicates AND transport = 'tcp')
         -- A checksum or length that the network card fills in later, noise on the radio, or a fault in Wireshark.
         AND NOT regexp_matches(message, '(?i)checksum|fcs|overlap|reassembly|dissector bug|IPv. .*length')
+),
+-- Two peers that keep sending each other such datagrams understand them, as in a VPN that encrypts its headers too.
+misread AS (
+    SELECT transport, stream FROM suspects WHERE transport = 'udp' GROUP BY ALL
+    HAVING least(count(DISTINCT frame) FILTER (from_client), count(DISTINCT frame) FILTER (NOT from_client))
+        >= {_PACKETS_OF_GOING_ON}
+), errors AS (
+    FROM suspects ANTI JOIN misread USING (transport, stream)
 ), totals AS (
     SELECT protocol, count(*) AS total FROM packets WHERE protocol IN (SELECT protocol FROM errors) GROUP BY ALL
 )
