@@ -11,7 +11,7 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from tests.support.scenes import about, all_findings, play, snmp_message, unmatched_evidence
+from tests.support.scenes import UDP, about, all_findings, play, snmp_message, unmatched_evidence
 
 pytestmark = pytest.mark.tshark
 
@@ -186,6 +186,22 @@ def no_time_server_answers(stage):
 def time_server_answers_once(stage):
     ntp_requests(stage, stage.server)
     stage.udp(0.1, stage.server, 123, stage.client, 50000, b"\x24" + bytes(47))
+
+
+def datagram_for_a_closed_port(stage, at):
+    stage.udp(0, stage.server, 4000, stage.client, 50000, b"goodbye")
+    quote = stage.header(stage.client, stage.server, UDP, 8) + struct.pack("!4H", 50000, 4000, 8, 0)
+    stage.icmp(at, stage.server, stage.client, (3, 3), None, bytes(4) + quote)
+
+
+@shows()
+def last_datagram_crosses_the_close(stage):
+    datagram_for_a_closed_port(stage, 0.01)
+
+
+@shows("unreachable low", "the port is closed")
+def port_was_closed_earlier(stage):
+    datagram_for_a_closed_port(stage, 5)
 
 
 # SNMP and MQTT

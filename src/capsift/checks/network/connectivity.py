@@ -19,6 +19,7 @@ MANY_PORTS = 15
 """Failures on this many ports look like a scan."""
 _REPEATED_FAILURES = 3
 _TIMEOUT_S = 3
+_JUST_CLOSED_S = 0.5
 _PORT_CLOSED = "the port is closed"
 _TLS_CONTROL_BYTES = 50
 """A TLS record up to this size is taken for an alert or an acknowledgement, rather than data."""
@@ -93,8 +94,13 @@ SELECT quoted_src AS client, quoted_dst AS server, quoted_dst_port AS port, NULL
     CASE WHEN icmp_code = if(transport = 'icmp', 3, 4) THEN '{_PORT_CLOSED}'
         WHEN list_contains(if(transport = 'icmp', [9, 10, 13], [1, 5, 6]), icmp_code) THEN 'a filter forbids it'
         ELSE 'there is no route to it' END AS reason
-FROM packets WHERE quoted_src NOT NULL AND if(transport = 'icmp', icmp_type = 3 AND icmp_code != 4, icmp_type = 1)
+FROM packets icmp WHERE quoted_src NOT NULL AND if(transport = 'icmp', icmp_type = 3 AND icmp_code != 4, icmp_type = 1)
     AND quoted_src_port IS DISTINCT FROM 53 AND coalesce(quoted_dst_port, 0) NOT BETWEEN {TRACEROUTE_PORTS}
+-- So is a single datagram for a port that had just sent its last one, as at the end of a transfer or a call.
+QUALIFY NOT (reason = '{_PORT_CLOSED}'
+    AND count(*) OVER (PARTITION BY quoted_src, quoted_dst, quoted_dst_port) = 1
+    AND EXISTS (FROM packets sent WHERE sent.transport = 'udp' AND icmp.time - sent.time BETWEEN 0 AND {_JUST_CLOSED_S}
+        AND (sent.src, sent.src_port, sent.dst) = (icmp.quoted_dst, icmp.quoted_dst_port, icmp.quoted_src)))
 """
 
 
