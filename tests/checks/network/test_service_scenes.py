@@ -11,6 +11,7 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from lab.make_pcap import ACK, CLIENT, FIN, SERVER
 from tests.support.scenes import UDP, about, all_findings, play, snmp_message, unmatched_evidence
 
 pytestmark = pytest.mark.tshark
@@ -229,6 +230,30 @@ def monitor_polls_its_agents(stage):
     for number in range(25):
         stage.udp(number, stage.client, 50000 + number, stage.outside(number), 161, snmp_message(0, 1))
         stage.udp(number + 0.01, stage.outside(number), 161, stage.client, 50000 + number, snmp_message(2, 1))
+
+
+def mqtt_reconnections(stage, old_client_is_there):
+    previous = None
+    for at in range(4):
+        link = stage.link(at, 1883).open()
+        link.send(CLIENT, b"\x10\x0d\0\4MQTT\4\2\0\x3c\0\1a")
+        link.send(SERVER, b"\x20\2\0\0")
+        if previous:
+            previous.at = link.at
+            previous.segment(SERVER, FIN | ACK)
+            if old_client_is_there:
+                previous.segment(CLIENT, FIN | ACK)
+        previous = link
+
+
+@shows("protocol_error medium", "the same client id")
+def two_clients_share_an_id(stage):
+    mqtt_reconnections(stage, old_client_is_there=True)
+
+
+@shows()
+def roaming_client_replaces_its_session(stage):
+    mqtt_reconnections(stage, old_client_is_there=False)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,61 @@
+"""MQTT clients that share a client id, so that the broker drops one each time that the other connects."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Finding
+from capsift.checks.grouping import distinct_texts
+from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.tcp_flags import FIN, RST
+from capsift.wording import listed
+
+from . import display_filters
+from .context import EvidenceRow, NetworkContext
+
+_AT_ONCE_S = 0.5
+_MIN_TAKEOVERS = 3
+"""A single one is routine: a client that lost its connection replaces its own session."""
+
+_TAKEOVERS = f"""
+WITH sessions AS (
+    SELECT frame, time, stream, src AS client, dst AS broker, "mqtt.clientid"[1] AS client_id,
+        lag(stream) OVER (PARTITION BY broker, dst_port, client_id ORDER BY frame) AS previous_stream
+    FROM details JOIN packets USING (frame) WHERE transport = 'tcp' AND client_id != ''
+), closes AS (
+    SELECT stream AS previous_stream, min(time) AS closed_at, NOT arg_min(from_client, frame) AS by_broker
+    FROM packets WHERE transport = 'tcp' AND tcp_flags & {FIN | RST} > 0 AND stream IN (SELECT stream FROM sessions)
+    GROUP BY ALL
+),
+-- A client whose path broke is not heard on its old connection again. One that was thrown out is still there.
+takeovers AS (
+    FROM sessions s JOIN closes USING (previous_stream)
+    WHERE by_broker AND closed_at - time BETWEEN 0 AND {_AT_ONCE_S} AND EXISTS (
+        FROM packets p WHERE p.transport = 'tcp' AND p.stream = previous_stream AND from_client AND p.time >= closed_at)
+)
+SELECT broker, lowest_distinct(client) AS clients, count(DISTINCT client) AS client_count, count(*) AS count,
+    earliest(frame) AS frames, min(time) AS time
+FROM takeovers GROUP BY broker, client_id HAVING count(*) >= {_MIN_TAKEOVERS} ORDER BY count DESC, time
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Takeovers(EvidenceRow):
+    broker: str
+    clients: list[str]
+    client_count: int
+    count: int
+
+
+@check(NETWORK_CHECKS, "mqtt_takeovers", order=86, kinds=["protocol_error"])
+def mqtt_takeovers(packets: NetworkContext) -> Iterator[Finding]:
+    for row in packets.select(_Takeovers, _TAKEOVERS):
+        clients = listed([packets.describe(client) for client in row.clients], row.client_count)
+        summary = (
+            f"{packets.describe(row.broker)} closed an MQTT connection {row.count} times just as another with the same "
+            f"client id was opened, from {clients}. Each client needs an id of its own."
+        )
+        display_filter = display_filters.all_of(display_filters.host(row.broker), "mqtt.clientid")
+        evidence = frames_as_evidence(row.frames, display_filter, count=row.count)
+        hosts = distinct_texts([*row.clients, row.broker])
+        yield Finding("protocol_error", "medium", "likely", summary, evidence, hosts=hosts, time=row.time)
