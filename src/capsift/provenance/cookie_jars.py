@@ -91,7 +91,8 @@ class CookieJars:
         if is_open_to_scripts or any(_removes(sender, mark.cookie) for sender in mark.senders):
             return _Period(issued, last_use)
         expiry = mark.cookie.expiry(issued.time)
-        return _Period(issued, max(last_use, last_use._replace(time=math.inf if expiry is None else expiry)))
+        expires = last_use._replace(time=math.inf if expiry is None else expiry)
+        return _Period(issued, max(last_use, expires))
 
 
 def _removes(exchange: Exchange, cookie: SetCookie) -> bool:
@@ -108,11 +109,13 @@ def _marks(exchanges: list[Exchange], clients: Clients) -> list[_Mark]:
         proxies = clients.of(exchange.index).proxies
         sent = set(request_cookies(exchange.request)) if issues else set()
         for name, value in sent:
-            for mark in issues.get(_Cookie(name, value, proxies), [])[:1]:
-                mark.senders.append(exchange)
+            issued = issues.get(_Cookie(name, value, proxies))
+            if issued:
+                issued[0].senders.append(exchange)
         for cookie in _new_cookies(exchange):
             issues[_Cookie(cookie.name, cookie.value, proxies)].append(_Mark(cookie, exchange, []))
-    return [first for first, *again in issues.values() if first.senders and not again]
+    issued_once = [issued[0] for issued in issues.values() if len(issued) == 1]
+    return [mark for mark in issued_once if mark.senders]
 
 
 def _new_cookies(exchange: Exchange) -> list[SetCookie]:

@@ -323,8 +323,10 @@ class History:
         of_client = self._by_client[self.clients.of(redirect.index)]
         last_of_client = bisect_left(of_client, self.sent_at(redirect), key=self.sent_at) + _REACH_OF_REDIRECT
         last_of_all = min(self.position(redirect) + _MAX_FOREIGN_REQUESTS, len(self.exchanges) - 1)
-        ends = [self.exchanges[last_of_all], *of_client[last_of_client : last_of_client + 1]]
-        return min(map(self.sent_at, ends))
+        end = self.sent_at(self.exchanges[last_of_all])
+        if last_of_client < len(of_client):
+            end = min(end, self.sent_at(of_client[last_of_client]))
+        return end
 
     @cached_property
     def _by_url(self) -> dict[_RequestedUrl, list[Exchange]]:

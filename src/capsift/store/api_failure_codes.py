@@ -44,10 +44,18 @@ def mark_failures(db: sqlite3.Connection, notices_by_host: dict[str, list[int]])
         if not conventions:
             continue
         for index in notices:
-            notice = _envelope_of(db, index)
-            error = next(filter(None, (convention.error_in(notice) for convention in conventions)), "")
+            error = _error_in(_envelope_of(db, index), conventions)
             if error:
                 db.execute("UPDATE exchanges SET failed = 1, error = ? WHERE idx = ?", (error, index))
+
+
+def _error_in(notice: error_envelopes.Envelope, conventions: list[ApiSuccessCodes | ResultInWords]) -> str:
+    """Return the error that the first of the conventions finds in the notice, or an empty string."""
+    for convention in conventions:
+        error = convention.error_in(notice)
+        if error:
+            return error
+    return ""
 
 
 def _conventions_of(db: sqlite3.Connection, samples: dict[str, list[int]]) -> list[ApiSuccessCodes | ResultInWords]:

@@ -78,5 +78,6 @@ def _may_come_from_proxy(inner: Exchange, outer: Exchange) -> bool:
 
 def _is_rewritten(inner: Exchange, outer: Exchange) -> bool:
     """Return whether the heads are laid out differently. A program that asks twice at once writes them alike."""
-    inner_names, outer_names = ([name for name, _ in each.request.headers] for each in (inner, outer))
+    inner_names = [name for name, _ in inner.request.headers]
+    outer_names = [name for name, _ in outer.request.headers]
     return inner_names != outer_names or inner.http_version != outer.http_version

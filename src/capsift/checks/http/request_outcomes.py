@@ -237,7 +237,7 @@ class Outcomes:
 
     @cached_property
     def _successes_at_failing_paths(self) -> list[RequestSummary]:
-        """Each such success twice: with its operation, and without.
+        """The successes at paths that also had a failure, each twice: with its operation, and without.
 
         A request that only fetches a challenge may have no body, and so no operation. Any success answers for it.
         """

@@ -34,7 +34,7 @@ _WORDING = {
     "ntp": ("NTP requests", "The server is down or does not serve this client, or a firewall drops the packets."),
 }
 
-# Each of the next four queries returns the `frame` of every try that was in vain. The capture may lack the way back, so
+# Each of the next four queries returns the `frame` of every try that failed. The capture may lack the way back, so
 # where the protocol allows, the client's own behaviour must show that it heard nothing.
 
 # A QUIC client changes to the server's connection id as soon as it hears from it.
@@ -141,7 +141,7 @@ def silent_udp_servers(packets: NetworkContext) -> Iterator[Finding]:
 
 
 def _describe_tries(packets: NetworkContext, row: _SilentServer) -> str:
-    """Return what the client sent in vain, and what may explain that."""
+    """Return what the client kept sending, and what may explain that."""
     client, server = packets.describe_ends(row)
     sent, explanation = _WORDING[row.protocol]
     tries = f"{row.count} {sent} that {client} sent to UDP port {row.port} in {row.span_s:.1f} s"

@@ -1,6 +1,7 @@
 """MQTT: what a client asks of its broker. The messages that the broker delivers are no requests."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 
@@ -57,12 +58,16 @@ def _answers(frame: Frame) -> Iterator[Answer]:
 
 
 def _packets(frame: Frame) -> Iterator[tuple[int, int | None]]:
-    """Yield the type of each MQTT packet in the frame, and its number. A PUBLISH that wants no answer has none."""
+    """Yield the type of each MQTT packet in the frame, and its number. A PUBLISH with QoS 0 has none."""
     numbers = iter(frame.numbers("mqtt.msgid"))
     qualities = iter(frame.numbers("mqtt.qos"))
     for kind in frame.numbers("mqtt.msgtype"):
-        is_numbered = next(qualities, 0) > 0 if kind == _PUBLISH else kind in _ALWAYS_NUMBERED
-        yield kind, next(numbers, None) if is_numbered else None
+        if kind == _PUBLISH:
+            is_numbered = next(qualities, 0) > 0
+        else:
+            is_numbered = kind in _ALWAYS_NUMBERED
+        number = next(numbers, None) if is_numbered else None
+        yield kind, number
 
 
 def _errors(frame: Frame, kind: int) -> Iterator[str]:
@@ -74,7 +79,5 @@ def _errors(frame: Frame, kind: int) -> Iterator[str]:
                 yield frame.name_of(field, result)
 
 
-_FIELDS = ["mqtt.msgtype", "mqtt.msgid", "mqtt.qos"]
-for _fields in _RESULT_FIELDS.values():
-    _FIELDS += _fields
-TRANSACTION_PROTOCOLS.add("mqtt", Protocol("mqtt", tuple(_FIELDS), read))
+_FIELDS = ("mqtt.msgtype", "mqtt.msgid", "mqtt.qos", *chain.from_iterable(_RESULT_FIELDS.values()))
+TRANSACTION_PROTOCOLS.add("mqtt", Protocol("mqtt", _FIELDS, read))
