@@ -59,7 +59,7 @@ def must_reach_caller(error: Exception) -> bool:
     if cache.is_damage(error):
         return True
     if isinstance(error, CapsiftError):
-        return str(error) == DISK_FULL
+        return str(error) == DISK_FULL  # any other refusal concerns only the check that met it
     return not is_component_fault(error)
 
 

@@ -91,7 +91,7 @@ class Sanitizer:
     def finds_secret(self, exchange: Exchange) -> bool:
         """Return whether this exchange, or one that was cleaned before it, has anything to replace.
 
-        It may clean the exchange in place to find out.
+        If it holds no known secret, it is cleaned in place, which also finds those that only their format reveals.
         """
         if any(self.parts_with_secrets(exchange)):
             return True
@@ -113,7 +113,8 @@ class Sanitizer:
 
     def _clean_websocket(self, exchange: Exchange) -> None:
         self._rejoin_divided_secrets(exchange)
-        # A text that is streamed in pieces is cleaned as a whole, and the messages that change with it are done.
+        # A text that is streamed in pieces is cleaned as a whole. That gives the new data of each message that changes
+        # with it, by number, or None for one that must be dropped.
         already_cleaned: dict[int, bytes | None] = {}
         for stream in socket_streams(exchange.messages):
             already_cleaned |= cleaned_pieces(stream, self._finder, self._clean_value, self._clean_message_data)
@@ -189,9 +190,8 @@ class Sanitizer:
             cleaned = self._pseudonymizer.clean(to_bytes(text), name).decode(errors="replace")
         except CannotClean:
             return _REMOVED
-        if cleaned != text and self.secrets_in_text(cleaned, name):
-            return _REMOVED
-        return cleaned
+        still_holds_secret = cleaned != text and self.secrets_in_text(cleaned, name)
+        return _REMOVED if still_holds_secret else cleaned
 
     def _clean_value_uncached(self, value: str, name: str) -> str:
         """Return a value of a decoded body with stand-ins. Raises CannotClean."""
@@ -286,7 +286,8 @@ class Sanitizer:
             return True
         if self._pseudonymizer.known_secrets_in(concealed_text(content)):
             return True
-        # The walk's parser may find a part in damaged framing, which the rewriter took for plain text.
+        # If a multipart body's framing is damaged, the rewriter may take a part in base64 for plain text and miss its
+        # secrets. The walk's parser may still decode that part.
         for name, data in _transfer_decoded_parts(content):
             if self._pseudonymizer.known_secrets_in(data, name):
                 return True

@@ -89,7 +89,8 @@ def body_base64(data: bytes) -> str | LongString:
 def body_text(message: Message) -> str | LongString | None:
     """Return the body as text. None if writing it as UTF-8 would change its bytes or their meaning."""
     data = message.body.data
-    if message.body.charset != "utf-8" and not _reads_as_utf8(message):
+    is_utf8_text = message.body.charset == "utf-8" or _reads_as_utf8(message)
+    if not is_utf8_text:
         return None
     if len(data) > _CHUNK_BYTES:
         return LongString(data, is_base64=False)
@@ -99,7 +100,8 @@ def body_text(message: Message) -> str | LongString | None:
 def _reads_as_utf8(message: Message) -> bool:
     """Return whether the body is text, and means the same in UTF-8 as in the charset that the message declares."""
     data = message.body.data
-    if any(chunk.translate(None, CONTROL_BYTES) != chunk for chunk in _chunks(data)):
+    has_control_bytes = any(chunk.translate(None, CONTROL_BYTES) != chunk for chunk in _chunks(data))
+    if has_control_bytes:
         return False
     if data.isascii():
         return True

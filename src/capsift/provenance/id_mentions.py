@@ -16,7 +16,7 @@ _ID_WORDS = frozenset("id ids uid uuid guid oid pk".split())
 _ID_ENDING = re.compile(r"(?<!val)(?<!gr)(?<!pa)(?<!andro)ids?$")
 _NAME_WORDS = frozenset("name path slug key number no nr handle ref filename index result".split())
 _GENERIC_NAMES = _ID_WORDS | {"", "params", "args", "result", "value", "data-id"}
-_NO_OBJECT = ("", "0", "-1")
+_NO_OBJECT = ("", "0", "-1")  # what is sent in an id's place to mean "none"
 # `7`, `7-my-title`, `7.json` or `task_7`.
 _NUMBERED = re.compile(r"\d+|\d+[-.][^\d.].*|[A-Za-z]+[-_]\d+")
 _RESERVED_SEGMENT = re.compile(r"[._][a-z_-]+")  # such as `_search` or `.well-known`
@@ -44,6 +44,7 @@ class Mention(NamedTuple):
     @property
     def is_in_url(self) -> bool:
         """Whether it is a segment of a path or a value in a query, or a part of one."""
+        # These two kinds of step only narrow a value, so the last of the others says where that value is.
         kinds = [step.kind for step in self.field.steps if step.kind not in ("part", "quoted")]
         return bool(kinds) and kinds[-1] in ("path", "query")
 
@@ -107,7 +108,11 @@ class Mention(NamedTuple):
 
     @property
     def may_be_id(self) -> bool:
-        """Whether it may be the id of an object that has another one on another server, or in another run."""
+        """Whether it may be an object's id, which would be different on another server or in another run.
+
+        It must be a segment of a path or be named as an id, and its value must be numbered or distinctive.
+        Credentials, API versions and reserved segments do not count.
+        """
         value = self.field.value
         is_credential = bool(suspicion_of(self.field.name)) or self.field.name.lower() in ("client_id", "clientid")
         if value in _NO_OBJECT or is_credential:

@@ -25,8 +25,9 @@ def matching_keys(regex: Any, keys: list[K], texts: list[bytes], can_join: bool 
 def _search_joined(regex: Any, texts: list[bytes]) -> tuple[list[int], int]:
     """Search the texts as one, which takes a call for each match and not for each text.
 
-    Returns the indexes of the texts that match, and that of the first text that was not searched. It stops early where
-    joining gains nothing: when matches are dense, or one reaches beyond its text.
+    Returns the indexes of the texts that match, and the index from which the caller must search them one by one.
+    It stops early when matches are so dense that joining gains nothing, or at a match that includes a separator, since
+    that does not prove that a text matches by itself.
     """
     joined = _SEPARATOR.join(texts)
     sizes = [len(text) + len(_SEPARATOR) for text in texts]
@@ -34,12 +35,14 @@ def _search_joined(regex: Any, texts: list[bytes]) -> tuple[list[int], int]:
     matching: list[int] = []
     next_index = 0
     while next_index < len(texts) and not _is_dense(len(matching), next_index):
-        # From the separator on: `^` does not match here, so a pattern such as `(?:^|\W)pin` needs that character.
+        # The search starts at the separator before the text. `^` does not match in the middle of `joined`, so a
+        # pattern such as `(?:^|\W)pin` needs that character to match at the text's start.
         match = regex.search(joined, max(starts[next_index] - len(_SEPARATOR), 0))
         if not match:
             return matching, len(texts)
         index = bisect_right(starts, match.start()) - 1
-        if index < next_index:  # it starts at that separator
+        starts_at_separator = index < next_index
+        if starts_at_separator:
             return matching, next_index
         runs_into_next_text = match.end() >= starts[index + 1]
         if runs_into_next_text:

@@ -1,6 +1,7 @@
 """A second, small scan, for spellings of names outside ASCII that `prefilter.MAY_HOLD_SECRET` does not match.
 
-That pattern nearly fills the memory that RE2 is given, and becomes many times slower beyond it.
+A sign is a match which shows that a text is worth parsing for secrets. These signs are kept out of that pattern because
+it nearly fills the memory that RE2 is given, and becomes many times slower beyond it.
 """
 
 from functools import cache

@@ -71,7 +71,10 @@ def pattern_of(names: Iterable[str], separator: str = SEPARATOR_PATTERN) -> str:
 
 
 def _spellings(name: str) -> set[str]:
-    """Return the name with and without accents, in each usual case, and as a form or JSON escapes it."""
+    """Return the name with and without accents, in each usual case, and as a form or JSON escapes it.
+
+    The pattern is to ignore the case of ASCII, so only the other letters keep theirs: `CONTRASEÑA` gives `contraseÑa`.
+    """
     if name.isascii():
         return {name}
     usual_cases = _usual_cases(name)

@@ -70,7 +70,7 @@ def _sender(exchange: Exchange) -> Client:
 
 
 def _without_port(address: str) -> str:
-    """Return the address in `10.0.0.1:5000` or `[::1]:5000`, as some proxies write it. Any other is left as it is."""
+    """Remove the port that some proxies add: `10.0.0.1:5000` gives `10.0.0.1`, and `[::1]:5000` gives `[::1]`."""
     has_port = address.count(":") == 1 or "]:" in address
     return address.rpartition(":")[0] if has_port else address
 
@@ -87,15 +87,16 @@ def _machines_with_several_addresses(exchanges: list[Exchange], senders: dict[in
         if sender.address and not sender.proxies:
             senders_by_agent[exchange.request.header("user-agent")][sender] = None
     first_address_of: dict[Client, Client] = {}
-    for agent, with_agent in senders_by_agent.items():
-        if agent and _differ_in_kind(with_agent):
-            first, *others = with_agent
-            first_address_of.update(dict.fromkeys(others, first_address_of.get(first, first)))
+    for agent, agent_senders in senders_by_agent.items():
+        if agent and _differ_in_kind(agent_senders):
+            first, *others = agent_senders
+            machine = first_address_of.get(first, first)  # another User-Agent may have mapped `first` already
+            first_address_of.update(dict.fromkeys(others, machine))
     return first_address_of
 
 
 def _differ_in_kind(senders: Iterable[Client]) -> bool:
-    """Return whether no two addresses are of the same IP version, and both on loopback or both off it."""
+    """Return whether all are IP addresses, each of a different kind: IPv4, IPv6, IPv4 loopback or IPv6 loopback."""
     try:
         addresses = [ip_address(sender.address) for sender in senders]
     except ValueError:

@@ -11,12 +11,16 @@ from capsift.codecs.views import DecodedView, Edit, EncodedSpan, Splice, View
 _FIRST_PAIR = rb"[0-9A-Fa-f][0-9A-Fa-f]"
 # Eight digits or more in all.
 _REST_UNBROKEN = rb"[0-9A-Fa-f]{6,}"
-# Four pairs or more in all, with no digit before them. The separator, which is group 1, is the same throughout.
+# Four pairs or more in all. The separator, which is group 1, is the same throughout. The look-behind reaches back over
+# the first pair, and rejects it if it is the end of a longer number, as `23` is in `123:45:67:89`.
 _REST_SEPARATED = rb"([: ])(?<![0-9A-Fa-f]{3}[: ])(?:[0-9A-Fa-f]{2}\1){2,}[0-9A-Fa-f]{2}"
 _DIGITS_PER_BYTE = 2
 _DIGITS = b"0123456789ABCDEFabcdef"
 _MARKS = bytes.maketrans(_DIGITS + b" x", b"x" * len(_DIGITS) + b":.")
-"""Turns each hex digit into `x` and a space into `:`, so `61 62` reads `xx:xx`. A real `x` becomes a dot."""
+"""Gives all runs of a kind one shape, its marks, which `bytes.find` can search for: `61 62` reads `xx:xx`.
+
+Each hex digit becomes `x`, a space becomes `:`, and a real `x` becomes a dot.
+"""
 _UNBROKEN_MARKS = b"xxxxxxxx"
 _SEPARATED_MARKS = b"xx:xx:xx:xx"
 _SENTINEL_MARKS = b"." + _UNBROKEN_MARKS + b"." + _SEPARATED_MARKS

@@ -33,6 +33,7 @@ class _Frame(NamedTuple):
     type: int
     payload: Range
     missing: int
+    """How many bytes of the payload were not captured."""
 
 
 class _HeaderBlock(NamedTuple):
@@ -147,7 +148,8 @@ def _read_side(
 def _read_frames(message: RawMessage) -> list[_HeaderBlock]:
     """Read the frames of the message's stream. Returns its header blocks, which are still to be decoded.
 
-    The message gets its content, whether it is finished, and the ranges that cannot be read (`encoded`, without text).
+    It also sets the message's `content`, `missing` and `finished`. Bytes that may hold headers but cannot be decoded
+    are added to `encoded` with None as their text: a HEADERS frame with a gap, and whatever follows the last frame.
     """
     stream = message.stream
     blocks = []
@@ -165,8 +167,9 @@ def _read_frames(message: RawMessage) -> list[_HeaderBlock]:
     if end < len(stream):
         message.encoded.append(EncodedText(stream, [(end, len(stream))], None))
     else:
-        lost_whole_frames = bool(stream.gaps) and not message.missing
-        message.finished = stream.closed and not lost_whole_frames
+        # `missing` counts only what DATA frames lost, so without it any gap took other frames or parts of them.
+        has_unexplained_gap = bool(stream.gaps) and not message.missing
+        message.finished = stream.closed and not has_unexplained_gap
     return blocks
 
 

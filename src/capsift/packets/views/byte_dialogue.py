@@ -32,7 +32,7 @@ class _Run(NamedTuple):
     start: int
     end: int
     block: int
-    """Runs may be joined only if this is equal. It changes at each gap, and with each UDP datagram."""
+    """Runs may be joined only if this is equal: in UDP, the datagram's frame; else the position of the next gap."""
 
 
 def layers_for(connection: Connection, protocol: str, substream: int | None) -> list[int]:
@@ -112,8 +112,7 @@ def _row_ranges(stream: HalfStream, run: _Run, as_hex: bool) -> Iterator[Range]:
     start = run.start
     while start < run.end:
         end = min(start + size, run.end)
-        rest_of_character = _UTF8_CONTINUATIONS.match(stream.data, end, run.end)
-        if rest_of_character and not as_hex:
+        if not as_hex and (rest_of_character := _UTF8_CONTINUATIONS.match(stream.data, end, run.end)):
             end = rest_of_character.end()
         yield start, end
         start = end

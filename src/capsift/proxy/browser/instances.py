@@ -50,7 +50,8 @@ class _Plan(msgspec.Struct):
 def check_possible(settings: Settings) -> None:
     """Raise DependencyMissing or ConfigurationError if no browser could use the proxy."""
     discovery.find(settings)
-    if settings.proxy_auth and settings.proxy != "charles" and not command_line.has_screen():
+    proxy_asks_for_login = settings.proxy_auth and settings.proxy != "charles"
+    if proxy_asks_for_login and not command_line.has_screen():
         raise ConfigurationError(
             "There is no screen, and a headless browser cannot be given the login of --proxy-auth. Leave that out."
         )

@@ -128,7 +128,7 @@ class Charles(Proxy):
         if delivery.save_to_config:
             report.config = config_file.locate(self.settings, delivery.config_path)
         report.path = self._write_importable_xml(translated, delivery, report.config)
-        if report.config and not self._is_running():
+        if report.config and not self._is_running():  # `config` is set only if saving was asked for
             self._save_to_config(translated, report.config, delivery.enable_tools, report)
         else:
             self._prepare_for_import(translated, delivery, report)
@@ -194,7 +194,7 @@ class Charles(Proxy):
 
     def quit(self) -> None:
         self._web.check_identity()
-        # Its process is known by its port, so it must be found before that closes. Another Charles may run on.
+        # Only the port tells this Charles' process from another's, so it must be found before the port closes.
         processes = process.listening_on(self.settings.proxy_port) if self._web.is_on_this_machine() else []
         with suppress(NetworkError):  # it may exit before it answers
             self._web.request("quit")
