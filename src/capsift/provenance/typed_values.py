@@ -38,13 +38,15 @@ def may_be_typed(field: Field, request: Exchange) -> bool:
 
 
 def is_typed(history: History, field: Field, request: Exchange) -> bool:
-    """Return whether it is a text that the app cannot have given: none of its responses and scripts has it."""
+    """Return whether it is a text that the user entered, rather than one from the app's responses or scripts."""
     if not may_be_typed(field, request):
         return False
     value = field.value
     scripts = history.recent_scripts(request)
-    came_first_from_client = first_sender(history, value, request) is not None
-    if not came_first_from_client and _app_has(history, value, history.recent(request), scripts):
+    # If an earlier write sent the text first, a response that has it is only an echo.
+    has_no_earlier_sender = first_sender(history, value, request) is None
+    is_from_app = has_no_earlier_sender and _app_has(history, value, history.recent(request), scripts)
+    if is_from_app:
         return False
     # Without the app's scripts, a single word is as likely one of their constants.
     return bool(scripts) or " " in value or not value.isascii()

@@ -371,6 +371,9 @@ def poisoning(stage):
 
 @shows("medium arp_spoofing", "same address")
 def fight_over_an_address(stage):
+    if stage.version == 6:  # a link-local address beside it is no second claim
+        for owner in range(2):
+            stage.claim(0, f"fe80::{stage.scene:x}:{owner + 1}", stage.inside(owner))
     for at in range(6):
         stage.claim(at, stage.client, stage.inside(at % 2))
 

@@ -38,30 +38,41 @@ WITH messages AS (
         icmp_type = 136 AS is_claim, dst AS recipient
     FROM packets JOIN details USING (frame) WHERE transport = 'icmpv6' AND icmp_type IN (135, 136)
 ),
--- The messages that tie an address to a MAC, each with whether the address had another MAC just before.
+-- The messages that tie an address to a MAC. `unused_s` is the time since the address's previous one.
 bindings AS (
-    SELECT *, mac != lag(mac) OVER in_order AS is_change, time - lag(time) OVER in_order AS pause
+    SELECT *, mac != lag(mac) OVER in_order AS is_change, time - lag(time) OVER in_order AS unused_s
     FROM messages WHERE address != '0.0.0.0' AND mac NOT NULL
     WINDOW in_order AS (PARTITION BY vlan, address ORDER BY frame)
 ),
--- Each move of an address to another MAC. A fail-over `is_orderly`, and so is the fail-back.
+-- Each move of an address to another MAC. `held_s` is the time since its previous move.
 moves AS (
-    SELECT vlan, address, frame, time, pause,
+    SELECT vlan, address, frame, time, unused_s,
         time - lag(time) OVER (PARTITION BY vlan, address ORDER BY frame) AS held_s,
-        is_claim AND NOT is_unicast AND coalesce(held_s >= {_SHORTEST_ORDERLY_HOLD_S}, true) AS is_orderly
+        is_claim AND NOT is_unicast AND coalesce(held_s >= {_SHORTEST_ORDERLY_HOLD_S}, true) AS is_like_fail_over
     FROM bindings WHERE is_change
+),
+-- How often each address was asked for.
+requests_per_address AS (
+    SELECT vlan, wanted AS address, count(*) AS requests FROM messages GROUP BY ALL
+),
+-- Whether a MAC has a second address of the same kind. Any host may have one each of IPv4, IPv6 and link-local IPv6.
+addresses_of_macs AS (
+    SELECT vlan, mac, address,
+        count(*) OVER (PARTITION BY vlan, mac, address LIKE '%:%', address LIKE 'fe80:%') > 1 AS has_other_address
+    FROM (SELECT DISTINCT vlan, mac, address FROM bindings)
 ),
 -- Each MAC that claimed an address. `unsolicited` is its unicast replies minus the requests for that address.
 -- An announcement is usually sent several times at once, so the claims of one second count as one.
 claimants AS (
-    SELECT vlan, address, mac, count(*) FILTER (is_unicast) - coalesce(any_value(questions), 0) AS unsolicited,
-        count(DISTINCT floor(time)) FILTER (is_claim) AS claim_count, any_value(addresses) > 1 AS has_other_address,
-        min(frame) AS first_frame, lowest_distinct(if(is_unicast, recipient, NULL)) AS recipients
-    FROM bindings
-    LEFT JOIN (SELECT vlan, wanted AS address, count(*) AS questions FROM messages GROUP BY ALL) USING (vlan, address)
-    JOIN (SELECT mac, count(DISTINCT address) AS addresses FROM bindings GROUP BY ALL) USING (mac) GROUP BY ALL
+    SELECT vlan, address, mac, has_other_address, min(frame) AS first_frame,
+        count(*) FILTER (is_unicast) - coalesce(any_value(requests), 0) AS unsolicited,
+        count(DISTINCT floor(time)) FILTER (is_claim) AS claim_count,
+        lowest_distinct(if(is_unicast, recipient, NULL)) AS recipients
+    FROM bindings JOIN addresses_of_macs USING (vlan, mac, address) LEFT JOIN requests_per_address USING (vlan, address)
+    GROUP BY ALL
 ),
--- The suspect is the MAC with unsolicited replies, else one that has a second address, else the last to appear.
+-- The addresses with several claimants. `suspect` is a whole row of `claimants`: the one with unsolicited replies,
+-- else one that has a second address, else the last to appear.
 contested AS (
     SELECT vlan, address, list(mac ORDER BY first_frame) AS macs,
         arg_max(claimants, (unsolicited >= {_MANY_UNSOLICITED}, has_other_address, first_frame)) AS suspect
@@ -69,7 +80,7 @@ contested AS (
 )
 SELECT address, macs, suspect.mac AS suspect_mac, suspect.unsolicited, suspect.claim_count, suspect.has_other_address,
     suspect.recipients, count(*) AS changes,
-    count(*) FILTER (pause < {_QUICK_CHANGE_S} AND NOT is_orderly) AS abrupt_changes,
+    count(*) FILTER (unused_s < {_QUICK_CHANGE_S} AND NOT is_like_fail_over) AS abrupt_changes,
     earliest(frame) AS frames, min(time) AS time
 FROM contested JOIN moves USING (vlan, address) GROUP BY vlan, address, macs, suspect ORDER BY time
 """

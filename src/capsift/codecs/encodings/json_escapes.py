@@ -39,7 +39,7 @@ class JsonEscapes(EscapeCodec):
         return escaped.encode()
 
     def unescape(self, escape: bytes) -> bytes:
-        if escape.startswith(b"\\x"):
+        if escape.startswith(b"\\x"):  # taken as a byte, since logs write UTF-8 as `\xc3\xa9`
             return bytes([int(escape[_PREFIX_LENGTH:], 16)])
         if escape.startswith(b"\\u"):
             code_units = bytes.fromhex(escape.replace(b"\\u", b"").decode())
@@ -48,9 +48,13 @@ class JsonEscapes(EscapeCodec):
         return _CONTROL_CHARACTERS.get(character, character)
 
     def anchors(self, text: str) -> list[bytes]:
-        code_units = text.encode("utf-16-be").hex(" ", 2).split()  # `ab` gives `0061` and `0062`
-        if not text.isascii():  # ASCII characters after the first may be written plainly
-            code_units = code_units[:1]
+        """Return the text's escapes, with the hex digits in lower and in upper case.
+
+        ASCII text is escaped whole, so `ab` gives `\\u0061\\u0062`. In other text an encoder may leave some characters
+        plain, so only the first counts: `éa` gives `\\u00e9`.
+        """
+        all_units = text.encode("utf-16-be").hex(" ", 2).split()
+        code_units = all_units if text.isascii() else all_units[:1]
         lower_case = "".join(f"\\u{unit}" for unit in code_units)
         upper_case = "".join(f"\\u{unit.upper()}" for unit in code_units)
         return [lower_case.encode(), upper_case.encode()]

@@ -74,6 +74,11 @@ def limits(plan: Plan) -> list[str]:
     return caveats
 
 
+def _has_file_part(fields: Pairs) -> bool:
+    """Return whether a multipart body has a file. A plan gives one as `Items`, with its name and its content."""
+    return any(isinstance(value, Items) for _, value in fields.pairs)
+
+
 def _body_limits(step: Step, binary_variables: set[str]) -> Iterator[str]:
     """Yield what Postman cannot do with a request that has a body."""
     if not step.body:
@@ -299,11 +304,16 @@ class _StepWriter:
         return self._multipart_body(body)
 
     def _multipart_body(self, body: Body) -> Json:
-        # A table can name a file, but cannot hold one.
-        if not isinstance(body.value, Pairs) or any(isinstance(value, Items) for _, value in body.value.pairs):
+        """Return Postman's form-data rows if the fields are known and all text, and otherwise a raw body.
+
+        A form-data row can name a file on disk, but cannot hold a file's content.
+        """
+        if not isinstance(body.value, Pairs) or _has_file_part(body.value):
             return self._raw_body(call("multipart", body.boundary, body.value))
-        encoded = self._printer.call("bodyText", self._printer.call("multipart", string(body.boundary), "fields"))
-        self._encoder = f"(fields) => {flat(encoded)}"
+        # The encoder is a JavaScript function: `(fields) => bodyText(multipart(boundary, fields))`.
+        parameter = "fields"
+        encoded = self._printer.call("bodyText", self._printer.call("multipart", string(body.boundary), parameter))
+        self._encoder = f"({parameter}) => {flat(encoded)}"
         return {"mode": "formdata", "formdata": [{**row, "type": "text"} for row in self._rows(body.value.pairs)]}
 
     def _raw_body(self, value: Expression) -> Json:

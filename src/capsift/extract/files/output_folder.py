@@ -32,7 +32,7 @@ def safe_name(name: str) -> str:
     if has_extension(stem):
         stem, _, extension = stem.rpartition(".")
         suffix = f".{extension}"
-    safe = stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore") + suffix
+    safe = stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore").rstrip(". ") + suffix
     if _WINDOWS_DEVICE.match(safe):
         return f"_{safe}"
     return safe or "file"

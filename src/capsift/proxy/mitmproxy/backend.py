@@ -169,7 +169,8 @@ class EmbeddedProxy(Proxy):
         if delivery.save_to_config:
             raise InvalidParameter("The embedded proxy keeps its rules itself. Leave out save_to_charles_config.")
         _check_local_paths(rules)
-        # The XML is made first and written last, so that a failure in between leaves both it and the rules unchanged.
+        # The XML is made before any change, and written once the book has accepted the rules. So refused rules write no
+        # file, and a file that cannot be written leaves the book unsaved.
         xml_file = None
         xml = b""
         if delivery.path:
