@@ -1,6 +1,7 @@
-"""A JSON body as data. Of a document that was read and written back, only the change is in the script.
+"""Turns a request's JSON body into an expression for a script.
 
-The script reads that document afresh, and applies the change to it. *Fresh* and *live* mean that copy.
+If the body is a document that the client read, changed and wrote back, the script fetches the document again and
+applies only the change. `read` and `written` are the two recorded versions. *Fresh* and *live* mean the script's copy.
 """
 
 import re
@@ -36,7 +37,7 @@ class JsonBodies:
         """The parts of the body that are built from a live document, by path. `data` puts them in their place."""
 
     def has_only_plain_numbers(self) -> bool:
-        """Return whether any language writes each number as it was recorded."""
+        """Return whether every language writes each number as it was recorded."""
         for leaf in self._leaves.values():
             if not leaf.is_number or _PLAIN_INTEGER.fullmatch(leaf.value):
                 continue
@@ -86,8 +87,8 @@ class JsonBodies:
         if has_secret_key or not self._holes.is_sent(index):
             self._notes.append(f"its body is the document of response {index} as it was recorded, and may be stale")
             return None
-        is_new = any(sent.source.created_by is not None for sent in self._link.inputs)
-        lookups = JsonLookups(self._variables.typed, is_new, self._variables.is_safe)
+        names_created_object = any(sent.source.created_by is not None for sent in self._link.inputs)
+        lookups = JsonLookups(self._variables.typed, names_created_object, self._variables.is_safe)
         whole = json_in(self._holes.history.whole(index).response)
         lookup = lookups.follow(call("exact_json", REPLY_TEXT), whole, path)
         if lookup.is_by_position:
@@ -130,7 +131,8 @@ class JsonBodies:
             written_positions.setdefault(identity, position)
 
         missing = [item for item in read if _identity(item, id_key) not in written_positions]
-        if not id_key and any(isinstance(item, dict | list) for item in missing):  # removed, or only changed?
+        # Without ids, an object or a list that was only changed cannot be told from one that was removed.
+        if not id_key and any(isinstance(item, dict | list) for item in missing):
             self._notes.append("a list in its document is sent as recorded, since its items have no ids")
             return self.data(written, path)
 
@@ -148,7 +150,10 @@ class JsonBodies:
         return self._with_added_items(kept, written, path, is_old=[identity in read_ids for identity in written_ids])
 
     def _with_added_items(self, kept: Expression, written: list[Any], path: JsonPath, is_old: list[bool]) -> Expression:
-        """Return the live list `kept` with the new items: in front of it if they precede all old ones, else behind."""
+        """Return the live list `kept` with the items that were added. `is_old` tells which written items were read.
+
+        Those that were written before the first old item go in front, and all others go at the end.
+        """
         if all(is_old):
             return kept
         first_old = is_old.index(True) if any(is_old) else 0
@@ -162,7 +167,10 @@ class JsonBodies:
         return Items((*front, Spread(kept), *back))
 
     def _live_item(self, fresh: Expression, old: Any, id_key: str) -> Expression:
-        """Return an expression for the live list's counterpart of a recorded item."""
+        """Return an expression for the live list's counterpart of a recorded item.
+
+        An object is found by a value that the user typed, if it has one, and otherwise by an identifying key.
+        """
         if old is None or isinstance(old, bool):
             return old
         if not id_key:  # a string or a number, which is its own counterpart
@@ -175,7 +183,7 @@ class JsonBodies:
         return Item(call("having", fresh, key, self._variables.literal(str(old[key]))), 0)
 
     def _key_without_secret(self, item: dict[str, Any], id_key: str) -> str:
-        """Return `id_key` or, if the item's id is a secret, another identifying key whose value is not."""
+        """Return `id_key` or, if the item's id is a secret, an identifying key whose value is not, if there is one."""
         present = [key for key in _IDENTIFYING_KEYS if isinstance(item.get(key), str | int)]
         harmless = [key for key in present if not self._variables.redactor.would_hide(str(item[key]))]
         if harmless and id_key not in harmless:

@@ -81,7 +81,10 @@ def _first_entry_in(preamble: bytes) -> re.Match[bytes] | None:
 
 
 def _end_of_next(separator: re.Pattern[bytes], file: BufferedReader, start: int, limit: int) -> int | None:
-    """Return the position after the first separator from `start` on, if there is one before `limit`."""
+    """Return the position after the first separator from `start` on, or None.
+
+    The search gives up after the chunk that reaches `limit`, so the position may lie a little past it.
+    """
     for position in range(start, limit, _SEARCH_BYTES):
         file.seek(position)
         chunk = file.read(_SEARCH_BYTES + _LONGEST_SEPARATOR)

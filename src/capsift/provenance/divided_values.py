@@ -29,8 +29,11 @@ def first_divided_piece(run: Run, target: Target) -> Piece | None:
 
 
 def _whole_occurrences(written: bytes, text: bytes, target: Target) -> Iterator[int]:
-    """Yield each offset at which the text has the value in this written form, and not as a part of a longer value."""
-    is_encoded = written != target.value.encode()  # then a few neighbours could not be decoded, to be judged
+    """Yield each offset at which the text has the value in this written form, and not as a part of a longer value.
+
+    Every occurrence of an encoded form counts, since its few neighbouring bytes are too short to decode and check.
+    """
+    is_encoded = written != target.value.encode()
     for found in re.finditer(re.escape(written), text):
         with_neighbours = text[max(found.start() - _NEIGHBOUR_BYTES, 0) : found.end() + _NEIGHBOUR_BYTES]
         if is_encoded or target.find_in(with_neighbours):

@@ -113,6 +113,7 @@ class Pseudonymizer:
 
         self._views = RecentViews()
         self._last_without_hits = (b"", "")
+        """The latest data, with its field's name, in which `_named_hits` found nothing."""
         self._pseudonym = lru_cache(_REMEMBERED_PSEUDONYMS)(self._make_pseudonym)
         self.replaced: dict[Kind, set[int]] = {kind: set() for kind in Kind}
         """The hashes of the values that got a stand-in."""
@@ -128,8 +129,8 @@ class Pseudonymizer:
     def clean(self, data: bytes, name: str = "", *, is_media: bool = False, is_resizable: bool = True) -> bytes:
         """Return the data with its stand-ins. `name` is that of the header or field whose value it is.
 
-        In media, only known secrets and formats are replaced. There, and without `is_resizable`, the length stays the
-        same. Raises CannotClean. The caller checks the result with `known_secrets_in`.
+        With `is_media`, only named hits are replaced. The length stays the same if `is_media` is true or `is_resizable`
+        is false. Raises CannotClean. The caller checks the result with `known_secrets_in`.
         """
         is_resizable = is_resizable and not is_media
         named = self._named_hits(data, name)
@@ -173,7 +174,7 @@ class Pseudonymizer:
         return {*opaque, *self._finder.random_hits_in(remainder, name)}
 
     def _opaque_hits(self, data: bytes, named: list[Hit]) -> list[Hit]:
-        """Return the digests and the values in base64 that are replaced whole, even with a named secret inside."""
+        """Return the digests and the values in base64 that are replaced whole, even if they encode a named secret."""
         plain = [hit for hit in named if not hit.view.recoded]
         without_plain = self._view_without(data, plain)
         opaque = list(opaque_hits(without_plain))
@@ -257,6 +258,7 @@ class Pseudonymizer:
         return self._stand_ins.typed(secret)
 
     def _pseudonym_of_whole(self, secret: bytes) -> bytes:
+        """Return the stand-in that the value gets as a named hit of its own."""
         return self._pseudonym(secret, self._kind_of(secret.decode()))
 
     def _for_token(self, secret: bytes) -> bytes:
@@ -267,7 +269,7 @@ class Pseudonymizer:
         if jwt:
             return as_jwt(jwt, secret, scrambled)
         if len(secret) > self._longest_known:
-            return scrambled  # it only looks random, so no known secret was seen in it
+            return scrambled  # too long to be a known secret, and only those are searched for inner ones
         inner_hits = [hit for hit in self._finder.named_hits_in(unescaping_rounds) if _is_inner_hit(hit)]
         # Scrambling moves no byte, so the hits in the secret have the same offsets in the scrambled token.
         replacements = [self._for_secret(hit) for hit in _outermost(inner_hits)]
@@ -282,7 +284,10 @@ class Pseudonymizer:
             raise CannotClean from None
 
     def _from_decoded(self, secret: bytes) -> bytes | None:
-        """For base64 of a document, a login or an address, return the base64 of its cleaned form. Otherwise None."""
+        """For base64 of a document, a login or personal data, return the base64 of its cleaned form.
+
+        Returns None if the secret is to be replaced whole.
+        """
         decoded = from_base64(secret)
         if not decoded or not printable(decoded):
             return None

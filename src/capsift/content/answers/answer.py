@@ -13,7 +13,7 @@ class Piece(NamedTuple):
     """The few characters that one event adds to a text."""
 
     text: str
-    """As it was when the piece was found."""
+    """The text as captured. `write` does not change it."""
     event_number: int
     holder: Any
     """The object or list in the parsed event that has the text under `key`."""
@@ -142,7 +142,10 @@ class Answer:
         return choice.tool_calls[str(key)]
 
     def next_tool_call(self, choice: Choice, key: object) -> ToolCall:
-        """Return a new call, which takes over the key of an earlier one. That is kept under its place."""
+        """Return a new call for a key that the API has used before.
+
+        The earlier call keeps its position in `choice.tool_calls`, with its `place` as its new key.
+        """
         earlier = choice.tool_calls[str(key)]
         choice.tool_calls = {call.place if call is earlier else name: call for name, call in choice.tool_calls.items()}
         return self.tool_call(choice, key)

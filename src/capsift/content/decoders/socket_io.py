@@ -56,7 +56,7 @@ class SocketIo(Decoder):
             decoded = cls(content, content.text.split("\x1e"))
         except ValueError:
             return None
-        # Alone, a packet such as `2` or `40` cannot be told from a number.
+        # Alone, a packet such as `2` or `40` cannot be told from a number, nor an unpadded attachment from a word.
         is_unmistakable = any("data" in packet or "namespace" in packet for packet in decoded.packets)
         is_padded_attachment = content.data.startswith(b"b") and content.data.endswith(b"=")
         return decoded if is_unmistakable or is_padded_attachment else None

@@ -27,16 +27,19 @@ leads AS (
     FROM lead_times JOIN (FROM steps WHERE is_data) USING (stream, data_before)
     LEFT JOIN held USING (stream, data_before)
 ),
--- The sums for each connection. Before a new turn, transit is a round trip, and the rest is the client's if the
--- turn is. Within a turn, transit is transfer and the rest is a stall. There, the time of a delayed acknowledgement is
--- subtracted from the transit first, and what remains of it from the rest.
+-- The sums for each connection.
+-- Before a new turn, `transit` is a round trip, and `rest` is the client's time if the client sends that turn.
+-- Within a turn, `transit` is transfer and `rest` is a stall. So that `held_s` is not counted twice, it is taken out of
+-- `transit` first, and any excess out of `rest`.
 parts AS (
     SELECT stream, sum(if(continues, 0, transit)) AS round_trips_s, sum(held_s) AS delayed_ack_s,
         sum(if(continues, greatest(transit - held_s, 0), 0)) AS transfer_s,
         sum(if(continues, greatest(rest - greatest(held_s - transit, 0), 0), 0)) AS stall_s,
         sum(if(from_client AND NOT continues, rest, 0)) AS client_s
     FROM leads GROUP BY ALL
-), budget AS (
+),
+-- The connection's duration by cause. What no cause explains is idle time.
+budget AS (
     SELECT 'tcp' AS transport, stream, round(server_s, 6) AS server_s, round(round_trips_s, 6) AS round_trips_s,
         round(transfer_s, 6) AS transfer_s, round(loss_s, 6) AS loss_s, round(receiver_s, 6) AS zero_window_s,
         round(delayed_ack_s, 6) AS delayed_ack_s, round(stall_s, 6) AS stall_s, round(client_s, 6) AS client_s,
@@ -55,7 +58,9 @@ silences AS (
     SELECT transport, stream, round(any_value(closed_at) - max(time), 6) AS silence_before_close_s
     FROM packets JOIN closings USING (transport, stream)
     WHERE payload_bytes > 0 AND NOT keep_alive AND frame <= closing_frame GROUP BY ALL
-), addresses AS (
+),
+-- Each address in a DNS answer, with when the client got it.
+addresses AS (
     SELECT client, unnest(answers) AS server, time + rtt AS answered_at, rtt AS lookup_s FROM dns WHERE rtt NOT NULL
 ),
 -- The DNS look-up that gave each connection its server's address.

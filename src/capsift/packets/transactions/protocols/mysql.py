@@ -31,7 +31,10 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
 
 
 def _requests(frame: Frame) -> Iterator[Request]:
-    """Yield one request for the frame's last statement or its login. Without either, yield one for each command."""
+    """Yield one request for the frame's last statement or its login.
+
+    Without either, yield one for each command that the server answers.
+    """
     commands = frame.numbers("mysql.command")
     sent_sql = frame.last("mysql.query")
     if _PREPARE in commands:
