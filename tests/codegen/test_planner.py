@@ -414,6 +414,14 @@ def test_a_secret_on_the_way_to_a_document_stays_out_of_the_script(run):
     assert any("may be stale" in caveat for caveat in played.made["caveats"])
 
 
+def test_a_number_written_back_as_a_boolean_is_a_change(generate):
+    read = {"id": "5", "a": "x", "b": "y", "alerts": [{"id": "email", "on": 1}]}
+    written = {**read, "alerts": [{"id": "email", "on": True}]}
+    made = generate(api("/prefs", reply=read), api("/prefs", method="PUT", send=written))
+    assert '"on": True' in made["script"]
+    assert not made["caveats"]
+
+
 def test_items_of_any_kind_are_removed_from_a_live_list(run):
     document = {"id": "5", "a": "x", "b": "y", "flags": [True, None, 7, "kept"]}
     played = run(api("/prefs", reply=document), api("/prefs", method="PUT", send={**document, "flags": ["kept"]}))

@@ -201,7 +201,11 @@ def _number(recorded: int | Number, text: Expression) -> Expression:
 
 
 def _is_same(one: Any, other: Any) -> bool:
-    """Return whether two JSON values are equal. Unlike in Python, `true` is not 1."""
+    """Return whether two JSON values are equal. Unlike in Python, `true` is not 1, at any depth."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_is_same(member, other[key]) for key, member in one.items())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_is_same, one, other))
     return one == other and isinstance(one, bool) == isinstance(other, bool)
 
 
