@@ -16,7 +16,11 @@ Clean = Callable[[bytes], bytes]
 
 
 class MessageEditor:
-    """A message's number is its position among those of both sides. An event's is its position in `documents`."""
+    """Edits the pieces of a streamed text, such as the few characters that each event adds to a model's answer.
+
+    The caller finds the pieces in `documents`, changes them with `edit`, and gets the new messages from `write_back`.
+    A message's number is its position among those of both sides. An event's is its position in `documents`.
+    """
 
     def __init__(self, side: Side, messages: Sequence[WebSocketMessage]) -> None:
         self.documents: list[Any] = []
@@ -49,8 +53,8 @@ class MessageEditor:
     def write_back(self, clean: Clean | None = None) -> dict[int, bytes | None]:
         """Return the new bytes of each message that changes, by its number. None is one that cannot be written.
 
-        After any edit, all echoes are removed too, since they would still show the old pieces. `clean` is applied to
-        the rest of each message that changes.
+        After any edit, all echoes (log probabilities and token ids) are removed too, since they would still show the
+        old pieces. In each message that changes, `clean` is applied to everything but the edited pieces.
         """
         if not self._edited_pieces:
             return {}

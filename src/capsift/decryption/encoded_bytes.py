@@ -99,6 +99,7 @@ def _binary_readings(value: bytes, is_printable: bool) -> list[Reading]:
     """Return the readings of a ciphertext that was sent as raw bytes.
 
     Some recorders store such a body as text, with one Latin-1 character for each byte. That is undone too.
+    So there are up to two readings, the value as it is and the restored bytes. Either is left out if it is printable.
     """
     readings = []
     if not is_printable:
@@ -140,7 +141,7 @@ def _readings_of_parts(text: str) -> list[Reading]:
     readings = []
     for encoding in ("hex", "base64"):
         later_parts = [decoded(part, encoding) or b"" for part in parts[1:]]
-        if not all(later_parts):
+        if b"" in later_parts:  # one of them is not in this encoding
             continue
         for first_part in readings_of(parts[0], ("hex", "base64")):
             if len(first_part.data) >= BLOCK_SIZE // 2:  # a shorter part is a word, as in a host name

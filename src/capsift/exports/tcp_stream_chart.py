@@ -43,6 +43,7 @@ class Slice(NamedTuple):
     """The position up to which the receiver accepts data."""
     window_bytes: int | None
     peak_in_flight_bytes: int | None
+    """The most that was sent but not yet acknowledged in this interval. `in_flight_bytes` is the amount at its end."""
     in_flight_bytes: int | None
     retransmissions: int
     zero_windows: int
@@ -50,7 +51,7 @@ class Slice(NamedTuple):
 
 
 class _Panel:
-    """A plot of bytes over time. It converts both to pixel positions, and clips what lies above its top."""
+    """A plot of bytes over time. It converts both to pixel positions. Only `steps` clips to the panel."""
 
     def __init__(self, top: int, bottom: int, slices: Sequence[Slice], lowest: float, highest: float) -> None:
         self._top = top

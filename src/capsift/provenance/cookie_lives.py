@@ -70,7 +70,10 @@ class Cookie:
 
     @property
     def has_guessed_scope(self) -> bool:
-        """Whether it has been seen only in requests, which do not tell a cookie's domain and path."""
+        """Whether its domain and path are a guess from a request, which tells neither.
+
+        That is so if no Set-Cookie has given it a value, and none has named it since the client's latest new value.
+        """
         return self.setting is None and bool(self.sent_in) and self.events[-1].kind == "client"
 
 

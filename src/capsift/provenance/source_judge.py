@@ -100,7 +100,10 @@ class Judge:
         return None
 
     def _from_form(self, node: Node, context: RequestContext) -> ValueSource | None:
-        """Return the source of a field of the submitted form, by the role of its control."""
+        """Return the source of a field of the submitted form, by the role of its control.
+
+        A text or hidden field is judged by whether it still has the page's value. None leaves it to weaker evidence.
+        """
         field = node.field
         submission = context.submission
         control = submission.control_of(field) if submission else None
@@ -114,7 +117,7 @@ class Judge:
         if is_same_text(field.value, control.value):
             return self._from_unchanged_control(node, control, submission, request)
         if field.value.replace(" ", "+") == control.value:
-            return None  # the client failed to escape the page's value
+            return None  # the client failed to escape the page's value, so its `+` was read as a space
         if control.role == "text":
             return self._typed_into(node, request)
         return self._from_partial_update(field, submission, request)
@@ -136,7 +139,11 @@ class Judge:
         return replace(source, needs=(submission.source_index,))
 
     def _hidden_reference(self, node: Node, submission: Submission, request: Exchange) -> ValueSource | None:
-        """Return the source of a hidden field that names a new object, or that says which row of a list is meant."""
+        """Return the source of a hidden field that refers to an object, or None if it is to be read from the page.
+
+        The id of an object that an earlier write created is traced to that write. Any other value that says which row
+        of a list is meant is a constant, unless it looks like a token, which the page may issue anew each time.
+        """
         field = node.field
         may_be_id = Mention(node, request).may_be_id
         is_per_row = submission.differs_among_siblings(field.name) or (submission.form.is_in_row and may_be_id)
@@ -238,7 +245,8 @@ class Judge:
     def _offers_of(self, field: Field, request: Exchange) -> list[Occurrence]:
         """Return the places in earlier responses that hold the field's value other than by chance, in time order."""
         offers = self.producers.offers(field, request, is_certain=self.secrecy.looks_secret(field))
-        if offers and self.secrecy.is_namesake(offers[0].field):  # a word-like secret does turn up by chance
+        # A word-like secret can turn up by chance. If the first offer is such a match, test every offer for chance.
+        if offers and self.secrecy.is_namesake(offers[0].field):
             return self.producers.offers(field, request, is_certain=False)
         return offers
 
@@ -255,7 +263,11 @@ class Judge:
         return self._identifiers.of_created_object(_from_occurrence(field, producer), sent, creator)
 
     def _plain_identifier(self, node: Node, request: Exchange) -> ValueSource | None:
-        """Return the source of a number or a plain word that an earlier response gave as an object's id."""
+        """Return the source of a number or a plain word that an earlier response gave as an object's id.
+
+        Such a value also turns up by chance. So it needs an origin as an id, in a write or else in a read, which the
+        second recording does not refute. Failing that, the second recording must confirm a source.
+        """
         field = node.field
         is_plain = not self.secrecy.is_traceable(field) or field.value.isdecimal() or self.secrecy.is_namesake(field)
         if not is_plain:

@@ -71,6 +71,7 @@ class Alignment:
         """Move requests from `only_old` and `only_new` to `pairs`.
 
         Among those with the same method, operation and target, the nth old one is paired with the nth new one.
+        With `within_client`, they must have the same client too.
         """
 
         def key(row: RequestSummary, outcomes: Outcomes) -> Hashable:

@@ -10,7 +10,8 @@ from capsift.packets.tshark import field_catalogue, field_output
 from .extractors import LOGIN_EXTRACTORS, FieldExtractor
 from .login import Login
 
-# The packets whose layers match a pattern. A login comes early, so the first 16 of a TCP connection are enough.
+# The packets whose layers match `_stack_pattern`. A login comes early, so a TCP connection gives only its first 16
+# such packets. Other transports give all of theirs.
 _CANDIDATES = """
 SELECT frame, time, src, dst, dst_port, transport, stream, encrypted FROM packets
 WHERE regexp_matches(protocols, ?)

@@ -32,7 +32,7 @@ class Submission:
 
     exchange: Exchange
     content: Content | None
-    """None for a request that has only a query, or a body too large to be something that a user filled in."""
+    """None if only the query counts: the body is missing, is media, is too large for a form, or is split into calls."""
     is_message: bool = False
     """Whether it is a WebSocket message."""
     call: Any = None
@@ -142,7 +142,10 @@ def _without_bulk(value: Any, depth: int) -> Any:
 
 
 def _unpacked(field: Field) -> list[Field]:
-    """Return the field or, if its value is a small document or a GraphQL call, the fields in that."""
+    """Return the field, unpacked if its value is small and holds other fields.
+
+    A JSON or XML document is replaced by its fields. A GraphQL query is kept, and followed by its string arguments.
+    """
     value = field.value
     if len(value) > _MAX_NESTED_DOCUMENT_BYTES:
         return [field]

@@ -48,6 +48,9 @@ def _note_prepared_statements(frame: Frame, types: list[str]) -> None:
 
     tshark lists the statement names of all the frame's messages in one field, and their SQL in another. So every
     message that has a name or SQL must take the next one from that list, even if it is not kept.
+
+    A Describe or a Close names a statement or a portal, and only a statement's name is in the list. It is taken to be
+    about a portal if it directly follows a Bind or an Execute.
     """
     names = iter(frame.all("pgsql.statement"))
     queries = iter(frame.all("pgsql.query"))

@@ -11,7 +11,11 @@ _UNKNOWN_COMMAND = ("500", "502")
 _SYNTAX_ERRORS = "50"
 _CLOSING = "421"
 _AWAITED = "awaited"
-"""A key of `frame.session`. Its value is the unanswered request, or empty. It is missing until the client speaks."""
+"""The key in `frame.session` for the operation that awaits its answer.
+
+It is missing until the client first speaks, and empty while the connection is idle after an answer. So a 421 in place
+of the greeting is an error, and one that closes an idle connection is not.
+"""
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
@@ -19,7 +23,7 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
         yield from _request(frame)
     elif frame.all("smtp.response"):
         errors = [line for line in frame.all("smtp.response") if _is_error(line, frame.session.get(_AWAITED))]
-        if _AWAITED in frame.session:
+        if _AWAITED in frame.session:  # the greeting does not make the connection idle
             frame.session[_AWAITED] = ""
         yield Answer(_error_text(errors[0]) if errors else "")
 
@@ -39,9 +43,11 @@ def _request(frame: Frame) -> Iterator[Request]:
 
 
 def _is_error(line: str, awaited: str | None) -> bool:
+    """Return whether the line is a 4xx or 5xx reply, other than the two that are part of a normal session."""
+    has_error_code = line.startswith(("4", "5")) and line[:3].isdigit()
     is_old_server = awaited == "EHLO" and line.startswith(_UNKNOWN_COMMAND)
     closes_idle_connection = awaited == "" and line.startswith(_CLOSING)
-    return line.startswith(("4", "5")) and line[:3].isdigit() and not is_old_server and not closes_idle_connection
+    return has_error_code and not (is_old_server or closes_idle_connection)
 
 
 def _error_text(line: str) -> str:

@@ -61,7 +61,10 @@ def _media_type(file: Path) -> str:
 
 
 def map_remote(mapping: Json, request: Any, original_path: str) -> None:
-    """Send the request to the mapping's target. A part that the target leaves blank stays as it is."""
+    """Send the request to the mapping's target. A part that the target leaves blank stays as it is.
+
+    `original_path` is the path that the mapping matched, before any rewrite rule changed the request.
+    """
     target = mapping["to"]
     host_header = request.host_header
     path, _, query = request.path.partition("?")
@@ -83,7 +86,8 @@ def map_remote(mapping: Json, request: Any, original_path: str) -> None:
 def _mapped_path(mapping: Json, original_path: str) -> str:
     """Return the path that the request is mapped to.
 
-    A folder that is mapped to a folder keeps the path below it. Returns "" if the target has no path.
+    A folder that is mapped to a folder keeps the path below it: `/a/*` to `/x/` turns `/a/b/c` into `/x/b/c`.
+    Otherwise it is the target's path, which is "" if the target has none.
     """
     source: str = mapping["from"]["path"]
     target: str = mapping["to"]["path"]
