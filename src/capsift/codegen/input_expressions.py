@@ -94,13 +94,16 @@ class Holes:
             if source.basis == "typed":
                 variables.typed[source.value] = variable
             return variable
-        # A user's name that only equals the password needs a variable of its own.
-        is_namesake = not variables.redactor.would_hide(source.value, name=source.name)
-        return variables.required(source.value, source.name, key=(source.name, source.value) if is_namesake else None)
+        if variables.redactor.would_hide(source.value, name=source.name):
+            return variables.required(source.value, source.name)
+        # Under its own name the value is no secret: it only equals one, as the user `admin` equals the password
+        # `admin`. The key keeps the two from sharing a parameter.
+        return variables.required(source.value, source.name, key=(source.name, source.value))
 
     def _generated(self, source: ValueSource, step: Step) -> Variable:
         """Return the variable for a random value or a time, which is made before the first step that sends it."""
         is_time = source.recipe not in ("uuid", "random")
+        # "time" is also the name of a time that has no field name of its own, such as a number inside a value.
         is_made_for_each_step = is_time and source.name == "time"
         key = (source.value, step.index if is_made_for_each_step else None)  # otherwise later steps reuse the value
         variable = self.variables.get(key)
@@ -139,8 +142,9 @@ class Holes:
     def _from_jar(self, name: str, value: str, setter_index: int) -> Expression:
         """Return the cookie's live value, unescaped if the recorded one had escapes or a live one may have some."""
         headers = self.history.whole(setter_index).response.all_headers("set-cookie")
-        is_escaped = not any(f"={value}" in header for header in headers)
-        is_base64 = value.endswith("=") or value.startswith("eyJ")  # which is how `{"` starts
+        is_escaped = not any(f"={value}" in header for header in headers)  # `value` itself is already unescaped
+        # Other base64 may have a `+`, `/` or `=` that the server escapes. `eyJ` is how JSON starts in base64.
+        is_base64 = value.endswith("=") or value.startswith("eyJ")
         cookie = Cookie(name, is_ambiguous=self._is_set_in_several_scopes(name))
         if is_escaped or is_base64:
             return call("unquote", cookie)
@@ -198,7 +202,10 @@ class Holes:
         return joined([added, live_text])
 
     def form_field(self, link: Link, submission: Submission, name: str) -> Expression | None:
-        """Return what the live form has in this field, or None if a script cannot find the form."""
+        """Return what the live form has in this field.
+
+        Returns None if a script cannot find the form, or would read another value from the recorded page.
+        """
         form_lookup = self._form_lookup(link, submission)
         if form_lookup is None:
             return None
@@ -278,7 +285,7 @@ class Holes:
         return lookup.expression if lookup else None
 
     def _plain_selector(self, submission: Submission) -> str | None:
-        """Return a selector that matches the form alone or, failing that, it and the others of its kind."""
+        """Return the safe selector for the form that matches the fewest elements, ideally the form alone, or None."""
         match_counts = {}
         for selector in page_lookups.form_selectors(submission):
             if not self.variables.is_safe(selector):

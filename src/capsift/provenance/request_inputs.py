@@ -13,7 +13,7 @@ from .coincidence import is_distinctive
 
 CACHE_VALIDATORS = ("if-none-match", "if-modified-since")
 FIELD_NAME = "name"
-"""The kind of a step to the name of a form's field, and not to its value."""
+"""The `Step.kind` of an input that lies in the name of a form's field, such as the 7 of `select_7`."""
 
 # Whole header names, such as `accept-language`, `sec-fetch-mode` and `content-length`.
 _AUTOMATIC_HEADER = re.compile(
@@ -24,6 +24,7 @@ _AUTOMATIC_HEADER = re.compile(
 _OUTSIDE_THE_BODY = ("path", "query", "fragment", "url", "header", "cookie", "trailer")
 # Eight characters or more of an id or of base64, which start and end with a letter or a digit.
 _EMBEDDED_TOKEN = re.compile(r"[A-Za-z0-9][\w+/.-]{6,}[A-Za-z0-9]={0,2}", re.ASCII)
+# A token counts as embedded only if the value has this many characters besides it.
 _MIN_OTHER_CHARACTERS = 3
 _NUMBER = re.compile(r"[0-9]+")
 

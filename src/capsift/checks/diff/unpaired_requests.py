@@ -45,7 +45,10 @@ def _unpaired_finding(kind: str, capture: str, rows: list[RequestSummary], paire
 
 
 def _add_failure(finding: Finding, failed: list[RequestSummary], outcomes: Outcomes) -> None:
-    """Say in the finding that its requests failed, and raise its severity unless they were merely cancelled."""
+    """Say in the finding that its requests failed, and grade it again.
+
+    A real failure of a page or an API call is high. Any other is low, except that a cancellation keeps the severity.
+    """
     first = failed[0]
     finding.summary = f"{finding.summary.removesuffix('.')}, failing with {first.outcome}."
     is_real = any(outcomes.failures.get(row.idx) is Failure.REAL for row in failed)
@@ -57,16 +60,19 @@ def _add_failure(finding: Finding, failed: list[RequestSummary], outcomes: Outco
 
 @check(DIFF_CHECKS, "ending", order=35, kinds=["gone"])
 def unfinished_flow(alignment: Alignment) -> Iterator[Finding]:
-    """Report a second capture that stops early: it lacks most endpoints, among them a write, and has few new ones."""
+    """Report a second capture that stops early.
+
+    It lacks at least half of the first's pages and API calls, among them a write, and has few new ones in their place.
+    """
     shared_endpoints = {pair.old.endpoint for pair in alignment.pairs if pair.old.is_page_or_api_call}
     succeeded = [row for row in alignment.only_old if row.is_page_or_api_call and not row.failed]
     gone = [row for row in succeeded if row.endpoint not in shared_endpoints]
     gone_endpoints = {row.endpoint for row in gone}
     new_endpoints = {row.endpoint for row in alignment.only_new if row.is_page_or_api_call} - shared_endpoints
     writes = [row for row in gone if row.method not in SAFE_METHODS]
-    lacks_most = len(gone_endpoints) >= max(len(shared_endpoints), 2)
+    lacks_half = len(gone_endpoints) >= max(len(shared_endpoints), 2)
     has_few_new = len(new_endpoints) + _count_unidentified(alignment) < len(gone_endpoints) / 2
-    if writes and lacks_most and has_few_new:
+    if writes and lacks_half and has_few_new:
         total = len(gone_endpoints) + len(shared_endpoints)
         summary = (
             f"The second capture stops early: it lacks {len(gone_endpoints)} of the "

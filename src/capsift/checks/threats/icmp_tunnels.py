@@ -22,9 +22,10 @@ MIN_ECHOES = 10
 # Ordinary pings have payloads no larger than this, and of no more than this many different sizes.
 _USUAL_BYTES = 64
 _USUAL_SIZES = 3
-# An ordinary reply is as large as its request. Mismatches count from this many, and from one packet in this many.
+# An ordinary reply is as large as its request. Mismatches are suspicious if there are at least 3, and 1 in 20 packets.
 _MIN_MISMATCHES = 3
 _MISMATCH_ONE_IN = 20
+# Payloads are compared in a sample of each direction. Their content "keeps changing" from this many different ones.
 _MIN_PATTERNS = 5
 _SAMPLE_SIZE = 40
 # Ping programs put a time stamp first, and fill the rest with the same pattern every time.
@@ -33,6 +34,7 @@ _MIN_COMPARED_BYTES = _STAMP_BYTES + 8
 _MAX_COMPARED_BYTES = 256
 _MITRE_NON_APPLICATION_LAYER_PROTOCOL = "T1095"
 
+# One row for each client and server that exchanged enough pings. Requests and replies both count.
 _ECHOES = f"""
 WITH echoes AS (
     SELECT frame, time, transport, is_echo(transport, icmp_type) AS is_request, if(is_request, src, dst) AS client,
@@ -69,7 +71,7 @@ class _Echoes(PairRow):
     size_count: int
     """How many different payload sizes the pings have."""
     mismatches: int
-    """How many replies differ in size from their requests."""
+    """How many replies differ in size from their requests by more than a time stamp's length."""
     sampled_requests: list[int]
     sampled_replies: list[int]
 

@@ -45,10 +45,10 @@ class Attempt:
     secret_ranges: list[Range] = field(default_factory=list)
     """The bytes that the packet views hide: those of the secret, or those from which it could be worked out."""
     evidence: Literal["proven", "possible", "demand"] = "proven"
-    """For a protocol whose login looks like other data.
+    """How sure it is that this is a login, which matters for a protocol whose login looks like other data.
 
-    A `possible` login counts only if the capture shows that its server demands one. A `demand` shows that, and is no
-    login itself.
+    A `proven` one always counts. A `demand` is no login: it records that the server asks for one. A `possible` one
+    counts only if the capture has a `demand` from its server.
     """
 
 

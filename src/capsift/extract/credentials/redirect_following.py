@@ -41,7 +41,7 @@ def _requests_for_target(store: ExchangeStore, redirect: Exchange) -> Iterator[E
     answered = None
     if redirect.started is not None:
         answered = redirect.started + (redirect.duration_ms or 0) / 1000
-    end = redirect.index + _FAR_REQUESTS
+    end_index = redirect.index + _FAR_REQUESTS
     index = lookups.next_request_to(store, target, redirect.index, within=_FAR_REQUESTS)
     while index is not None:
         request = store.head(index)
@@ -49,7 +49,7 @@ def _requests_for_target(store: ExchangeStore, redirect: Exchange) -> Iterator[E
         if not is_near and not is_prompt(request, answered):
             return
         yield request
-        index = lookups.next_request_to(store, target, index, within=end - index)
+        index = lookups.next_request_to(store, target, index, within=end_index - index)
 
 
 def _target_of(exchange: Exchange) -> str:

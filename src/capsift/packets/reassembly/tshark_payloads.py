@@ -15,6 +15,7 @@ from .connections import WIRE, Endpoint
 from .segment_writer import ConnectionKey, OpenConnection, SegmentWriter
 
 CARRIED_BY_TLS = frozenset("http http2 http3 smtp imap pop ftp ftp-data ldap mqtt sip dns".split())
+"""Application protocols whose dissectors are switched off where only the payload's bytes are wanted."""
 _LINES_PER_REPORT = 1024
 
 
@@ -78,7 +79,8 @@ class TsharkReader:
     def record(self, index: PacketIndex, frames: Mapping[int, ConnectionKey]) -> None:
         """Record the payloads of these frames.
 
-        `frames` gives each frame's connection. QUIC connections and exported PDUs get their numbers here.
+        `frames` gives each frame's connection, as a transport and a number. For QUIC and exported PDUs only the
+        transport is used: their connections are numbered as tshark's output is read.
         """
         if not frames:
             return

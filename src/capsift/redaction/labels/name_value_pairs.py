@@ -27,16 +27,16 @@ _NAMING_KEY = rf"(?i:{'|'.join(_NAMING_WORDS)})\d*{QUOTE}?\s*[:=]"
 # For the fast scan: what follows a secret's name that is itself a value. In JSON that is `", "value`, in a form
 # `&value=`, and in a multipart form the next boundary.
 AFTER_NAME = rf"{QUOTE}\s*,{SPACE}*{QUOTE}?\w*(?i:val|data|content|text|answer)|&[\w.%\[\]-]+=|\r?\n--"
-# For the fast scan: the pairs in which the name is not followed by one of those.
+# For the fast scan: the pairs that a secret's name followed by `AFTER_NAME` would miss.
 SIGNS = (
     # The name ends a naming key's value, an item of a list or an argument: `path": "/user/password"` or `["pin"`.
     rf"(?:{_NAMING_KEY}|[(\[,]){SPACE}*{QUOTE}(?:[\w$./\[\]: -]*{COMMON_NAME}|(?i:pass|pin|otp|cvv)):?{QUOTE}",
     # An ambiguous name needs a value. Something must follow it in its record: `name": "code",`.
     rf"(?i:name|id|property|key|type){QUOTE}?\s*[:=]\s*(?:{QUOTE}[\w\[\]:.$-]*|\\*|&quot){AMBIGUOUS_PATTERN}{QUOTE}"
     r"(?:[^}]|$)",
-    # Or an opaque value comes before it: `value": "Zk8Qw3Lp", "name"`.
+    # Or an opaque value comes before the naming key: `value": "Zk8Qw3Lp", "name"`.
     rf"""(?i:value){QUOTE}\s*:\s*{QUOTE}{OPAQUE}[^"']*{QUOTE},{SPACE}*{QUOTE}(?i:name|key){QUOTE}""",
-    # Or one follows it and ends a list: `"key", "Zk8Qw3Lp"]`.
+    # Or an opaque value follows the ambiguous name and ends a list: `"key", "Zk8Qw3Lp"]`.
     rf"{AMBIGUOUS_PATTERN}{QUOTE},{SPACE}*{QUOTE}{OPAQUE}[^\s:,]*{SPACE}*\]",
 )
 
@@ -58,7 +58,7 @@ def read_fields(fields: list[Field]) -> Iterator[tuple[str, Field]]:
             if record in records_naming_secret:
                 records.setdefault(record, []).append(field)
     for members in records.values():
-        is_json_object = isinstance(members[0].steps[-1].key, tuple)
+        is_json_object = isinstance(members[0].steps[-1].key, tuple)  # only a JSON path is a tuple
         yield from _values_of_object(members) if is_json_object else _values_after_names(members)
 
 
@@ -120,7 +120,10 @@ def _secret_name_in(field: Field) -> str:
 
 
 def _key_of(field: Field) -> str:
-    """Return the field's own key. Its name may already be one that a neighbour gave."""
+    """Return the key under which the field is written in JSON, XML or a form, and "" for any other field.
+
+    In JSON and XML it is read from the path, since `field.name` may already be a name that a neighbour gave.
+    """
     step = field.steps[-1]
     if isinstance(step.key, tuple):
         keys = keys_in(step.key)
