@@ -51,3 +51,14 @@ def test_wifi_keys_are_not_stored_and_are_asked_for_again(capsift, intrusion, pr
     assert b"meadow-lark" not in stored_bytes(private_home)
     capsift.reset_store(confirm=True)
     assert "Call open_capture with them again" in capsift.error("update_case", case, note="x")
+
+
+def test_downloads_that_differ_only_in_their_query_are_told_apart(capsift, har, monkeypatch):
+    def download(url, target, settings):
+        shutil.copy(write_har(har.parent, entry(url)), target)
+
+    monkeypatch.setattr("capsift.sources.resolver.download", download)
+    case = capsift.investigate(capsift.open_capture("https://files.test/get?id=1")["name"])["case"]
+    capsift.open_capture("https://files.test/get?id=2")
+    assert capsift.investigate(case=case)["capture"]["state"] == "unchanged"
+    assert capsift.update_case(case, note="x")["entry"]["id"] == "N1"

@@ -92,12 +92,15 @@ def _present_sha256(settings: Settings, subject: Subject) -> str:
         if _is_download(subject):
             raise FileNotFound("The downloaded capture is no longer in the cache.")
         return sha256_of(_local_files(settings, subject.source))
-    entry = open_entries[0]
+    return _sha256_of_entry(settings, open_entries[0])
+
+
+def _sha256_of_entry(settings: Settings, entry: CatalogEntry) -> str:
     cache_folder = Catalog(settings).folder(entry)
     if entry.is_download:
         downloaded_files = cache_folder.finished(DOWNLOAD, "download")
         return cached_sha256_of(downloaded_files, cache_folder)
-    return cached_sha256_of(_local_files(settings, subject.source), cache_folder)
+    return cached_sha256_of(_local_files(settings, entry.source), cache_folder)
 
 
 def reopen(settings: Settings, subject: Subject) -> Source:
@@ -128,6 +131,12 @@ def _local_files(settings: Settings, source: str) -> list[Path]:
 
 
 def _open_entries(settings: Settings, subject: Subject) -> list[CatalogEntry]:
-    """Return the catalog entries of the open captures that have the subject's path or URL."""
-    entries = resolver.visible_entries(settings)
-    return [entry for entry in entries if entry.names and storable_source(entry) == subject.source]
+    """Return the catalog entries of the open captures that have the subject's path or URL.
+
+    The stored URL has no query, so it may fit several downloads. Those with the subject's hash come first.
+    """
+    visible = resolver.visible_entries(settings)
+    entries = [entry for entry in visible if entry.names and storable_source(entry) == subject.source]
+    if _is_download(subject):
+        entries.sort(key=lambda entry: _sha256_of_entry(settings, entry) != subject.sha256)
+    return entries
