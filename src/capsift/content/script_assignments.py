@@ -17,9 +17,9 @@ _ASSIGNMENT = re.compile(
     re.VERBOSE,
 )
 _OPERATOR_AND_QUOTE = re.compile(r"""[:=]\s{0,8}+["'`]""")
-# What `_ASSIGNMENT` matches before its operator, read from right to left, and the most characters that this can be.
+# What `_ASSIGNMENT` matches before its operator, read from right to left.
 _REVERSED_LEFT_SIDE = re.compile(r"""\s{0,8}+\]?+["']?+[\w$-]++""")
-_LONGEST_LEFT_SIDE = 71
+_LONGEST_LEFT_SIDE = 71  # a name of 61 characters, a quote, a bracket and 8 spaces
 # `\u00e9`, `\xe9`, or a backslash before a slash, a backslash or a quote.
 _ESCAPE = re.compile(r"""\\(?:u(?P<unit>[0-9a-fA-F]{4})|x(?P<byte>[0-9a-fA-F]{2})|(?P<character>[/\\"']))""")
 _SURROGATES = range(0xD800, 0xE000)

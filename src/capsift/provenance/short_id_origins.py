@@ -55,7 +55,10 @@ class IdentifierFinder:
 
     def _in_write_of_another(self, sent: Mention, own_recent: list[Exchange]) -> IdOrigin | None:
         """Return where another client was given the id of its new object, if no response gave it to the sender."""
-        if not sent.may_be_id or any(self._mentions(sent.field.value, own, "response") for own in own_recent):
+        if not sent.may_be_id:
+            return None
+        was_given_to_sender = any(self._mentions(sent.field.value, own, "response") for own in own_recent)
+        if was_given_to_sender:
             return None
         at_server = self._history.recent_at_server(sent.exchange)
         if all(self._history.is_own(exchange, sent.exchange) for exchange in at_server):
@@ -64,11 +67,15 @@ class IdentifierFinder:
         return origin if origin and self._is_same_kind(sent, origin.place) else None
 
     def _origin_among(self, sent: Mention, recent: list[Exchange]) -> IdOrigin | None:
+        """Return where one of these exchanges gave the value for a new object.
+
+        The answers to writes are searched, up to the value's first mention in the same context: later ones came too
+        late to have given it. If that mention is itself in a response, such as a list, it is the fallback.
+        """
         side_and_first = self._first_in_same_context(sent, recent)
         if side_and_first is None:
             return self._in_answer_to_write(sent, recent)
 
-        # Only what came up to the value's first mention can have given it.
         side, first = side_and_first
         before_first = list(takewhile(lambda exchange: exchange.index != first.exchange.index, recent))
         if side == "request":
@@ -209,7 +216,11 @@ class IdentifierFinder:
         return [since.index, *later_writes[-_MAX_RELATED_WRITES:]]
 
     def _names_same_object(self, sent: Mention, other: Mention) -> bool:
-        """Return whether another request's field with the same value names the same object."""
+        """Return whether another request's field with the same value names the same object.
+
+        It must be an outermost field, in the URL or named like an id or a name. A small number, which may be equal
+        by chance, must also share its context or a subject with `sent`.
+        """
         is_outermost = len(other.field.steps) == 1 and _is_near_top(other)
         is_reference = other.is_in_url or other.names_an_object
         if not is_outermost or not is_reference:
@@ -252,11 +263,14 @@ class IdentifierFinder:
         return offer.names_an_object or is_whole_answer
 
     def _is_echo(self, offer: Mention, write: Exchange) -> bool:
-        """Return whether the answer only repeats what the write sent. An equal number must also be in a like place."""
+        """Return whether the answer only repeats what the write sent.
+
+        A number may be equal by chance, so it counts only if it was sent in the URL, in the same context, or as `id`.
+        """
         in_write = self._mentions(offer.field.value, write, "request")
         if not offer.field.value.isdecimal():
             return bool(in_write)
-        return any(own.is_in_url or own.context == offer.context or own.field.name == "id" for own in in_write)
+        return any(each.is_in_url or each.context == offer.context or each.field.name == "id" for each in in_write)
 
     def _is_particular(self, offer: Mention, write: Exchange) -> bool:
         """Return whether the value may name one object. In a URL, a word such as `edit` is only a part of the route."""
@@ -269,9 +283,8 @@ class IdentifierFinder:
             return True
         if write.status == 201 and _is_last_segment(offer):
             return True
-        return any(
-            _letters_and_digits(value) == _letters_and_digits(text) for text in self._body_values(write)
-        )  # a slug
+        # It may be the slug of a text that the write sent, as `my-title` is of "My title".
+        return any(_letters_and_digits(value) == _letters_and_digits(text) for text in self._body_values(write))
 
     def _refers_to(self, sent: Mention, offer: Mention, earlier: list[Exchange]) -> bool:
         """Return whether the sent value means the object that `offer` names. `earlier` came before the offer."""
@@ -290,7 +303,10 @@ class IdentifierFinder:
         return subjects
 
     def _has_no_other_meaning(self, sent: Mention, earlier: list[Exchange]) -> bool:
-        """Return whether the value can refer to an object, and the earlier exchanges knew no other object by it."""
+        """Return whether the value can refer to an object, and the earlier exchanges knew no other object by it.
+
+        A text must not appear in them at all. A number may, as a count for example, but not as a possible id.
+        """
         value = sent.field.value
         earlier_mentions = []
         for exchange in earlier:
@@ -329,7 +345,10 @@ def _is_incidental(node: Node) -> bool:
 
 
 def _is_data(offer: Mention) -> bool:
-    """Return whether the response gives it as data. A link, or text, is only one of many things that a page shows."""
+    """Return whether the response gives it as data: outside HTML, or as an attribute of an `<input>` or a `<meta>`.
+
+    A link, or text, is only one of many things that a page shows.
+    """
     steps = offer.field.steps
     if not steps:
         return False

@@ -23,7 +23,7 @@ def oauth_mismatches(traffic: HttpContext) -> Iterator[Finding]:
     states: dict[str, RequestSummary] = {}
     challenges: dict[str, RequestSummary] = {}
     callback_paths: set[str] = set()
-    # The authorization request of any other client may have come before the capture began.
+    # Only these clients' callbacks are judged: another's authorization request may have come before the capture began.
     authorizing_clients: set[Client] = set()
     for row in traffic.rows:
         parameters = _oauth_parameters(traffic, row, callback_paths)

@@ -18,11 +18,13 @@ _HANDSHAKE_RECORD = b"\x16\x03"
 _ALERT_RECORD = b"\x15\x03"
 _HTTP_RESPONSE = b"HTTP/"
 
-# The first bytes from each end of the connections that look like TLS and have no Server Hello. Wireshark picks its
-# dissector by the port, so it is no judge here, and the bytes themselves are read.
+# The first data segment from each end of the connections that look like TLS but have no Server Hello and no alert.
+# Wireshark picks its dissector by the port, so it is no judge here, and the bytes themselves are read.
 _FIRST_SEGMENTS = """
-WITH suspects AS (
-    FROM connections ANTI JOIN (FROM tls WHERE version NOT NULL OR alert NOT NULL) USING (transport, stream)
+WITH with_server_hello_or_alert AS (
+    FROM tls WHERE version NOT NULL OR alert NOT NULL
+), suspects AS (
+    FROM connections ANTI JOIN with_server_hello_or_alert USING (transport, stream)
     WHERE transport = 'tcp' AND encrypted AND protocol != 'ssh' AND saw_syn AND lost_segments = 0
         AND client_payload > 0 AND server_payload > 0
 )

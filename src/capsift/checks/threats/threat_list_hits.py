@@ -112,6 +112,7 @@ def _evidence(listing: Listing, sightings: list[Sighting]) -> Evidence:
     for sighting in sightings:
         frames += sighting.frames
         indexes += sighting.indexes
+    # An address can also match a listed network, or the host of a listed URL.
     indicator_type = "address" if sightings[0].type == "address" else entry.type
     indicator = _value_without_query(entry)
     if indicator_type != "url":
@@ -139,6 +140,7 @@ def _display_filter(entry: ListEntry, sightings: list[Sighting], frames: list[in
     is_name = entry.type == "host" and sightings[0].type != "address"
     if not is_name or len(pairs) > _MAX_PAIRS_IN_FILTER:
         return display_filters.among("frame.number", frames)
+    # Most packets do not hold the name, so its traffic is selected by the addresses of the two ends.
     name = display_filters.text(entry.value)
     conditions = [f"lower(dns.qry.name) contains {name}", f"lower(dns.cname) contains {name}"]
     conditions += [f"({display_filters.between(client, server)})" for client, server in pairs]

@@ -13,6 +13,7 @@ SUMMARY = Protocol(
             count(*) FILTER (verb = 'STARTTLS') AS starttls FROM commands""",
     views={
         # Each MAIL command begins a mail. Its argument, and that of RCPT, is like FROM:<ann@a.test>.
+        # END_OF_MAIL is a made-up verb for the mail's content, with the subject as its argument.
         "mails": f"""
             WITH numbered AS (
                 SELECT *, regexp_extract(argument, ': *<?([^> ]*)', 1) AS address,

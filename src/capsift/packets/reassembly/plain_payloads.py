@@ -102,8 +102,8 @@ def _references(packets: Packets) -> NDArray[np.void]:
     references = np.zeros(len(flags), _REFERENCE_TYPE)
     for name in ("frame", "time", "flags", "file", "position"):
         references[name] = packets[name]
-    references["offset"] = offsets + (flags & SYN != 0)  # the SYN itself takes a sequence number
-    references["has_ack"] = flags & ACK != 0
+    references["offset"] = offsets + ((flags & SYN) != 0)  # the SYN itself takes a sequence number
+    references["has_ack"] = (flags & ACK) != 0
     references["ack"] = _acknowledged_offsets(packets, offsets)
     references["size"] = np.where(packets["is_udp"], 0, packets["size"])
     references["captured"] = np.where(flags & RST, 0, packets["captured"])  # a reset's text is not part of the stream
@@ -154,7 +154,7 @@ def _previous(column: Numbers) -> Numbers:
 
 
 def _ahead(later: Numbers, earlier: Numbers) -> Numbers:
-    """Return how far each sequence number lies ahead of another. They wrap at 32 bits."""
+    """Return how far each sequence number lies ahead of another, negative if behind. They wrap at 32 bits."""
     distances: Numbers = (later - earlier + 2**31) % 2**32 - 2**31
     return distances
 

@@ -10,15 +10,16 @@ from capsift.redaction.secret_names import words_of
 
 from .label import Label, Standing
 
-# The sign finds such base64 without decoding it. `_GROUP` is four letters that decode to three printable ASCII
-# characters, which limits the first three letters. `_COLON_GROUP` is a group whose first, second or third character is
-# a colon. `_LAST_LETTERS` is a final group of one or two characters.
+# `SIGNS` finds such base64 without decoding it. Here a *letter* is one of base64, and a *byte* is what is encoded.
 _LETTER = "[A-Za-z0-9+/]"
+# The letters that can stand first, second and third in a group of four that encodes three printable ASCII bytes.
 _FIRST = "[I-Za-f]"
 _SECOND = "[C-HS-Xi-nyz0-3]"
 _THIRD = "[ABEFIJMNQRUVYZcdghklopstwx014589]"
 _GROUP = f"(?:{_FIRST}{_SECOND}{_THIRD}{_LETTER})"
+# A group whose first, second or third byte is a colon.
 _COLON_GROUP = f"(?:O[i-n]{_THIRD}{_LETTER}|{_FIRST}[DTjz][op]{_LETTER}|{_FIRST}{_SECOND}[AEIMQUYcgkosw048]6)"
+# A short final group, which encodes one or two bytes.
 _LAST_LETTERS = f"{_FIRST}(?:[AQgw]|{_SECOND}{_LETTER})"
 _END = "(?:[^A-Za-z0-9]|$)"
 # For the fast scan: a whole word of such groups, one of them with a colon, as in `YWRtaW46dGVhNHR3bw`.
@@ -50,6 +51,7 @@ def read_field(field: Field) -> Iterator[Label]:
         return
     if not is_name_only and _names_an_id(field.name):
         return
+    # `admin:1234` in a query or a header is a login, though its password looks like a record's id.
     is_surely_login = field.kind in ("query", "header") and login[0].startswith(_ACCOUNTS)
     if _RECORD_ID.fullmatch(login["password"]) and not is_surely_login:
         return

@@ -116,10 +116,15 @@ class _WayToValue:
         if not is_closing and tag_name in _VALUE_TAGS:
             self.opens_value = True
 
-    def marks_as_value(self, text: str) -> bool:
+    def marks_as_value(self, candidate: str) -> bool:
+        """Return whether the text that was reached is the caption's value, and not just the next words on the page.
+
+        A colon is enough. Otherwise the caption's element must have ended, and the text must be in a value's element
+        or be a single word.
+        """
         if self.has_colon:
             return True
-        return self.closes_caption and (self.opens_value or " " not in text)
+        return self.closes_caption and (self.opens_value or " " not in candidate)
 
 
 def _value_after_caption(text: Text, position: int, name: str, has_colon: bool) -> Iterator[Label]:
@@ -154,7 +159,10 @@ def _input_value(tag: re.Match[bytes], name: str) -> Iterator[Label]:
 
 
 def _element(text: Text, tag: re.Match[bytes]) -> Iterator[Label]:
-    """Yield the element's `value` attribute or its text, named by its `name`, `key` or `id`, or by its tag."""
+    """Yield the element's `value` attribute or its text, named by its `name` or `key`, or else by its tag.
+
+    A general tag such as `<span>` names nothing, so the `id` is used instead. `type="password"` overrides any name.
+    """
     attributes = _attributes(tag)
     value = _value_of_element(text.data, tag, attributes)
     if value is None:

@@ -25,6 +25,7 @@ _ERASE_LINE_KEY = 0x15  # Ctrl-U
 _PROMPT = re.compile(
     rb"(?i)(?:(?P<user>(?<!last )login|user ?name|user)|pass(?:word|code|phrase)[^:\r\n]{0,60}) ?: *\Z"
 )
+# An error message, or a new prompt for the login or the password.
 _REFUSED = re.compile(rb"(?i)incorrect|fail|denied|invalid|bad (?:password|secret)|sorry|wrong|(?:login|password): *\Z")
 # A greeting, or a shell's prompt such as "$ " or "router#".
 _ACCEPTED = re.compile(rb"(?i)last login|welcome|[$#>%] ?(?:\Z|\S)")
@@ -61,7 +62,7 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
             continue
         if user and _ACCEPTED.search(_printed(dialogue.server, user_prompt_end, prompt.end)):
             user = None  # that user got a shell without a password, so this prompt is a command's, such as su's
-        # A script may type the password before it is asked for, so it is the line after the user's.
+        # A script may type the password before it is asked for, so it is read from the line after the user name.
         start = user.end if user else dialogue.next_request_start(prompt.end)
         password = _typed_line(dialogue.client, start)
         if password.keystrokes:
@@ -82,6 +83,7 @@ def _attempt(dialogue: Dialogue, user: _TypedLine | None, password: _TypedLine, 
 
 
 def _is_console(dialogue: Dialogue) -> bool:
+    """Return whether it is Telnet, by its port or its first bytes, or else a server that prompts early on."""
     server = dialogue.server
     if dialogue.server_port == _PORT or _FIRST_OPTION.match(server.data):
         return True

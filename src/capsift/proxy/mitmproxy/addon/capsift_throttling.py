@@ -76,8 +76,10 @@ class _Queue:
         self._deliver = deliver
         self._waiting: deque[_Waiting] = deque()
         self._progress = asyncio.Event()
+        """Set whenever `size` falls."""
         self._task: asyncio.Task[None] | None = None
         self.size = 0
+        """How many bytes still wait."""
 
     @property
     def is_needed(self) -> bool:
@@ -266,6 +268,7 @@ class ClientConnection:
         transport.writer = self._writer
 
     def set_context(self, context: Any) -> None:
+        """Note mitmproxy's context of the client's innermost protocol so far, which each `Backlog` inspects."""
         self._context = context
 
     def _backlog_of(self, sender: Any) -> Any:
