@@ -144,7 +144,8 @@ class Extractor:
             if lookup is None:
                 break
             text = result_of(lookup.expression, self._scope)
-            if text is None or (text != field.value and not field.content):  # a body has no value to compare
+            is_right = text == field.value or field.content  # a body has no value to compare
+            if text is None or not is_right:
                 break
             is_html = inner_field is not None and _is_element_of(inner_field, field)
             reached.append(_Reached(lookup, str(text), is_html, depth=len(field.steps)))
@@ -195,7 +196,7 @@ class Extractor:
         return None
 
     def _html_step(self, page: _Reached, field: Field, steps: tuple[Step, ...]) -> Lookup | None:
-        """Return a lookup by a CSS selector, if all that the selector matches have the same value."""
+        """Return a lookup by a CSS selector, if all its matches have one value and a later run would add no other."""
         attribute = str(steps[1].key) if len(steps) > 1 else ""
         selector = page_lookups.element_selector(steps[0], attribute)
         if selector is None:
@@ -216,9 +217,14 @@ class Extractor:
         return any(segment in found_ids for segment in self._producer.target.path.split("/"))
 
     def _rows(self, page: _Reached) -> list[_Reached]:
-        """Return the parts of a page that show the value's object: by the name that the user gave it, if it is new."""
+        """Return the rows of an HTML page that show the value's object, each with a lookup by a text in that row.
+
+        For an object that the script creates, this text must be a name that the user gave. Without one, it has no rows.
+        """
         labels = self._variables.labels() if self._names_new_object else {}
-        if not page.is_html or (self._names_new_object and not labels):
+        if not page.is_html:
+            return []
+        if self._names_new_object and not labels:
             return []
         rows = []
         for selector, label in page_lookups.rows_around(page.text, self._value, list(labels)):
@@ -294,7 +300,10 @@ class Extractor:
         return not self._variables.redactor.would_hide(text)
 
     def _is_sound(self, expression: Expression) -> bool:
-        """Return whether it gives the value, holds no secret and no part of the value, and survives a change."""
+        """Return whether the expression gives the value and holds no secret.
+
+        For a distinctive value, it must also hold no part of that value, and still work when the value changes.
+        """
         result = result_of(expression, self._scope)
         if not isinstance(result, str) or result.replace("\r\n", "\n") != self._value:
             return False
@@ -311,7 +320,8 @@ class Extractor:
     def _survives_change(self, expression: Expression) -> bool:
         """Return whether the expression also finds a longer, changed value that is put into the reply.
 
-        It passes if the reply cannot be changed so: if that holds lengths, or has the value only in an encoding.
+        It passes untested if no value can be put in: a binary reply has length fields that would become wrong, and
+        another reply may have the value only in an encoding.
         """
         reads_binary_format = ReplyPart("bytes") in subexpressions(expression)
         if reads_binary_format:

@@ -111,14 +111,14 @@ def _leave_out_binary_secrets(chain: Chain, source: Source, redactor: Redactor) 
     for link in chain.links:
         request = link.exchange.request
         is_encoded_as_text = request.body.data.isascii() and printable(request.body.data) is not None
-        if not is_encoded_as_text and _may_hide_a_secret(source.store.get(link.exchange.index), redactor):
+        if not is_encoded_as_text and _may_hold_a_secret(source.store.get(link.exchange.index), redactor):
             request.body = Body()
             index = link.exchange.index
             caveats.append(f"Request {index}: its body is ciphertext that may hold a secret, and is left out.")
     return caveats
 
 
-def _may_hide_a_secret(plain: Exchange, redactor: Redactor) -> bool:
+def _may_hold_a_secret(plain: Exchange, redactor: Redactor) -> bool:
     """Return whether the request's whole body was encrypted, and holds a secret or could not be decrypted."""
     places = [place for place in plain.encrypted if place.side == "request" and place.is_whole_body]
     if not places:

@@ -99,7 +99,10 @@ class SubmissionFinder:
         self._pages: dict[int, list[_Page]] = {}
 
     def find(self, request: Exchange) -> Submission | None:
-        """Return the form that fits best. Of equal ones, the latest wins."""
+        """Return the form that fits best. Of equal ones, the latest wins.
+
+        If that form came in the answer to a failed login, `refetched_from` is the page of the first attempt's form.
+        """
         nodes = self._history.nodes(request.index, "request")
         sent = [node.field for node in nodes if is_form_field(node.field, with_query=not is_write(request))]
         if not sent and not is_write(request):
@@ -110,9 +113,9 @@ class SubmissionFinder:
         _, exchange, page, form = max(fitting, key=lambda candidate: candidate.fit)
         best = Submission(exchange, page.holder, page.html, form, _siblings(form, page.forms))
         if self._sessions.is_failed_login(best.page):
-            first_attempt = self.find(best.page)
-            if first_attempt:
-                return replace(best, refetched_from=first_attempt.refetched_from or first_attempt.page)
+            failed_attempt = self.find(best.page)
+            if failed_attempt:
+                return replace(best, refetched_from=failed_attempt.refetched_from or failed_attempt.page)
         return best
 
     def control_names(self, exchange: Exchange) -> set[frozenset[str]]:
@@ -142,7 +145,7 @@ class SubmissionFinder:
         return self._pages[exchange.index]
 
     def _html_in(self, exchange: Exchange) -> Iterator[tuple[Node | None, str]]:
-        """Yield each piece of HTML with controls, after the JSON field that holds it, or None for the whole body."""
+        """Yield `(holder, html)` for each piece of HTML with controls, as `_Page` has them."""
         sliced = self._history.sliced_response(exchange.index)
         if sliced:
             yield from _html_among(_nodes_with_markup(sliced))
@@ -192,7 +195,7 @@ def _fit(form: PageForm, request: Exchange, sent: list[Field]) -> _Fit | None:
 
     if not is_write(request):
         fits = has_same_path and _is_search_form_for(form, list(sent_values))
-    elif not common:  # a form that is only a button
+    elif not common:  # with no field in common, only a form that is just a button can fit
         fits = form.method == "POST" and not form.controls and is_same_url(form.target_url, request.url)
     else:
         has_most_names = len(common) >= len(sent_values) / 2

@@ -89,7 +89,7 @@ def _fold_similar(places: list[Place]) -> Iterator[Place]:
     places `ws:1|json:[0]` to `ws:2|json:[40]` become the patterns `ws:1|json:[*]` and `ws:2|json:[*]`.
     """
     split_places = [_POSITION.split(place.where) for place in places]
-    varying = _most_varying_position(split_places)
+    varying = _most_varying_part(split_places)
     by_pattern: dict[str, dict[int, Place]] = defaultdict(dict)
     for place, parts in zip(places, split_places, strict=True):
         number = int(parts[varying])
@@ -102,14 +102,14 @@ def _fold_similar(places: list[Place]) -> Iterator[Place]:
             yield from _places_with_ranges(pattern, by_number)
 
 
-def _most_varying_position(split_places: list[list[str]]) -> int:
+def _most_varying_part(split_places: list[list[str]]) -> int:
     """Return the index, among a split place's parts, of the number that has the most distinct values."""
 
-    def distinct_numbers(position: int) -> int:
-        return len({parts[position] for parts in split_places})
+    def distinct_numbers(part_index: int) -> int:
+        return len({parts[part_index] for parts in split_places})
 
-    number_positions = range(1, len(split_places[0]), 2)
-    return max(number_positions, key=distinct_numbers)
+    indexes_of_numbers = range(1, len(split_places[0]), 2)
+    return max(indexes_of_numbers, key=distinct_numbers)
 
 
 def _places_with_ranges(pattern: str, by_number: dict[int, Place]) -> Iterator[Place]:

@@ -29,14 +29,16 @@ _NO_DATA_COMMANDS = ("PING", "SCAN", "MULTI", "EXEC", "PUBLISH", "ping", "hello"
 def _loops_within(partition: str) -> str:
     """Return SQL that finds loops in the table `queries`, within each group of the columns in `partition`.
 
-    A loop is one statement that is repeated often within a run of back-to-back queries.
+    A loop is one statement that is repeated often within a run of back-to-back queries. A run in which more than
+    `_MAX_SHAPES_IN_A_LOOP` statements repeat so often has no loops.
     """
     return f"""
     WITH paused AS (
         SELECT *, time - lag(time + latency) OVER (PARTITION BY {partition} ORDER BY request_frame) AS pause
         FROM queries
     ),
-    -- A new run begins after a long pause, or where a query was sent before the previous answer came.
+    -- A new run begins at the first query (no pause), after a long pause, and at a query that was sent before the
+    -- previous answer came (a negative pause).
     -- `client_leg` is the round trip from the place of the capture to the client.
     numbered AS (
         SELECT *, count_if(coalesce(pause, -1) NOT BETWEEN 0 AND {_LOOP_PAUSE_S} + client_leg)
@@ -58,9 +60,11 @@ WITH queries AS (
     SELECT transactions.*, coalesce(client_leg, 0) AS client_leg FROM transactions LEFT JOIN legs USING (stream)
     WHERE latency NOT NULL AND NOT may_block AND protocol IN {_SQL_PROTOCOLS + _OTHER_PROTOCOLS}
 ),
+on_one_connection AS ({_loops_within("client, server, stream")}),
+across_connections AS ({_loops_within("client, server")}),
 -- The longest loop of each statement. Outside SQL, only a slow one counts.
 longest AS (
-    FROM (FROM ({_loops_within("client, server, stream")}) UNION ALL FROM ({_loops_within("client, server")}))
+    FROM (FROM on_one_connection UNION ALL FROM across_connections)
     WHERE protocol IN {_SQL_PROTOCOLS} OR seconds >= {SLOW_S}
     QUALIFY row_number() OVER (PARTITION BY client, server, statement ORDER BY count DESC, seconds DESC, time) = 1
 )

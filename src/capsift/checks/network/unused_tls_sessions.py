@@ -26,7 +26,7 @@ _FINISHED_BYTES = "if(cipher LIKE '%SHA384', 74, 58)"
 # A handshake message's type, and a record's content type.
 _CLIENT_HELLO = 1
 _APPLICATION_DATA = 23
-# A health check connects several times, at long intervals of which the shortest is nearly the longest.
+# A health check connects several times, at long and even intervals. The ratio is of the shortest to the longest.
 _MIN_PROBES = 4
 _MIN_PROBE_INTERVAL_S = 0.9
 _MIN_INTERVAL_RATIO = 0.8
@@ -41,6 +41,7 @@ _ALERT_EXPLANATIONS = {
 # - server_alert: the server answered the client's Finished with an alert alone.
 _UNUSED = f"""
 -- Each TLS session. `is_opaque` says that its records' types are encrypted, so only their sizes can be judged.
+-- `is_brief` picks those worth judging: short, captured to their end without loss, and with no readable alert.
 WITH sessions AS (
     SELECT stream, t.client, t.server, sni, t.server_port, t.frame, t.time, cipher, cert_frame,
         version = 'TLS 1.3' AND NOT decrypted AS is_opaque,
@@ -86,7 +87,7 @@ sized AS (
             AS server_sent_only_alert
     FROM sessions LEFT JOIN carried USING (stream)
 ),
--- Each session's `sign`, which is NULL for one that was used.
+-- Each session's `sign`. It is NULL, and the session counts as used, if it was not brief, stayed open or carried data.
 signed AS (
     SELECT *, CASE WHEN lasted_s IS NULL OR lasted_s > {_AT_ONCE_S} THEN NULL
         WHEN NOT is_opaque THEN if(may_hold_data, NULL, 'no_data')
@@ -110,7 +111,7 @@ SELECT client, server, sni AS server_name, server_port AS port, sign, has_used_s
         AND min(interval_s) >= {_MIN_INTERVAL_RATIO} * max(interval_s) AS is_periodic,
     flatten(earliest([frame, closing_frame])) AS frames, min(time) AS time
 FROM unused GROUP BY ALL
--- One such session says little, and a certificate that is readable has a check of its own.
+-- A lone session is reported only if its certificate is unreadable. A readable one has a check of its own.
 HAVING count(*) > 1 OR count(cert_frame) = 0 ORDER BY count DESC, time
 """
 
@@ -120,7 +121,7 @@ class _Unused(PairRow):
     port: int
     sign: str
     has_used_sibling: bool
-    """Another session between the same two carried data."""
+    """Whether another session of this client with this service counts as used."""
     count: int
     is_periodic: bool
 

@@ -38,7 +38,8 @@ class RepeatFinder:
             seen_elsewhere = earlier_link_header != link_header or earlier_ttl != ttl
             self._output.write(b"%d,%d,%d\n" % (frame, earlier_frame, seen_elsewhere))
             if seen_elsewhere:
-                # The first sighting is kept. A retransmission that is seen in that first place then matches it exactly.
+                # Keep the earlier sighting. Otherwise a real retransmission, which has that sighting's link header and
+                # TTL, would be compared with this frame and count as seen elsewhere.
                 return
         self._recent[content] = (frame, link_header, ttl)
         if len(self._recent) == _REMEMBERED_PACKETS:

@@ -9,6 +9,7 @@ from capsift.packets.tshark import programs
 from .dissection import parse_hex_dump
 from .ip_packets import Hosts, IpPacket, packets_between
 
+# An ICMP error quotes the start of the packet that caused it.
 _QUOTES_AND_FRAGMENTS = "icmp || icmpv6 || ip.flags.mf == 1 || ip.frag_offset > 0 || ipv6.fraghdr"
 # Each dump then follows a line that holds only the frame's number.
 _NUMBERED_DUMPS = ("-P", "-x", "-o", 'gui.column.format:"number","%m"')
@@ -32,7 +33,10 @@ class FrameBytes:
         return self._captured.get(frame, b"")
 
     def ip_packets(self, frame: int, hosts: Hosts) -> list[IpPacket]:
-        """Return the frame's IP packets between these hosts, from its raw bytes or else from its decrypted data."""
+        """Return the frame's IP packets between these hosts.
+
+        If its raw bytes have none, and it has ICMP or a fragment, they are sought in what tshark derived from it.
+        """
         packets = packets_between(hosts, self.captured(frame))
         if packets:
             return packets
