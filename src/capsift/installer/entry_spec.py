@@ -80,13 +80,14 @@ def _flag_words(name: str, flag: str, value: Any) -> list[str]:
 
 
 def _absolute_if_path(name: str, value: str) -> str:
-    """Make the value absolute if it is a path.
+    """Make the value absolute if it is a path. Raises InvalidParameter if it would be split as a list.
 
     A client starts capsift in another folder, and may give it a minimal PATH.
     """
     is_file = name in _FILE_SETTINGS
     is_program = not is_file and name.endswith(("_path", "_bin"))
-    if value in ("", IN_MEMORY) or not (is_file or is_program):
+    is_path = (is_file or is_program) and value not in ("", IN_MEMORY)
+    if not is_path:
         return value
     if is_program:
         value = shutil.which(value) or value

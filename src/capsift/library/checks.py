@@ -59,8 +59,8 @@ class CheckMethods(CaptureBase):
         Raises InvalidParameter if that names nothing to compare, and NotFound for an index that is out of range.
         """
         later = self._source_of(other) if other else self.source
-        if other and other_index is None:
-            other_index = index  # the same request of the other capture; None if whole captures are compared
+        if other and index is not None and other_index is None:
+            other_index = index  # the same request of the other capture
         diff: CaptureDiff | ExchangeDiff
         if other and index is None and other_index is None:
             diff = compare_captures(self.source.store, later.store)

@@ -36,7 +36,7 @@ _REACH_OF_REDIRECT = 100
 """Within how many of its requests a client follows a redirect."""
 _MAX_RECENT_SCRIPTS = 300
 _MAX_FOREIGN_REQUESTS = 2000
-"""How many requests of others a search passes over before it gives up."""
+"""How far a search goes among requests that may be other clients', before it gives up."""
 
 _RequestedUrl = tuple[str, str, int, str]
 
@@ -135,14 +135,19 @@ class History:
         return self.clients.of(one.index).proxies == self.clients.of(other.index).proxies
 
     def is_own(self, other: Exchange, request: Exchange) -> bool:
-        """Return whether the request's sender sent the other too. Cookies decide if both have some, else addresses."""
+        """Return whether the request's sender sent the other too.
+
+        It did if they share a cookie jar, or if they come from one client and their jars do not tell them apart.
+        """
         jar = self.jars.of(request)
         other_jar = self.jars.of(other)
         if jar and jar is other_jar:
             return True
         if self.clients.of(other.index) != self.clients.of(request.index):
             return False
-        return not (jar and other_jar and self.jars.are_apart(other, request))
+        if jar and other_jar:
+            return not self.jars.are_apart(other, request)
+        return True
 
     def own_before(self, request: Exchange) -> Iterator[Exchange]:
         """Yield the request's own earlier exchanges, the latest first."""
@@ -230,7 +235,8 @@ class History:
     def text_to_search(self, index: int, wanted: str) -> str:
         """Return the response's text in which to seek a decoded value: without its escapes, if those could hide it."""
         text = self.response_text(index)
-        if not _MAY_BE_ESCAPED.search(wanted) or wanted in text or longest_word(wanted) not in text:
+        escapes_may_hide_it = _MAY_BE_ESCAPED.search(wanted) and wanted not in text and longest_word(wanted) in text
+        if not escapes_may_hide_it:
             return text
         if index not in self._unescaped_texts:
             data = JsonEscapes.pattern.sub(lambda escape: JsonEscapes().unescape(escape[0]), text.encode())
@@ -293,6 +299,10 @@ class History:
         return self._followers[exchange.index]
 
     def _find_follower(self, redirect: Exchange) -> Exchange | None:
+        """Return the first candidate that fits the redirect's User-Agent and cookie jar, or else the likeliest.
+
+        Several browsers may share an address. Only the candidates that come at about the time of the first compete.
+        """
         candidates = self._possible_followers(redirect)
         if not redirect.client_address:  # then the recording is one browser's, even where that fails to send a cookie
             return next(candidates, None)
@@ -319,7 +329,10 @@ class History:
                 yield later
 
     def _end_of_reach(self, redirect: Exchange) -> Moment:
-        """Return when the last request was sent that may still follow the redirect."""
+        """Return when the last request was sent that may still follow the redirect.
+
+        The reach is limited both in the client's own requests and in everyone's. The nearer limit counts.
+        """
         of_client = self._by_client[self.clients.of(redirect.index)]
         last_of_client = bisect_left(of_client, self.sent_at(redirect), key=self.sent_at) + _REACH_OF_REDIRECT
         last_of_all = min(self.position(redirect) + _MAX_FOREIGN_REQUESTS, len(self.exchanges) - 1)
@@ -344,6 +357,7 @@ class History:
         return by_target
 
     def _may_follow(self, later: Exchange, redirect: Exchange) -> bool:
+        """Like `may_follow`, but also accept what looks like another client if it has the redirect's cookie jar."""
         if may_follow(later, redirect, self.clients):
             return True
         jar = self.jars.of(redirect)

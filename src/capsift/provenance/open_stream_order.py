@@ -40,7 +40,7 @@ def _is_in_event(stream: Exchange, place: Field) -> bool:
 
 
 def likely_maker(in_event: Field, sent_as: Field, request: Exchange) -> Maker:
-    """Return who most likely made the value.
+    """Return who most likely made the value. Names decide first, and then where the value was sent or streamed.
 
     `in_event` is the value's first place in the stream; `sent_as` is its place in the first request with it.
     """
@@ -49,12 +49,13 @@ def likely_maker(in_event: Field, sent_as: Field, request: Exchange) -> Maker:
     if GENERATED_NAME.search(sent_as.name):
         return "client"
     _, _, last_segment = request.target.path.rpartition("/")
-    if _ANSWER_WORDS.intersection(words_of(f"{last_segment} {sent_as.name}")):
+    answers_an_event = _ANSWER_WORDS.intersection(words_of(f"{last_segment} {sent_as.name}"))
+    if answers_an_event:
         return "server"
     if is_in_body(sent_as):
         return "client"  # it submitted the value, and the stream reports that
     is_in_first_event = bool(in_event.steps) and in_event.steps[0].key == 0
     is_fetched = request.method == "GET" and sent_as.kind == "path"
     if is_in_first_event or is_fetched:
-        return "server"
+        return "server"  # the stream opened with the value, or announced something that the client then fetched
     return "unknown"

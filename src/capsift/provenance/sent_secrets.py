@@ -1,4 +1,4 @@
-"""The secrets that travel in a capture."""
+"""Finds which of a capture's secrets its requests carry, what kind each is, and whether a server knows it."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -48,7 +48,7 @@ def find_secrets(source: Source, include_queries: bool) -> Secrets:
 
 
 def _request_fields(store: ExchangeStore) -> Iterator[Field]:
-    """Yield the outermost fields of every request. A header that was seen before is left out."""
+    """Yield the outermost fields of every request. A repeated header is left out, unless the body needs it."""
     seen: set[tuple[str, str]] = set()
     for exchange in store.heads():
         headers = exchange.request.headers
@@ -87,7 +87,10 @@ def _is_all_random(value: str, settings: Settings) -> bool:
 
 
 def header_values(source: Source, name: str, indexes: Iterable[int] | None = None) -> list[str]:
-    """Return the distinct values of a header, or of `cookie:NAME`, without wrappers such as `Bearer`."""
+    """Return the distinct values of a header, or of `cookie:NAME`, without wrappers such as `Bearer`.
+
+    Both requests and responses are read.
+    """
     header_name, _, cookie_name = name.partition(":")
     header_name = header_name.lower()
     texts = []

@@ -35,7 +35,7 @@ class Rows(Struct):
     bodies: list[BodyRow] = []
     """The bodies that this maker has not met before."""
     contents: list[tuple[int, str, int, bytes]] = []
-    """Each has its body's digest in place of the id."""
+    """The index, side, `contents.number` and digest of each body. The digest stands in for the body's id."""
     notices: list[tuple[int, str]] = []
     """The index and host of each successful response that may report a failure. See `api_failure_codes`."""
 
@@ -150,8 +150,8 @@ def _gaps(exchange: Exchange) -> int:
     """Return the flags of `Missing` that apply to the exchange."""
     sent = exchange.request.body
     received = exchange.response.body
-    stays_packed = _has_unreadable_compression(exchange)
-    is_unusual = exchange.tunnel or exchange.parse_error or exchange.in_flight or stays_packed or received.file
+    cannot_unpack = _has_unreadable_compression(exchange)
+    is_unusual = exchange.tunnel or exchange.parse_error or exchange.in_flight or cannot_unpack or received.file
     if sent.complete and received.complete and not is_unusual:
         return 0  # nearly every exchange, which is spared the table below
     conditions = {
@@ -159,7 +159,7 @@ def _gaps(exchange: Exchange) -> int:
         Missing.RESPONSE_BODY: received.state is BodyState.NOT_CAPTURED,
         Missing.REQUEST_CUT: sent.state is BodyState.CUT,
         Missing.RESPONSE_CUT: received.state is BodyState.CUT,
-        Missing.UNDECODABLE: sent.undecodable or received.undecodable or stays_packed,
+        Missing.UNDECODABLE: sent.undecodable or received.undecodable or cannot_unpack,
         Missing.TUNNEL: exchange.tunnel,
         Missing.MALFORMED: bool(exchange.parse_error),
         Missing.IN_FLIGHT: exchange.in_flight,

@@ -46,7 +46,8 @@ _SHOWN_AS_CODE = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-# The start of a line that would begin a list or underline a heading. `marker` is the character to escape.
+# The start of a line that would begin a list or underline a heading. `marker` is the character to escape: the dot of
+# "1. a", or the dash of "- a".
 _BLOCK_MARKER = re.compile(
     r"""
     ^ (?P<number>
@@ -134,19 +135,19 @@ def _leading_line(line: Line) -> str:
 
 def _line(line: Line, in_table: bool = False) -> str:
     written = ""
-    for span in _spans(line):
-        if isinstance(span, Badge):
-            written += f"**{span}**"
-        elif isinstance(span, Code):
+    for piece in _printable_pieces(line):
+        if isinstance(piece, Badge):
+            written += f"**{piece}**"
+        elif isinstance(piece, Code):
             if written.endswith("`"):
                 written += " "  # Two code spans side by side would read as one with a longer fence.
-            written += _code_span(span, in_table)
+            written += _code_span(piece, in_table)
         else:
-            written += _escaped(span)
+            written += _escaped(piece)
     return written
 
 
-def _spans(line: Line) -> Iterator[str]:
+def _printable_pieces(line: Line) -> Iterator[str]:
     """Yield the line's pieces, made printable, with whatever looks like a link split off as `Code`."""
     for piece in pieces(line):
         if isinstance(piece, Badge):

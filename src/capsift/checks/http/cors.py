@@ -18,8 +18,8 @@ _SAFELISTED_METHODS = ("GET", "HEAD", "POST")
 def failed_preflights(traffic: HttpContext) -> Iterator[Finding]:
     answered = [row for row in traffic.rows if row.method == "OPTIONS" and row.status]
     # A preflight never has cookies. Whether they matter shows in the blocked request, if that was recorded.
-    unsent = traffic.with_headers(row for row in traffic.rows if not row.status)
-    urls_with_credentials = {row.url for row, exchange in unsent if _has_credentials(exchange)}
+    unanswered = traffic.with_headers(row for row in traffic.rows if not row.status)
+    urls_with_credentials = {row.url for row, exchange in unanswered if _has_credentials(exchange)}
     failures = defaultdict(list)
     for row, exchange in traffic.with_headers(answered):
         reason = _why_preflight_failed(exchange, row.url in urls_with_credentials)
@@ -117,6 +117,7 @@ def blocked_responses(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _is_checked_by_browser(exchange: Exchange) -> bool:
+    """Return whether it is a cross-origin request in CORS mode, and the capture has the headers that were checked."""
     request = exchange.request
     if request.header("sec-fetch-mode") != "cors" or request.header("sec-fetch-site") in ("same-origin", "none"):
         return False

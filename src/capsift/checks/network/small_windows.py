@@ -17,7 +17,7 @@ _MIN_WINDOWS = 10
 _MIN_SHARE_OF_TIME = 0.6
 
 # At most one window of data can travel in each round trip. If that alone accounts for the transfer's time, the window
-# was the limit.
+# was the limit. Of the transfers in one direction between two hosts, only the slowest is returned.
 _WINDOW_LIMITED = f"""
 -- The slow turns. A turn is a run of data in one direction.
 WITH transfers AS (
@@ -25,7 +25,8 @@ WITH transfers AS (
         earliest(frame) AS frames, min(time) AS time
     FROM steps WHERE is_data GROUP BY stream, turn, from_client HAVING seconds >= {SLOW_S}
 ),
--- The window that each sender was offered. The 90th percentile ignores larger ones from before a buffer was set.
+-- The window that each sender was offered. It is in the receiver's packets, so `from_client` is turned round.
+-- The 90th percentile ignores larger windows from before a buffer was set.
 windows AS (
     SELECT stream, NOT from_client AS from_client, quantile_disc(window_size, 0.9) AS window_bytes FROM packets
     WHERE transport = 'tcp' AND stream IN (SELECT stream FROM transfers) AND tcp_flags & {SYN | FIN | RST} = 0

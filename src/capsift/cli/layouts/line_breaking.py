@@ -71,9 +71,12 @@ def _starts_new_line(line: str, word: str, line_width: int, next_line_width: int
 def _length_before_cut(text: str, width: int, word_start: int) -> int:
     """Return how many characters of an overlong text go on this line: always at least one.
 
-    The text ends with the word to cut, which begins at `word_start`. The cut is made before a placeholder that it would
-    split, or else after a separator of that word in the line's second half, or else before a number that it would
-    split.
+    The text ends with the word to cut, which begins at `word_start`. The cut is at the first of these that applies:
+
+    1. before a placeholder that the line's end would split;
+    2. after the word's last separator that fits, if that is in the line's second half;
+    3. before a number that the line's end would split;
+    4. at the line's end.
     """
     beginning = text[: width * 2]  # enough for one line, and quicker to measure than a long text
     fitting = chop_cells(beginning.replace(GLUE, " "), width)[0]

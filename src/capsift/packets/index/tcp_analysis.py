@@ -30,13 +30,14 @@ CREATE VIEW originals AS FROM segments WHERE seq NOT NULL AND place // 2 NOT IN 
 """
 
 # A row for each direction of each stream, with its window's `shift` and the round trip of its handshake.
-# A window is scaled by the shift in its side's SYN, unless the other side's SYN is seen to have none.
+# A window is scaled by the shift in its side's SYN. The shift is 0 if either side's SYN is seen to have none, and
+# otherwise NULL if its own SYN was not captured.
 _DIRECTIONS = f"""
 CREATE TABLE directions AS
-WITH own AS (
+WITH sides AS (
     SELECT stream, side, arg_min(seq, place) AS first_seq, sum(payload_bytes) AS bytes,
-        -- A bit for each quarter of the sequence space that was used. If there are at most two, `ahead` can
-        -- measure every segment from the first.
+        -- A bit for each quarter of the sequence space that was used. `ahead` reaches across half of that space,
+        -- so with at most two quarters it can measure every segment from the first. With more, it `may_wrap`.
         bit_or(1 << (seq >> 30)) AS quarters,
         bool_or(tcp_flags & {SYN} > 0) AS has_syn,
         least(max(window_shift) FILTER (tcp_flags & {SYN} > 0), {_MAX_WINDOW_SHIFT}) AS capped_shift,
@@ -48,7 +49,7 @@ SELECT own.stream, own.side, own.first_seq, bit_count(own.quarters) > 2 AS may_w
     CASE WHEN other.has_syn AND NOT other.offers_scaling THEN 0
         WHEN own.has_syn THEN if(own.offers_scaling, own.capped_shift, 0) END AS shift,
     coalesce(own.ack_at - own.syn_at, other.ack_at - other.syn_at) AS handshake_s
-FROM own LEFT JOIN own other ON other.stream = own.stream AND other.side != own.side
+FROM sides own LEFT JOIN sides other ON other.stream = own.stream AND other.side != own.side
 """
 
 # Each segment, with what can be said of it from its own direction alone.
@@ -73,8 +74,9 @@ WITH stepped AS (
     WINDOW earlier AS (PARTITION BY stream, side ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 )
 SELECT stream, side, place, time, seq, ack, payload_bytes, window_value,
-    -- It `advances` if it reaches further than all earlier segments.
-    wrapped(seq + next - position) AS next_seq, next > position AS needs_ack, next > coalesce(expected, -1) AS advances,
+    wrapped(seq + next - position) AS next_seq, next > position AS needs_ack,
+    -- It reaches further than all earlier segments.
+    next > coalesce(expected, -1) AS advances,
     tcp_flags & {ACK} > 0 AND ack IS DISTINCT FROM last_ack AS has_new_ack,
     tcp_flags & {SYN | FIN | RST} = 0 AS is_ordinary,
     -- The sequence number up to which the other side may send.
@@ -86,7 +88,8 @@ SELECT stream, side, place, time, seq, ack, payload_bytes, window_value,
     -- A bare acknowledgement that says the same as the last.
     is_ordinary AND payload_bytes = 0 AND position = expected AND ack = last_ack
         AND window_value = last_window AND window_value > 0 AS repeats_ack,
-    -- It lies before the expected position. Data just one byte early is not late: it follows a zero window's probe.
+    -- It starts before the expected position. Longer data that overlaps by just one byte is not late: it follows
+    -- a zero window's probe, and repeats that byte.
     needs_ack AND position < expected AND NOT is_probe
         AND NOT (payload_bytes > 1 AND position = expected - 1) AS is_late
 FROM compared
@@ -95,11 +98,11 @@ FROM compared
 # The time from the first copy of a segment to the acknowledgement that ends exactly with it.
 _ACK_RTTS = f"""
 CREATE TABLE ack_rtts AS
-SELECT a.place, round(a.time - min(sent.time), 6) AS ack_rtt
-FROM (FROM in_order WHERE has_new_ack) a JOIN (FROM in_order WHERE needs_ack) sent
-    ON sent.stream = a.stream AND sent.side = (NOT a.side) AND sent.next_seq = a.ack
-WHERE sent.place < a.place AND a.time - sent.time < {_LONGEST_ACK_DELAY_S}
-GROUP BY a.place, a.time
+SELECT reply.place, round(reply.time - min(sent.time), 6) AS ack_rtt
+FROM (FROM in_order WHERE has_new_ack) reply JOIN (FROM in_order WHERE needs_ack) sent
+    ON sent.stream = reply.stream AND sent.side = (NOT reply.side) AND sent.next_seq = reply.ack
+WHERE sent.place < reply.place AND reply.time - sent.time < {_LONGEST_ACK_DELAY_S}
+GROUP BY reply.place, reply.time
 """
 
 # Few segments are suspect, and only those are compared with what the other side had sent last.
@@ -122,12 +125,13 @@ WITH window_edges AS (
     -- Where each sequence number was first sent.
     SELECT stream, side, seq, min(place) AS place FROM context WHERE needs_ack GROUP BY ALL
 ), judged AS (
-    -- `peer` is the other side's last segment before the suspect, and `newest` its own side's furthest so far.
+    -- Each suspect `s` is joined to `peer`, the other side's last segment before it; `newest`, its own side's furthest
+    -- so far; `first_copy`, the first segment with its sequence number; and `second_duplicate`, which asks for it.
     SELECT s.*, peer.is_probe AS peer_probed, peer.window_value AS peer_window, peer.window_edge AS peer_edge,
         -- The other side had already acknowledged all of it.
         s.is_late AND s.payload_bytes > 0 AND ahead(peer.ack, s.seq + s.payload_bytes) >= 0 AS was_acknowledged,
         -- It promptly follows duplicate acknowledgements that ask for it.
-        s.is_late AND peer.ack = s.seq AND second.place < s.place
+        s.is_late AND peer.ack = s.seq AND second_duplicate.place < s.place
             AND s.time - peer.time < {_FAST_RETRANSMISSION_S} AS was_asked_for,
         -- It was never seen before, and comes soon after a segment that lies beyond it.
         s.is_late AND first_copy.place = s.place
@@ -136,7 +140,8 @@ WITH window_edges AS (
     ASOF LEFT JOIN context peer ON peer.stream = s.stream AND peer.side = (NOT s.side) AND s.place > peer.place
     ASOF LEFT JOIN (FROM context WHERE advances) newest
         ON newest.stream = s.stream AND newest.side = s.side AND s.place > newest.place
-    LEFT JOIN second_duplicates second ON (second.stream, second.side, second.ack) = (s.stream, NOT s.side, s.seq)
+    LEFT JOIN second_duplicates second_duplicate
+        ON (second_duplicate.stream, second_duplicate.side, second_duplicate.ack) = (s.stream, NOT s.side, s.seq)
 )
 SELECT place, coalesce(was_acknowledged, false) AS spurious_retransmission,
     coalesce(was_asked_for, false) AND NOT spurious_retransmission AS fast_retransmission,
