@@ -106,7 +106,11 @@ class _Planner:
         return any(other.is_login and other.exchange.index == start for other in self._chain.links)
 
     def _login_length(self) -> int:
-        """Return how many steps it takes to have a session: up to the last that gives a credential."""
+        """Return how many of the first steps make up the script's login. It is 0 if the target is itself a login.
+
+        The login ends at the last step before the target that logs in, that trades one credential for another,
+        or that the redirects of such a step lead to.
+        """
         links = self._chain.links
         if self._chain.last.is_login:
             return 0
@@ -160,20 +164,26 @@ def _route_segments(exchange: Exchange, query_values: list[str]) -> list[str]:
 
 
 def _credential_givers(links: list[Link]) -> set[int]:
-    """Return the indexes of the requests whose replies give a cookie or an Authorization header that is sent."""
+    """Return the indexes of the requests whose replies give a cookie or an Authorization header that is sent.
+
+    A cookie with a password's name does not count.
+    """
     indexes: set[int] = set()
     for link in links:
         for request_input in link.inputs:
             source = request_input.source
             is_authorization = request_input.field.where.endswith("authorization")
-            is_session = source.basis == "cookie" and suspicion_of(source.name) is not Suspicion.PASSWORD
-            if is_authorization or is_session:
+            is_session_cookie = source.basis == "cookie" and suspicion_of(source.name) is not Suspicion.PASSWORD
+            if is_authorization or is_session_cookie:
                 indexes.update(source.needs)
     return indexes
 
 
 def _may_exchange_credentials(link: Link) -> bool:
-    """Return whether it may trade one credential for another. A write of the user's own text does something else."""
+    """Return whether the request may trade one credential for another.
+
+    A write may, and so may a request with computed authentication, unless it sends text that the user typed.
+    """
     if any(sent.source.basis == "typed" for sent in link.inputs):
         return False
     return is_write(link.exchange) or link.context.authentication is not None

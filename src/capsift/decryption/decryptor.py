@@ -125,14 +125,15 @@ def _matches(text: str, pattern: str) -> bool:
 
 def _without_overruled(values: list[_Value]) -> list[_Value]:
     """Leave out a rule's failure where another rule decrypted the value, as when an app has two keys."""
-    rules_by_place: dict[object, set[int]] = {}
+    successful_rules_by_place: dict[object, set[int]] = {}
     for value in values:
         if value.outcome is Outcome.DECRYPTED:
-            rules_by_place.setdefault(value.place, set()).add(value.rule_number)
+            successful_rules_by_place.setdefault(value.place, set()).add(value.rule_number)
     kept = []
     for value in values:
-        successful_rules = rules_by_place.get(value.place)
-        if not successful_rules or value.rule_number in successful_rules:
+        successful_rules = successful_rules_by_place.get(value.place)
+        is_overruled = successful_rules and value.rule_number not in successful_rules
+        if not is_overruled:
             kept.append(value)
     return kept
 
@@ -368,15 +369,18 @@ def _is_real_media(content: Content) -> bool:
 
 
 def _with_own_type(plain: bytes, encrypted: Content) -> Content:
-    """Return a whole plain text with its own type, since the Content-Type header may describe the ciphertext."""
+    """Return a whole plain text with its own type, since the Content-Type header may describe the ciphertext.
+
+    The declared type stays where it fits the plain text. JSON in a legacy charset is converted to UTF-8.
+    """
     text = text_of(plain)
     if text is None and is_legacy_json(plain):
         text = to_text(plain, encrypted.content_type)
         plain = to_bytes(text)
     mime = encrypted.mime
     if text is None:
-        is_misleading = mime.startswith("text/") or mime.endswith(("json", "urlencoded"))
-        return Content(plain, "application/octet-stream" if is_misleading else encrypted.content_type)
+        declares_text = mime.startswith("text/") or mime.endswith(("json", "urlencoded"))
+        return Content(plain, "application/octet-stream" if declares_text else encrypted.content_type)
     if is_json(text):
         content_type = mime if "json" in mime else "application/json"
     elif looks_like_form(text):

@@ -43,7 +43,11 @@ def response_body(content: Content, message: Message, is_bodiless: bool, context
 
 
 def _was_empty(content: Content, message: Message, size: float | None) -> bool:
-    """Return whether a response of which no body is stored had none, as opposed to the exporter leaving it out."""
+    """Return whether a response of which no body is stored had none, as opposed to the exporter leaving it out.
+
+    The first of these that it has decides: a HAR `size` above 0 (left out), a Content-Length (empty if 0),
+    a comment (left out), a `size` of 0 or a redirect's Location (empty). With none of them, it was left out.
+    """
     if size:
         return False
     length = number(message.header("content-length"))
@@ -91,7 +95,10 @@ def _own_export(content: Content, context: ReadContext) -> Body:
 
 
 def _stored_body(content: Content, message: Message, size: float | None, context: ReadContext) -> Body | None:
-    """Return the body in the entry's text or in its attached file, decompressed. None if there is neither."""
+    """Return the body in the entry's text or in its attached file, decompressed. None if there is neither.
+
+    `size` is the HAR's `content.size`. Without it, the Content-Length of an uncompressed body tells if it is cut.
+    """
     coding = message.header("content-encoding")
     declared_size = size
     if not declared_size and not coding:
@@ -150,7 +157,8 @@ def _is_cut(body: Body, message: Message, missing_bytes: float) -> bool:
     if "utf-16" in message.content_type.lower():  # the text is half the size
         return False
     is_encoded = message.header("content-encoding") or message.header("transfer-encoding")
-    return missing_bytes > _ENCODED_SIZE_TOLERANCE or not is_encoded
+    tolerance = _ENCODED_SIZE_TOLERANCE if is_encoded else _SIZE_TOLERANCE
+    return missing_bytes > tolerance
 
 
 def _from_text(stored: str, content: Content, message: Message, declared_size: float | None) -> Body:
@@ -208,7 +216,10 @@ def _may_be_unflagged_base64(stored: str, message: Message) -> bool:
 
 
 def _from_binary_text(stored: str, declared_size: float | None) -> Body:
-    """Return a binary body that the exporter wrote as text: with one character for each byte, or as UTF-8."""
+    """Return a binary body that the exporter wrote as text: with one character for each byte, or as UTF-8.
+
+    It is taken for UTF-8 if that gives the declared size, or if a character does not fit in a byte.
+    """
     data = to_bytes(stored)
     if len(data) == declared_size:
         return Body(data, BodyState.WHOLE, "utf-8")

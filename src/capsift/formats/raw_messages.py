@@ -118,7 +118,11 @@ def _message(reader: MessageReader, head: PlacedMessage, context: ReadContext, *
 
 
 def stored_body(data: bytes, message: Message, codings: str, context: ReadContext) -> Body:
-    """Return a body that may or may not still be compressed. It is marked if it is shorter than its Content-Length."""
+    """Return the body, decompressed if `data` is still compressed.
+
+    If `data` is shorter than the Content-Length, an empty body is marked as not captured, and one without
+    `codings` as cut.
+    """
     body = unpack(data, codings, context.settings.max_body_bytes)
     declared = number(message.header("content-length")) or 0
     is_marked_already = not body.complete

@@ -47,7 +47,9 @@ def _is_base64(value: str) -> bool:
 def is_beyond_chance(sent: Field, request: Exchange, offered: Field, producer: Exchange) -> bool:
     """Return whether the request took the field `sent` from the field `offered` of the producer's response.
 
-    `offered` holds the sent value, as its whole value or within a longer text.
+    `offered` holds the sent value, as its whole value or within a longer text. A distinctive value counts either
+    way, except that a short number must be the whole field. Any other value must be the whole field, under names
+    that agree. Nothing in a style sheet or in a script's code counts.
     """
     mime = producer.response.mime
     is_app_code = mime == "text/css" or ("script" in mime and offered.kind != "json")
@@ -61,7 +63,11 @@ def is_beyond_chance(sent: Field, request: Exchange, offered: Field, producer: E
 
 
 def names_agree(sent: Field, request: Exchange, offered: Field, producer: Exchange) -> bool:
-    """For a plain word or a small number, return whether both sides name it as the same thing's identifier."""
+    """For a plain word or a small number, return whether both sides name it as the same thing's identifier.
+
+    They do for a code such as `ab12cd` under the same name, and for a number in a path that a redirect gave.
+    Otherwise the offered name must be an identifier's or a secret's, and the two must share a name or a subject.
+    """
     name = sent.name.lower()
     has_same_name = name == offered.name.lower()
     if name and has_same_name and _CODE.fullmatch(sent.value):
@@ -106,7 +112,10 @@ def stems(text: str) -> set[str]:
 
 
 def _stem(word: str) -> str:
-    """Return one form for a noun and its plural. It need not be a word: `movie` and `movies` both give `movy`."""
+    """Return one form for a noun and its plural. It need not be a word: `movie` and `movies` both give `movy`.
+
+    Of the plurals that add `es`, only those in `sses` are known: `branch` and `branches` stay apart.
+    """
     stem = word.removesuffix("s")
     if stem.endswith("ie"):
         return stem.removesuffix("ie") + "y"

@@ -104,7 +104,10 @@ class TreeBuilder:
         self._add_fields(depth + 1, walk.children(whole), around=whole)
 
     def _add_fields(self, depth: int, fields: Iterable[Field], around: Field | None = None, nesting: int = 0) -> None:
-        """Add a row for each field and, below it, for its own fields. `around` is the field that holds them."""
+        """Add a row for each field and, below it, for its own fields. `around` is the field that holds them.
+
+        `depth` is the rows' level in the whole tree. `nesting` counts only the levels that this recursion has added.
+        """
         outer_steps = len(around.steps) if around else 0
         for field in fields:
             if self._inner_rows >= _MAX_INNER_ROWS:

@@ -18,7 +18,10 @@ _SIDE_EFFECT_ARGUMENT = {"extract_files": "directory", "detect_threats": "urlhau
 
 
 def step_tools() -> dict[str, Tool]:
-    """Return the tools that a playbook's step may call: those that only read a capture."""
+    """Return the tools that a playbook's step may call: those that only read a capture.
+
+    The tools in `_SIDE_EFFECT_ARGUMENT` are among them, because `_bind_step` refuses that argument.
+    """
     readers = {}
     for name, definition in all_tools().items():
         takes_capture = "capture" in definition.parameters and definition.toolset != "cases"

@@ -4,7 +4,7 @@ from typing import Literal
 
 Sort = Literal["time", "slowest", "failed"]
 
-# In SQL, false sorts before true, so an order by "failed" starts with a condition that the sound rows meet.
+# In SQL, false sorts before true, so an order by "failed" starts with a condition that the failed rows do not meet.
 # Each order ends in columns that tell all rows apart, so that pages do not overlap.
 _CONNECTION_ORDERS: dict[Sort, str] = {
     "time": "first_frame, transport, stream",
@@ -33,7 +33,7 @@ def transactions(text: str, transport: str | None, stream: int | None, frame: in
 
 
 def _condition(text_columns: str, text: str, transport: str | None, stream: int | None) -> str:
-    """Return a condition for the rows of this stream, if one is given, that have every word of the text."""
+    """Return a condition for the rows that have every word of the text, and the transport and stream if given."""
     conditions = ["true"]
     for word in text.split():
         conditions.append(f"contains(lower(concat_ws(' ', {text_columns})), lower({_quoted(word)}))")

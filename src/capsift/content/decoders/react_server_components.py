@@ -132,6 +132,7 @@ class ReactRows(Decoder):
 
 
 def _members_of_root(root: Any) -> list[Any]:
+    """Return where row 0 may hold an action's result: in any value of an object, or in the first item of a list."""
     if isinstance(root, dict):
         return list(root.values())
     if isinstance(root, list):

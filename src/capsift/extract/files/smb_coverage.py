@@ -54,12 +54,15 @@ class OpenFile:
     size: int = 0
     """The size that a message last stated, or 0."""
     ranges: list[tuple[int, int]] = field(default_factory=list)
-    """The offsets of the reads and writes that were captured."""
+    """The start and end offset of each read and write. The range is empty if its message was cut off."""
     was_written: bool = False
     was_closed: bool = False
 
     def is_whole(self, exported_size: int) -> bool:
-        """Return whether the reads or writes cover the file from its start to its end."""
+        """Return whether the reads or writes cover the file from its start to its end.
+
+        The end must be known: a message stated the size, or the file was written and then closed.
+        """
         covered = 0
         for start, end in sorted(self.ranges):
             if start > covered:

@@ -24,8 +24,9 @@ SELECT count(*) AS connections,
     NOT EXISTS (FROM connections WHERE client_packets > 0 AND server_packets > 0) AS is_whole_capture
 FROM connections WHERE one_way
 """
-# A segment larger than its connection allows was never on the wire in that form. Without a handshake the limit is
-# that of a jumbo frame, except on loopback, where segments really are that large.
+# A segment larger than both Ethernet's MSS and its connection's was never on the wire in that form. Without a
+# handshake the limit is that of a jumbo frame. Loopback segments really are larger, so their limit is then NULL,
+# which no size exceeds.
 _OFFLOADED = f"""
 WITH limits AS (SELECT stream, max(mss) AS mss FROM packets WHERE transport = 'tcp' AND mss NOT NULL GROUP BY stream)
 SELECT count(*) FROM packets LEFT JOIN limits USING (stream)

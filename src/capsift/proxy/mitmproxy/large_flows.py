@@ -38,7 +38,8 @@ class _Item(NamedTuple):
 def read_download(stream: IO[bytes], context: ReadContext) -> tuple[Exchange, LargeBody] | None:
     """Return the exchange with only the start of its response's body, and where all of that body is.
 
-    Returns None unless that body is large and opaque, and also for a damaged file. The ordinary reader takes those.
+    That body must be large, within `max_body_bytes`, and opaque: of a kind that no decoder reads. Returns None for
+    any other flow and for a damaged file, which the ordinary reader takes.
     """
     try:
         flow_items = _members(stream, _item_at(stream, 0))

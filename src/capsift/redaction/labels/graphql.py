@@ -45,7 +45,10 @@ def _operation_of_variable(field: Field) -> JsonPath | None:
 
 
 def read_defaults(field: Field) -> Iterator[Label]:
-    """Yield the default values in `mutation($p: String = "…")`."""
+    """Yield the default values in `mutation($p: String = "…")`.
+
+    Each is named after its variable's argument if that has a secret's name, and otherwise after the variable.
+    """
     if field.name != "query" or "$" not in field.value:
         return
     bindings = _bindings(field.value)
