@@ -43,14 +43,16 @@ def with_attribute(tag: str, attribute: str, value: str) -> str:
 def element_selector(element: Step, attribute: str) -> str | None:
     """Return a selector for an element, by its name or else by an attribute of the app's own, such as `data-token`.
 
-    The step's key is a tag, perhaps with a name: `div` or `input[name=token]`. `attribute` holds the wanted value.
+    The step's key is a tag, perhaps with a name: `div` or `input[name=token]`. A numbered id does not count as a name,
+    since the number may change. `attribute` holds the wanted value, and is taken for the app's own if it has a hyphen.
     """
     tag, bracket, condition = str(element.key).partition("[")
     if not _PLAIN_WORD.fullmatch(tag.rstrip("123456")):  # as in `h1`
         return None
     naming_attribute, _, name = condition.removesuffix("]").partition("=")
     is_numbered_id = naming_attribute == "id" and re.search(r"[-_]\d+$", name)  # as in `row-7`
-    if bracket and not is_numbered_id:
+    has_stable_name = bracket and not is_numbered_id
+    if has_stable_name:
         return with_attribute(tag, naming_attribute, name)
     if "-" in attribute and _PLAIN_WORD.fullmatch(attribute):
         return f"{tag}[{attribute}]"
@@ -100,7 +102,7 @@ def _smallest_row(element: "LexborNode", labels: list[str]) -> _Row | None:
 
 
 def _row_selector(row: "LexborNode") -> str:
-    """Return the row's tag and, unless that is a row's own tag, its first class that names no state."""
+    """Return `tr` or another of `_ROW_TAGS` as it is. Any other tag gets its first stable class, as in `div.note`."""
     tag = row.tag or "*"
     if tag not in _ROW_TAGS:
         for name in (row.attributes.get("class") or "").split():
@@ -110,7 +112,7 @@ def _row_selector(row: "LexborNode") -> str:
 
 
 def form_selectors(submission: Submission) -> Iterator[str]:
-    """Yield selectors for the form, the most telling first. None holds a number or a token, which may change."""
+    """Yield selectors for the form, the most telling first. They avoid numbers and tokens, which may change."""
     form = submission.form
     if form.attributes is None:  # the controls are in no form
         yield "html"
@@ -126,8 +128,8 @@ def form_selectors(submission: Submission) -> Iterator[str]:
     last_segment = Url.parse(form.action).path.rstrip("/").rpartition("/")[2]
     if re.fullmatch(r"[a-z_-]+", last_segment):
         yield f"form[action*={_quoted('/' + last_segment)}]"
-    typed_first = sorted(form.controls, key=lambda name: form.controls[name].role == "hidden")
-    for name in typed_first:
+    hidden_last = sorted(form.controls, key=lambda name: form.controls[name].role == "hidden")
+    for name in hidden_last:
         if not any(map(str.isdigit, name)):
             yield f"form:has({with_attribute('', 'name', name)})"
     yield _by_fixed_parts_of_action(form.action)

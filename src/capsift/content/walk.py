@@ -39,6 +39,7 @@ class MessageSection(Struct):
     text: str = ""
     """The URL, or a header's value."""
     content: Content | None = None
+    """A body or a WebSocket message. None for the URL, a header or a trailer."""
     message_number: int | None = None
 
     def whole(self) -> Field:
@@ -55,7 +56,7 @@ class MessageSection(Struct):
         """Return the section's outermost fields."""
         if self.kind == "url":
             return url_fields(self.text)
-        if self.content is None:
+        if self.content is None:  # a header or a trailer
             return _fields_of_header(self.kind, self.name, self.text)
         if self.kind == "body" and not self.content.data:
             return ()
@@ -109,11 +110,16 @@ def url_fields(text: str) -> Iterator[Field]:
 
 
 def _fragment_fields(fragment: str) -> Iterator[Field]:
-    """Yield the fields of `#top`, `#id=7` or `#/route?id=7`. All before the parameters is one field."""
+    """Yield the fields of a fragment: its route as one field, and then each parameter.
+
+    `#top` is only a route, `#id=7` has only parameters, and `#/cart?id=7` has both.
+    """
     route, parameters = fragment, ""
     if "=" in fragment:
         route, _, parameters = fragment.rpartition("?")
-    if "=" in route:  # the `?` was within a value, and the pairs before it are decoded when this field is parsed
+    if "=" in route:
+        # The `?` was inside a value, as in `#next=/cart?id=7`. The route stays percent-encoded, since its own pairs
+        # are decoded when the walk goes into it.
         yield located("url", "fragment", route)
     elif route:
         yield located("url", "fragment", unquote(route), PERCENT.name)
@@ -159,7 +165,8 @@ def children(field: Field) -> Iterator[Field]:
 def _fields_in_value(field: Field) -> Iterable[Field]:
     """Return the fields inside a text value: a scheme's credentials, quoted text, a JWT's claims, or a structure."""
     value = field.value
-    # `Basic abc` holds the field `abc`, of the kind `scheme`. That in turn holds the user name and the password.
+    # Credentials take two steps. `Basic abc` holds the field `abc`, named "authorization" and of the kind "scheme".
+    # That field comes back here: Basic gives a user and a password, and other schemes are read as any value is.
     if field.name.lower().endswith("authorization") or value.startswith(_COMMON_SCHEMES):
         if field.kind == "scheme":
             scheme = str(field.steps[-1].key)

@@ -50,7 +50,7 @@ class ProducerFinder:
         Another client's responses count only if the sender's own did not give the value.
         """
         for occurrences in self._from_near_to_far(self.earlier(sent.value, request), request):
-            offers = _offers(occurrences)
+            offers = _offers_among(occurrences)
             if not is_certain:
                 offers = [offer for offer in offers if is_beyond_chance(sent, request, offer.field, self._head(offer))]
             if offers:
@@ -69,16 +69,16 @@ class ProducerFinder:
         return self._history.head(occurrence.index)
 
     def best(self, offers: list[Occurrence], value: str) -> Occurrence | None:
-        """Return the offer that adds the least to the chain. A write that only repeats a token is not wanted."""
+        """Return the offer with the mildest drawbacks. Of equal ones, the first wins."""
 
         def cost(offer: Occurrence) -> tuple[bool, bool, bool, bool]:
             """Return the offer's drawbacks, the gravest first."""
             producer = self._head(offer)
             adds_request = offer.index not in self._in_chain
-            is_unwanted = self._sessions.is_unwanted(producer)
+            is_write_or_failed_login = self._sessions.is_unwanted(producer)
             is_in_websocket_message = offer.moment.message_number is not None
             is_in_longer_text = offer.field.value != value
-            return is_in_websocket_message, adds_request and is_unwanted, adds_request, is_in_longer_text
+            return is_in_websocket_message, adds_request and is_write_or_failed_login, adds_request, is_in_longer_text
 
         return min(offers, key=cost, default=None)
 
@@ -86,7 +86,7 @@ class ProducerFinder:
         return value in self.traces and self.traces[value].maker == "unknown"
 
 
-def _offers(occurrences: list[Occurrence]) -> list[Occurrence]:
+def _offers_among(occurrences: list[Occurrence]) -> list[Occurrence]:
     """Return the occurrences in responses that do not echo their request. There are none if the client had it first."""
     if not occurrences or occurrences[0].side == "request":
         return []

@@ -40,7 +40,7 @@ _OPEN_STREAM_NOTE = (
 def trace_value(context: ReplyContext, traced: TracedValue, *, limit: int | None = None, offset: int = 0) -> Record:
     """Present the value's origin and a page of its places. `limit` and `offset` count `PlaceGroup`s."""
     others = traced.other_values[:OTHER_VALUES_TRACED_AT_ONCE]
-    groups = place_groups(traced, partial(_size, redactor=context.redactor))
+    groups = place_groups(traced, partial(_row_size, redactor=context.redactor))
     room = context.room - _ROOM_FOR_ORIGIN - _ROOM_FOR_OTHER_VALUE * len(others)
     shown = _fitting_groups(groups[offset:][:limit], room, context.redactor)
     end = offset + len(shown)
@@ -67,7 +67,7 @@ def trace_value(context: ReplyContext, traced: TracedValue, *, limit: int | None
     return reply
 
 
-def _size(place: Place, redactor: Redactor) -> int:
+def _row_size(place: Place, redactor: Redactor) -> int:
     """Return how many characters a place's row takes in a reply, apart from its indexes."""
     return len(to_json(redact_data(_row(place), redactor))) + 1
 
@@ -81,7 +81,7 @@ def _fitting_groups(groups: list[PlaceGroup], room: int, redactor: Redactor) -> 
         for place in group.places:
             if place.row_key not in counted_rows:  # exchanges with the same place share one row
                 counted_rows.add(place.row_key)
-                room -= _size(place, redactor)
+                room -= _row_size(place, redactor)
         if room < 0 and count > 0:
             return groups[:count]
     return groups
@@ -89,7 +89,7 @@ def _fitting_groups(groups: list[PlaceGroup], room: int, redactor: Redactor) -> 
 
 def _row(place: Place) -> Record:
     row = Record(where=Shortened(place.where, LONGEST_CELL), via=own_texts(place.via), indexes=[])
-    if place.numbers:
+    if place.numbers:  # it stands for several places, as `items[*].id` does
         row.update(count=place.uses, numbers=OwnText(place.numbers))
     return row
 

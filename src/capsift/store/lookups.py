@@ -96,8 +96,9 @@ def mentioning_passwords(store: ExchangeStore) -> set[int]:
     """Return the requests whose body or sent WebSocket messages hold `pass` or `pwd`, in any case."""
     # LIKE would stop at the first NUL, as in a picture that a form uploads before its password.
     query = (
-        "SELECT idx FROM (SELECT idx, lower(CAST(data AS TEXT)) AS sent FROM contents JOIN bodies ON id = body "
-        "WHERE side = 'request') WHERE instr(sent, 'pass') OR instr(sent, 'pwd')"
+        "WITH sent AS (SELECT idx, lower(CAST(data AS TEXT)) AS lowered "
+        "FROM contents JOIN bodies ON bodies.id = contents.body WHERE side = 'request') "
+        "SELECT idx FROM sent WHERE instr(lowered, 'pass') OR instr(lowered, 'pwd')"
     )
     return set(_indexes(store, query))
 

@@ -70,7 +70,10 @@ def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _replacements(traffic: HttpContext) -> Iterator[_Replacement]:
-    """Yield each time that a host gave a client another token of the same name. Those without a time are left out."""
+    """Yield each token that a host replaced by giving the same client another of the same name.
+
+    A replacement whose request has no start time is left out, since no use could be shown to follow it.
+    """
     latest: dict[tuple[Client, str, str], list[str]] = {}
     for issuer in traffic.rows:
         for name, fields in grouped(_issued_tokens(traffic, issuer), lambda field: field.name).items():

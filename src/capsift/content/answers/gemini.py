@@ -58,7 +58,7 @@ def _add_call(answer: Answer, choice: Choice, function_call: dict[str, Any]) -> 
         call.whole_arguments = dict(as_object(function_call.get("args")))
     for argument in objects_in(function_call.get("partialArgs")):
         path = as_string(argument.get("jsonPath")).removeprefix("$.")
-        call.argument_paths.setdefault(path)
+        call.argument_paths.setdefault(path)  # the dict serves as an ordered set
         answer.add_piece(f"{call.place}.{path}", argument, "stringValue")
         for key in _NON_TEXT_VALUES:
             if key in argument:

@@ -125,12 +125,13 @@ class CiphertextFinder:
         The data starts at the first TLS record of application data, or else `_HANDSHAKE_BYTES` after the first payload.
         """
         data_start = self._data_starts.setdefault(direction, seq + _HANDSHAKE_BYTES)
-        bytes_ahead = (seq - data_start + 2**31) % 2**32 - 2**31  # a signed distance, since sequence numbers wrap
-        data_starts_sooner = starts_data_record and bytes_ahead < 0
-        # The start also follows a long stream, because a distance over 2 GB would come out negative.
-        if data_starts_sooner or bytes_ahead > _GIGABYTE:
+        # Negative for a payload before the start. Sequence numbers wrap, so the distance is a signed 32-bit number.
+        bytes_past_start = (seq - data_start + 2**31) % 2**32 - 2**31
+        data_starts_sooner = starts_data_record and bytes_past_start < 0
+        # In a long stream the start is moved up each gigabyte, because a distance over 2 GB would come out negative.
+        if data_starts_sooner or bytes_past_start > _GIGABYTE:
             self._data_starts[direction] = seq
-        return starts_data_record or bytes_ahead >= 0
+        return starts_data_record or bytes_past_start >= 0
 
     def _quic_past_handshake(self, headers: Headers, hashes: FlowHashes) -> list[int]:
         """Return the positions of the QUIC packets with a short header that follow a long header in their flow."""

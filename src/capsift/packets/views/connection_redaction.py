@@ -55,7 +55,7 @@ class _Message(NamedTuple):
     extents: list[Range]
     is_hidden: Callable[[], bool]
     has_split_secret: Callable[[], bool]
-    """Whether it is a streamed answer with a secret, whose pieces are plain text that no search recognises."""
+    """Whether it has a piece of a secret that is divided among events or messages, which no plain search finds."""
 
 
 class ConnectionRedaction:
@@ -159,7 +159,7 @@ class ConnectionRedaction:
     def _add_transaction(self, transaction: Transaction) -> None:
         for _, message in transaction.messages():
             for encoded in message.encoded:
-                self._add_all_or_nothing(encoded.stream, encoded.ranges, partial(_secret_in, self.redactor, encoded))
+                self._add_all_or_nothing(encoded.stream, encoded.ranges, partial(_sole_secret, self.redactor, encoded))
             if message.content and not transaction.is_websocket:
                 self._add_body(message)
         if transaction.is_websocket:
@@ -181,15 +181,15 @@ class ConnectionRedaction:
             return chunk_number in split_chunk_numbers()
 
         for number, (stream, chunk) in enumerate(zip(streams, chunks, strict=True)):
-            must_hide = partial(_must_hide_chunk, self.redactor, stream, chunk)
+            must_hide = partial(_must_hide_websocket_chunk, self.redactor, stream, chunk)
             self._add_message(stream, chunk.ranges, chunk.ranges, must_hide, partial(is_split, number))
 
     def _add_body(self, message: RawMessage) -> None:
         must_hide = partial(_must_hide_body, self.redactor, message)
-        is_split = partial(_has_split_secret, self.redactor, message)
+        is_split = partial(_body_has_split_secret, self.redactor, message)
         self._add_message(message.stream, message.content, message.extents, must_hide, is_split)
         if len(message.content) > 1:
-            self._add_region(message.stream, message.content, partial(_spans_across_chunks, self.redactor, message))
+            self._add_region(message.stream, message.content, partial(_spans_in_joined_body, self.redactor, message))
 
 
 def _clipped(spans: list[Span], start: int, end: int) -> list[Span]:
@@ -205,7 +205,7 @@ def _clipped(spans: list[Span], start: int, end: int) -> list[Span]:
     return clipped
 
 
-def _secret_in(redactor: Redactor, encoded: EncodedText) -> str | None:
+def _sole_secret(redactor: Redactor, encoded: EncodedText) -> str | None:
     """Return the text's only secret, None if it has none, or NO_VALUE if it has several or could not be decoded."""
     if encoded.text is None:
         return NO_VALUE
@@ -217,8 +217,12 @@ def _secret_in(redactor: Redactor, encoded: EncodedText) -> str | None:
     return found[0].value
 
 
-def _must_hide_chunk(redactor: Redactor, stream: HalfStream, chunk: WebSocketChunk) -> bool:
-    """Return whether the chunk cannot be checked, or has a secret in a message that is compressed, XORed or split."""
+def _must_hide_websocket_chunk(redactor: Redactor, stream: HalfStream, chunk: WebSocketChunk) -> bool:
+    """Return whether the chunk is unreadable, is too large to check, or has a secret that a plain search would miss.
+
+    A secret is missed if its message is compressed, XORed or fragmented on the wire, or if it shows only once the
+    message's content is decoded.
+    """
     if chunk.messages is None:
         return True
     if sum(len(message.data) for message in chunk.messages) > _LARGEST_CHECKED:
@@ -260,7 +264,11 @@ def _messages_in_order(chunks: list[WebSocketChunk]) -> list[_ChunkMessage]:
 
 
 def _must_hide_body(redactor: Redactor, message: RawMessage) -> bool:
-    """Return whether the body may hold a secret that a search of its bytes on the wire would miss."""
+    """Return whether the body may hold a secret that a search of its bytes on the wire would miss.
+
+    A body that is too large to check is hidden only if it looks compressed. Any other is hidden if it cannot be
+    decompressed in full, or if decompressing or decoding it shows a secret.
+    """
     if sum(end - start for start, end in message.content) > _LARGEST_CHECKED:
         return _may_be_compressed(message)
 
@@ -292,19 +300,19 @@ def _conceals_a_secret(redactor: Redactor, content: Content) -> bool:
     readable = readable_form(content)
     if not readable:
         return False
-    decoded_secrets = _secrets_in(redactor, readable)
+    decoded_secrets = _secret_counts(redactor, readable)
     if not decoded_secrets:
         return False
     # Occurrences are counted, since a secret may occur once as plain text and once more in an encoded form.
-    concealed_secrets = decoded_secrets - _secrets_in(redactor, content.data)
+    concealed_secrets = decoded_secrets - _secret_counts(redactor, content.data)
     return bool(concealed_secrets)
 
 
-def _secrets_in(redactor: Redactor, data: bytes) -> Counter[str]:
+def _secret_counts(redactor: Redactor, data: bytes) -> Counter[str]:
     return Counter(span.value for span in redactor.spans(data, by_entropy=False))
 
 
-def _has_split_secret(redactor: Redactor, message: RawMessage) -> bool:
+def _body_has_split_secret(redactor: Redactor, message: RawMessage) -> bool:
     """Return whether the body is a stream of events that may have a secret in pieces."""
     content_type = message.header("content-type")
     # Reading the whole body is costly, so it must first look like a stream of events, or be compressed.
@@ -316,7 +324,7 @@ def _has_split_secret(redactor: Redactor, message: RawMessage) -> bool:
     return has_split_secret(Content(body.data, content_type), redactor)
 
 
-def _spans_across_chunks(redactor: Redactor, message: RawMessage, start: int, end: int) -> list[Span]:
+def _spans_in_joined_body(redactor: Redactor, message: RawMessage, start: int, end: int) -> list[Span]:
     """Return the secrets near these positions that are found once the body's chunks are joined."""
 
     def read_body(first: int, last: int) -> bytes:

@@ -16,6 +16,7 @@ SIGNS = (
 
 _MAX_LOGIN = 256
 _MIN_TOKEN_AS_USER = 16
+# `://user:password@` or `://user@`, and the character after it.
 # Drivers take a password up to the last `@` before the host, so it may hold one itself.
 _LOGIN = regex(rb"""://(?P<user>[^\s/:"'<>?#\\]{0,256}?)(?::(?P<password>[^\s/"<>\\]{0,512}))?@[\w\[$%{/-]""")
 # `jdbc:oracle:thin:user/password@`
@@ -31,7 +32,7 @@ _EXAMPLES = frozenset("password passwd pass pwd pw secret token".split())
 def read(text: Text) -> Iterator[Label]:
     data = text.data
     for start in sign_starts(SIGNS, data):
-        if data.startswith(b"@", start):
+        if data.startswith(b"@", start):  # Go's `@tcp(` or `@unix(`, the only signs that follow their login
             login = _GO_LOGIN.search(data, max(start - _MAX_LOGIN, 0), start)
         else:
             login = _LOGIN.match(data, start) or _ORACLE_LOGIN.match(data, start)

@@ -37,12 +37,12 @@ def _read_export(export: ExporterRun) -> Iterator[ExportedFile]:
     copies = {path: _identify_copy(name_in_traffic(path), openings_by_name) for path in export.paths()}
     copy_counts = Counter(copy.original_name for copy in copies.values())
     for path, copy in copies.items():
-        openings = openings_by_name.get(copy.original_name, [])
+        candidates = openings_by_name.get(copy.original_name, [])
         # With one copy for each opening, the nth copy is the nth opening's. Otherwise it could come from any of them.
-        is_one_to_one = copy_counts[copy.original_name] == len(openings)
-        if is_one_to_one and copy.number < len(openings):
-            openings = [openings[copy.number]]
-        yield _exported_file(path, openings)
+        is_one_to_one = copy_counts[copy.original_name] == len(candidates)
+        if is_one_to_one and copy.number < len(candidates):
+            candidates = [candidates[copy.number]]
+        yield _exported_file(path, candidates)
 
 
 def _run_for_openings(export: ExporterRun) -> dict[str, list[OpenFile]]:
@@ -63,6 +63,7 @@ def _identify_copy(name: str, opened_names: Container[str]) -> _Copy:
 
 
 def _exported_file(path: Path, openings: list[OpenFile]) -> ExportedFile:
+    """Describe a copy that came from one of these openings. It counts as complete only if all of them are whole."""
     name = name_in_traffic(path)
     if not openings:
         # Its opening was not captured, so its size is unknown.
