@@ -112,7 +112,9 @@ def _locate_in_packets(finding: Finding, store: ExchangeStore, index: PacketInde
 
     Returns None for any other finding, and for a request that is in no connection.
     """
-    if finding.evidence.frames or not finding.evidence.indexes:
+    # HTTP checks cite requests by index alone, while network checks cite frames.
+    is_http_finding = finding.evidence.indexes and not finding.evidence.frames
+    if not is_http_finding:
         return None
     exchange = store.head(finding.evidence.indexes[0])
     frames = exchange.request_frames[:1] + exchange.response_frames[:1]
@@ -135,10 +137,10 @@ def _explaining_delay(finding: Finding, connection: _Connection, delays: list[Fi
     for delay in delays:
         is_same_pair = delay.hosts[: len(ends)] == ends
         is_same_port = delay.evidence.numbers.get("port") == connection.server_port
-        is_same_server = delay.kind == finding.kind and is_same_pair and is_same_port
+        is_same_slow_server = delay.kind == finding.kind == "slow_server" and is_same_pair and is_same_port
         is_same_connection = connection.stream in delay.evidence.numbers.get("streams", ())
         is_long_round_trip = delay.kind == "high_latency" and is_same_pair and finding.kind == "slow_request"
-        if is_same_server or is_same_connection or is_long_round_trip:
+        if is_same_slow_server or is_same_connection or is_long_round_trip:
             return delay
     return None
 

@@ -39,7 +39,7 @@ from .submission_verdict import Verdict
 
 # With these a server asks for credentials, a session id or a precondition.
 CHALLENGE_STATUSES = (401, 403, 407, 409, 428)
-# A bare `Negotiate` is left out: single sign-on offers Kerberos so, and goes on with a form.
+# `Negotiate` counts only with a token after it. Single sign-on sends it bare to offer Kerberos, then shows a form.
 _PASSWORD_SCHEME = re.compile(r"(?i)(?:basic|digest|ntlm)\b|negotiate ")
 _SIGNED = re.compile(r"(?i)\bsignature=")
 _BLAMES_CREDENTIALS = re.compile(r"(?i)signature|key|credential|token|authenticat")
@@ -139,7 +139,10 @@ class Outcomes:
             yield Verdict(last.index, "rejected", _why_header_login_failed(last), last.index, message)
 
     def _accepts_credentials(self, refused: Exchange) -> bool:
-        """Return whether the host accepted the client's Authorization later, or perhaps the refused one earlier."""
+        """Return whether the host accepted an Authorization header from this client, despite refusing this request.
+
+        Any later success counts. An earlier one counts only if it may have carried the refused credentials.
+        """
         refused_header = refused.request.header("authorization")
         # A Basic header is the same in each request. In other schemes, equal credentials give different headers.
         is_comparable = refused_header.lower().startswith("basic ")
@@ -156,9 +159,10 @@ class Outcomes:
         return False
 
     def _lacks_only_permission(self, refused: Exchange, message: str) -> bool:
-        """Return whether a 403 does not blame the signature, and another signed request got as far as a 404.
+        """Return whether a 403 means that the signature was valid, but its owner lacks permission.
 
-        A 404 alone proves nothing, since a server may look for the bucket before it checks the signature.
+        That takes two signs: the server's message does not blame the credentials, and another signed request got as far
+        as a 404. The 404 alone proves nothing, since a server may look for the bucket before it checks the signature.
         """
         if refused.status != 403 or not message or _BLAMES_CREDENTIALS.search(message):
             return False
@@ -309,7 +313,10 @@ class Outcomes:
         return {row.idx for row in rows if _without_query(row) in polled_endpoints}
 
     def _was_not_needed(self, exchange: Exchange) -> bool:
-        """Return whether a page fetched this from another site, as for a banner, and still made a write afterwards."""
+        """Return whether a page did without this failed GET to another site, such as for a banner.
+
+        The sign is that the client later made a successful write to the page's own host.
+        """
         if exchange.method != "GET" or exchange.request.header("authorization") or not is_third_party(exchange):
             return False
         at_pages_host = _ClientAt(self._history.clients.of(exchange.index), page_host(exchange))
@@ -325,6 +332,7 @@ class Outcomes:
 
     @cached_property
     def _first_login(self) -> dict[_ClientAt, int]:
+        """The position of the first of `logins` for each client and site, whatever its outcome."""
         logins = [self.by_index[login.request] for login in self.logins]
         return {self._at_site(row): self.position_of[row.idx] for row in reversed(logins)}
 

@@ -55,7 +55,10 @@ def are_most_reported_as_duplicates(packets: NetworkContext, pair: PairRow, rese
 
 
 def _reports_duplicate(ack: _CoveringAck, frame: bytes) -> bool:
-    """Return whether the first SACK block is the resent segment. An ordinary block never repeats acknowledged bytes."""
+    """Return whether the first SACK block ends where the resent segment does.
+
+    Those bytes are already acknowledged, so only a duplicate SACK would list them.
+    """
     blocks = tcp_content(frame, ack.src_port, ack.dst_port, ack.seq).options.get(_SACK_OPTION, b"")
     if len(blocks) < _SACK_BLOCK.size:
         return False

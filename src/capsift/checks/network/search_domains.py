@@ -24,8 +24,8 @@ WITH tried AS (
         min(response_frame) AS frame, min(time) AS time
     FROM dns_misses WHERE found != name AND rtt NOT NULL AND type IN ('A', 'AAAA') GROUP BY ALL
 ),
--- A search is the misses that led to one successful look-up. Trying `api.example.com.corp.local` before
--- `api.example.com`, which `was_complete`, is proof of a search list.
+-- A search is the misses that led to one successful look-up. It `was_complete` if the name needed no domain appended:
+-- trying `api.example.com.corp.local` before finding `api.example.com` is proof of a search list.
 searches AS (
     SELECT client, server, found, found_at, count(*) AS misses, sum(cost_s) AS cost_s,
         sum(cost_s) + coalesce(max(found_rtt), 0) AS lookup_s, bool_or(starts_with(name, found || '.')) AS was_complete,

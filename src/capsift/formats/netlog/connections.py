@@ -57,7 +57,10 @@ class Connection:
     streams: dict[int, Tap] = field(default_factory=dict)
     """The taps of HTTP/2 streams."""
     frames: dict[Side, bytearray] = field(default_factory=dict)
-    """The unfinished HTTP/2 frame of each side whose frames are followed."""
+    """The unfinished HTTP/2 frame of each side whose frames are followed.
+
+    It has no keys until a socket is known to carry this HTTP/2 session.
+    """
 
     def set_addresses(self, client: str, server: str) -> None:
         """Keep the client's address with its port, and the server's without."""

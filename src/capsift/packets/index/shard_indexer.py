@@ -45,6 +45,7 @@ class ShardResult(NamedTuple):
     """It holds packets, details and udp_flows as Parquet. Stream numbers are the shard's own."""
     frames: int
     breaks_off: bool
+    """Whether the shard is cut short or damaged part-way. The frames before that were read."""
 
 
 class _TsharkPass(NamedTuple):

@@ -15,7 +15,8 @@ from .capabilities import cached_answer, dry_run
 from .field_output import selected
 
 _FIELD_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
-# How tshark's complaints about a display filter name the word that it does not know.
+# How tshark's complaints about a display filter name the word that it does not know. `is n` is the start of both
+# "foo.bar is neither a field nor a protocol name" and "is not ...".
 _UNKNOWN_WORD_PATTERNS = (r'([\w.-]+)"? (?:is n|was unexpected)', r"not ([\w.-]+)$")
 # The lines of `tshark -G fields` have cells between tabs: F, title, name, type and more; or P, title and name.
 _FIELD_IN_GLOSSARY = re.compile(rb"\nF\t[^\t\n]*\t([^\t\n]+\t\w+)")
@@ -26,14 +27,14 @@ _GLOSSARY_BATCH_BYTES = 1 << 18
 def supported(settings: Settings, names: Sequence[str]) -> list[str]:
     """Return the fields among these that this tshark has, each once. One unknown field would abort a whole run."""
 
-    def ask() -> str:
+    def ask_for_unknown() -> str:
         try:
             dry_run(settings, ["-T", "fields", *selected(names)]).checked()
         except programs.UnknownFields as error:
             return "\n".join(error.names)
         return ""
 
-    unknown = set(cached_answer(settings, tuple(names), ask).split())
+    unknown = set(cached_answer(settings, tuple(names), ask_for_unknown).split())
     return [name for name in dict.fromkeys(names) if name not in unknown]
 
 

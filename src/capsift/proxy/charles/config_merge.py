@@ -97,12 +97,16 @@ class ConfigMerge:
             self._file.replace(switch, leaf(TOOL_SWITCH, True))
 
     def _add_or_replace(self, section: ToolSection, rule: Element, replaceable: set[str]) -> None:
-        """Add the rule. `replaceable` are the fingerprints of our earlier rules, of which it may be a new version."""
+        """Write the rule over a copy of itself or over our earlier version of it, or else insert it.
+
+        An earlier version has the same subject and a fingerprint in `replaceable`. If the file has both, the copy is
+        overwritten and the earlier version is removed.
+        """
         fingerprint = _fingerprint(rule)
         same_subject = self._rules_with_same_subject(section, rule)
-        is_in_file = _first_with_fingerprint(same_subject, {fingerprint}) is not None
-        if is_in_file:
-            # The user may have written that copy, so it is not claimed as ours. Our earlier version can go.
+        has_copy = _first_with_fingerprint(same_subject, {fingerprint}) is not None
+        if has_copy:
+            # The user may have written that copy, so it is not claimed as ours.
             earlier_version = _first_with_fingerprint(same_subject, replaceable)
             if earlier_version is not None:
                 self._file.remove(earlier_version)
