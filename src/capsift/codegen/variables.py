@@ -26,9 +26,12 @@ class Variables:
         self.recorded: dict[str, Any] = {}
         """What each variable was in the recording."""
         self.typed: dict[str, Variable] = {}
-        """The variables for what the user typed, by their recorded text. An object may be found by such a name."""
+        """The variables for what the user typed, by their recorded text. `labels` is made from them."""
         self.harmless = {text.strip("-") for text in encryption.harmless}
-        """Random-looking text that is not a secret: multipart boundaries, IVs and tags."""
+        """Random-looking text that is not a secret: multipart boundaries, IVs and tags.
+
+        Each is kept without outer dashes, since a body adds some to its boundary.
+        """
         self._by_key: dict[Hashable, Variable] = {}
 
     def get(self, key: Hashable) -> Variable | None:

@@ -56,7 +56,8 @@ class AuthenticationFinder:
             return ComputedAuthentication("aws", key_id, region, service)
         if header or request.status == 401:
             return None
-        # Some recorders leave out the header. Chromium also merges a challenge and the repeated request into one entry.
+        # Some recorders leave out the header, so the rest infers it from other requests. There may be no 401 to go by:
+        # Chromium merges a challenge and the repeated request into one entry.
         kept = self._kept_by_browser.get(self._client_and_server(request))
         if kept:
             return kept
@@ -80,7 +81,11 @@ class AuthenticationFinder:
         return logins
 
     def _logs_in_without_credentials(self, request: Exchange) -> bool:
-        """Return whether a browser visited a login's address, sent nothing, and was let in with a new cookie."""
+        """Return whether a browser visited a login's address, sent nothing, and was let in with a new cookie.
+
+        It was let in if its redirects end on the same server, away from the login. A capture that shows a login of
+        another kind is taken to have none of this kind.
+        """
         is_visit = _is_fetched_by_browser(request) and says_login(request.target.path)
         if not is_visit or not request.response.header("set-cookie") or self._sessions.has_logins:
             return False
@@ -122,7 +127,7 @@ def _is_fetched_by_browser(exchange: Exchange) -> bool:
 
 
 def _has_new_cookie(challenged: Exchange, repeated: Exchange) -> bool:
-    """Return whether the repeated request has cookies from elsewhere. Then a login by form may have let it in."""
+    """Return whether the cookies changed although the challenge set none. Then a login by form may have let it in."""
     if challenged.response.header("set-cookie"):
         return False
     return challenged.request.header("cookie") != repeated.request.header("cookie")

@@ -48,10 +48,11 @@ _PLACE_PREFIXES = frozenset(
     "json form query multipart header cookie xml path ws sse bytes protobuf msgpack cbor stomp".split()
 )
 
+# Below, a pattern that ends in `\Z` is matched against the end of some text that precedes an occurrence.
 _QUOTES = "\"'`"
 _NAME = r"[\w$@.\[\]-]+"
 _LAST_NAME = regex(rf"(?<![\w$@.\[\]-]){_NAME}\Z")
-# A pattern that ends in `\Z` is matched against the text before an occurrence. This one is `=`, `:`, `=>` or the like.
+# `=`, `:`, `=>` or the like.
 _ASSIGNMENT = regex(r"(?:=>|:=|!?=+|:)\Z")
 # `<pin type="x">`
 _OPENING_TAG = regex(r"<(?:[\w.-]+:)?(?P<name>[A-Za-z][\w.-]*+)(?P<attributes>[^<>]*+)>\s*+(?:<!\[CDATA\[)?\Z")
@@ -185,6 +186,7 @@ class WeakSecret:
         if _WORD_BEFORE.search(occurrence.before) or _is_first_word_of_a_sentence(occurrence, label):
             return False
 
+        # Nothing else tells, so it is the secret unless it has a name such as `role`.
         return not _is_named_as_other_data(occurrence, label, name)
 
     def _is_announced_by(self, name: str) -> bool:
@@ -347,6 +349,7 @@ def _is_a_key(occurrence: Occurrence) -> bool:
 
 
 def _is_first_word_of_a_sentence(occurrence: Occurrence, label: str | None) -> bool:
+    """True if another word follows it, as in `Admin rights needed`. The caller has looked for a word before it."""
     if occurrence.is_recoded:
         return False
     # Without quotes, whatever follows a label's value may be the next field, as in `value=admin id=3`.

@@ -117,7 +117,8 @@ class StandIns:
         if not letters_and_digits:
             return b"x" * len(secret)
         generator = self._generator(letters_and_digits)
-        # The places of a digest's digits and capitals would confirm a guess of the password behind it.
+        # A stand-in usually keeps the places of digits and capitals. In a digest, they would confirm a guess of the
+        # password behind it.
         if _may_be_digest(letters_and_digits) and not secret.isdigit():
             scrambled = bytearray(_scrambled_freely(secret, generator))
         else:
@@ -133,6 +134,7 @@ class StandIns:
 
 
 def _may_be_digest(letters_and_digits: bytes) -> bool:
+    """True if it is long and has mixed case, as a digest in base64 does, or is long and has only digits."""
     has_one_case = letters_and_digits.islower() or letters_and_digits.isupper()
     return len(letters_and_digits) >= _MIN_DIGEST_LETTERS and not has_one_case
 

@@ -103,6 +103,9 @@ def _selects_operation(
 ) -> bool:
     """Return whether the parameter selects the operation.
 
+    On a front controller, a customary name is enough. Otherwise the parameter must vary or hold routes, its values must
+    differ in effect, and it must not come from a text box.
+
     `known_routers` are the routing parameters accepted so far. `is_front_controller` says that the path is a general
     entry point, such as `/index.php`.
     """
@@ -115,7 +118,7 @@ def _selects_operation(
     # A parameter that is always the same selects nothing, unless its value is plainly a route, as in `?r=/users`.
     are_routes = is_front_controller and is_in_query and all(_ROUTE.fullmatch(value) for value in values)
     varies = len(values) > 1 or len(calls_with_parameter) < len(calls)
-    if not varies and not are_routes:
+    if not (varies or are_routes):
         return False
 
     looks_like_router = has_routing_name or are_routes or _are_commands(values)
@@ -129,7 +132,8 @@ def _selects_operation(
 def _values_differ_in_effect(name: str, calls: list[Call], known_routers: list[str], is_likely: bool) -> bool:
     """Return whether the calls with one value of the parameter look like another operation than those with another.
 
-    If that `is_likely`, it holds unless the comparisons speak against it. Otherwise most of them must speak for it.
+    `is_likely` says that the parameter already looks like a router. Then DIFFERENT need only tie with SAME, even at
+    zero. Otherwise it needs a majority of all verdicts.
     """
     verdicts = Counter(islice(_compare_values(name, calls, known_routers), _MAX_COMPARISONS))
     if is_likely:

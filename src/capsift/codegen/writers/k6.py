@@ -62,7 +62,8 @@ class _K6Writer:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._taken = {*_RESERVED, *helpers_of("k6")}
-        self._action = "login" if plan.action_name == "login" else self._free_name(plan.action_name)
+        self._action_is_login = plan.action_name == "login"
+        self._action_name = "login" if self._action_is_login else self._free_name(plan.action_name)
         self._names: dict[str, str] = {}
         self._printer = Printer(self._name)
 
@@ -101,7 +102,8 @@ class _K6Writer:
             paragraphs += ["", "Caveats:", *(f"- {caveat}" for caveat in plan.caveats)]
         lines = []
         for paragraph in paragraphs:
-            text = "".join(escaped(character) if character != "\\" else character for character in paragraph)
+            # Captured text must not break out of the comment. A backslash cannot, so it needs no escape.
+            text = "".join(character if character == "\\" else escaped(character) for character in paragraph)
             lines += textwrap.wrap(text, WIDTH, initial_indent="// ", subsequent_indent="//   ") or ["//"]
         return "\n".join(lines)
 
@@ -130,7 +132,7 @@ class _K6Writer:
         """Return the functions for the login and the action, and the default one that calls them."""
         plan = self._plan
         login, action = plan.login, plan.action
-        if self._action == "login":
+        if self._action_is_login:  # then one function has all the steps
             login, action = plan.steps, []
         handed_on = [name for name in variables_needed(action) if name in variables_assigned(login)]
         functions = []
@@ -141,8 +143,8 @@ class _K6Writer:
             argument = "inputs" if variables_needed(login) else ""
             calls.append(f"{start}login({argument});")
         if action:
-            functions.append(self._function(self._action, action, []))
-            calls.append(f"{self._action}({_argument_of_action(action, handed_on)});")
+            functions.append(self._function(self._action_name, action, []))
+            calls.append(f"{self._action_name}({_argument_of_action(action, handed_on)});")
         self._printer.helpers.add("iteration")
         body = [f"{INDENT}iteration(() => {{", *(INDENT * 2 + call for call in calls), f"{INDENT}}});"]
         return [*functions, "\n".join(["export default function () {", *body, "}"])]

@@ -39,6 +39,7 @@ class ExportedFile(NamedTuple):
     """The frame that names the file, as numbered in the excerpt that tshark read. None if it is unknown."""
     complete: bool = True
     size_is_stated: bool = True
+    """Whether the traffic gives the file's size, so that `complete` accounts for a missing end."""
 
 
 @dataclass(frozen=True)

@@ -190,7 +190,7 @@ def _add_websocket_messages(attempt: Attempt, has_raw_bytes: bool, context: Read
         chunks = _after_heads(chunks)
     is_deflated = accepts_deflate(exchange.response.header("sec-websocket-extensions"))
     readers = {side: WebSocketReader(side, is_deflated, context.settings.max_body_bytes) for side in SIDES}
-    is_whole = attempt.tap.room > 0
+    is_whole = attempt.tap.room > 0  # a full tap drops any further bytes
     try:
         for chunk in chunks:
             for message in readers[chunk.side].feed(chunk.data, timestamp(chunk.time)):

@@ -2,6 +2,7 @@
 
 from .framework.protocol import PROTOCOLS, Protocol, SummaryInput
 
+# Each protocol's name in capsift, and that of its layer in tshark.
 _LAYERS = {
     "postgresql": "pgsql",
     "mysql": "mysql",
@@ -13,6 +14,7 @@ _LAYERS = {
     "ldap": "ldap",
     "radius": "radius",
 }
+# `chosen` holds the transactions of one protocol. Each protocol's setup, below, creates it.
 _VIEWS = {
     "statements": """
         SELECT server, if(statement = '', operation, statement) AS statement, count(*) AS requests,

@@ -11,7 +11,8 @@ from capsift.packets.index.packet_index import Excerpt, PacketIndex
 _UNUSUAL_LINK_LAYER = r"(?!(?:eth|sll|null|raw|loop|ipv?6?)(?::|$))"
 _LAYER_WITH_HANDSHAKE = r".*:(?:wg|esp|wlan|ppp|6lowpan):"
 _STATEFUL_STACK = re.compile(f"{_UNUSUAL_LINK_LAYER}|{_LAYER_WITH_HANDSHAKE}")
-# Only the last fragment of a datagram has a transport layer in the index.
+# IP packets without a transport layer. They include a datagram's earlier fragments, since the index gives that layer
+# only to the last.
 _FRAGMENTS = "SELECT frame FROM packets WHERE ip_version NOT NULL AND transport IS NULL AND frame BETWEEN ? AND ?"
 _FRAGMENT_LOOKBACK_FRAMES = 64
 

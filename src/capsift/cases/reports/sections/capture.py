@@ -39,6 +39,7 @@ def _facts(subject: Subject, state: CaptureState) -> Facts:
 
 
 def _rankings(summary: CaptureSummary) -> Rankings:
+    # A packet capture's rankings count bytes. Any other capture's count requests.
     format_amount = size if summary.has_packets else _requests
     charts = {}
     for title, ranking in summary.rankings.items():

@@ -51,14 +51,14 @@ def _attempts_until_success(dialogue: Dialogue) -> Iterator[Attempt]:
 
 
 def _has_form_of_login(command: re.Match[bytes]) -> bool:
-    """True if the whole value is two words. With more, it is data, unless its key says otherwise."""
-    if len(command["value"]) != int(command["length"]):
-        return False
-    return b" " not in command["password"] or bool(_KEY_OF_LOGIN.fullmatch(command["key"]))
+    """True if the value is one line of two words, or of more under a key such as `auth`."""
+    line_is_whole_value = len(command["value"]) == int(command["length"])
+    has_two_words = b" " not in command["password"]
+    return line_is_whole_value and (has_two_words or bool(_KEY_OF_LOGIN.fullmatch(command["key"])))
 
 
 def _is_read_back(dialogue: Dialogue, command: re.Match[bytes]) -> bool:
-    """True if the server soon returns an item under the command's key. It does not store a login."""
+    """True if the server soon returns an item under the command's key. Then it was data: a login is not stored."""
     return b"VALUE %b " % command["key"] in dialogue.server.data[:OPENING_BYTES]
 
 

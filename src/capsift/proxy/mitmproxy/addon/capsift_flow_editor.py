@@ -59,13 +59,13 @@ class FlowEditor:
 
     def edit_body(self, message: Any) -> None:
         """Rewrite the body. If it is streamed, for being too large, the flow only gets a comment that says so."""
-        for rule, rewrite in self._rewrites:
+        for rewrite_set, rewrite in self._rewrites:
             if not rewrite.changes_body_of(message):
                 continue
             if message.stream:
-                add_comment(self._flow, f"The body is above max_body_mb, so {rule.name} did not rewrite it")
+                add_comment(self._flow, f"The body is above max_body_mb, so {rewrite_set.name} did not rewrite it")
             else:
-                self._apply(rule, rewrite, message)
+                self._apply(rewrite_set, rewrite, message)
 
     def _block_cookies(self, message: Any, header: str) -> None:
         if "block-cookies" in self._tools and header in message.headers:
@@ -73,20 +73,20 @@ class FlowEditor:
             add_change(self._flow, "block-cookies")
 
     def _rewrite_head(self, message: Any) -> None:
-        for rule, rewrite in self._rewrites:
+        for rewrite_set, rewrite in self._rewrites:
             if rewrite.changes_head_of(message):
-                self._apply(rule, rewrite, message)
+                self._apply(rewrite_set, rewrite, message)
 
-    def _apply(self, rule: Rule, rewrite: Rewrite, message: Any) -> None:
+    def _apply(self, rewrite_set: Rule, rewrite: Rewrite, message: Any) -> None:
         try:
             with _time_limit():
                 changed = rewrite.apply(message)
         except (ValueError, TimeoutError, re.error) as error:
-            add_comment(self._flow, f"A rule of {rule.name} failed and was skipped ({type(error).__name__})")
+            add_comment(self._flow, f"A rule of {rewrite_set.name} failed and was skipped ({type(error).__name__})")
             return
         if changed:
-            add_hit(self._flow, rule, self._hits, sets_outcome=rewrite.changes_status)
-            add_comment(self._flow, f"Rewritten by {rule.name}")
+            add_hit(self._flow, rewrite_set, self._hits, sets_outcome=rewrite.changes_status)
+            add_comment(self._flow, f"Rewritten by {rewrite_set.name}")
 
 
 def _mapping_applies(rule: Rule, request: Any) -> bool:
