@@ -128,7 +128,10 @@ class UserDatabase:
 
 @contextmanager
 def _savepoint(db: sqlite3.Connection) -> Iterator[None]:
-    """Keep all of the block's changes or none, whether or not a transaction is open."""
+    """Keep all of the block's changes or none, whether or not a transaction is open.
+
+    If the block fails, an open transaction is rolled back whole, not just to the savepoint.
+    """
     db.execute("SAVEPOINT migration")
     try:
         yield

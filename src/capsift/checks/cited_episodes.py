@@ -43,20 +43,21 @@ FROM stalls JOIN time_split USING (stream) WHERE NOT from_client
 # A frame's episode is the call of which it is the request or the response. Any other frame's episode has no duration.
 _OF_FRAMES = """
 WITH cited AS (
-    SELECT frame, time, transport, stream FROM packets WHERE frame IN (SELECT unnest($frames))
+    SELECT frame AS cited_frame, time, transport, stream FROM packets WHERE frame IN (SELECT unnest($frames))
 ), frames_of_calls AS (
-    SELECT unnest([request_frame, response_frame]) AS frame, * FROM calls
+    SELECT unnest([request_frame, response_frame]) AS cited_frame, * FROM calls
 )
-SELECT frame AS cited_frame, coalesce(request_frame, frame) AS frame, cited.transport, cited.stream,
+SELECT cited_frame, coalesce(request_frame, cited_frame) AS frame, cited.transport, cited.stream,
     coalesce(f.client, c.client, '') AS client, coalesce(f.server, c.server, '') AS server,
     coalesce(f.server_port, c.server_port) AS port, coalesce(f.started, time) AS started,
     coalesce(f.ended, time) AS ended
-FROM cited LEFT JOIN frames_of_calls f USING (frame)
+FROM cited LEFT JOIN frames_of_calls f USING (cited_frame)
 LEFT JOIN connections c ON c.transport = cited.transport AND c.stream = cited.stream
 ORDER BY cited_frame, f.started DESC
 """
 
-# The calls of the same client to the same service that failed in the same way, or took at least half as long.
+# The calls of the example's client to the same service that are like it. If the example failed, they have its statement
+# and its error. Otherwise they took a noticeable time, and at least half as long as it did.
 _SIMILAR = f"""
 SELECT c.request_frame AS frame, c.transport, c.stream, client, server, server_port AS port, c.started, c.ended
 FROM calls c JOIN (FROM calls WHERE request_frame = $frame LIMIT 1) example USING (client, server, server_port)

@@ -27,7 +27,10 @@ class TokensWithOnePrefix:
         self._longest = max(map(len, self._tokens))
 
     def cut_off_end(self, data: bytes, start: int) -> int | None:
-        """Return where the word at `start` ends, if it is the beginning of one of the tokens and not all of it."""
+        """Return where the word at `start` ends, if it is the beginning of one of the tokens and not all of it.
+
+        The match must neither start nor end within a word, and must not be exactly the token's first part.
+        """
         starts_within_a_word = data[start - 1 : start].isalnum()
         if starts_within_a_word:
             return None
@@ -51,7 +54,7 @@ class TokensWithOnePrefix:
 def _is_first_part(token: bytes, length: int) -> bool:
     """True if so many bytes are the token's first part, perhaps with its separator. That is often an ordinary id."""
     separator = _SEPARATOR.search(token)
-    return separator is not None and length in separator.span()
+    return separator is not None and length in (separator.start(), separator.end())
 
 
 def _common_prefix_length(first: bytes, second: bytes) -> int:

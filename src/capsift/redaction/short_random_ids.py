@@ -22,18 +22,19 @@ _POINTS_PER_INNER_NUMBER = 2
 _MIN_POINTS = 4
 _MIN_POINTS_PER_CHARACTER = 0.35
 # A name in another language, such as `kazakhstan` or `kwalczyk92`, has many unusual pairs too.
-_MIN_POINTS_FOR_A_NAME = 6
+_MIN_POINTS_IF_NAME_LIKE = 6
 _MIN_POINTS_BESIDE_EVIDENCE = 2
 
 
 def is_short_random_id(text: str) -> bool:
     """True for `wur0giwgbk`, and false for `build2prod`.
 
-    Each unusual pair of letters is a point of evidence, and each number before a letter is two.
+    Each unusual pair of letters is a point of evidence, and each number before a letter is two. A text without such a
+    number could be a name, so it needs more points.
     """
     if not _SHORT_ID.fullmatch(text):
         return False
-    min_points = _MIN_POINTS if _DIGIT_BEFORE_LETTER.search(text) else _MIN_POINTS_FOR_A_NAME
+    min_points = _MIN_POINTS if _DIGIT_BEFORE_LETTER.search(text) else _MIN_POINTS_IF_NAME_LIKE
     return _points(text) >= max(min_points, _MIN_POINTS_PER_CHARACTER * len(text))
 
 

@@ -136,7 +136,7 @@ class StoreWriter:
         return decrypted.exchange
 
     def replace(self, index: int, exchange: Exchange) -> None:
-        """Like `put`, but the index may be taken. Only for a writer without a background thread."""
+        """Like `put`, but the store may already hold the index. Only for a writer without a background thread."""
         if self._db.execute("DELETE FROM contents WHERE idx = ?", (index,)).rowcount:
             self._may_have_unused_bodies = True
         if self._decryptor:

@@ -33,7 +33,7 @@ _SYN_RATE = 20
 _PING_RATE = 50
 _MANY_FLOWS_RATE = 50
 _FEW_FLOWS_RATE = 500  # higher, since a few flows at a moderate rate are usually media streams
-_TEXT_FEED_RATE = 10_000
+_MAX_FEED_RATE = 10_000  # from here on, even what looks like metrics or logs is reported
 # The fewest packets in all that are reported.
 _MIN_REFLECTED_PACKETS = 100
 _MIN_PACKETS = 200
@@ -74,6 +74,7 @@ _TYPES = {
 
 _FLOODS = f"""
 -- The flows that never became a conversation, except protocols that are often one-way.
+-- Silence is no sign of a flood if only one direction was captured, or between peers: those flows need no answer.
 WITH failed AS (
     SELECT transport, stream, saw_syn, one_way OR {IS_PEER_TRAFFIC} AS needs_no_answer FROM connections
     WHERE (state IN ('unanswered', 'refused', 'half_open') AND NOT {IS_ANSWERED_UDP}
@@ -101,6 +102,7 @@ windows AS (
     WHERE NOT is_multicast_or_broadcast(dst) GROUP BY ALL
     HAVING in_window >= {WINDOW_S} * CASE type
         WHEN 'reflection' THEN {_REFLECTION_RATE} WHEN 'syn' THEN {_SYN_RATE} WHEN 'icmp' THEN {_PING_RATE}
+        -- 'tcp' and 'udp': many flows lower the rate. UDP flows that need no answer are not counted.
         ELSE if(count(DISTINCT stream) FILTER (type = 'tcp' OR NOT needs_no_answer) >= {_MANY_FLOWS},
             {_MANY_FLOWS_RATE}, {_FEW_FLOWS_RATE}) END
 )
@@ -164,12 +166,13 @@ def floods(context: ThreatContext) -> Iterator[Finding]:
 
 
 def _is_feed(packets: NetworkContext, row: _Flood) -> bool:
-    """Return whether the packets are metrics or logs, rather than an attack."""
-    if not row.may_be_a_feed or row.peak_rate >= _TEXT_FEED_RATE:
+    """Return whether the packets are metrics or logs, rather than an attack.
+
+    At a low rate, the pattern of a feed is enough. At a higher one, the payloads must also be text.
+    """
+    if not row.may_be_a_feed or row.peak_rate >= _MAX_FEED_RATE:
         return False
-    if row.peak_rate < _FEW_FLOWS_RATE:
-        return True
-    return _has_text_payloads(packets, row)  # at this rate, the pattern of the traffic alone is not enough
+    return row.peak_rate < _FEW_FLOWS_RATE or _has_text_payloads(packets, row)
 
 
 def _has_text_payloads(packets: NetworkContext, row: _Flood) -> bool:

@@ -146,8 +146,9 @@ class Database:
             if "No space left" in message or "not enough space" in message:
                 raise ExecutionError(DISK_FULL) from None
             names_a_file = ".parquet" in message[:_ERROR_HEAD_LENGTH]
-            if isinstance(error, duckdb.ProgrammingError | duckdb.DataError) and not names_a_file:
-                raise  # a fault in our own SQL
+            is_bug_in_our_sql = isinstance(error, duckdb.ProgrammingError | duckdb.DataError) and not names_a_file
+            if is_bug_in_our_sql:
+                raise
             raise DamagedTable("A file of the packet index could not be read or written. Check the disk.") from error
 
 

@@ -41,7 +41,7 @@ _TABLE_NAME = re.compile(rf"\b({'|'.join(tables.PUBLIC + tables.PRIVATE)})\b")
 
 
 class Excerpt(NamedTuple):
-    """Some frames as a capture of their own, with the embedded secrets. Its stream numbers start again from 0."""
+    """Some frames as a capture of their own, with the embedded keys. Its stream numbers start again from 0."""
 
     file: Path
     frames: Sequence[int]
@@ -71,7 +71,7 @@ class PacketIndex:
         self.cache = cache
         self._db: Database | None = None
         self._attached_tables: set[str] = set()
-        self._with_duplicates = True
+        self._filters_duplicates = False
         self._open_databases: WeakSet[Database] = WeakSet()
         """Shared with the copies that `with_own_database` makes."""
 
@@ -166,14 +166,14 @@ class PacketIndex:
         """
         has_duplicates = self.summary.quality.duplicates > 0
         other = self.with_own_database()
-        other._with_duplicates = not has_duplicates  # without any, the tables need no filter
+        other._filters_duplicates = has_duplicates
         return other
 
     def attach(self, name: str) -> None:
         """Make a table available in `db`. `rows` does this for the tables that its query names."""
         db = self.db
         if name not in self._attached_tables:
-            tables.attach(db, self.folder, name, with_duplicates=self._with_duplicates)
+            tables.attach(db, self.folder, name, with_duplicates=not self._filters_duplicates)
             self._attached_tables.add(name)
 
     def leave_out(self, name: str, condition: str) -> None:

@@ -6,6 +6,7 @@ SUMMARY = Protocol(
     layers=("wg",),
     views={
         # A decrypted packet has the inner addresses in `src` and `dst`, and the peers in `outer_src` and `outer_dst`.
+        # `icmp` before `wg` is an ICMP error that quotes a message, which must not be counted again.
         "peers": """
             WITH messages AS (
                 SELECT frame, time, length, protocols, num("wg.type") AS kind,

@@ -43,9 +43,10 @@ def _may_be_id(name: str, value: str) -> bool:
 
 
 def issued_ids(sent: set[Secret], exchanges: Iterable[Exchange]) -> list[Secret]:
-    """Return those of the sent ids that a response gave by themselves. This reads the whole capture once.
+    """Return those of the sent ids that a server issued. This reads the whole capture once.
 
-    One that a response offers in a list is a choice, and one that the request held is only repeated.
+    A response issues an id if its request did not already hold it. An id that any response offers in a list is left
+    out, since it is a choice.
     """
     search = ValueSearch({secret.value for secret in sent})
     issued = set()

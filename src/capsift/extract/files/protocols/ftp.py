@@ -11,7 +11,9 @@ from capsift.extract.files.extractors import FILE_EXTRACTORS, ConnectionExtracto
 from capsift.extract.files.transfer import TransferredFile, stream_transfer
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 
-# The four ways to name a data connection's port. PORT and the reply to PASV give it as two bytes after the address.
+# The four ways to name a data connection's port, here 1025:
+#   PORT 10,0,0,1,4,1         227 Entering Passive Mode (10,0,0,1,4,1)
+#   EPRT |1|10.0.0.1|1025|    229 Entering Extended Passive Mode (|||1025|)
 _ANNOUNCEMENT = re.compile(
     rb"(?im)^(?:(?:227|PORT) \D*(?:\d+,){4}(?P<high_byte>\d{1,3}),(?P<low_byte>\d{1,3})"
     rb"|229 .*?\|\|\|(?P<epsv_port>\d{1,5})\|"

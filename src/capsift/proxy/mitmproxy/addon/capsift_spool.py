@@ -35,7 +35,7 @@ class _OpenFlow:
     streamed: dict[str, Buffer] = field(default_factory=dict)
     """A copy of each side's body so far, and of the `websocket` messages. mitmproxy keeps none of a stream."""
     arrivals: list[tuple[int, float]] = field(default_factory=list)
-    """The size of the response's body after each of its first chunks, and the time."""
+    """For each of the response's first chunks: the size of the body so far, and when the chunk arrived."""
     oversized: set[str] = field(default_factory=set)
     """The keys of `streamed` that have passed the limit."""
     changed: bool = False
