@@ -7,6 +7,6 @@ def main() -> None:
     with importing_without_gc():
         from . import program
 
-        program.with_all_commands()
+        program.with_all_commands()  # called here for its imports, so that they too run without collection
     collect_garbage_rarely()
     program.main()

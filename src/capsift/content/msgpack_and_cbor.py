@@ -38,7 +38,7 @@ class Packed(Decoder):
     """A body in one of the two formats. A subclass parses it, and implements `pack`."""
 
     def __init__(self, content: Content, value: Any) -> None:
-        """`value` is what the format's library gave. Raises ValueError if it is too deep, or refers to itself."""
+        """`value` is what the format's library gave. Raises ValueError if it is too deep or too large."""
         super().__init__(content)
         self.value = value
         self._size_left = _MAX_GROWTH * len(content.data)
@@ -137,12 +137,13 @@ class Packed(Decoder):
             return rewriter.text(value, name)
         if isinstance(value, bytes):
             return self._rewritten_bytes(value, rewriter, name)
-        if is_number(value) and _plain_number(value) == value:  # a number that JSON cannot hold is rewritten as text
+        is_json_number = is_number(value) and not isinstance(_plain_number(value), str)
+        if is_json_number:  # any other number is rewritten as text, at the end
             return rewritten_number(value, rewriter, name)
         if isinstance(value, Mapping):
             members = {}
             for key, item in value.items():
-                new_key = self._rewritten(key, rewriter, "name")
+                new_key = self._rewritten(key, rewriter, "name")  # a key counts as the value of a field called `name`
                 members[new_key] = self._rewritten(item, rewriter, member_name(value, str(key)))
             return members
         if type(value) in _SEQUENCES:

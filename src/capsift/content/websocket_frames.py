@@ -27,6 +27,7 @@ class WebSocketReader:
     """Decodes the WebSocket messages of one direction.
 
     Feed it one direction's bytes in order. It keeps one inflater, since the window may carry over.
+    `limit` is the most bytes that all its compressed messages together may inflate to.
     """
 
     def __init__(self, side: Side, deflate: bool, limit: int) -> None:

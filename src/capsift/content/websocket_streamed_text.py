@@ -1,6 +1,7 @@
 """Finds the texts that one side of a WebSocket streams in pieces, a few characters to a message.
 
 A *run* is the pieces of one text. A *document* is the parsed data of one event, and a message may hold several.
+A *turn* is a part of a run with no other message between its pieces. A *reading* is one way to join pieces into a text.
 """
 
 import re
@@ -17,8 +18,8 @@ from .decoders.streamed_answer import NewPieces
 from .text import looks_like_text
 from .websocket_message_editor import MessageEditor
 
-# A key of one of the known APIs, a string that starts or ends with a space, or a Japanese or Chinese character. A side
-# of a socket that has none of these is not parsed.
+# A sign of streamed text: a key of one of the known APIs, a string that starts or ends with a space, or a Japanese or
+# Chinese character, in UTF-8 or escaped.
 _SIGN = re.compile(
     rb'"(?:choices|candidates|delta|done|serverContent|toolCall)\\?"|" [^:]| \\?"[,}\]]|'
     rb"[\xe3-\xe9][\x80-\xbf]{2}|\\u[3-9]"
@@ -126,6 +127,7 @@ def socket_streams(messages: Sequence[WebSocketMessage]) -> list[SocketStream]:
 
 
 def _may_hold_piece(data: bytes) -> bool:
+    """Return whether the message may hold a piece of a text. A side that has no such message is not parsed."""
     if data.startswith(b" ") or data.endswith(b" ") or _SIGN.search(data):
         return True
     if looks_like_text(data):

@@ -46,7 +46,10 @@ def is_caption(field: Field) -> bool:
 
 
 def _is_about_a_secret(value: str) -> bool:
-    """True for `Password` and `Password needs 8 characters`, but not for `password123`."""
+    """True for `Password` and `Password needs 8 characters`, but not for `password123`.
+
+    A digit or a symbol makes it a password, unless it stands in a phrase.
+    """
     if not speaks_of_secret(value):
         return False
     is_phrase = " " in value and is_worded(value)

@@ -60,6 +60,7 @@ _SUSPICION_OF_KIND = {
 
 
 def _listed_names() -> dict[str, Suspicion]:
+    """Return the *listed* names: those in `names.toml` of the kinds above, which count at the end of a name."""
     suspicions = {}
     for kind, suspicion in _SUSPICION_OF_KIND.items():
         for name in names_of(kind):
@@ -94,7 +95,7 @@ _LAST_WORDS_OF_METADATA = frozenset(
     "policy rule rules length hint label title placeholder strength type mode required enabled expired expires expiry "
     "age at date time url link page error errors message msg status level count id name passwordless".split()
 )
-# What comes before `key`, `code` or `state` decides what it is.
+# What comes before `key`, `code` or `state` decides what it is. A *typed* code is one that a person types in.
 _BEFORE_HARMLESS_KEY = frozenset(
     "idempotency public publishable cache surrogate sort partition primary foreign websocket file object row".split()
 )
@@ -246,7 +247,11 @@ def words_of(name: str) -> list[str]:
 
 @lru_cache(maxsize=8192)
 def suspicion_of(name: str) -> Suspicion | None:
-    """Return what kind of secret the name announces. Its last word decides: `access_token` does, `token_type` not."""
+    """Return what kind of secret the name announces, if any.
+
+    The last words decide, qualifiers aside: `access_token` announces one, and `token_type` does not. Failing that, a
+    word for a password counts anywhere. A name that is only about a password, such as `password_hint`, announces none.
+    """
     name = name[-_LONGEST_NAME:]
     words = _folded_words(name)
     while len(words) > 1 and words[-1] in _QUALIFIERS:
@@ -283,7 +288,7 @@ def is_word_list(name: str) -> bool:
 
 
 def speaks_of_secret(text: str) -> bool:
-    """True if the text has a word for a password, in any language, or ends like the name of another secret."""
+    """True if the text has a word for a password, in any language, or ends in another name from `names.toml`."""
     words = _folded_words(text[:_LONGEST_NAME])
     if _has_password_word(words) or not _DOUBTFUL_PASSWORDS.isdisjoint(words):
         return True
@@ -325,7 +330,7 @@ def _endings(words: list[str]) -> list[str]:
 def _has_password_word(words: list[str]) -> bool:
     if _PASSWORD_STEM.search("".join(words)):
         return True
-    # A listed name may be several words, and may end at any word of this one.
+    # An entry of `password_words` may be several words, and may end at any word of the name.
     for end in range(1, len(words) + 1):
         if not _FOREIGN_PASSWORD_WORDS.isdisjoint(_endings(words[:end])):
             return True
@@ -333,7 +338,7 @@ def _has_password_word(words: list[str]) -> bool:
 
 
 def _suspicion_of_listed_name(words: list[str]) -> Suspicion | None:
-    """Return the suspicion of the longest name in `names.toml` that the words end with."""
+    """Return the suspicion of the longest listed name that the words end with."""
     for ending in _endings(words):
         suspicion = _SUSPICION_OF_FOLDED_NAME.get(ending) or _SUSPICION_OF_FOLDED_NAME.get(ending.removesuffix("s"))
         if suspicion:
@@ -351,6 +356,7 @@ def _is_metadata(words: list[str]) -> bool:
 
 
 def _suspicion_of_last_words(words: list[str]) -> Suspicion | None:
+    """Judge a name by this module's English words, of which the last may be a plural."""
     if not words:
         return None
     last = words[-1]

@@ -26,12 +26,12 @@ def may_follow(request: Exchange, redirect: Exchange, clients: Clients) -> bool:
 
 
 def likeliest_follower(redirect: Exchange, candidates: Iterable[Exchange]) -> Exchange | None:
-    """Return the candidate that followed the redirect, or None if there are none. They are in time order.
+    """Return the candidate that followed the redirect, or None if there are none. They must be in time order.
 
     Clients behind one NAT or proxy share an address. So of the requests that come at about the same time, the one
     is taken whose headers are most like those that the redirected client would send.
     """
-    rivals: list[Exchange] = []
+    rivals: list[Exchange] = []  # the first candidate, and those that came promptly after it
     for request in candidates:
         if rivals and not is_prompt(request, rivals[0].started):
             break
@@ -42,7 +42,7 @@ def likeliest_follower(redirect: Exchange, candidates: Iterable[Exchange]) -> Ex
 
 
 def is_prompt(request: Exchange, since: float | None) -> bool:
-    """Return whether the request came as soon after this time as one that follows a redirect does."""
+    """Return whether the request started at most `_PROMPT_S` after `since`. False if either time is unknown."""
     if request.started is None or since is None:
         return False
     return request.started - since <= _PROMPT_S

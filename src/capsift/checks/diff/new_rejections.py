@@ -39,7 +39,11 @@ def _new_rejections_of(
 def _has_failed_before(
     row: RequestSummary, pair: Pair | None, failed_before: list[RequestSummary], old: Outcomes
 ) -> bool:
-    """Return whether the first capture has the same failure, and from the counterpart's client if there is one."""
+    """Return whether the first capture already had the failure of `row`, a request of the second.
+
+    If the row has a counterpart there (`pair.old`), that request must have failed, or another of its client's on the
+    row's path. Without a counterpart, any client's failure on the path counts.
+    """
     on_same_path = [failed for failed in failed_before if failed.template == row.template]
     if pair is None:
         return bool(on_same_path)

@@ -27,6 +27,7 @@ _MAX_PAUSES_IN_BULK = 2
 """With more pauses, the turn is a stream."""
 
 # Each pause inside a turn, with the bytes of the turn before and after it. `frame` is the packet that ends the pause.
+# `packets.time_budget.pauses` describes the tables `steps`, `lead_times`, `waits` and `time_split`.
 _PAUSES = """
 WITH sent AS (
     SELECT stream, turn, frame, time, from_client, continues_turn, silence - transit AS seconds,
@@ -55,15 +56,16 @@ http1 AS (
         SELECT stream FROM details JOIN packets USING (frame)
         WHERE transport = 'tcp' AND "http.request.method" NOT NULL AND encrypted)
 ),
--- The pauses before an answer had reached its declared length.
+-- The pauses at which an answer may still have been short of its declared length. `h` is the last answer to begin.
 in_answers AS (
     SELECT p.* FROM pauses p ASOF JOIN http1 h ON p.stream = h.stream AND p.frame > h.response_frame
     WHERE NOT from_client AND bytes_before < declared_bytes + {_MAX_HEADER_BYTES}
 ),
--- The pauses before a request's last frame.
+-- The pauses before a request's last frame. With pipelining, a pause may lie between two requests, so only those
+-- before an unanswered request count.
 in_requests AS (
     SELECT p.* FROM pauses p ASOF JOIN http1 h ON p.stream = h.stream AND p.frame <= h.request_frame
-    WHERE from_client AND NOT (may_be_pipelined AND h.response_frame NOT NULL)
+    WHERE from_client AND (NOT may_be_pipelined OR h.response_frame IS NULL)
 ),
 -- The long pauses in the middle of much data, on connections without long polls or event streams.
 in_bulk AS (

@@ -54,7 +54,8 @@ class Compressed(Decoder):
         coding = coding_of(data)
         if not coding or not content.may_hold_content or _is_large_archive(data, coding):
             return None
-        # zlib's header is so short that other data has it by chance. Only its checksum is proof.
+        # zlib's header is so short that other data has it by chance. So a zlib stream that breaks off or is damaged
+        # is taken for other data, unless it ends in a flush.
         is_proved_by_header = coding != "deflate"
         try:
             return cls(content, coding, decompress(data, coding, content.max_unpacked))
@@ -107,7 +108,7 @@ class Compressed(Decoder):
 
 
 def _is_large_archive(data: bytes, coding: str) -> bool:
-    """Return whether it is a download, such as a .tar.gz, that is large and no text. Those are left packed."""
+    """Return whether it is large gzip or zlib that holds no text, such as a .tar.gz. Those are left packed."""
     if len(data) <= _LARGEST_BINARY or coding == "zstd":
         return False
     try:
@@ -120,7 +121,7 @@ def _is_large_archive(data: bytes, coding: str) -> bool:
 
 
 def is_unreadable(data: bytes) -> bool:
-    """Return whether the data is compressed, and is damaged or unpacks past the limit."""
+    """Return whether the data is compressed and yields nothing: it is damaged, cut too early or over the limit."""
     if not coding_of(data):
         return False
     decoded = Compressed.read(Content(data))

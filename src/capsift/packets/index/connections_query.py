@@ -26,8 +26,8 @@ WITH totals AS (
         bool_or(encrypted) AS encrypted
     FROM packets WHERE stream IS NOT NULL GROUP BY ALL
 ), deepest AS (
-    -- The protocol of the most deeply dissected frame. The shift makes one sort key of the depth and, among
-    -- equally deep frames, the earliest.
+    -- The protocol of the most deeply dissected frame, and of the earliest if several are equally deep. The shift
+    -- puts both criteria in one sort key.
     SELECT transport, stream, arg_max(protocol, (depth::BIGINT << 40) - frame) AS dissected_as
     FROM (SELECT frame, protocol, depth FROM frames WHERE depth >= 0) JOIN numbered USING (frame) GROUP BY ALL
 ), named AS (
@@ -38,8 +38,8 @@ WITH totals AS (
     WHERE "tls.handshake.extensions_server_name" IS NOT NULL OR "http.host" IS NOT NULL GROUP BY ALL
 )
 SELECT transport, stream, client, client_port, server, server_port, server_name,
-    -- Wireshark picks a dissector by port, so the first bytes take priority unless it found something more specific.
-    -- `opening` is set only where the first payload looks like HTTP, TLS or SSH on an unusual port.
+    -- `opening` is set only where the first payload looks like HTTP, TLS or SSH on an unusual port. Wireshark picks a
+    -- dissector by port, so `opening` wins unless Wireshark agrees: it too found encryption, or a protocol over HTTP.
     CASE WHEN opening IS NULL OR (opening = 'tls' AND encrypted) THEN coalesce(dissected_as, transport)
         WHEN opening LIKE 'http%' AND dissected_as IN ('http2', 'grpc', 'websocket') THEN dissected_as
         ELSE opening END AS protocol,
