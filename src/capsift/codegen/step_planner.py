@@ -44,7 +44,7 @@ class StepPlanner:
         self.notes: list[str] = []
         """Caveats about the request, each as the end of a sentence."""
         self.is_incomplete = False
-        """Whether a caveat says already that the step is not the recorded request."""
+        """Whether a note explains why the step differs from the recorded request, so the rehearsal need add none."""
         self._templates = Templates(link, holes, self.notes)
         self._has_live_url = False
 
@@ -60,7 +60,8 @@ class StepPlanner:
         step.body = self._body()
         step.headers = self._headers(is_target)
         step.url = self._url()
-        self.is_incomplete = bool(self.notes)  # the notes so far are about the parts that the rehearsal compares
+        # Each note so far is about the URL, a header or the body, which the rehearsal compares with the recording.
+        self.is_incomplete = bool(self.notes)
         step.cookies = self._cookies_outside_the_jar()
         self._note_what_is_lost()
         self._note_doubtful_inputs()
@@ -75,16 +76,18 @@ class StepPlanner:
             key_id = variables.required(computed.user, "aws_access_key_id", key=("aws", "", "id"))
             secret = variables.required("", "aws_secret_access_key", key=("aws", "", "secret"))
             return Authentication("aws", key_id, secret, computed.region, computed.service)
-        key = (computed.scheme, self._exchange.target.address)  # each server has credentials of its own
+        # Parameters with the same key are one parameter. A hidden or unknown user is keyed by its server. So is an
+        # unknown password; a known one is keyed by its value.
+        server = (computed.scheme, self._exchange.target.address)
         if computed.user and not variables.redactor.would_hide(computed.user):
             user = variables.optional(computed.user, "username")
         else:
-            user = variables.required(computed.user, "username", key=(*key, "user"))
-        password = variables.required(computed.password, "password", key=computed.password or (*key, "password"))
+            user = variables.required(computed.user, "username", key=(*server, "user"))
+        password = variables.required(computed.password, "password", key=computed.password or (*server, "password"))
         return Authentication(computed.scheme, user, password)
 
     def _captured_basic(self) -> Authentication | None:
-        """Return the authentication for a Basic header whose name and password are both the user's."""
+        """Return the authentication for a Basic header whose name and password were both entered by the user."""
         basic_parts = [sent for sent in self._link.inputs if sent.field.kind == "basic"]
         parts = [part for part in basic_parts if part.field.steps[0] == ("header", "authorization")]
         if [part.source.kind for part in parts] != ["user", "user"]:
@@ -114,7 +117,11 @@ class StepPlanner:
         return self._templates.expression(escaped)
 
     def _live_url(self) -> Expression | None:
-        """Return the URL as a live redirect or a live form gives it, where that is how the browser came by it."""
+        """Return an expression that takes the URL from an earlier live reply, or None to use the recorded URL.
+
+        It is the `Location` of a redirect that the script receives, or the action of a submitted form if a part of
+        that may differ between runs.
+        """
         context = self._link.context
         if context.continues and self._holes.is_sent(context.continues.index):
             index = context.continues.index
@@ -202,7 +209,11 @@ class StepPlanner:
         return self._templates.value(field)
 
     def _referer(self, referer: str) -> Expression:
-        """Return the live URL of a form's page if that has holes, and else the recorded one without what is secret."""
+        """Return the value of the Referer header.
+
+        If it names the page of the submitted form, and that page's URL has holes, it is the page's live URL. Otherwise
+        it is the recorded one, cut back to its path or its origin if that is needed to leave a secret out.
+        """
         submission = self._link.context.submission
         for link in self._earlier:
             index = link.exchange.index
@@ -308,7 +319,10 @@ def _sources_in_url(link: Link) -> list[ValueSource]:
 
 
 def _may_come_from_page(source: ValueSource) -> bool:
-    """Return whether a part of a form's URL may change, other than as the id of an object that the script creates."""
+    """Return whether a part of a form's URL should be read from the live page: it varies, or is in doubt.
+
+    The id of an object that the script creates varies too, but the script already has it.
+    """
     if source.doubt:
         return True
     return source.kind != "constant" and source.created_by is None

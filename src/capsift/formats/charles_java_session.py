@@ -46,7 +46,7 @@ def _new_collector(source: BytesIO) -> Any:
     from javaobj.v2.beans import JavaInstance
 
     class Transaction(JavaInstance):
-        # The parser sets this on whatever a transformer makes, and would then not read the fields.
+        # The parser sets this to True on whatever a transformer makes, and then skips the fields. Keep it False.
         is_external_instance = property(lambda self: False, lambda self, value: None)
 
     class Collector(ObjectTransformer):

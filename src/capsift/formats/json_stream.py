@@ -198,7 +198,8 @@ class JsonStream:
         """Return the position after the malformed value that starts here, found by counting brackets.
 
         `next_item` is given for an item of a list, and matches the start of the item after it. A stray quote or a lost
-        bracket misleads the count, so an item ends there at the latest.
+        bracket misleads the count. So an item's counted end is trusted only if what follows it fits a list, and the
+        item ends where the next one starts at the latest.
         """
         while True:
             next_start = next_item.search(self._buffer, self._position) if next_item else None
@@ -243,9 +244,9 @@ class JsonStream:
             limit = self._context.settings.max_body_mb
             raise EntryTooLarge(f"one entry is far past the body limit of {limit} MB (max_body_mb)")
         # A value is parsed again after each fill. Doubling the buffer keeps the total time for a long one linear.
-        room = self._longest_value - self._unread + _CHUNK
-        size_to_double = min(self._unread, room)
-        chunk = self._stream.read(max(_CHUNK, size_to_double))
+        # It grows by at least one chunk, and to at most one chunk past the limit.
+        room = self._longest_value + _CHUNK - self._unread
+        chunk = self._stream.read(max(_CHUNK, min(self._unread, room)))
         if not chunk:
             return False
         self._buffer = self._buffer[self._position :] + self._decode(chunk)

@@ -16,7 +16,8 @@ from .lazy_regexes import bytes_pattern, regex
 _LETTER = rb"(?:[A-Za-z0-9]|[\xc3-\xd3][\x80-\xbf])"
 # `@example.com`, with a group for the domain.
 _DOMAIN = regex(rb"@((?:(?:%s|-){1,63}+\.){1,8}(?:xn--[a-z0-9]++|[A-Za-z]{2,24}+))(?![\w(])" % _LETTER)
-# The local part is matched backwards from the `@`, so this pattern reads from right to left.
+# The local part is matched backwards from the `@`, so this pattern reads from right to left. It takes an ASCII
+# character of a name, a UTF-8 letter with its two bytes swapped, or the apostrophe of `o'neil` or `d'arcy`.
 _REVERSED_LOCAL_PART = regex(rb"(?:[\w.+-]|[\x80-\xbf][\xc3-\xd3]|(?<=[A-Za-z])'(?=[OoDd]\b))++")
 _MAX_LOCAL_PART = 128
 _PRIVATE_SUFFIXES = frozenset("test example invalid localhost local localdomain internal corp lan home".split())
@@ -36,13 +37,15 @@ _PHONE_WORDS = (
 )
 # The pattern is matched against bytes, so what is optional needs a group even if it is one character.
 _EAST_ASIAN_LABEL = "(?:手机|电话|電話)(?:号|号码|番号)?"
-# The word ends a name, in any style of writing names. `hotel` and `phone_id` are no labels.
+# A label is a name whose last word is a phone word, as in `home_phone` or `homePhone`. A plural, "number", a digit or
+# a bracket may follow: `phones`, `tel_no`, `phone2`, `user[phone]`. `hotel` and `phone_id` are no labels.
 _LABEL = (
     rf"(?:(?:^|[^A-Za-z])(?i:{_PHONE_WORDS}|(?:home|work|mobile)phone)|[a-z](?:{_PHONE_WORDS.title()})|{_EAST_ASIAN_LABEL})"
     r"(?i:s|[ _.-]?(?:numbers?|nummer|num|no|nr))?[0-9]?\]?"
 )
 _QUOTE = r"""["']?"""
-# From the label to the value: a colon or `=`, the end of a tag, or the `value` of an input or of a pair.
+# What lies between a label and its number. The first line is for a separator, as in `phone: N`, `<tel>N`, `Tel. N`,
+# `tel://N`, `"phones": ["N` or `"phone": {"number": "N`. The second is for a later `value`: `name="phone" value="N`.
 _TO_VALUE = (
     rf"(?:{_QUOTE}\s*(?:\.?:|[=>]|：|\. )\s*(?:\[\s*|//|\{{\s*\"(?:number|value)\"\s*:\s*|(?:</?\w+>\s*){{1,3}})?"
     rf"""|["'][^<>{{}}]{{0,80}}?\bvalue{_QUOTE}\s*[:=]\s*){_QUOTE}"""

@@ -27,7 +27,11 @@ def to_json(value: Any) -> str:
 
 
 def finish(reply: Record, redactor: Redactor, room: int, max_chars: int = MAX_REPLY_CHARS) -> Record:
-    """Mask the reply, and fill its `Page` up to about `room` characters in all. It never exceeds `max_chars`."""
+    """Return the reply masked, with its `Page` turned into a list of the items that fit.
+
+    `room` is the size to aim for: the page takes items until the whole reply has about that many characters.
+    `max_chars` is the hard limit, past which lists and strings are clipped.
+    """
     if not isinstance(reply, Record):
         raise TypeError("A reply is a Record, since its keys are not masked.")
     data = Record()

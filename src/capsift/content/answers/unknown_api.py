@@ -17,7 +17,10 @@ _UNSPACED_TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,4}")
 
 
 def add_guessed_runs(answer: Answer, events: list[Event]) -> None:
-    """Add a text to the answer for each JSON path at which the events have short strings that read as its pieces."""
+    """Add a run of text to the answer for each JSON path whose strings, event after event, read as pieces of a text.
+
+    The events `{"out": "Hel"}`, `{"out": "lo"}` and `{"out": " there"}` give the run `out`, which is "Hello there".
+    """
     pieces_by_path = defaultdict(list)
     for number, event in enumerate(events):
         if event.is_broken or event.data == "[DONE]":
@@ -32,7 +35,7 @@ def add_guessed_runs(answer: Answer, events: list[Event]) -> None:
 
 
 def _are_pieces_of_a_text(pieces: list[Piece]) -> bool:
-    """Return whether the strings are short, and many of them look cut from a text."""
+    """Return whether there are several strings, mostly short, and enough of them look cut from a text."""
     if len(pieces) < _MIN_PIECES or median_length(pieces) > _MAX_MEDIAN_LENGTH:
         return False
     cut_count = sum(looks_cut_from_a_text(piece.text) for piece in pieces)

@@ -39,6 +39,7 @@ def logins(packets: PacketCapture, account_by_password: dict[str, str]) -> Itera
     """Yield the logins of the connections that begin as plain HTTP. Those inside a tunnel are marked as encrypted.
 
     `account_by_password` has the passwords that were recognised from their context and not from their field's name.
+    An account is empty if it is not known.
     """
     for (stream,) in packets.index.rows(_LIKELY_STREAMS):
         connection = packets.payloads.get("tcp", stream)
@@ -49,16 +50,21 @@ def logins(packets: PacketCapture, account_by_password: dict[str, str]) -> Itera
 def _logins_in(connection: Connection, max_body_bytes: int, account_by_password: dict[str, str]) -> Iterator[Login]:
     for exchange in exchanges.exchanges(connection, max_body_bytes):
         # The connection knows the port and the encryption better than the URL, which may name a host beyond a proxy.
-        client, server = connection.ends
-        if str(client) != exchange.client_address:
-            server = client  # the connection's roles were guessed the wrong way round
+        guessed_client, guessed_server = connection.ends
+        is_guess_right = str(guessed_client) == exchange.client_address
+        server = guessed_server if is_guess_right else guessed_client
+        # A CONNECT request travels in the clear, before the TLS of the tunnel that it opens.
         is_encrypted = TLS in connection.layers and exchange.method != "CONNECT"
         for login in _logins_of(exchange, account_by_password):
             yield replace(login, port=server.port, encrypted=is_encrypted, transport="tcp", stream=connection.number)
 
 
 def _logins_of(exchange: Exchange, account_by_password: dict[str, str]) -> list[Login]:
-    """Return the exchange's logins, including forms that submit one of the passwords in `account_by_password`."""
+    """Return the exchange's logins.
+
+    If none is a form login, a submission counts as one when it holds a password of `account_by_password`, along with
+    that password's account if it is known.
+    """
     logins = exchange_logins.logins(exchange)
     if not account_by_password or any(login.kind == "form" for login in logins):
         return logins

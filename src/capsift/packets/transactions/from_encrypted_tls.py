@@ -89,6 +89,7 @@ def _application_data(packets: list[_Packet]) -> list[_Packet]:
 
 
 def _is_control(packet: _Packet) -> bool:
+    """Return whether it is a handshake message, or small enough for an HTTP/2 control frame or a client's alert."""
     if packet.is_handshake:
         return True
     if packet.may_be_http2:

@@ -6,6 +6,7 @@ from capsift.redaction.lazy_regexes import regex
 
 from .label import Label, Standing, Text, as_text, matches_at_signs
 
+# A sign is a quick pattern for where a sentence starts. The exact patterns below are tried only there.
 # `verification code is 1`
 _CODE_SIGNS = (r"(?i:(?:verification|security|login|sign-in|confirmation|one-time) code) is:? \d",)
 # `Your new password is `
@@ -14,7 +15,7 @@ SIGNS = _CODE_SIGNS + _PASSWORD_SIGNS
 
 # `verification code is: 123456`
 _CODE = regex(rb"[A-Za-z -]{1,24}+:? ?(\d{4,10}+)")
-# The password is the last word of its sentence or line.
+# `Your new password is hunter22.` The password is the last word of its sentence, line or HTML element.
 _PASSWORD = regex(rb"[A-Za-z ]{1,40}? is:? ([^\s<]{6,64}?)(?:\.\s|\.?(?:[\r\n<]|\Z))")
 
 

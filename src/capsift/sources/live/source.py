@@ -39,7 +39,10 @@ class LiveSource(Source):
         """The indexes of the requests that this call has shown, until `_save_seen` records them."""
         self._proxy_answered = False
         self._tail_read = read_positions.current_read()
-        """Set if the reader keeps its own record of what it has been shown. Otherwise the session's is used."""
+        """Set if the caller follows the session with a `Tail`, which has its own record of the requests seen.
+
+        Otherwise the record in the stored session is used.
+        """
         with ExitStack() as stack:
             folder = self._lock_session(settings, stack)
             # Clearing the session changes its id, which makes a result that was kept from this call stale.
@@ -94,7 +97,7 @@ class LiveSource(Source):
         self._read_proxy("forced" if force else "now")
 
     def _read_proxy(self, freshness: Freshness) -> None:
-        """Add the proxy's rows to the stored session. A failure is only noted, unless the stored session is empty."""
+        """Add the proxy's rows to the stored session. A failure is noted, and raised too if the session is empty."""
         self._lock.has_read_proxy = True
         try:
             self._read_notes = proxy_for(self.settings).read(self._session.keep, freshness)

@@ -12,8 +12,9 @@ _ROUTINE_STATUSES = (401, 407, 486, 487, 603)
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
-    # Over TCP a frame may hold several messages. Each has a Call-ID and a CSeq, such as `2 INVITE`. A request takes
-    # the next of the frame's methods, which its CSeq repeats, and a response takes the next of its statuses.
+    # Over TCP a frame may hold several messages, and tshark gives one list for each field. Every message has a Call-ID
+    # and a CSeq, such as `2 INVITE`, but only requests have a method, and only responses a status. So a message is
+    # taken for a request if its CSeq names the next unused method, and otherwise for a response.
     methods = deque(frame.all("sip.Method"))
     statuses = deque(zip(frame.numbers("sip.Status-Code"), frame.all("sip.Status-Line"), strict=False))
     for call_id, cseq in zip(frame.all("sip.Call-ID"), frame.all("sip.CSeq"), strict=False):
