@@ -15,7 +15,13 @@ from capsift.tools.framework.definition import Tool
 _CALL = re.compile(
     r"""
     (?P<tool> [a-z_]+ )
-    (?: \( (?P<arguments> (?: \w+ (?: = (?: [\w.]+ | "[\w .=-]*" ) )? (?: ,[ ] )? )* ) \) )?
+    (?: \(
+        (?P<arguments> (?:
+            \w+                                     # a name,
+            (?: = (?: [\w.]+ | "[\w .=-]*" ) )?     # perhaps with a bare or quoted value
+            (?: ,[ ] )?
+        )* )
+    \) )?
     """,
     re.VERBOSE,
 )

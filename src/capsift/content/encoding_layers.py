@@ -61,7 +61,7 @@ def _outer_layer(data: bytes) -> tuple[Codec, bytes] | None:
 
 
 def _is_meaningful(data: bytes) -> bool:
-    """Return whether the data is text, a binary structure such as protobuf, or something compressed."""
+    """Return whether the data is text, a structure such as protobuf, compressed, or one binary codec away from text."""
     if printable(data) or coding_by_magic(data) or guess_message(data):
         return True
     if decode(Content(data)).kind in _STRUCTURES:
@@ -77,7 +77,9 @@ def remove_named(data: bytes, names: list[str], arguments: Arguments, decrypt: C
     result: Any = data
     for name in names:
         try:
-            if name == AES and isinstance(result, bytes):
+            if not isinstance(result, bytes):  # `jwt` or `protobuf` was not the last step
+                raise ValueError("the step before it gave no bytes")
+            if name == AES:
                 result = decrypt(result)
             else:
                 result = _apply(name, codecs.get(name), result, arguments)
@@ -108,10 +110,8 @@ def _codec_named(name: str) -> Codec:
     raise InvalidParameter(f"There is no encoding {name}.{suggestion(name, known)} Choose from {', '.join(known)}.")
 
 
-def _apply(name: str, codec: Codec | None, data: Any, arguments: Arguments) -> Any:
+def _apply(name: str, codec: Codec | None, data: bytes, arguments: Arguments) -> Any:
     """Apply one step: a codec or, without one, `jwt` or `protobuf`. Raises ValueError if it does not fit the data."""
-    if not isinstance(data, bytes):
-        raise ValueError("the step before it gave no bytes")
     if codec is None:
         parsed = _as_jwt(data) if name == _JWT else guess_message(data)
         if parsed is None:

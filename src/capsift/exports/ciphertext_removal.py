@@ -12,7 +12,7 @@ def without_ciphertext(exchange: Exchange, sanitizer: Sanitizer) -> Exchange:
     """
     for place in exchange.encrypted:
         if place.is_in_url:
-            continue
+            continue  # a URL cannot be dropped, and no header describes it
         is_in_body = place.message is None
         is_still_encrypted = bool(place.failure)
         if is_still_encrypted:

@@ -14,6 +14,7 @@ ROUNDING_S = 0.002
 _CLOCK_SLACK_S = 0.03
 # A reply that is held back this long may be waiting to echo the next request, so it gets no such benefit.
 _LONG_POLL_S = 1
+# How many WebSocket messages are searched backwards for the last one that the client sent.
 _RECENT_MESSAGES = 49
 
 _REQUEST = 0
@@ -22,7 +23,7 @@ _FIRST_MESSAGE = 2
 
 
 class Moment(NamedTuple):
-    """When a message was sent. Moments sort in time order."""
+    """When a message counts as known. Moments sort in time order."""
 
     time: float
     exchange: int
@@ -42,7 +43,10 @@ class Moment(NamedTuple):
 
 
 def moment(store: ExchangeStore, exchange: Exchange, side: Side, message_number: int | None = None) -> Moment:
-    """Return when the request, the response or one WebSocket message of an exchange was sent."""
+    """Return when the request, the response or one WebSocket message of an exchange counts as known.
+
+    What the server sent counts as a little earlier than recorded. No WebSocket message comes before the response.
+    """
     start = exchange.started
     if start is None:
         start = _start_of_neighbour(store, exchange.index)

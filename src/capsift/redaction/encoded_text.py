@@ -33,9 +33,9 @@ def _decoded_words(value: str) -> str:
     text = printable(from_base64(value) or b"") or ""
     if not _WORDS.fullmatch(text) or _WORD_LIST.fullmatch(text) or is_opaque(text.lstrip("/")):
         return ""
-    # The last word may name a secret that lies elsewhere, as in `/db/password`. Any other may be followed by one.
     *earlier_words, last_word = _WORD_SEPARATOR.split(text)
-    if any(map(speaks_of_secret, earlier_words)):
+    if any(map(speaks_of_secret, earlier_words)):  # the secret may follow, as in `password hunter2`
         return ""
+    # A path such as `/db/password` only says where a secret lies. A phrase such as `my password` may itself be one.
     names_itself_a_secret = "/" not in text and speaks_of_secret(last_word)
     return "" if names_itself_a_secret else text

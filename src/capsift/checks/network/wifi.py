@@ -67,9 +67,9 @@ WITH frames AS (
 -- point sends message 3 only if the key was right, and until then the station keeps repeating message 2.
 stations AS (
     SELECT station, access_point, bool_or(contains(protocols, ':wps')) AS used_wps,
-        coalesce(max(frame) FILTER (step >= 3), 0) AS keyed_frame,
-        max(time) FILTER (step = 2) - min(time) FILTER (step = 2) AS keying_s,
-        bool_or(reason IN {_FAILURE_REASONS}) AS has_reason
+        coalesce(bool_or(step >= 3), false) AS key_was_accepted,
+        max(time) FILTER (step = 2) - min(time) FILTER (step = 2) AS repeating_s,
+        coalesce(bool_or(reason IN {_FAILURE_REASONS}), false) AS has_failure_reason
     FROM frames GROUP BY ALL
 ),
 -- The last time that each station authenticated and associated, with any access point.
@@ -83,12 +83,13 @@ failures AS (
     SELECT *, CASE
         WHEN kind IN {(*_ASSOCIATION_RESPONSES, _AUTHENTICATION)} AND status NOT IN {_ROUTINE_STATUSES} THEN 'status'
         WHEN kind IN {_DISCONNECTIONS} AND reason IN {_FAILURE_REASONS} THEN 'reason'
+        -- A disconnection has given the reason, so the two signs below would only repeat it.
+        WHEN has_failure_reason THEN NULL
         -- WPS ends with an EAP failure even when it works.
         WHEN eap = {_EAP_FAILURE} AND NOT used_wps THEN 'eap'
-        WHEN step = 2 AND keyed_frame = 0 AND keying_s >= {_MIN_RETRY_S} THEN 'handshake' END AS sign
+        WHEN step = 2 AND NOT key_was_accepted AND repeating_s >= {_MIN_RETRY_S} THEN 'handshake' END AS sign
     FROM frames JOIN stations USING (station, access_point) JOIN successes USING (station)
-    -- A disconnection that gives the reason says the same as these two.
-    WHERE sign NOT NULL AND NOT (sign IN ('eap', 'handshake') AND coalesce(has_reason, false))
+    WHERE sign NOT NULL
 )
 SELECT station, access_point, sign, coalesce(status, reason) AS code, count(*) AS count,
     coalesce(max(if(sign = 'status', associated_frame, authenticated_frame)) > max(frame), false) AS joined_later,

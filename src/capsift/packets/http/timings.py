@@ -26,6 +26,7 @@ def add_frames_and_times(exchange: Exchange, transaction: Transaction) -> None:
 
 
 def _add_timings(exchange: Exchange, sent: list[Piece], received: list[Piece], started: float) -> None:
+    # A response may be stamped earlier than its request, which must not give negative timings.
     response_times = [max(part.time, started) for part in received]
     response_started = min(response_times)
     response_ended = max(response_times)

@@ -24,8 +24,9 @@ _NEIGHBOURS = 256
 _CHECKSUM_OFFSETS = {ICMP: 2, TCP: 16, UDP: 6, ICMPV6: 2}
 _CHECKSUM_SIZE = 2
 
-# Only the fragment that completes a datagram has a transport layer, and in a tunnel it has the inner addresses.
-# A frame whose IP header is damaged or cut has MAC addresses in `src` and `dst`.
+# The pairs of hosts that may have sent fragments: those with an IP packet that shows no transport layer. Only the
+# fragment that completes a datagram shows one, and in a tunnel that fragment has the inner addresses.
+# Frames whose IP header is damaged or cut are left out. They have MAC addresses in `src` and `dst`.
 _FRAGMENTING_HOSTS = """
 SELECT DISTINCT src, dst FROM packets
 WHERE ip_version NOT NULL AND transport IS NULL AND src IS DISTINCT FROM src_mac AND dst IS DISTINCT FROM dst_mac
@@ -218,7 +219,8 @@ class DatagramRedaction:
     def _mask_ip_payload(self, hosts: Hosts, protocol: int, data: bytes, offset: int, is_end: bool) -> _Masked:
         """Mask the bytes at this offset of an IP payload. `is_end` says that none follow them.
 
-        What a search finds is always hidden. So is what the connection hides, or else any secret cut at an edge.
+        A later fragment of a TCP segment is hidden whole. In other bytes, the secrets that a search finds are hidden,
+        and so is what `_mask_in_connection` hides. Where that cannot judge them, any secret cut at an edge is hidden.
         """
         is_start = offset == 0
         if protocol == TCP and not is_start:  # without the TCP header, its place in the connection is unknown
@@ -246,8 +248,8 @@ class DatagramRedaction:
     def _mask_in_connection(self, segment: TransportSegment) -> _Masked | None:
         """Mask the payload as it is masked in its connection.
 
-        If the connection lacks these bytes, they are hidden whole, provided that they may hold a login. Returns None
-        for any other payload, and for a connection whose bytes the index does not keep, as for ciphertext and DNS.
+        A payload that is not found there is hidden whole if it may hold a login, and otherwise gives None. The result
+        is also None, login or not, if the index keeps none of the connection's bytes, as for ciphertext and DNS.
         """
         payload = segment.payload
         streams = self._half_streams(segment)
