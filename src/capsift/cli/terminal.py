@@ -25,6 +25,7 @@ def progress_bar(job: Job) -> Live:
 
 
 def render(outcome: Outcome, tool_name: str, commands: NextCommands) -> None:
+    """Print the reply to stdout, or a failed call's error to stderr."""
     console = Console(stderr=not outcome.succeeded, markup=False, emoji=False, highlight=False, soft_wrap=True)
     if not outcome.succeeded:
         piped_output.print_error(console, outcome.envelope["error"])

@@ -45,7 +45,7 @@ def cleaned_pieces(
 
     cut_secrets = _cut_secrets(stream, finder)  # before the pieces change
     stream.replace_pieces(new_pieces)
-    # Only a whole secret gets a stand-in, so the start of one may still be there.
+    # The runs now hold the cleaned text. Only a whole secret gets a stand-in, so the start of one may still be there.
     for cut in cut_secrets:
         if cut.run.text.endswith(cut.beginning):
             dropped_events.update(cut.events)

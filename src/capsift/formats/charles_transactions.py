@@ -35,7 +35,7 @@ _FINISHED = ("", "COMPLETE", "SUCCESS", "EXCEPTION", "FAILED", "BLOCKED", "UNKNO
 class _StoredBody(NamedTuple):
     data: bytes
     charset: str = ""
-    """Set where Charles re-encoded the text."""
+    """`utf-8` if Charles stored decoded text, so that `data` may not be in the charset that the headers name."""
 
 
 def transaction_members(archive: zipfile.ZipFile) -> list[str]:
@@ -141,7 +141,10 @@ def _timings(durations: dict[str, Any]) -> Timings | None:
 
 
 def _correct_unfinished(exchange: Exchange) -> None:
-    """Remove a response that Charles made up for a failed exchange, and mark one that is still arriving as cut."""
+    """Remove what Charles made up for a failed exchange, and mark a response that is still arriving as cut.
+
+    Charles makes up a whole error page, or only the status of a CONNECT.
+    """
     body = exchange.response.body
     if exchange.error and exchange.status == 503 and b"Charles Error Report" in body.data:
         exchange.status = None

@@ -26,6 +26,8 @@ class _Cookie(NamedTuple):
 
 
 class _Mark(NamedTuple):
+    """A mark or, while `_marks` still collects them, a cookie that may prove to be one."""
+
     cookie: SetCookie
     issuer: Exchange
     senders: list[Exchange]
@@ -84,7 +86,10 @@ class CookieJars:
         held[scope] = _Period(min(known.start, period.start), max(known.end, period.end))
 
     def _period_of(self, mark: _Mark) -> _Period:
-        """Return when the mark was surely held: up to its last use or, if nothing can have removed it, its expiry."""
+        """Return when the mark was surely held: from its issue to its last use, or on to its expiry.
+
+        It lasts to its expiry only if nothing can have removed it: no script, and no response to one of its senders.
+        """
         issued = moment(self._store, mark.issuer, "response")
         last_use = moment(self._store, mark.senders[-1], "request")
         is_open_to_scripts = "httponly" not in mark.cookie.attributes
@@ -104,17 +109,17 @@ def _removes(exchange: Exchange, cookie: SetCookie) -> bool:
 
 def _marks(exchanges: list[Exchange], clients: Clients) -> list[_Mark]:
     """Return the marks. A cookie that is issued twice, such as a stock message, is nobody's own."""
-    issues: dict[_Cookie, list[_Mark]] = defaultdict(list)
+    candidates: dict[_Cookie, list[_Mark]] = defaultdict(list)  # one for each time that the cookie was issued
     for exchange in exchanges:
         proxies = clients.of(exchange.index).proxies
-        sent = set(request_cookies(exchange.request)) if issues else set()
+        sent = set(request_cookies(exchange.request)) if candidates else set()
         for name, value in sent:
-            issued = issues.get(_Cookie(name, value, proxies))
+            issued = candidates.get(_Cookie(name, value, proxies))
             if issued:
                 issued[0].senders.append(exchange)
         for cookie in _new_cookies(exchange):
-            issues[_Cookie(cookie.name, cookie.value, proxies)].append(_Mark(cookie, exchange, []))
-    issued_once = [issued[0] for issued in issues.values() if len(issued) == 1]
+            candidates[_Cookie(cookie.name, cookie.value, proxies)].append(_Mark(cookie, exchange, []))
+    issued_once = [issued[0] for issued in candidates.values() if len(issued) == 1]
     return [mark for mark in issued_once if mark.senders]
 
 

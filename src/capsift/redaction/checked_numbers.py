@@ -17,11 +17,13 @@ _REST_OF_WORD = regex(rb"[\w.-]{0,64}")
 # A template: the pattern put in it must not be part of a word, a fraction or a longer number.
 _ALONE = r"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][.-])(?:{})(?![A-Za-z0-9_]|[.-][0-9])"
 
-# 13 to 19 digits in a row, or in groups as on a card: `4111 1111 1111 1111`, `3782-822463-10005`.
+# 13 to 19 digits without a break, or in groups as on a card: `4111 1111 1111 1111`, `3782-822463-10005`.
 _CARD = regex(_ALONE.format(r"[2-6]\d{3}(?:\d{9,15}|([ -])\d{4}\1\d{4}\1\d{4}(?:-\d{3})?|([ -])\d{6}\2\d{4,5})"))
+# A card of sixteen digits, with or without breaks.
 _FOUR_GROUPS = regex(r"([2-6]\d{3})[ -]?(\d{4})[ -]?(\d{4})[ -]?(\d{4})", re.ASCII)
-_EIGHT_GROUPS = regex(r"\b\d{4}(?:[ -]\d{4}){7}\b")
+# A *long row* is eight or more groups of four digits: perhaps several cards, or a table of other numbers.
 _LONG_ROW = regex(_ALONE.format(r"\d{4}(?:[ -]\d{4}){7,}"))
+_PART_OF_LONG_ROW = regex(r"\b\d{4}(?:[ -]\d{4}){7}\b")
 # A year, or a month and a year as on a card: `2029`, `1229`.
 _DATE_GROUP = regex(r"(?:19|20)\d\d|(?:0[1-9]|1[0-2])[2-4]\d")
 _GROUPS_PER_CARD = 4
@@ -138,7 +140,7 @@ def _card_spans(text: str, start: int, end: int, field_name: str) -> Iterator[tu
 def _is_in_long_row(match: re.Match[str]) -> bool:
     """True within a long row of four-digit numbers, where trying every start would find many cards by chance."""
     start = max(match.start() - _FOUR_GROUPS_LENGTH, 0)
-    return bool(_EIGHT_GROUPS.search(match.string, start, match.end() + _FOUR_GROUPS_LENGTH))
+    return bool(_PART_OF_LONG_ROW.search(match.string, start, match.end() + _FOUR_GROUPS_LENGTH))
 
 
 def _card_spans_in_row(row: re.Match[str], field_name: str) -> list[tuple[int, int]]:
@@ -168,7 +170,11 @@ def _first_groups_of_cards(groups: list[str]) -> list[int]:
 
 
 def _is_row_of_cards(groups: list[str], first_groups: list[int]) -> bool:
-    """True if the row holds little but dates and the cards that start at these groups."""
+    """True if the row holds little but dates and the cards that start at these groups.
+
+    A few other groups are allowed for each gap between two cards. So a row with one card may have none, and a row
+    without a card never passes.
+    """
     in_cards: set[int] = set()
     for first in first_groups:
         in_cards.update(range(first, first + _GROUPS_PER_CARD))
@@ -208,7 +214,10 @@ def passes_luhn(digits: str) -> bool:
 
 
 def _is_card(match: re.Match[str], field_name: str) -> bool:
-    """True if the number passes the Luhn check, and a word near it or an issuer's prefix shows it to be a card's."""
+    """True if the number passes the Luhn check, its label names no other kind of number, and it looks like a card's.
+
+    A word such as `visa` before it is enough for that. So are an issuer's prefix and length, except in a path.
+    """
     digits = re.sub("[ -]", "", match[0])
     if not passes_luhn(digits):
         return False
@@ -222,8 +231,8 @@ def _is_card(match: re.Match[str], field_name: str) -> bool:
 
 
 def _names_another_number(label: str) -> bool:
-    """True for `id`, `order_number` or `created_at`."""
-    if suspicion_of(label) is Suspicion.NUMBER:
+    """True if the label names a number that is not a card's, as `id`, `order_number` and `created_at` do."""
+    if suspicion_of(label) is Suspicion.NUMBER:  # a secret number: that of a card, an account or a person
         return False
     words = [_singular_of_id(word) for word in words_of(label)]
     if _CARD_WORD.search(label):

@@ -11,7 +11,7 @@ from capsift.redaction.redactor import Redactor
 
 Row = dict[str, Any]
 
-# In these groupings, the first two columns together label a bar. The value is the column that gives its length.
+# The groupings whose bars are labelled by their first two columns, each with the column that gives a bar's length.
 _MEASURE_OF_TWO_COLUMN_GROUPING = {"conversation": "bytes", "expert": "count", "response_time": "max_ms"}
 
 

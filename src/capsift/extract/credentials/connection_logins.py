@@ -23,7 +23,10 @@ class _SentAttempt(NamedTuple):
 
 
 class FoundLogins(Struct):
-    """The logins of some connections, by `Attempt.evidence`."""
+    """The logins of some connections, by `Attempt.evidence`.
+
+    A `possible` login could be other data. A *demand* is not a login: it records that a server asks for one.
+    """
 
     proven: list[Login] = []
     possible: list[Login] = []

@@ -23,7 +23,8 @@ from . import READERS, ArchiveReader, FormatMatch
 # Such as `trace.network`, the test runner's `0-trace.trace` and `test.trace`, or a chunk's `trace-1.trace`.
 _MEMBER = re.compile(r"(?P<stem>(?:.*/)?(?!\.)[^/]*(?:trace|test)[^/]*)\.(?:trace|network)")
 _SNAPSHOT = b'"resource-snapshot"'
-_LINES_WITH_CLOCK = 20
+# The version and the clocks are sought in a trace's first lines, up to this index.
+_LAST_PREAMBLE_LINE = 20
 _LONGEST_VERSION = 40
 
 
@@ -94,7 +95,7 @@ def _parsed(line: bytes) -> dict[str, Any]:
 
 def _read_preamble(member: str, context: ReadContext) -> float | None:
     """Note Playwright's version, and return the milliseconds that turn the trace's own clock into the time of day."""
-    for count, line in enumerate(_lines(member, context)):
+    for index, line in enumerate(_lines(member, context)):
         event = _parsed(line)
         if event.get("playwrightVersion"):
             context.producer = f"Playwright {text(event['playwrightVersion'])[:_LONGEST_VERSION]}"
@@ -103,7 +104,7 @@ def _read_preamble(member: str, context: ReadContext) -> float | None:
         own_time = number(clocks.get("monotonicTime") or clocks.get("startTime"))
         if wall_time and own_time:
             return wall_time - own_time
-        if count == _LINES_WITH_CLOCK:
+        if index == _LAST_PREAMBLE_LINE:
             break
     return None
 
@@ -122,11 +123,13 @@ def _requests(member: str, clock_offset: float | None, context: ReadContext) -> 
 
 def _resource_snapshots(member: str, context: ReadContext) -> Iterator[tuple[bytes, dict[str, Any]]]:
     """Yield each line that records a request, with its snapshot. A damaged line may have been one, and gets `{}`."""
+    has_actions_too = member.endswith(".trace")
     for line in _lines(member, context):
-        if member.endswith(".trace") and _SNAPSHOT not in line:
+        if has_actions_too and _SNAPSHOT not in line:
             continue
         event = _parsed(line)
-        if not event or event.get("type") == "resource-snapshot":
+        is_damaged = not event
+        if is_damaged or event.get("type") == "resource-snapshot":
             yield line, mapping(event.get("snapshot"))
 
 

@@ -26,7 +26,7 @@ class Stack(NamedTuple):
 
     protocols: str
     protocol: str
-    """The topmost protocol."""
+    """The application protocol, else the transport. In a frame without a transport, the topmost layer."""
     depth: int
     """How many carriers, such as TLS, lie between the transport and `protocol`. -1 if `protocol` is the transport."""
     ip_version: int | None
@@ -119,7 +119,7 @@ def _application(transport: str, layers_above: list[str]) -> tuple[str, int]:
     Above `tcp`, the layers `tls:http:json` give `http` at depth 1: TLS carries HTTP, but JSON is only HTTP's body.
     """
     protocol = transport
-    depth = -1
+    depth = -1  # still at the transport, which carries whatever comes first
     for layer in layers_above:
         is_stapled_to_certificate = protocol == "tls" and layer == "ocsp"
         is_quic_handshake = protocol == "quic" and layer == "tls"

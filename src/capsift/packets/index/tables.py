@@ -39,7 +39,7 @@ class FileRows(NamedTuple):
 
 
 # Three working views, with the frame numbers of the whole capture:
-# - `shard_rows`: what tshark gave, without the warm-up frames;
+# - `shard_rows`: what tshark gave, without the warm-up frames from the previous file, which are numbered 0;
 # - `bulk_rows`: what the bulk reader gave, up to its file's count of `frames`, which is lower if tshark stopped early;
 # - `frames`: a row for each frame, which is tshark's if there are both.
 _SHARD_ROWS = """
@@ -50,7 +50,7 @@ FROM {packets} p JOIN shards ON shard = p.file_index WHERE p.frame > 0
 _BULK_ROWS = """
 CREATE VIEW bulk_rows AS
 SELECT p.* REPLACE ((frame + frames_before)::BIGINT AS frame), file, p.frame AS frame_in_file
-FROM {rows} p JOIN bulk_files ON number = p.file_index WHERE frame <= frames
+FROM {rows} p JOIN bulk_files ON number = p.file_index WHERE p.frame <= bulk_files.frames
 """
 # An empty view with the same columns.
 _NO_BULK_ROWS = "CREATE VIEW bulk_rows AS SELECT *, NULL::INTEGER AS tls_record FROM shard_rows WHERE false"
@@ -58,7 +58,9 @@ _FRAMES = "CREATE VIEW frames AS FROM shard_rows UNION ALL BY NAME FROM bulk_row
 
 _EVENT_COLUMNS = ", ".join(f"coalesce({event}, false) AS {event}" for event in TCP_EVENTS)
 # The packets in one range of frames. Each table is cut down to that range before it is joined.
-# `place` identifies a TCP segment, and `side` its direction, as in `stream_numbering`. A SYN's window is never scaled.
+# `place` identifies a TCP segment, and `side` its direction, as in `stream_numbering`. `place // 2` is its frame.
+# `shift` is the window scale of that direction. A SYN's window is never scaled.
+# The tables that it joins come from `stream_numbering`, `tcp_analysis` and `duplicates`.
 _PACKETS = f"""
 WITH placed AS (
     SELECT f.* EXCLUDE (stream), numbered.stream,

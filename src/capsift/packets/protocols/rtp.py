@@ -8,7 +8,10 @@ _TICKS_PER_SECOND = 8000
 
 
 def _step_of(counter: str, bits: int) -> str:
-    """Return SQL for the signed change since the previous packet, of a counter that wraps around at `bits` bits."""
+    """Return SQL for the signed change since the previous packet, of a counter that wraps around at `bits` bits.
+
+    The query must define the window `media`: one stream's packets, in the order of their arrival.
+    """
     size = 1 << bits
     half = size // 2
     change = f"{counter} - lag({counter}) OVER media"
@@ -32,6 +35,8 @@ MEDIA_STREAMS = f"""
         -- `place` is the sequence number without its wrap-around, counted from the stream's first packet.
         SELECT *, coalesce(sum(step) OVER (PARTITION BY sender, receiver, ssrc ORDER BY frame), 0) AS place FROM steps
     ), flows AS (
+        -- `drifts` is folded into the jitter below. `list_reduce` needs its items in the shape of its result,
+        -- so each has the packet's drift as `now`, and a `peak` of 0.
         SELECT sender, receiver, ssrc, mode(kind) AS kind, count(*) AS received,
             max(place) - min(place) + 1 - count(DISTINCT place) AS lost, max(gap) AS gap,
             max(time) - min(time) AS seconds, min(frame) AS frame,

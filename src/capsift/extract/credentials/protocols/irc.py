@@ -16,7 +16,7 @@ _LINE_START = rb"(?im)^(?:@\S+ )?"
 _NICK = re.compile(_LINE_START + rb"NICK :?(?P<nick>\S+)")
 _PASS = re.compile(_LINE_START + rb"PASS :?(?P<password>[^\r\n]+)")
 _OPER = re.compile(_LINE_START + rb"OPER (?P<user>\S+) +:?(?P<password>[^\r\n]+)")
-# The mechanism, and the response in the next such command.
+# One AUTHENTICATE names the mechanism, and the next has the response. Up to eight other lines may come between.
 _SASL_PLAIN = re.compile(rb"(?m)^AUTHENTICATE PLAIN\r?\n(?:.*\n){0,8}?AUTHENTICATE (?P<response>[A-Za-z0-9+/=]{4,})")
 
 # A message to a service, which has a name such as NickServ or Q@services.test, or the server's shorthand for one.
@@ -90,13 +90,16 @@ def _sasl_attempts(dialogue: Dialogue) -> list[Attempt]:
 
 
 def _judged(dialogue: Dialogue, sent: list[Attempt], reply_pattern: re.Pattern[bytes]) -> list[Attempt]:
-    """Return the attempts with their outcomes. Each reply decides one of them, and they are answered in order."""
+    """Return the attempts with their outcomes. Each reply decides one of them, and they are answered in order.
+
+    Attempts that were sent before the server said anything more share a reply start, and take its replies in turn.
+    """
     reply_starts = [dialogue.reply_start(attempt.extent[1]) for attempt in sent]
     read_until = 0
     for attempt, start in zip(sent, reply_starts, strict=True):
         # Once the server has spoken and the client tries again, what follows is about the new attempt.
-        next_try = bisect_right(reply_starts, start)
-        end = reply_starts[next_try] if next_try < len(sent) else start + _LONGEST_REPLY
+        first_retry = bisect_right(reply_starts, start)
+        end = reply_starts[first_retry] if first_retry < len(sent) else start + _LONGEST_REPLY
         reply = reply_pattern.search(dialogue.server.data, max(start, read_until), end)
         attempt.outcome = outcome_of_reply(reply)
         if reply:
