@@ -152,6 +152,10 @@ def _operands(expression: Expression | Spread) -> list[Expression | Spread]:
         case Table(members=members) | Pairs(pairs=members):
             inner: list[Expression | Spread] = []
             for member in members:
-                inner += [member] if isinstance(member, Spread) else member
+                if isinstance(member, Spread):
+                    inner.append(member)
+                else:
+                    name, value = member
+                    inner += [name, value]
             return inner
     return []

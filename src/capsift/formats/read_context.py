@@ -60,6 +60,7 @@ class ReadContext:
 
     def check_unpacked(self, unpacked: int, packed: int) -> None:
         """Raise LimitExceeded if `packed` bytes of the file unpacked to too much, or at too high a rate."""
+        # One repetitive body may compress at any rate, so the rate only counts beyond the size of two bodies.
         is_bomb = unpacked > self.settings.max_body_bytes * 2 and unpacked > packed * _MAX_RATIO
         if is_bomb or unpacked > self.settings.max_capture_mb * MB:
             raise self.too_large()

@@ -90,9 +90,10 @@ def _rejoin_pieces(pieces: list[Piece], name: str, finder: SecretFinder) -> set[
     divided = sorted(_divided_secrets(joined, ends, name, finder))
     if not divided:
         return set()
-    for start, end in divided:
-        for number in _ends_within(ends, start, end):
-            ends[number] = end
+    # Each cut inside a secret moves to the secret's end, so the piece in which it starts gets all of it.
+    for secret_start, secret_end in divided:
+        for number in _ends_within(ends, secret_start, secret_end):
+            ends[number] = secret_end
 
     changed = set()
     for piece, old_text, (start, end) in zip(pieces, texts, pairwise([0, *ends]), strict=True):
@@ -104,12 +105,14 @@ def _rejoin_pieces(pieces: list[Piece], name: str, finder: SecretFinder) -> set[
 
 def _divided_secrets(joined: bytes, ends: list[int], name: str, finder: SecretFinder) -> Iterator[tuple[int, int]]:
     """Yield the range of each known secret that lies in several pieces. `ends` are the pieces' ends in `joined`."""
+    # This searches every piece, so it is put off until a hit needs it, and done once.
     encoded_within_pieces = cache(partial(_encoded_within_pieces, joined, ends, name, finder))
     for hit in finder.known_hits(joined, name):
         start, end, _ = hit.view.locate(hit.start, hit.end)
         if not _ends_within(ends, start, end):
             continue
-        # In base64 or hex, the range is the whole run, and that may be separate values which only touch when joined.
+        # In base64 or hex, the range is the whole encoded run, which may be separate values that only touch when
+        # joined. If one piece holds the secret by itself, it is not divided.
         if hit.view.recoded and hit.value in encoded_within_pieces():
             continue
         yield start, end

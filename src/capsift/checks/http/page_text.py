@@ -20,7 +20,7 @@ _HIDING_CLASSES = {"hidden", "hide", "d-none", "is-hidden"}
 _ERROR_MARK = re.compile(r"(?i)error|danger|invalid|negative|fail|critical|(?<![a-z])err(?![a-z])")
 _NOTICE_MARK = re.compile(r"(?i)alert|warn|flash|notice|notif|message|msg|feedback")
 _SUCCESS_MARK = re.compile(r"(?i)success|positive")
-_CONTROLS = ("a", "input", "label", "form", "body", "html")
+_NEVER_MESSAGES = ("a", "input", "label", "form", "body", "html")
 _SHORTEST_MESSAGE = 4
 LONGEST_MESSAGE = 300
 MAX_MESSAGES = 2
@@ -92,7 +92,7 @@ class Page:
         for node in self._tree.css("[class], [id], [role]"):
             marks = " ".join(_attribute(node, name) for name in ("class", "id", "role"))
             is_marked = mark.search(marks) and not _SUCCESS_MARK.search(marks)
-            if is_marked and not _is_or_holds_control(node):
+            if is_marked and _may_be_message(node):
                 texts.append(_message_of(node))
         texts = distinct_texts(texts)
         return [text for text in texts if not _is_part_of_another(text, texts)]
@@ -125,9 +125,9 @@ def _longest_new_line(page: Page, earlier: Page) -> str:
     return max(added, key=len, default="")
 
 
-def _is_or_holds_control(node: "LexborNode") -> bool:
-    """Return whether the element is or contains a control. An invalid field is marked too, but is no message."""
-    return node.tag in _CONTROLS or node.css_first("input") is not None
+def _may_be_message(node: "LexborNode") -> bool:
+    """Return False for a link, a label, a form, the whole page, and any input or its wrapper. These get marks too."""
+    return node.tag not in _NEVER_MESSAGES and node.css_first("input") is None
 
 
 def _is_part_of_another(text: str, texts: list[str]) -> bool:

@@ -17,20 +17,22 @@ from .time_budget import SPLIT_COLUMNS, SplitRow, create_time_split
 STALL_S = 0.2
 
 _STALLS = f"""
--- Each packet that announces a zero window. It begins a new stall unless its sender's buffer was already full, and so
--- was the `cause` of the pause before it.
 WITH announcements AS (
+    -- Each packet that announces a zero window. `from_client` says which side announced it, and so is the receiver.
+    -- If that side's full buffer is already the `cause` of the pause before the packet, the same stall goes on.
     SELECT stream, from_client, frame, time,
-        cause IS DISTINCT FROM if(from_client, 'client_full', 'server_full') AS is_new
+        cause IS DISTINCT FROM if(from_client, 'client_full', 'server_full') AS begins_stall
     FROM steps WHERE is_full
-), stalls AS (
-    SELECT client, server, from_client, count(*) FILTER (is_new) AS stalls, earliest(frame) AS frames, min(time) AS time
+), stall_counts AS (
+    SELECT client, server, from_client, count(*) FILTER (begins_stall) AS stalls,
+        earliest(frame) AS frames, min(time) AS time
     FROM announcements JOIN time_split USING (stream) GROUP BY ALL
-), pairs AS (
+), stall_times AS (
+    -- Summed apart from the counts, so that a stream's time is added once and not for each announcement.
     SELECT {SPLIT_COLUMNS}, from_client, sum(if(from_client, client_full_s, server_full_s)) AS stalled_s
     FROM time_split JOIN (SELECT DISTINCT stream, from_client FROM announcements) USING (stream) GROUP BY ALL
 )
-SELECT *, from_client AS is_receiver_client FROM stalls JOIN pairs USING (client, server, from_client)
+SELECT *, from_client AS is_receiver_client FROM stall_counts JOIN stall_times USING (client, server, from_client)
 WHERE stalled_s >= {STALL_S} ORDER BY stalled_s DESC, time
 """
 

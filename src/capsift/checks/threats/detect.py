@@ -46,7 +46,10 @@ def detect(source: Source, checks: Sequence[str], list_files: Sequence[str], use
 
 
 def _chosen_checks(names: Sequence[str], has_lists: bool) -> list[str]:
-    """Return the checks to run, in the registry's order. Raises InvalidParameter for an unknown name."""
+    """Return the named checks, or all, in the registry's order. Raises InvalidParameter for an unknown name.
+
+    If the call brings threat lists (`has_lists`), the check that uses them runs even when it is not named.
+    """
     for name in names:
         if name not in THREAT_CHECKS:
             raise InvalidParameter(f"There is no threat check named {name}.{suggestion(name, THREAT_CHECKS)}")

@@ -163,7 +163,7 @@ def write_text(screen: Screen, text: str, indent: str) -> None:
 
 
 def write_json(screen: Screen, value: Any, indent: str, label: str = "", comma: str = "") -> None:
-    """Write a value as JSON, with a member or an item on each line. A list of plain values takes one, if it fits.
+    """Write a value as JSON, with a member or an item on each line. Plain items share one line if they all fit.
 
     For a nested value, `label` is the text before it, such as `"id": `, and `comma` the text after it.
     """

@@ -41,7 +41,7 @@ def message_of(lines: list[str], context: ReadContext) -> Message:
     """Return a message with these headers, apart from pseudo-headers and those whose value Chrome stripped."""
     headers = []
     for line in lines:
-        name, _, value = line.partition(":")
+        name, _, value = line.partition(":")  # a pseudo-header gets an empty name, and is dropped as such below
         if _STRIPPED.search(value):
             context.has_stripped_headers = True
             context.note(_STRIPPED_NOTE)

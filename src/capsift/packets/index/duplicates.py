@@ -13,13 +13,15 @@ from .repeat_finder import REPEAT_COLUMNS
 _LONGEST_QUEUE_S = 1
 """How long a packet may take from one interface to the next."""
 _MIRROR_DELAY_S = 0.005
+"""How long after a packet a mirror port's exact copy may come."""
 _MIN_MIRRORED = 5
+"""With fewer mirror copies than this in the whole capture, none is taken for a duplicate."""
 _MAX_COPIES_PER_PACKET = 3
 
 # A repeat is a frame with the same IP or ARP packet as an `earlier` one. If it has another link header or TTL
 # (`seen_elsewhere`), it is the same packet, further on its way. An exact repeat may really have been sent twice, as
-# duplicate ACKs and floods are. So exact repeats count only between hosts where most packets come again at once, and
-# just a few times.
+# duplicate ACKs and floods are. So an exact repeat is a duplicate only between hosts whose traffic looks mirrored:
+# most of their packets are repeated at once, and on average just a few times each.
 _DUPLICATES = f"""
 CREATE TABLE duplicates AS
 WITH sightings AS (
@@ -31,16 +33,17 @@ WITH sightings AS (
     WHERE abs(later.time - first.time) <= if(seen_elsewhere, {_LONGEST_QUEUE_S}, {_MIRROR_DELAY_S})
 ), exact_repeats AS (
     FROM timely_repeats WHERE NOT seen_elsewhere
-), originals AS (
-    -- For each sender and receiver with exact repeats: how many packets are originals, and how many of those were
-    -- repeated exactly.
+), host_pairs AS (
+    -- For each sender and receiver with exact repeats: how many of their frames are originals (no timely repeats
+    -- themselves), and how many of those were repeated exactly.
     SELECT src, dst, count(*) AS original_count,
         count(*) FILTER (frame IN (SELECT earlier FROM exact_repeats)) AS repeated_count
     FROM sightings SEMI JOIN exact_repeats USING (src, dst) ANTI JOIN timely_repeats USING (frame) GROUP BY ALL
 ), mirrored AS (
     -- The exact repeats between hosts whose traffic a mirror port seems to copy.
-    SELECT frame, earlier FROM exact_repeats JOIN originals USING (src, dst)
+    SELECT frame, earlier FROM exact_repeats JOIN host_pairs USING (src, dst)
     QUALIFY repeated_count > original_count / 2
+        -- The window counts all the exact repeats between the two hosts.
         AND count(*) OVER (PARTITION BY src, dst) <= {_MAX_COPIES_PER_PACKET} * original_count
 )
 SELECT frame, earlier AS duplicate_of FROM timely_repeats WHERE seen_elsewhere

@@ -51,7 +51,8 @@ class TransportSegment(NamedTuple):
         """
         if self.transport == "udp":
             return [piece.start for piece in stream.pieces if stream.starts_with(self.payload, piece.start)]
-        first_sequence = stream.offset_of(0) - stream.lost_at(0)  # of the first byte sent, even if that was lost
+        # A TCP stream's offsets are sequence numbers. This is that of the first byte sent, even if it was lost.
+        first_sequence = stream.offset_of(0) - stream.lost_at(0)
         distance = (self.sequence - first_sequence) % _SEQUENCE_SPACE
         position, _ = stream.advance(0, distance)
         return [position] if position < len(stream) else []

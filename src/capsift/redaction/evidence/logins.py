@@ -145,9 +145,9 @@ def _is_operation(field: Field, submission: Submission) -> bool:
         return True
     if field.name == "event":  # over HTTP, an event is a report to an analytics service
         return submission.is_message
-    if json_path_of(field) not in _FIRST_OF_A_CALL or not field.value.isalpha():
-        return False
-    return says_login(field.value) or says_session(field.value)
+    # A list may also start with an argument, so its first item counts only as a plain word for a login or a session.
+    may_name_call = json_path_of(field) in _FIRST_OF_A_CALL and field.value.isalpha()
+    return may_name_call and (says_login(field.value) or says_session(field.value))
 
 
 def is_positional(field: Field) -> bool:
@@ -194,7 +194,11 @@ def _second_secrets(account: Field | None, typed: list[Field], certainty: Certai
 
 
 def _secrets_beside_account(account: Field, typed: list[Field], certainty: Certainty) -> list[Field]:
-    """Return the secrets among the typed values. The less sure the login, the more they must look like passwords."""
+    """Return the secrets among the typed values. The less sure the login, the more they must look like passwords.
+
+    In a sure login, every possible secret counts. Any other login must have few typed values, and its secrets must look
+    like passwords. If a likely login has just one possible secret, a one-time code or a long enough word will do.
+    """
     others = _possible_secrets(account, typed)
     if certainty is Certainty.SURE:
         return others
@@ -206,14 +210,18 @@ def _secrets_beside_account(account: Field, typed: list[Field], certainty: Certa
 
 
 def _secrets_beside_guessed_account(account: Field | None, typed: list[Field], certainty: Certainty) -> list[Field]:
-    """Return the secrets among the typed values, where the account name is missing or known only by its position."""
+    """Return the secrets among the typed values, where the account name is missing or known only by its position.
+
+    In a sure login, every possible secret counts; without an account, only a one-time code or a long enough value.
+    Any other login needs few typed values, a plausible account name, and a strong password as its first possible
+    secret. That password must also be an unnamed argument, or the only possible secret of a likely login.
+    """
     others = _possible_secrets(account, typed)
     if certainty is Certainty.SURE:
         if account:
             return others
         return [field for field in others if _may_be_lone_secret(field.value)]
 
-    # Neither the login nor the account is sure, so it takes a plausible name and then a strong password.
     is_plausible_name = account is not None and account.value[0].isalpha()
     if not is_plausible_name or not others or len(typed) > _MAX_TYPED_UNLESS_SURE:
         return []
@@ -250,7 +258,9 @@ def _may_be_typed(field: Field, submission: Submission) -> bool:
     is_button = says_login(value) and value.replace(" ", "").isalpha()
     if is_button:
         return False
-    return field.name.lower() == "name" or not names_ordinary_field(field.name)
+    if field.name.lower() == "name":  # listed as an ordinary field, but it may hold the account name
+        return True
+    return not names_ordinary_field(field.name)
 
 
 def _account_among(typed: list[Field]) -> Field | None:

@@ -12,7 +12,7 @@ _END_OF_MESSAGE = 0x01
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
     types = frame.numbers("tds.type")
-    # A long call takes several packets, which all have its type.
+    # Every packet of a long remote procedure call has its type, so only the last one counts as the request.
     ends_a_message = any(status & _END_OF_MESSAGE for status in frame.numbers("tds.status"))
     if not frame.from_client:
         number = frame.first("tds.error.number")
