@@ -43,7 +43,10 @@ def _suspect(finding: Finding) -> Suspect | None:
 
 
 def _other_hosts(finding: Finding) -> list[str]:
-    """Return the hosts but the one that acted. A finding on requests alone, as in a HAR, does not name that one."""
+    """Return the peers of the host that acted, which is normally the first of `finding.hosts`.
+
+    A finding that cites only requests, as in a HAR, does not list the client, so all of its hosts are peers.
+    """
     cites_only_requests = finding.evidence.indexes and not finding.evidence.frames
     return finding.hosts if cites_only_requests else finding.peers
 

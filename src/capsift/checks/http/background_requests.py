@@ -21,7 +21,10 @@ _TRACKING_WORDS = {"analytics", "beacon", "collect", "collector", "metrics", "pi
 
 
 def was_cancelled(exchange: Exchange) -> bool:
-    """Return whether the client gave the request up, as a browser does when it leaves a page."""
+    """Return whether the client gave the request up, as a browser does when it leaves a page.
+
+    A request that got an error status has failed, even if it was then given up.
+    """
     return (exchange.status or 0) < 400 and says_cancelled(exchange.error)
 
 
@@ -81,9 +84,10 @@ def _is_embedded(exchange: Exchange) -> bool:
     request = exchange.request
     if request.header("sec-fetch-dest") == "script" or is_asset(exchange):
         return True
-    is_script_call = bool(request.header("origin"))
+    # Otherwise the headers decide: a tag sends a bare GET, unlike `fetch`, XMLHttpRequest or a visit to a page.
+    is_fetch_call = bool(request.header("origin"))
     is_page_visit = bool(request.header("upgrade-insecure-requests"))
-    if is_script_call or is_page_visit:
+    if is_fetch_call or is_page_visit:
         return False
     return exchange.method == "GET" and request.header("accept") in ("", "*/*")
 

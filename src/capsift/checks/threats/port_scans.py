@@ -33,8 +33,12 @@ _CONVERSATION_BYTES = 10_000
 _MIN_SHARE_OF_CONVERSATIONS = 0.2
 _MITRE_NETWORK_SERVICE_DISCOVERY = "T1046"
 
-# Every unicast connection, with whether it looks like a failed probe and whether it found an open port.
+# Every unicast connection, with whether it looks like a probe that led to no exchange of data (`failed`) and whether
+# it found an open port (`answered`). A half-open probe can be both.
 _PROBES = f"""
+WITH unicast AS (
+    SELECT *, {IS_ANSWERED_UDP} AS is_answered_udp FROM connections WHERE NOT is_multicast_or_broadcast(server)
+)
 SELECT transport, stream, client, server, server_port AS port, first_frame, started, saw_syn,
     client_payload > 0 AND server_payload > 0 AND bytes >= {_CONVERSATION_BYTES} AS is_conversation,
     {IS_PEER_TRAFFIC} AS is_peer_traffic,
@@ -44,17 +48,16 @@ SELECT transport, stream, client, server, server_port AS port, first_frame, star
             AND client_packets BETWEEN 1 AND {_MAX_UDP_PROBE_PACKETS}
             AND client_payload <= {_MAX_UDP_PROBE_BYTES} * client_packets
             AND server_port NOT BETWEEN {TRACEROUTE_PORTS}
-        -- A load balancer also drops its probes as soon as they succeed, but keeps coming back to the same port.
+        -- A load balancer's health check is half-open like a SYN probe, but keeps coming back to the same port.
         WHEN state = 'half_open' AND count(*) OVER service >= {_MIN_HEALTH_PROBES}
             AND max(started) OVER service - min(started) OVER service >= {_MIN_HEALTH_PROBE_SPAN_S} THEN false
-        -- A SYN probe fails, or is dropped as soon as it succeeds.
+        -- A SYN probe is ignored, refused, or dropped as soon as it succeeds.
         WHEN saw_syn THEN state IN ('unanswered', 'refused', 'half_open')
         -- A FIN, NULL, Xmas or ACK probe has no payload, and gets a reset at most.
         ELSE client_payload + server_payload = 0 AND client_packets BETWEEN 1 AND {_MAX_STEALTH_PROBE_PACKETS}
             AND (server_packets = 0 OR state IN ('reset', 'closed')) AND server_packets <= client_packets END AS failed,
     state = 'half_open' OR is_answered_udp OR (saw_syn AND NOT failed) AS answered
-FROM (SELECT *, {IS_ANSWERED_UDP} AS is_answered_udp FROM connections) connections
-WHERE NOT is_multicast_or_broadcast(server)
+FROM unicast AS connections
 WINDOW service AS (PARTITION BY transport, client, server, server_port)
 """
 
@@ -137,6 +140,7 @@ def _client_and_transport(scan: _Scan) -> tuple[str, str]:
 
 
 def _vertical_finding(packets: NetworkContext, scans: list[_VerticalScan]) -> Finding:
+    """Report one client's scans of hosts. The first, which has the most failures, is described in full."""
     first = scans[0]
     targets = [scan.server for scan in scans]
     scanner, target = packets.describe_ends(first)
@@ -160,6 +164,7 @@ def _vertical_finding(packets: NetworkContext, scans: list[_VerticalScan]) -> Fi
 
 
 def _horizontal_finding(packets: NetworkContext, scans: list[_HorizontalScan]) -> Finding:
+    """Report one client's sweeps for ports. The first, which is the earliest, is described in full."""
     first = scans[0]
     ports = sorted(scan.port for scan in scans)
     open_hosts = listed(first.open_hosts, first.answer_count, _MAX_HOSTS_SHOWN)

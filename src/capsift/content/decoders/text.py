@@ -23,6 +23,7 @@ class Text(Decoder):
         return cls(content)
 
     def read_fields(self) -> Iterator[Field]:
+        """Yield the whole text if it is one word, such as a bare token, and then each value that it assigns."""
         text = self.content.text
         is_one_word = len(text) <= _LONGEST_WORD and len(text.split(maxsplit=1)) == 1
         if is_one_word:

@@ -53,6 +53,7 @@ class Requests:
         self.new_attempts: list[Attempt] = []
         """For the caller to take, in the order of their start."""
         self.has_raw_bytes = False
+        """Whether a response body's bytes have been seen, whatever `EventLog.has_raw_bytes` says."""
         self._log = log
         self._connections = connections
         self._context = context
@@ -78,6 +79,7 @@ class Requests:
             "FAILED": self._note_error,
             "CANCELLED": self._note_error,
         }
+        """The handlers of events within a request. `_step` looks the request up, and drops the event if it has none."""
         self.handlers: dict[str, Callable[[Event], None]] = {
             "CORS_REQUEST": self._page_head,
             "REQUEST_ALIVE": self._alive,
@@ -258,7 +260,10 @@ class Requests:
         request.attempt.was_read_from_cache = True
 
     def _complete_from_cache(self, attempt: Attempt) -> None:
-        """Fill in a response from the cache, whose headers the log lacks, from the earlier response to its URL."""
+        """Fill in what the log lacks of a response from the browser's cache, from the earlier response to its URL.
+
+        A 304 gets only the content type. A request that was not sent, and did not fail, gets the status and headers.
+        """
         exchange = attempt.exchange
         stored = self._cache.get(exchange.url)
         if exchange.status == 304 and stored:
@@ -291,6 +296,7 @@ class Requests:
             self.has_raw_bytes = True
 
     def _note_error(self, request: _Request, event: Event) -> None:
+        """Record the event's error or cancellation, unless the attempt already has an error or is an open WebSocket."""
         exchange = request.attempt.exchange
         code = whole_number(event.params.get("net_error", 0))
         if exchange.error or request.attempt.is_open_websocket:

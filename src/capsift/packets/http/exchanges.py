@@ -181,7 +181,10 @@ def _was_cancelled_at_once(client_stream: HalfStream, server_stream: HalfStream)
 
 
 def _was_broken_off(exchange: Exchange, connection: Connection, transaction: Transaction) -> bool:
-    """Return whether the response's body is incomplete although all that the server sent before its FIN is there."""
+    """Return whether the response's body is incomplete because the server closed the connection.
+
+    That is so if the server closed first, all that it sent was captured, and the client sent no reset.
+    """
     body = exchange.response.body
     response = transaction.response
     if not response or response.parse_error or body.state in (BodyState.WHOLE, BodyState.EMPTY):

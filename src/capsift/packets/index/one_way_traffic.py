@@ -33,7 +33,7 @@ HAVING
 # The table `one_way_paths`: each `src` and `dst` for which the way back was not captured.
 ONE_WAY_PATHS = """
 WITH paths AS (
-    -- Each sender and receiver. Without any proof, the packets need not be read.
+    -- Each sender and receiver. EXISTS empties the result, and spares the scan, if no stream is one-way.
     SELECT DISTINCT src, dst FROM packets WHERE ip_version NOT NULL AND EXISTS (FROM one_way_streams)
 ), unanswered AS (
     -- The paths without a packet in the other direction.

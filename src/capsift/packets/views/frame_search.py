@@ -37,7 +37,7 @@ def _matches_in_stream(stream: HalfStream, pattern: Pattern) -> Iterator[int]:
     position = 0
     while position < len(stream):
         match = pattern.search(stream.data, position)
-        if not match or match.start() >= len(stream):
+        if not match or match.start() >= len(stream):  # an empty match at the very end is in no frame
             return
         piece = stream.piece_at(match.start())
         yield piece.frame

@@ -119,7 +119,10 @@ class Judge:
         return filled
 
     def _judge_by_forms(self, submission: Submission) -> None:
-        """Note as secret each value that the submission sends in a password or card field of a known form."""
+        """Note as secret each value that the submission sends in a password or card field of a known form.
+
+        If it fills in no form but goes to the action of a scripted one, it is judged as a sure login.
+        """
         filled = self._forms_of(submission)
         for form, fields in filled:
             declared = [field for field in fields if field.value and names_of(field) & form.secret_names]
@@ -131,7 +134,10 @@ class Judge:
             self._judge_as_login(submission, Certainty.SURE)
 
     def _judge_as_login(self, submission: Submission, certainty: Certainty) -> None:
-        """Note as secret what the user typed beside the account name, if the submission's values fit a login."""
+        """Note as secret what the user typed beside the account name, if the submission's values fit a login.
+
+        The login itself is recorded here only if neither a form nor a field's name tells which value is the password.
+        """
         forms = [form for form, _ in self._forms_of(submission)]
         presets: set[str] = set()
         for form in forms:

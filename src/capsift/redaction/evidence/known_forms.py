@@ -20,7 +20,7 @@ class KnownForms:
     def __init__(self, forms: Iterable[FoundForm] = ()) -> None:
         self.found: set[FoundForm] = set()
         self.tell_more_than_names = False
-        """Whether any form declares a secret that its name does not announce."""
+        """Whether any form is *telling*: a secret field has no name, or a name that announces no password."""
         self._targets: dict[Form, set[str]] = {}
         self._hosts: dict[Form, set[str]] = {}
         self._by_secret_name: dict[str, list[Form]] = {}
@@ -29,7 +29,7 @@ class KnownForms:
             self.add(form)
 
     def add(self, found: FoundForm) -> bool:
-        """Remember the form. Returns True if it is new and declares a secret that no field's name announces."""
+        """Remember the form. Returns True if it is new and telling (see `tell_more_than_names`)."""
         if found in self.found:
             return False
         self.found.add(found)
@@ -71,7 +71,10 @@ class KnownForms:
         return self._fits_body(form, submission, fields, names)
 
     def _fits_query(self, form: Form, submission: Submission, fields: list[Field], names: set[str]) -> bool:
-        """Queries share short names by chance, so one must have all of the form's other typed fields."""
+        """Queries share short names by chance, so one must have all of the form's other typed fields.
+
+        It must also go to a GET form's target, or else to the form's host with typed fields and no foreign ones.
+        """
         if not form.typed <= names:
             return False
         if form.is_get and self._is_at_target(form, submission):
@@ -79,7 +82,14 @@ class KnownForms:
         return bool(form.typed) and self._is_at_host(form, submission) and _all_belong_to(form, fields)
 
     def _fits_body(self, form: Form, submission: Submission, fields: list[Field], names: set[str]) -> bool:
-        """The fewer of the form's fields a body has, the closer to the form's target it must be sent."""
+        """The fewer of the form's fields a body has, the closer to the form's target it must be sent.
+
+        Beside one secret field, the body has:
+        - at least half of the typed fields, or none of them but a second secret: it may go anywhere;
+        - fewer than half of them: it must go to the target;
+        - none of them: it must go to the target, and have no field that the form lacks;
+        - none, as the form has none: it must go to the target, or to the host with no field that the form lacks.
+        """
         is_at_target = self._is_at_target(form, submission)
         typed_and_sent = form.typed & names
         if typed_and_sent:

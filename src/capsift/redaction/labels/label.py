@@ -19,7 +19,8 @@ SPACE = r"(?:\s|\\+[nrt]|&nbsp;|\xc2\xa0)"
 # Visible ASCII other than `"` and `&`, and the same without a to z.
 _VISIBLE = "[!#-%'-~]"
 _NO_SMALL_LETTER = "[!#-%'-`{-~]"
-# Eight characters that are not all small letters, or twelve that are.
+# Eight characters that are not all small letters: 0 to 7 small letters, one other character, and any for the rest.
+# `OPAQUE` adds the starts in which the other character comes later, or not within the first twelve.
 _OPAQUE_STARTS = [f"[a-z]{{{letters}}}{_NO_SMALL_LETTER}{_VISIBLE}{{{7 - letters}}}" for letters in range(8)]
 OPAQUE = f"(?:{'|'.join(_OPAQUE_STARTS)}|[a-z]{{8,11}}{_NO_SMALL_LETTER}|[a-z]{{12}})"
 """The start of every value that `is_opaque` accepts, except one of fewer than twelve small letters."""
