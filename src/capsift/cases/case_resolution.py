@@ -81,12 +81,15 @@ def _reopen(settings: Settings, subject: Subject) -> Source:
 
 
 def _lacks_keys_of_case(source: Source, subject: Subject) -> bool:
-    """Return whether this is the case's capture, but opened without the keys that the case was made with."""
+    """Return whether this is the case's capture, but opened without something that the case was made with.
+
+    That is its TLS key log, its secret options such as Wi-Fi keys, or one of the field names that it treats as secret.
+    """
     if subject.sha256 != source.content_digest():
         return False
     options = source.entry.options
     lacks_keylog = bool(subject.options.keylog) and not options.keylog
-    has_secret_options = storable_options(options) != options
+    has_secret_options = storable_options(options) != options  # only secret options are not storable
     lacks_secret_options = subject.needs_keys and not has_secret_options
     lacks_secret_fields = not set(subject.options.secret_fields) <= set(options.secret_fields)
     return lacks_keylog or lacks_secret_options or lacks_secret_fields

@@ -19,8 +19,8 @@ from capsift.redaction.structured_data import own_fields, own_key_fields, redact
 S = TypeVar("S", bound=Struct)
 
 SHA256 = re.compile(r"\b([0-9a-fA-F]{64})\b")
-# Matches `password=x`, `"pwd": "x y"` or `Authorization: Bearer x`. The value is in a lookahead, because it may itself
-# contain a label, which the next match must be able to find.
+# Matches any label and its value, such as `page=2`, `"pwd": "x y"` or `Authorization: Bearer x`. The value is in a
+# lookahead, because it may itself contain a label, which the next match must be able to find.
 _LABELLED_VALUE = re.compile(
     r"""
     (?P<label> [A-Za-z][\w.-]{0,60}+ ) ["']?

@@ -1,6 +1,7 @@
 """Makes the anchors of a value: short byte strings, at least one of which occurs in any encoded form of it.
 
-A fast scan for them rules out most of a capture, so that only the rest needs to be decoded.
+A fast scan for them rules out most of a capture, so that only the rest needs to be decoded. A *run* is an
+unbroken stretch of ASCII letters and digits, which most escaping leaves alone.
 """
 
 import re
@@ -24,8 +25,9 @@ _LEGACY_CHARACTERS = re.compile(rb"[\x80-\xff].{0,3}", re.DOTALL)
 
 class Anchors(NamedTuple):
     whole: set[bytes]
+    """Anchors that are sought as they are."""
     halved: set[bytes]
-    """Runs of an encoding that is often wrapped in lines. Each half is an anchor, since a break leaves one whole."""
+    """Runs still to be split by `halves_of`. Their encoding is often wrapped in lines, and a break spares one half."""
 
 
 def text_anchors(form: bytes) -> set[bytes]:
@@ -117,7 +119,7 @@ def _starts_when_escaped(form: bytes) -> set[bytes]:
 
 
 def _escaped_anchors(piece: str) -> set[bytes]:
-    """Return the piece, and how it starts when every character of it is escaped."""
+    """Return the piece, and its first few characters as each codec escapes them: `%61%62` and so on for `ab`."""
     start = piece[:_ESCAPED_CHARACTERS]
     anchors: set[bytes] = set()
     for codec in CODECS.escapes:
@@ -140,13 +142,17 @@ def _anchors_with_symbol(piece: str) -> set[bytes]:
     letters, symbol = piece[:-1], piece[-1]
     plain_letters = letters.encode()
     anchors = _escaped_anchors(letters) - {plain_letters}
+    # Where only the symbol is escaped, the letters are followed by the first byte of its escape.
     for spelling in _escaped_anchors(symbol) | _escape_signs():
         anchors.add(plain_letters + spelling[:1])
     return anchors
 
 
 def _escape_signs() -> set[bytes]:
-    """Return the first byte of each codec's escapes, such as `%` and `&`. Any may come first, as in `%5Cu0021`."""
+    """Return the first byte of each codec's escapes, such as `%` and `&`.
+
+    An escape may be escaped again by another codec, so any of these may start it: `%5Cu0021` is `!` in JSON in a URL.
+    """
     escaped_quotes = _escaped_anchors('"') - {b'"'}  # every codec escapes a quote
     return {escape[:1] for escape in escaped_quotes}
 

@@ -20,7 +20,7 @@ class Scope(NamedTuple):
     variables: Mapping[str, Any]
     exchange: Exchange
     is_answered: bool = True
-    """False while the exchange's request is being made, when the jar holds what that request carried."""
+    """Whether the cookies that the response sets are known yet. False while the request is being built."""
 
 
 def result_of(expression: Expression, scope: Scope) -> Any:

@@ -18,7 +18,7 @@ class TcpContent(NamedTuple):
 
 
 def tcp_content(frame: bytes, src_port: int, dst_port: int, seq: int) -> TcpContent:
-    """Return what follows the fixed header of the frame's TCP segment. It is empty if the frame is cut short.
+    """Return what follows the fixed header of the frame's TCP segment. It is empty if the header is not found.
 
     The header is found by searching for its ports and sequence number, which works on any link layer.
     """
@@ -31,9 +31,10 @@ def tcp_content(frame: bytes, src_port: int, dst_port: int, seq: int) -> TcpCont
 
 
 def parse_options(data: bytes) -> dict[int, bytes]:
-    """Return the value of each option by its kind, up to the first that is malformed.
+    """Return the value of each option by its kind, up to the end marker or the first impossible size.
 
     An option is its kind, its size including these two bytes, and its value. Padding is a single byte.
+    A value that runs past the end of `data` is cut short.
     """
     options = {}
     position = 0

@@ -37,18 +37,18 @@ def close(settings: Settings, reference: str) -> ClosedCapture:
     if reference == LIVE:
         live.drop_index(settings)
         return ClosedCapture(LIVE, kept_session=True)
-    named = resolver.find(settings, reference)
-    if not named:
+    found = resolver.find(settings, reference)
+    if not found:
         raise NotFound(f"{reference} is not open. list_captures shows what is.")
-    is_path = reference not in named.names
+    is_path = reference not in found.names
     catalog = Catalog(settings)
     for entry in catalog.entries():
-        if entry.source != named.source:
+        if entry.source != found.source:
             continue
-        if is_path or entry.key == named.key or not entry.names:
+        if is_path or entry.key == found.key or not entry.names:
             catalog.remove(entry)
             Handles(settings).forget(entry.key)
-    return ClosedCapture(named.name)
+    return ClosedCapture(found.name)
 
 
 def reset(settings: Settings, *, with_live_sessions: bool) -> int:

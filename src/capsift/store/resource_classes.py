@@ -49,7 +49,11 @@ _WRITE_BONUS = 15
 
 
 def classify(exchange: Exchange, url: Url) -> tuple[ResourceClass, int]:
-    """Return the exchange's resource class, and its priority from 0 to 120."""
+    """Return the exchange's resource class, and its priority from 0 to 120.
+
+    The class comes from the response's MIME type, or else the path's extension. A document or an unknown resource
+    counts as an API call if it is a write, a WebSocket or on an API's path.
+    """
     if exchange.method == "CONNECT":
         return "connect_tunnel", _PRIORITY["connect_tunnel"]
     if url.authority == "control.charles":

@@ -66,7 +66,7 @@ class HttpContext:
         return lookups.changed_by_proxy(self.store)
 
     def is_proxys_outcome(self, row: RequestSummary) -> bool:
-        """Return whether a mock or another rule of the recording proxy, and not the server, decided how it ended."""
+        """Return whether the request's outcome came from a rule of the recording proxy, such as a mock."""
         return any(change.sets_outcome for change in self.changes.get(row.idx, ()))
 
     def client_of(self, row: RequestSummary) -> Client:
@@ -75,7 +75,10 @@ class HttpContext:
     def split_by_ending(
         self, failed: list[RequestSummary], ended_well: Callable[[RequestSummary], bool]
     ) -> list[list[RequestSummary]]:
-        """Return the failures of the clients whose last one ended well, and those of the others, if there are any."""
+        """Split failed requests into at most two groups, by whether `ended_well` holds for their client's last failure.
+
+        All of a client's failures stay together. No group is empty, and either may come first.
+        """
         last_by_client = {self.client_of(row): row for row in failed}
         return list(grouped(failed, lambda row: ended_well(last_by_client[self.client_of(row)])).values())
 
@@ -120,7 +123,7 @@ class HttpContext:
                     fields_by_header[header] = self._credentials_in_header(*header)
                 for field in fields_by_header[header]:
                     rows = by_value.setdefault(field.value, SentCredential(field, [])).rows
-                    if row not in rows[-1:]:  # a request may have one token in a header and in a cookie
+                    if not rows or rows[-1] != row:  # a request may have one token in a header and in a cookie
                         rows.append(row)
         return list(by_value.values())
 

@@ -36,6 +36,7 @@ class LoginJudge:
     """Decides whether one login was accepted.
 
     The hops are the login request and its redirects. The landing is the last hop, whose page the user then sees.
+    A new success is a later request that works and had not worked before the login, which shows that the user is in.
     """
 
     def __init__(
@@ -96,8 +97,11 @@ class LoginJudge:
         return exchange.index in self._failed and not exchange.error
 
     def _return_to_form(self) -> Verdict | None:
-        """Return a rejection if the user ended up at the login form again."""
-        # Some sites show the form on every page. There, a later successful write shows that the user is logged in.
+        """Return a rejection if the login form came back: on the landing, on a reloaded page, or by a redirect's URL.
+
+        Some sites show the form on every page. So a new success that is a write outweighs all three, unless the
+        landing has both the form and a new error.
+        """
         has_changed_something = any(map(is_write, self._new_successes))
         if self._has_same_form(self._page):
             if has_changed_something and not new_errors(self._page, self._form_page):
@@ -154,7 +158,10 @@ class LoginJudge:
         This covers a login page whose form cannot be seen, because a script draws it or the page was not captured.
         """
         redirects = [hop for hop in self._hops if hop.status in REDIRECTS]
-        if not redirects or any(destination.tag == "form" for destination in self._new_destinations):
+        if not redirects:
+            return False
+        has_new_form = any(destination.tag == "form" for destination in self._new_destinations)
+        if has_new_form:  # it may be the login's next step
             return False
         location = Url.parse(redirects[-1].response.header("location"))
         if _FAILURE_IN_URL.search(f"{location.target}#{location.fragment}"):
@@ -163,13 +170,14 @@ class LoginJudge:
         return location.path == came_from and says_login(location.path) and not self._new_successes
 
     def _unusable_session(self) -> Verdict | None:
-        """Return a rejection if later calls got 401."""
+        """Return a rejection if nothing new succeeded after the login, and a later call got 401."""
         if self._new_successes:
             return None
         for later in self._later_requests:
             if later.status != 401:
                 continue
-            # A client that got a session and did not send it is at fault itself, which other checks explain.
+            # The 401 counts if the call sent the login's cookie, or the login gave no session to send. Otherwise the
+            # client may have left the session out, which other checks explain.
             carries_new_cookie = not self._new_cookies.isdisjoint(request_cookies(later.request))
             if carries_new_cookie or not self._has_earned_session:
                 return self._rejected("the calls after it were refused", later)
@@ -240,6 +248,7 @@ class LoginJudge:
         if self._page.html:
             return False
         fields = [node.field for node in self._history.nodes(self._landing.index, "response") if node.is_leaf]
+        # Headers hold random values that are no session, such as request ids, so one must be named as a token.
         values = [field.value for field in fields if field.kind != "header" or "token" in field.name.lower()]
         tokens = {value for value in values if is_distinctive(value) and " " not in value}
         # A cookie that is being deleted holds a filler, such as `deleteMe`, which may pass for a token.

@@ -38,28 +38,29 @@ _MIN_RETRY_S = 0.1
 _FIELDS = ("sctp.chunk_type", "sctp.cause_code", "sctp.verification_tag", "sctp.init_initiate_tag")
 # `{fields}` becomes a table of `_FIELDS`. The `types` of a packet are those of all its chunks.
 _FAILURES = f"""
--- A multihomed host may answer an INIT from another address, but always to the INIT's sender and with its tag.
--- So an INIT and the packets that come back share one `dialogue`.
+-- A `dialogue` joins an INIT to the packets that come back: it is the initiator's address, both ports and its tag.
+-- The peer's address is left out, since a multihomed host may answer from another one.
 WITH tagged AS (
     SELECT frame, time, src, dst, src_port, dst_port, TRY_CAST("sctp.chunk_type" AS INTEGER[]) AS types,
         TRY_CAST("sctp.cause_code"[1] AS INTEGER) AS cause,
         if(types = [{_INIT}], (src, src_port, dst_port, "sctp.init_initiate_tag"[1]),
             (dst, dst_port, src_port, "sctp.verification_tag"[1])) AS dialogue
     FROM {{fields}} JOIN packets USING (frame) WHERE quoted_src IS NULL AND "sctp.chunk_type" NOT NULL
-), chunks AS (
+), with_dialogue_facts AS (
     SELECT *, lag(types) OVER (PARTITION BY dialogue ORDER BY frame) = [{_INIT}] AS follows_init,
         bool_and(types = [{_INIT}]) OVER (PARTITION BY dialogue) AS has_only_inits,
-        -- A sender that goes on with its handshake got an answer, even if the capture lacks it.
-        max(frame) FILTER (types[1] = {_COOKIE_ECHO}) OVER (PARTITION BY src, dst, src_port, dst_port) AS went_on_frame
+        -- A COOKIE ECHO shows that its sender's earlier INITs got an answer, even if the capture lacks it.
+        max(frame) FILTER (types[1] = {_COOKIE_ECHO}) OVER (PARTITION BY src, dst, src_port, dst_port)
+            AS last_cookie_echo_frame
     FROM tagged
 )
 SELECT src AS client, dst AS server, cause,
     CASE WHEN list_contains(types, {_ABORT}) THEN if(follows_init, 'refused', 'aborted')
         WHEN list_contains(types, {_ERROR}) AND coalesce(cause, 0) NOT IN {_NEGOTIATION_CAUSES} THEN 'error'
-        WHEN has_only_inits AND frame > coalesce(went_on_frame, 0) THEN 'unanswered' END AS outcome,
+        WHEN has_only_inits AND frame > coalesce(last_cookie_echo_frame, 0) THEN 'unanswered' END AS outcome,
     count(*) AS count,
     earliest(frame) AS frames, min(time) AS time
-FROM chunks WHERE outcome NOT NULL GROUP BY ALL
+FROM with_dialogue_facts WHERE outcome NOT NULL GROUP BY ALL
 -- INITs count as unanswered only if they were repeated.
 HAVING outcome != 'unanswered' OR max(time) - min(time) >= {_MIN_RETRY_S} ORDER BY time
 """
@@ -67,7 +68,11 @@ HAVING outcome != 'unanswered' OR max(time) - min(time) >= {_MIN_RETRY_S} ORDER 
 
 @dataclass(frozen=True, kw_only=True)
 class _Failures(PairRow):
-    """Packets from `client` to `server` that show the same failure."""
+    """Packets that show the same failure.
+
+    `client` is their sender and `server` their receiver, whichever began the association. So for a refused INIT,
+    `client` is the host that refused it.
+    """
 
     outcome: str
     cause: int | None

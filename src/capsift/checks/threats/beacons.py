@@ -25,6 +25,7 @@ from .periodicity import Periodicity, periodicity_of
 
 BEACON = Kind("beacon", Suspect("beacon destination", SuspectIn.OTHER_HOSTS))
 
+# A series is graded higher if it has lasted for this many events and this long.
 _LASTING_EVENTS = 10
 _LASTING_SPAN_S = 600
 _STREAMING_BYTES = 100_000
@@ -64,7 +65,7 @@ def _beacons_in_packets(packets: NetworkContext) -> Iterator[Finding]:
     for series in event_series(packets):
         services = {(series.client, server, series.port) for server in series.servers}
         # The same traffic can form several series, such as one for the server's name and one for its address.
-        is_reported = not services.isdisjoint(reported)
+        is_reported = bool(services & reported)
         if is_reported or is_loopback(series.server) or series.received >= _STREAMING_BYTES:
             continue
         periodicity = periodicity_of(series.times, series.sizes)

@@ -6,7 +6,7 @@ from . import APIS, Api
 from .answer import Answer, Choice, as_object, as_string, objects_in
 from .unknown_api import strings_in
 
-# The text of the answer that each member of a delta adds to.
+# A delta is what one event adds to a choice. Each of these members adds to the answer's run of the given name.
 _PLACES = {"content": "text", "refusal": "refusal", "reasoning": "reasoning", "reasoning_content": "reasoning"}
 # Members of a delta that label its pieces.
 _LABELS = ("role", "type", "id", "format", "channel")
@@ -69,7 +69,8 @@ def _add_tool_call(answer: Answer, choice: Choice, sent: dict[str, Any]) -> None
     function = as_object(sent.get("function") or sent.get("custom"))
     call_id = as_string(sent.get("id"))
     # Ollama and some gateways give every call the index 0. A name with another id starts the next call.
-    if function.get("name") and call.id and call_id not in ("", call.id):
+    has_other_id = call.id and call_id and call_id != call.id
+    if has_other_id and function.get("name"):
         call = answer.next_tool_call(choice, key)
     call.id = call.id or call_id
     call.name = call.name or as_string(function.get("name"))

@@ -48,7 +48,10 @@ class PacketTree:
         """The masked bytes of these are looked for in every label."""
         self._hides_checksums = bool(self._sources_with_secrets) or redaction.has_secret
         self._dumped_sources = self._without_checksums(document) if self._hides_checksums else self._sources
-        """The sources as shown. Only these mask checksums, whose two bytes would match in other labels by chance."""
+        """The sources as shown, with checksums masked too if the frame has a secret.
+
+        They are kept apart from `_sources_with_secrets`, since a checksum's two bytes would match labels by chance.
+        """
 
     @property
     def layers(self) -> list[str]:
@@ -146,16 +149,21 @@ class PacketTree:
 
     def _hex_label(self, label: str, name: str, masked: MaskedBytes) -> str:
         """Return the label of a field whose value is bytes, with `**` for each secret byte."""
-        if not masked.has_secret and not _LONG_HEX_RUN.search(label):
+        # The redactor would take any long run of hex digits for a secret, so those too are made from the masked bytes.
+        needs_own_digits = masked.has_secret or _LONG_HEX_RUN.search(label)
+        if not needs_own_digits:
             return self._redaction.text(label, self._sources_with_secrets)
-        # Any long run of hex digits looks like a secret to the redactor, so the digits are made from the masked bytes.
         digits: str = masked.slice(0, _MAX_BYTES_IN_LABEL).hex()
         if len(masked.data) > _MAX_BYTES_IN_LABEL:
             digits += "…"
         return self._with_value(label, name, digits)
 
     def _text_label(self, field: "Element", label: str, masked: MaskedBytes) -> str:
-        """Return the label with its secrets masked. If they cannot be found in its text, rebuild it from the bytes."""
+        """Return the label with its secrets masked. If they cannot be found in its text, rebuild it from the bytes.
+
+        Only a leaf with secret bytes is rebuilt: when a search of those bytes alone disagrees with their mask, or when
+        they are ASCII and yet nothing in the label was hidden. An empty layer is rebuilt only in the second case.
+        """
         name = field.get("name", "")
         if not masked.has_secret or not _is_leaf(field):
             return self._redaction.text(label, self._sources_with_secrets, name)

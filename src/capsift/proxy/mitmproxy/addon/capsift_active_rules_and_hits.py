@@ -35,7 +35,11 @@ class Rule(NamedTuple):
 
 
 class RuleBook:
-    """The rules as they were at one moment."""
+    """The rules as they were at one moment.
+
+    `content` has the `tools` that are switched on, and two parallel lists for each type of rule: the `rules` themselves
+    and their `labels`. A label gives a rule's tool, name and counter, and whether that tool can be switched off.
+    """
 
     def __init__(self, content: Json) -> None:
         self._content = content
