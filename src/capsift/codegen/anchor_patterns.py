@@ -22,7 +22,7 @@ def patterns_for(text: str, wanted: str, redactor: Redactor, lead_in: str = "") 
     """Yield patterns whose group holds the wanted text in one of its places, the best for each place first.
 
     For `ab12` in `token="ab12"`, one is `token="([^"]+)`. `lead_in` is a pattern for what must come just before the
-    place. Without it, any place will do.
+    place. Without it, any place will do that is not inside a longer word or number.
     """
     word_start = r"(?<![A-Za-z0-9])" if wanted[:1].isalnum() and not lead_in else ""
     word_end = r"(?![A-Za-z0-9])" if wanted[-1:].isalnum() else ""
@@ -30,7 +30,7 @@ def patterns_for(text: str, wanted: str, redactor: Redactor, lead_in: str = "") 
     for place in islice(places, _MAX_OCCURRENCES):
         lead_in_start, value_start = place.span("lead_in")
         following = text[place.end() : place.end() + 2]
-        group = _group_for(wanted, following, is_segment=lead_in.endswith("/"))
+        group = _group_for(wanted, following, is_path_segment=lead_in.endswith("/"))
         if value_start == 0:
             yield f"^{group}"
         for anchor in _telling_anchors(text, lead_in_start, value_start, wanted, redactor):
@@ -92,11 +92,14 @@ def _generalised(anchor: str) -> str:
     return pattern
 
 
-def _group_for(wanted: str, following: str, is_segment: bool) -> str:
-    """Return a group that captures a value like the wanted one, and stops at the text that follows it."""
+def _group_for(wanted: str, following: str, is_path_segment: bool) -> str:
+    """Return a group that captures a value like the wanted one, and stops at the text that follows it.
+
+    `following` is the start of that text. It is empty if the value ends the text.
+    """
     if wanted.isdecimal() and not following[:1].isalpha():
         return r"(\d+)"
-    if is_segment and re.fullmatch(r"[\w~%-]+", wanted, re.ASCII):
+    if is_path_segment and re.fullmatch(r"[\w~%-]+", wanted, re.ASCII):
         return r"([\w~%-]+)"
     if not following:
         return r"([\s\S]+)"

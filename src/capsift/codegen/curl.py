@@ -56,7 +56,7 @@ class _Body(NamedTuple):
     size: int
     """Before any compression."""
     digests: set[str]
-    """The hashes of the uncompressed body. They are unknown if it holds a secret, which is filled in later."""
+    """The hashes of the uncompressed body. Empty if it holds a secret, since the shell fills that in later."""
     keeps_encoding: bool
     """Whether it is sent with its recorded Content-Encoding."""
 
@@ -163,7 +163,7 @@ class _CurlWriter:
         """Return a query or a form without the pairs that hold a secret signature."""
         if not self._signatures:
             return parameters
-        # After a `?`, a pair is read as a URL's parameter.
+        # The `?` makes the redactor read the lone pair as a URL's parameter.
         return "&".join(pair for pair in parameters.split("&") if not self._quoter.omits(f"?{pair}"))
 
     def _body(self) -> _Body:
@@ -181,7 +181,7 @@ class _CurlWriter:
             pipeline, options = self._filtered(data, charset_filter + ["gzip -n"] * len(compressions))
             return _Body(pipeline, options, len(data), digests, keeps_encoding=True)
 
-        # Any other compression can only be done now, which takes the final bytes.
+        # capsift must do any other compression itself, so the shell must have nothing left to convert or fill in.
         bytes_are_final = not charset_filter and not self._quoter.holds_a_secret(data)
         if bytes_are_final:
             pipeline = [self._quoter.printf(_compressed(data, compressions), may_hold_secrets=False)]
@@ -264,7 +264,7 @@ class _CurlWriter:
         return dropped
 
     def _recorded_headers(self, dropped: set[str]) -> list[tuple[str, str]]:
-        """Return the other headers, with the cookies in one."""
+        """Return the recorded headers that are not in `dropped`, with all cookies joined into one header."""
         skipped = set(dropped)
         headers = []
         for name, value in self._request.headers:
@@ -278,6 +278,7 @@ class _CurlWriter:
         return headers
 
     def _note_signatures(self) -> None:
+        """Add a caveat for each signature in the request. Call it last, once the quoter knows which it left out."""
         for signature in self._signatures:
             names = [field.name for field in self._fields if field.name and signature in field.value]
             is_omitted = signature in self._quoter.omitted_signatures

@@ -40,7 +40,8 @@ class _Signs(NamedTuple):
 def expected_of(link: Link, history: History, variables: Variables, answers_login: bool, is_target: bool) -> Expected:
     """Return what the live reply must be like. `answers_login` says that it is a login's, or follows from one."""
     exchange = link.exchange
-    # A conditional request may fairly get either answer, and a failure is what the user wants to change.
+    # Nothing is expected after a recorded failure, which is what the user wants to change, nor of a conditional
+    # target, which may fairly get 200 or 304.
     is_conditional_target = exchange.status == 304 and is_target
     opens_websocket = exchange.status == 101
     if not has_succeeded(exchange) or is_conditional_target or opens_websocket:
@@ -163,7 +164,10 @@ def _location_pattern(exchange: Exchange, variables: Variables) -> str:
 
 
 def _root_pattern(target: str, variables: Variables) -> str:
-    """Return a pattern for a URL without segments. It has the address if it can, as a slash alone ends any folder."""
+    """Return a pattern for a redirect to a site's root, such as `a.test/`.
+
+    Patterns match the end of a URL, so `/` alone would also match `/login/`. It is used only if the address cannot be.
+    """
     url = Url.parse(target)
     slash = "/" if f"//{url.authority}/" in target else ""  # `https://a.test?code=1` has none
     may_be_respelled = url.address != url.address.lower() or url.address.endswith((":80", ":443"))  # by the client

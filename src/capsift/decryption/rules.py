@@ -198,7 +198,7 @@ def _check_passphrase(rule: DecryptRule) -> None:
     if rule.mode == "gcm":
         raise ValueError("the Salted__ form of passphrase has no GCM. Give key and iv.")
     if rule.salt and not _is_place(rule, "salt") and not given_readings(rule.salt):
-        raise ValueError(f"salt {_sizes_of(rule.salt)}.")
+        raise ValueError(f"salt {_describe(rule.salt)}.")
 
 
 def _check_key(rule: DecryptRule) -> None:
@@ -208,7 +208,7 @@ def _check_key(rule: DecryptRule) -> None:
         raise ValueError("salt and iterations apply only to passphrase.")
     if not key_readings(rule.key):
         raise ValueError(
-            f"key {_sizes_of(rule.key)}, and AES needs 16, 24 or 32 bytes. "
+            f"key {_describe(rule.key)}, and AES needs 16, 24 or 32 bytes. "
             "If the app hands it to CryptoJS as a string, give it as passphrase."
         )
 
@@ -225,7 +225,7 @@ def _check_iv(rule: DecryptRule) -> None:
     sizes = IV_SIZES[rule.mode]
     if not any(len(reading.data) in sizes for reading in given_readings(rule.iv)):
         usual_size = 12 if rule.mode == "gcm" else BLOCK_SIZE
-        raise ValueError(f"iv {_sizes_of(rule.iv)}, and {rule.mode.upper()} takes {usual_size}. It can be {_IV_FORMS}.")
+        raise ValueError(f"iv {_describe(rule.iv)}, and {rule.mode.upper()} takes {usual_size}. It can be {_IV_FORMS}.")
 
 
 def _check_tag_and_aad(rule: DecryptRule) -> None:
@@ -236,7 +236,7 @@ def _check_tag_and_aad(rule: DecryptRule) -> None:
         if sizes.isdisjoint(TAG_SIZES):
             raise ValueError("tag is field:NAME, header:NAME or query:NAME. Leave it out if it is part of the data.")
     if rule.aad and not _is_place(rule, "aad") and not given_readings(rule.aad):
-        raise ValueError(f"aad {_sizes_of(rule.aad)}.")
+        raise ValueError(f"aad {_describe(rule.aad)}.")
 
 
 def _is_place(rule: DecryptRule, name: str) -> bool:
@@ -251,8 +251,8 @@ def _is_place(rule: DecryptRule, name: str) -> bool:
     return True
 
 
-def _sizes_of(value: str) -> str:
-    """Return words such as `has 10 bytes as text or 5 bytes as hex`."""
+def _describe(value: str) -> str:
+    """Return words for an error, such as `has 10 bytes as text or 5 bytes as hex`, or `is not valid hex`."""
     sizes = [f"{len(reading.data)} bytes as {reading.name}" for reading in given_readings(value)]
     if not sizes:
         _, encodings = without_label(value)

@@ -30,9 +30,8 @@ def hide_ciphertexts(source: Source, redactor: Redactor) -> EncryptedTexts:
         return EncryptedTexts()
     ciphertexts = set()
     ivs_and_tags = set()
-    for captured in decryption_records.captured_exchanges(
-        source.store, decryption_records.encrypted_indexes(source.store)
-    ):
+    indexes = decryption_records.encrypted_indexes(source.store)
+    for captured in decryption_records.captured_exchanges(source.store, indexes):
         decrypted = decryptor.decrypt(captured)
         ivs_and_tags |= decrypted.companions
         for text in decrypted.ciphertexts:

@@ -42,7 +42,7 @@ class Document:
     def has_kept(self, field: Field) -> bool:
         """Return whether this field of the request's body is as the document had it."""
         if len(field.steps) != 1 or not isinstance(field.steps[0].key, tuple):
-            return False
+            return False  # a value of the body's own JSON is one step away, and that step's key is its JSON path
         path = field.steps[0].key
         depth = len(self.path_in_request)
         if path[:depth] != self.path_in_request:
@@ -69,10 +69,10 @@ def document_behind(history: History, request: Exchange) -> Document | None:
         return None
     best = None
     most_kept = _MIN_KEPT_VALUES - 1
-    for document, kept, keeps_bulk in _overlaps(history, request, body):
-        if len(kept) > most_kept and _is_same_object(document.read, request, kept, keeps_bulk):
-            best = document
-            most_kept = len(kept)
+    for overlap in _overlaps(history, request, body):
+        if len(overlap.kept) > most_kept and _is_same_object(overlap, request):
+            best = overlap.document
+            most_kept = len(overlap.kept)
     return best
 
 
@@ -82,7 +82,7 @@ class _Overlap(NamedTuple):
     document: Document
     kept: set[Leaf]
     keeps_bulk: bool
-    """Whether those are half of the values that were read, and the part is no item of a list."""
+    """Whether those are at least half of the part's values. Always false for a part inside a list."""
 
 
 def _overlaps(history: History, request: Exchange, body: Any) -> Iterator[_Overlap]:
@@ -90,11 +90,11 @@ def _overlaps(history: History, request: Exchange, body: Any) -> Iterator[_Overl
     written_parts = _largest_parts(body)
     for read, path_in_response, read_part in _parts_read_before(history, request):
         read_leaves = _leaves(read_part)
-        is_list_item = any(isinstance(key, int) for key in path_in_response)
+        is_inside_list = any(isinstance(key, int) for key in path_in_response)
         for path_in_request, written_leaves in written_parts:
             kept = read_leaves & written_leaves
             if len(kept) >= min(len(read_leaves), len(written_leaves)) / 2:
-                keeps_bulk = len(kept) >= len(read_leaves) / 2 and not is_list_item
+                keeps_bulk = len(kept) >= len(read_leaves) / 2 and not is_inside_list
                 yield _Overlap(Document(read, path_in_response, path_in_request, read_part), kept, keeps_bulk)
 
 
@@ -129,19 +129,18 @@ def _may_have_read(exchange: Exchange, request: Exchange) -> bool:
     return bool(stems(exchange.target.path) & stems(request.target.path))
 
 
-def _is_same_object(read: Exchange, request: Exchange, kept: set[Leaf], keeps_bulk: bool) -> bool:
+def _is_same_object(overlap: _Overlap, request: Exchange) -> bool:
     """Return whether the request writes the object that was read, and not a new one with the same defaults.
 
-    Only the old object keeps its address or its id. `keeps_bulk` says that at least half of the document is kept, and
-    that it is no item of a list.
+    It does if it keeps an id or a distinctive value, or if two of these hold: it goes to the path that was read, it is
+    a PUT or PATCH of what a plain read gave, and it keeps the bulk of the values.
     """
+    read = overlap.document.read
     is_same_path = read.target.path == request.target.path
     replaces = request.method in ("PUT", "PATCH") and not is_write(read)
-    if is_same_path and replaces:
+    if sum([is_same_path, replaces, overlap.keeps_bulk]) >= 2:
         return True
-    if keeps_bulk and (is_same_path or replaces):
-        return True
-    for keys, value in kept:
+    for keys, value in overlap.kept:
         is_id = bool(keys) and keys[-1].lower().lstrip("_") == "id"
         if is_id or is_distinctive(value):
             return True

@@ -41,7 +41,8 @@ paired AS (
     FROM requests q ASOF LEFT JOIN (FROM echoes WHERE NOT is_request) r
         ON q.src = r.dst AND q.dst = r.src AND q.id = r.id AND q.frame < r.frame
 ), due AS (
-    -- The reply to the last ping may have come after the capture ended.
+    -- The requests whose reply came, or was due before the capture ended: within twice the pair's slowest round trip,
+    -- or 1 s if the pair has none.
     SELECT *, row_number() OVER (PARTITION BY client, server ORDER BY frame) AS position FROM paired
     QUALIFY rtt NOT NULL OR time + coalesce(2 * max(rtt) OVER (PARTITION BY client, server), 1) < $ended
 ),
@@ -60,7 +61,8 @@ FROM pairs WHERE lost >= {_MIN_LOST} AND lost >= sent * {_MIN_LOSS}
     -- An ICMP error ("destination unreachable" or "packet too big") has its own finding, which gives the reason.
     AND NOT EXISTS (FROM packets WHERE quoted_src = client AND quoted_dst = server
         AND quoted_src_port IS NULL AND (transport, icmp_type) IN (('icmp', 3), ('icmpv6', 1), ('icmpv6', 2)))
-    -- A host that sends other packets and answers no ping just ignores them.
+    -- A host that answered no ping counts only if it missed several and sent nothing at all. One that sends other
+    -- packets just ignores pings.
     AND (lost < sent OR (lost >= {_SEVERAL_LOST} AND server NOT IN (SELECT src FROM packets WHERE src NOT NULL)))
 -- Leave out the silent addresses of a client that has many of them, since that is a sweep.
 QUALIFY lost < sent OR count(*) FILTER (lost = sent) OVER (PARTITION BY client) <= {MANY_HOSTS}

@@ -110,7 +110,8 @@ def _describe_server(server: str, name: str) -> str:
 def _severity(logins: list[Login]) -> Severity:
     if is_loopback(logins[0].server):
         return "low"
-    if logins[0].kind != "community":
+    is_snmp_community = logins[0].kind == "community"
+    if not is_snmp_community:
         return "high"
     # "public" is SNMP's well-known default community string, so nothing is revealed.
     if all(login.secret == "public" for login in logins):

@@ -51,11 +51,11 @@ FROM contacts WHERE transport = 'tcp' AND protocol IN ('ssh', 'tls', 'http', 'ht
         WHEN 'ssh' THEN {_SSH_PORTS}
         WHEN 'tls' THEN {_TLS_PORTS + _STARTTLS_PORTS + _WEB_PORTS}
         ELSE {_HTTP_PORTS + _WEB_PORTS} END, server_port)
-    -- A proxy's tunnel begins as HTTP and goes on as TLS.
+    -- Leave out a proxy's tunnel, which begins as HTTP and goes on as TLS.
     AND stream NOT IN (
         SELECT stream FROM details JOIN packets USING (frame)
         WHERE "http.request.method"[1] = 'CONNECT' AND transport = 'tcp')
-    -- A web server that answers TLS or SSH with plain HTTP was only called by mistake.
+    -- Leave out TLS or SSH that the server answered with plain HTTP: a web server was only called by mistake.
     AND (outer_protocol = 'http' OR stream NOT IN (
         SELECT stream FROM packets WHERE transport = 'tcp' AND protocol = 'http' AND NOT encrypted AND NOT from_client))
 GROUP BY ALL ORDER BY time

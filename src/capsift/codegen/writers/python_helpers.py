@@ -88,7 +88,7 @@ def _library() -> _Library:
         source = files("capsift.codegen.helpers").joinpath(file_name).read_text(encoding="utf-8")
         for statement in ast.parse(source).body:
             if isinstance(statement, ast.Import | ast.ImportFrom):
-                module = getattr(statement, "module", _PLAIN_IMPORT)
+                module = getattr(statement, "module", _PLAIN_IMPORT)  # only `from ... import` has a module
                 library.module_by_name.update({alias.name: module for alias in statement.names})
             elif isinstance(statement, ast.FunctionDef | ast.ClassDef):
                 text = ast.get_source_segment(source, statement) or ""

@@ -43,7 +43,10 @@ class ExtractedFile(Struct):
 def all_files(
     store: ExchangeStore, packets: PacketCapture | None, largest: int
 ) -> Iterator[tuple[ExtractedFile, bytes]]:
-    """Yield each file with its content: those of other protocols first, then HTTP's in the order of the requests."""
+    """Yield each file with its content: those of other protocols first, then HTTP's in the order of the requests.
+
+    `largest` limits the bytes of a file that is carved out of an HTTP body or a WebSocket message.
+    """
     from . import http_files, packet_files
 
     if packets:

@@ -97,7 +97,8 @@ class Workers:
                 "A worker of the cluster cannot see the cache. Set --db-path to a folder that all of them share with "
                 "this machine, under the same path."
             )
-        if self._remote and not type(error).__module__.startswith("capsift"):
+        is_capsift_error = type(error).__module__.startswith("capsift")
+        if self._remote and not is_capsift_error:
             raise ExecutionError(
                 f"The cluster failed ({type(error).__name__}). Check that its workers run this version of capsift."
             )

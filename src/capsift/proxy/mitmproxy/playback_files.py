@@ -177,6 +177,7 @@ def _headers_to_match(request: Message) -> dict[str, str]:
 
 
 def _lacks_body(exchange: Exchange) -> bool:
+    """Return whether the response needs a body, and the capture has none or only part of it."""
     if exchange.status in _STATUSES_WITHOUT_CONTENT or exchange.method == "HEAD":
         return False
     response = exchange.response

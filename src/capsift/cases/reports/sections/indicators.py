@@ -15,6 +15,7 @@ _LEFT_OUT = "Internal addresses, and what only a refuted finding points to, are 
 
 
 def indicators(case: Case) -> Iterator[Block]:
+    """Yield the table of indicators. Without any, say so only if some finding is of a kind that has a hostile party."""
     rows = [_row(graded, case.subject.summary.duration_s) for graded in indicators_of(case)]
     if rows:
         yield Table(_COLUMNS, rows)
