@@ -53,27 +53,30 @@ class Investigation:
     @cached_property
     def _new_subject(self) -> Subject:
         """A new `Subject` entry, which records the capture's current location, options and summary."""
-        entry = self.source.entry
-        options = storable_options(entry.options)
+        capture = self.source.entry
+        options = storable_options(capture.options)
         subject = Subject(
-            source=storable_source(entry),
+            source=storable_source(capture),
             sha256=self._sha256,
             options=options,
-            needs_keys=options != entry.options,
+            needs_keys=options != capture.options,  # secret options were given, which a case does not store
             summary=summarize(self.source),
         )
         return self.redactor.entry(subject)
 
     def _up_to_date_subject(self) -> Subject:
-        """Return the case's `Subject`, first adding a new one if the capture has moved or has other decryption keys."""
+        """Return the case's `Subject`, first adding a new one if the capture has moved or has other decryption keys.
+
+        If other traffic may now be decrypted, it also masks the stored entries again.
+        """
         stored = self.file.subject()
         self._require_same_capture(stored.sha256)
-        entry = self.source.entry
-        has_new_keys = not has_same_keys(entry, stored)
-        has_moved = stored.source != storable_source(entry)
+        capture = self.source.entry
+        has_new_keys = not has_same_keys(capture, stored)
+        has_moved = stored.source != storable_source(capture)
         # The case does not store the rules of the `decrypt` option, so it must assume that they have changed.
-        may_have_new_rules = bool(entry.options.decrypt) and not self.source.settings.read_only
-        if has_new_keys or may_have_new_rules:
+        may_have_new_rules = bool(capture.options.decrypt)
+        if has_new_keys or (may_have_new_rules and not self.source.settings.read_only):
             # Newly decrypted traffic may reveal secrets that the stored entries still show, so mask those again.
             self.file.rewrite(self.redactor.entry)
         if has_new_keys or has_moved:

@@ -14,8 +14,9 @@ from .views import View
 
 MAX_ESCAPE_ROUNDS = 4
 
-# A UUID or a digest, which may be written in either case.
+# A value of at least this many bytes is also sought with spaces for its plus signs.
 _SHORTEST_WITH_LOST_PLUS = 8
+# A UUID or a digest, which may be written in either case.
 _HEX_ID = re.compile(r"[0-9A-Fa-f-]{32,}")
 # A form is sent in its page's character set, and does not say which that is.
 _FORM_CHARSETS = ("gb18030", "big5", "cp932", "euc_jp", "cp949", "cp1251", "cp1252", "latin-1")
@@ -67,16 +68,16 @@ def _views_of(outer: View, depth: int) -> Iterator[View]:
 
 
 def plain_forms(value: str) -> list[bytes]:
-    """Return what a value may read as in a view: itself, then unescaped, and as forms and other systems write it."""
+    """Return what a value may read as in a view: itself, unescaped, as HTML forms send it, and hex in either case."""
     data = value.encode()
-    forms = [view.data for view in unescaped(View(data))]
-    forms.append(data.replace(b" ", b"+"))
+    spellings = [view.data for view in unescaped(View(data))]
+    spellings.append(data.replace(b" ", b"+"))
     if len(data) >= _SHORTEST_WITH_LOST_PLUS:  # a form that does not escape its plus signs is decoded with spaces
-        forms.append(data.replace(b"+", b" "))
+        spellings.append(data.replace(b"+", b" "))
     if _HEX_ID.fullmatch(value):
-        forms += [data.lower(), data.upper()]
+        spellings += [data.lower(), data.upper()]
     if not value.isascii():
         for charset in _FORM_CHARSETS:
             with suppress(UnicodeError):
-                forms.append(value.encode(charset))
-    return list(dict.fromkeys(forms))
+                spellings.append(value.encode(charset))
+    return list(dict.fromkeys(spellings))

@@ -46,7 +46,8 @@ class JsonLookups(NamedTuple):
     def _object_in(self, items: Expression, recorded: list[Any], position: int, id_key: str) -> Lookup:
         """Return a lookup of one object in a list: by a typed name, as the newest, by its name, or by position.
 
-        `items` gives the live list. The object is at `position` in the `recorded` one, and its `id_key` is wanted.
+        `items` gives the live list. The object is at `position` in the `recorded` one. `id_key` is the key that the
+        path takes next, which is usually the object's id. It is empty if the path ends at the object.
         """
         wanted = recorded[position]
         has_others = len(recorded) > 1

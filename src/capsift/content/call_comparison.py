@@ -18,8 +18,9 @@ _DIGITS = re.compile(r"\d+")
 _FORM_CONTROL = re.compile(r"<(?:input|select|textarea)\b[^<>]{0,1000}>", re.IGNORECASE)
 # The value of a tag's `name` attribute.
 _CONTROL_NAME = re.compile(r"""\sname=["']?([^"'\s>]+)""", re.IGNORECASE)
+_TYPE_OTHER_THAN_TEXT = r"""\stype=(?!["']?(?:text|search)\b)"""
 # An `<input>` whose type is `text` or `search`, or that has no type.
-_TEXT_BOX = re.compile(r"""<input\b(?!.*\stype=(?!["']?(?:text|search)\b))""", re.IGNORECASE | re.DOTALL)
+_TEXT_BOX = re.compile(rf"<input\b(?!.*{_TYPE_OTHER_THAN_TEXT})", re.IGNORECASE | re.DOTALL)
 
 
 class Likeness(Enum):
@@ -75,7 +76,9 @@ class Call:
 def likeness(first: Call, second: Call) -> Likeness:
     """Judge whether two calls of one method and path do the same thing.
 
-    The names in the query are no evidence, since two searches may well use different filters.
+    They differ if each has body fields or form controls that the other lacks, or if their answers' JSON keys mostly
+    differ. Only two GETs that got similar JSON count as the same. The answer to a failed call is no evidence.
+    Nor are the names in the query, since two searches may well use different filters.
     """
     first_body_names = {_without_numbers(name) for name in first.body}
     second_body_names = {_without_numbers(name) for name in second.body}

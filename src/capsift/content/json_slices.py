@@ -43,7 +43,7 @@ class JsonSlice(Struct, gc=False):
     path: JsonPath
     """The path of that list or object."""
     name: str
-    """The name that the items of a list take."""
+    """The nearest key in `path`, or "". The items of a list take it as their field name."""
     first_position: int
     sibling_count: int
     """How many members the whole list or object has."""
@@ -71,7 +71,8 @@ def json_slices(content: Content) -> list[JsonSlice] | None:
     data = content.data
     if len(data) < SMALLEST_SLICED or not _CONTAINER_START.match(data):
         return None
-    if not content.is_text or is_read_before(Json, content) or not _is_utf8(content):
+    is_plain_json = content.is_text and not is_read_before(Json, content) and _is_utf8(content)
+    if not is_plain_json:
         return None
     # What msgspec refuses may still be JSON to the decoder, which is more lenient.
     with suppress(ValueError, RecursionError):
@@ -163,7 +164,10 @@ def _may_be_named_pair(items: list[Raw], path: JsonPath) -> bool:
 
 
 def _as_item_of_its_list(pair: JsonSlice) -> JsonSlice:
-    """Return a slice of the outer list that holds only this pair. Only there is a pair read as a name and a value."""
+    """Return a slice of the outer list that holds only this pair.
+
+    The walk reads two items as a name and a value only when their list is itself an item of a list.
+    """
     return JsonSlice(
         path=pair.path[:-1],
         name=pair.name,

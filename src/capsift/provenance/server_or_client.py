@@ -31,7 +31,11 @@ class LostResponses:
 
 
 def decide_maker(store: ExchangeStore, trace: Trace, lost_responses: LostResponses) -> None:
-    """Set the trace's `maker`, `uncaptured_responses` and `open_stream`."""
+    """Set the trace's `maker`, `uncaptured_responses` and `open_stream`.
+
+    The maker is the side that sent the value first. It is unknown if the order is in doubt, or if a request has the
+    value first but a lost response came before that request.
+    """
     inferred_maker = _infer_from_open_streams(store, trace)  # first, since it may change which occurrence is the origin
     origin = trace.origin
     if origin is None:

@@ -72,9 +72,13 @@ _ENCODED_DOCUMENTS = (
     r"%5[Cc]u[0-9A-Fa-f]{4}[\w%+]*%22%3[Aa]",  # a key with `\u` escapes, in percent-encoded JSON
 )
 _SIGNS = [
+    # A telling name, such as `password`, is a sign with any value.
     f"(?i:{LOOSE_TELLING_PATTERN})(?:{'|'.join(_AFTER_NAME)})",
+    # An ambiguous one, such as `key`, mostly needs a value that looks opaque.
     f"{LOOSE_AMBIGUOUS_PATTERN}(?:{'|'.join(_AFTER_AMBIGUOUS_NAME)})",
+    # A bank's one-time code: `tan=4821`.
     rf"{TAN_PATTERN}(?:{_TO_VALUE}|>{SPACE}*)\d{{4}}",
+    # A name in two halves: `"card": {"number"`.
     f"{_FIRST_HALF}(?:{_OBJECT_START}{_TO_MEMBER}{_SECOND_HALF}|{_PERCENT_ENCODED_OBJECT_START})",
     FORM_SIGN,
     *_ENCODED_DOCUMENTS,
@@ -110,7 +114,7 @@ def has_sign(data: bytes) -> bool:
 
 
 def page_has_real_sign(signs: Any, page: bytes) -> bool:
-    """Return whether the pattern matches an HTML page other than by chance. Parsing a page is slow."""
+    """Return whether the pattern `signs` matches an HTML page other than by chance. Parsing a page is slow."""
     return not all(_is_chance_sign(page, sign.start(), sign.end()) for sign in signs.finditer(page))
 
 

@@ -47,6 +47,6 @@ def _next_calls(store: ExchangeStore) -> list[str]:
     calls = ["diagnose", "list_endpoints"]
     if store._value("SELECT 1 FROM secrets LIMIT 1"):
         calls.append("token_map")
-    for index in lookups.with_websocket_messages(store, 1):
+    for index in lookups.with_websocket_messages(store, count=1):
         calls.append(f"get_websocket_messages(index={index})")
     return calls

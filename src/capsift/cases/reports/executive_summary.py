@@ -1,6 +1,7 @@
 """Writes the summary that opens a report: the cause, the impact, the next step, and what limits them.
 
 A chain is a root cause with its symptoms. A hop is the request behind one finding, with what its time went to.
+Each part of that time has a use, such as `loss` or `server`. A bar is a hop as the report's waterfall draws it.
 """
 
 import re

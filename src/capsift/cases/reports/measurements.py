@@ -33,8 +33,8 @@ def label_of(name: str) -> str:
     """Return the name in words, without the unit that `with_unit` gives its value: `wait_s` becomes "wait"."""
     stem, _, last_word = name.rpartition("_")
     ends_with_unit = last_word in _SECONDS_BY_WORD or last_word == "bytes"
-    is_whole_without_unit = bool(stem) and not stem.endswith("_of")  # unlike `percent_of_bytes`
-    if ends_with_unit and is_whole_without_unit:
+    stem_stands_alone = bool(stem) and not stem.endswith("_of")  # unlike that of `percent_of_bytes`
+    if ends_with_unit and stem_stands_alone:
         name = stem
     elif name == "ms":
         name = "time"

@@ -182,7 +182,7 @@ class PacketHops:
         return hop
 
     def connection(self, frames: list[int], during: Hop | None) -> Hop | None:
-        """Return the TCP connection that has most of these frames, preferring one that was open `during` that hop."""
+        """Return the TCP connection that has most of these frames, preferring one that began `during` that hop."""
         if not frames:
             return None
         connections = self._index.select(_Connection, _CITED_CONNECTIONS, {"frames": frames})

@@ -56,19 +56,23 @@ unanswered AS (
 -- Those of them that were repeated often enough.
 failed AS (
     FROM unanswered QUALIFY count(*) FILTER (is_repeat) OVER (PARTITION BY asker, address) >= {_MIN_REPEATS}
-), spread AS (
+),
+-- An asker that fails for many addresses is sweeping the network.
+classified AS (
     SELECT *, count(DISTINCT address) OVER (PARTITION BY asker) > {MANY_HOSTS} AS is_sweep FROM failed
 ),
 -- The hosts whose unicast traffic is in the capture, so that a reply to them would be too.
 talkers AS (
     SELECT DISTINCT src FROM packets WHERE ip_version NOT NULL AND NOT is_multicast_or_broadcast(dst)
 )
+-- One row for each sweeping asker, and one for each address that the others asked for.
 SELECT is_sweep, lowest_distinct(asker) AS askers, count(DISTINCT asker) AS asker_count,
     lowest_distinct(address) AS addresses, count(DISTINCT address) AS address_count, count(*) AS count,
     max(time) - min(time) AS span_s, bool_and(was_heard_later) AS was_heard_later,
+    -- The capture has unicast traffic, but none from these askers.
     EXISTS (FROM talkers) AND NOT bool_or(asker IN (FROM talkers)) AS is_overheard,
     earliest(frame) AS frames, min(time) AS time
-FROM spread GROUP BY is_sweep, if(is_sweep, asker, address) ORDER BY count DESC, time
+FROM classified GROUP BY is_sweep, if(is_sweep, asker, address) ORDER BY count DESC, time
 """
 
 

@@ -29,19 +29,21 @@ _BATCH_BYTES = 128 * MB
 
 # Keys that failed on a session's first records may still open later ones.
 _MAY_DECRYPT = f"coalesce(decrypted OR not_decrypted = '{KEYS_FAILED}', false)"
+# `_record_chosen` fills the table `null_ciphers`.
 _HAS_NULL_CIPHER = "(transport = 'tcp' AND stream IN (FROM null_ciphers))"
 _HAS_KEYS = f"({_MAY_DECRYPT} AND NOT {_HAS_NULL_CIPHER})"
 
 # The connections that may hold an exchange, a login or a file. This leaves out TCP that is encrypted from its first
 # byte and cannot be decrypted, and UDP of any known protocol but SNMP and Kerberos.
 _READABLE = f"""
-SELECT transport, stream FROM connections c LEFT JOIN tls USING (transport, stream)
-LEFT JOIN (
+WITH first_payloads AS (
     SELECT transport, stream, arg_min(encrypted, frame) AS opens_encrypted
     FROM packets WHERE payload_bytes > 0 GROUP BY ALL
-) USING (transport, stream)
+)
+SELECT transport, stream FROM connections c LEFT JOIN tls USING (transport, stream)
+LEFT JOIN first_payloads USING (transport, stream)
 WHERE client_payload + server_payload > 0 AND tls.protocol IS DISTINCT FROM 'quic' AND CASE transport
-    WHEN 'tcp' THEN {_MAY_DECRYPT} OR {_HAS_NULL_CIPHER} OR NOT c.encrypted OR NOT opens_encrypted
+    WHEN 'tcp' THEN {_MAY_DECRYPT} OR {_HAS_NULL_CIPHER} OR NOT (c.encrypted AND opens_encrypted)
     ELSE c.protocol IN ('snmp', 'kerberos', 'udp') END
 """
 # The connections to record, out of a query for their transports and streams.
