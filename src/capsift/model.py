@@ -238,11 +238,14 @@ class Exchange(Struct, omit_defaults=True):
     def client_host(self) -> str:
         """The client's address without its port. Proxies write an IPv6 one without brackets, as in `::1:5000`."""
         host, _, port = self.client_address.rpartition(":")
-        has_port = bool(host) and port.isdecimal() and not host.endswith(":")
+        has_port = bool(host) and port.isdecimal() and not host.endswith(":")  # the 1 of a bare `::1` is no port
         return (host if has_port else self.client_address).strip("[]")
 
     def was_encrypted(self, side: Side, where: str) -> bool:
-        """Return whether the field at this place of the URL or the body travelled inside the app's own encryption."""
+        """Return whether the field at this place of the URL or the body travelled inside the app's own encryption.
+
+        Only what was decrypted counts: a value that is still ciphertext gives False.
+        """
         for place in self.encrypted:
             is_decrypted = not place.failure
             is_in_this_message = place.side == side and place.message is None

@@ -74,7 +74,10 @@ def writable(settings: Settings, path: str | Path, overwrite: bool = False) -> P
 
 
 def command_name(program: str) -> str:
-    """Return a program's name or path with `~` expanded. As a `Path`, `./chrome` would become `chrome`, on PATH."""
+    """Return a program's name or path with `~` expanded.
+
+    It stays a string, since `Path` would shorten `./chrome` to `chrome`, which is then looked for on PATH.
+    """
     return os.path.expanduser(program)  # noqa: PTH111
 
 

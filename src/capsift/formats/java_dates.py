@@ -71,7 +71,10 @@ class JavaDates:
         return timestamp(local - offset)
 
     def _offset(self, zone: str, local: float, near: float | None) -> float | None:
-        """Return the zone's offset from UTC in seconds, or None. An unknown zone is learnt from `near` if possible."""
+        """Return the zone's offset from UTC in seconds, or None. An unknown zone is learnt from `near` if possible.
+
+        `local` is the date's wall-clock time read as if it were UTC, so it differs from `near` by the offset.
+        """
         numeric = _NUMERIC_ZONE.fullmatch(zone)
         if numeric:
             size = int(numeric["hours"]) * _HOUR_S + int(numeric["minutes"] or 0) * 60

@@ -86,8 +86,8 @@ def _updated_launch(launch: Launch, spec: EntrySpec) -> Launch:
     """Return the launch with the spec's program, flags and secrets. Its other flags and variables stay."""
     command = launch.command
     environment = dict(launch.environment)
-    # The program is replaced only if it is capsift itself. A wrapper such as uvx or docker is the user's choice and is
-    # kept. Nor is it given the path of tshark, which it may be unable to reach.
+    # Only an entry that starts capsift directly gets the spec's program and tshark. A wrapper such as uvx or docker is
+    # the user's choice, and may be unable to reach that tshark.
     arguments = _arguments_of_capsift(command)
     if arguments is not None:
         command = spec.program + arguments
@@ -165,7 +165,10 @@ def _without_flag(command: Sequence[str], flag: str, *, is_switch: bool = False)
 
 
 def without_secrets(client: Client, entry: Entry) -> Entry:
-    """Return the entry with secret flags and environment values hidden. Only the path of tshark stays visible."""
+    """Return the entry with the values of secret flags hidden, and those of all variables but the path of tshark.
+
+    Returns an empty entry if it starts no command.
+    """
     launch = launch_of(client, entry)
     if launch is None:
         return {}

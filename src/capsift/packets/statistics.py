@@ -56,8 +56,8 @@ _MAX_INTERVALS = 1_000_000
 _ROUNDING_SLACK = 1e-6
 """Keeps the interval of a last packet that lies exactly on a boundary, which a float division could lose."""
 
-# The queries below read the view `kept`, which has the packets that pass the filters. `endpoint`, `p50`, `num` and
-# the like are macros from `query_runner`.
+# In the queries below, the view `kept` has the packets that pass the filters. `endpoint`, `p50`, `num` and the like
+# are macros from `query_runner`.
 _ENDPOINTS = """
 WITH directions AS (
     SELECT {layer.source} AS sender, {layer.destination} AS receiver, count(*) AS n, sum(length) AS size
@@ -80,7 +80,8 @@ SELECT address, arg_min(name, rank) AS name FROM (
 ) GROUP BY address
 """
 # A conversation is the two directions between a pair of ends: `least(a, b), greatest(a, b)` is the same for both.
-# The direction with the lower rank is reported as the one from `a` to `b`.
+# The direction with the lower `rank` is reported as the one from `a` to `b`. `conversations` gives the SQL for it: the
+# number of the direction's first frame, or 0 for the client's direction in a stream.
 _CONVERSATIONS = """
 WITH directions AS (
     SELECT {stream} AS stream, {layer.source} AS a, {layer.destination} AS b, count(*) AS n, sum(length) AS size,
@@ -107,7 +108,8 @@ FROM {notes} JOIN kept USING (frame) GROUP BY 1, 2
 ORDER BY list_position(['error', 'warning', 'note'], severity), count DESC, frame, message
 """
 # A response time is the wait from a client's last bytes to the server's first. DNS and SMB are the exceptions: for
-# them, the index has the time from each request to its own response.
+# them, the index has the time from each request to its own response. RTP, QUIC, WireGuard and unidentified UDP are left
+# out, since a packet from their server need not answer the one before it.
 _RESPONSE_TIMES = """
 WITH payloads AS (
     SELECT transport, stream, frame, from_client, lag(from_client) OVER connection AS follows_client,

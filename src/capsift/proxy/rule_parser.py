@@ -22,7 +22,7 @@ _DEFAULT_PORTS = {"http": "80", "https": "443", "ws": "80", "wss": "443"}
 
 
 class RuleGroups(TypedDict, total=False):
-    """Rules as JSON values, under the names of the fields of `Rules`. Its `recordings` are among the mocks."""
+    """Rules as JSON values, under the names of the fields of `Rules`. `mocks` also gives `Rules.recordings`."""
 
     map_local: Sequence[Any] | None
     map_remote: Sequence[Any] | None

@@ -21,6 +21,7 @@ _DUPLICATE_GAP_S = 0.5
 _BACKOFF_FACTOR = 1.5
 # OAuth's device flow gets 400 while it waits for the user.
 _AUTHENTICATION_STATUSES = (400, *CHALLENGE_STATUSES)
+# Failures that the user does not notice. Repeating such a request does not count as a retry.
 _UNNOTICED = (Failure.CANCELLED, Failure.BACKGROUND, Failure.EXISTENCE_CHECK)
 
 
@@ -84,10 +85,11 @@ def _is_authentication(burst: list[RequestSummary]) -> bool:
 
 def _retries_finding(endpoint: str, retries: list[_Retry]) -> Finding:
     tries = [retries[0].failure] + [retry.attempt for retry in retries]
-    backs_off = len(retries) < 2 or retries[-1].delay_s > _BACKOFF_FACTOR * retries[0].delay_s
+    has_delays_to_compare = len(retries) >= 2
+    lacks_backoff = has_delays_to_compare and retries[-1].delay_s <= _BACKOFF_FACTOR * retries[0].delay_s
     severity: Severity = "low"
     summary = f"{endpoint} was tried {len(tries)} times"
-    if not backs_off:
+    if lacks_backoff:
         severity = "medium"
         summary += " without backing off"
     summary += f"; the last answered {tries[-1].outcome}."

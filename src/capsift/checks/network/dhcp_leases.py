@@ -22,9 +22,11 @@ SELECT frame, time, "dhcp.hw.mac_addr"[1] AS mac, try_cast("dhcp.option.dhcp"[1]
 FROM details JOIN packets USING (frame) WHERE "dhcp.hw.mac_addr" NOT NULL AND transport = 'udp'
 """
 
+# A search is a client's run of discoveries, up to a sign that it got an offer: the offer itself, a request or an ACK.
 # An offer may go to its client alone, and so be missing from the capture. The request that follows it is broadcast.
 _WITHOUT_OFFER = f"""
 WITH numbered AS (
+    -- `search` counts the client's signs of an offer so far, so the discoveries of one search share it.
     SELECT *, count_if(kind IN ({OFFER}, {_REQUEST}, {_ACK})) OVER (PARTITION BY mac ORDER BY frame) AS search
     FROM dhcp_messages
 ), searches AS (
@@ -36,10 +38,12 @@ WITH numbered AS (
             AS was_served_later,
         (SELECT min(server) FROM dhcp_messages m WHERE m.mac != s.mac AND kind IN ({OFFER}, {_ACK})) AS server
     FROM searches s
+), discoveries AS (
+    SELECT *, unnest(search_frames) AS frame FROM judged
 )
 SELECT was_served_later, server, lowest_distinct(mac) AS macs, count(DISTINCT mac) AS mac_count, count(*) AS count,
     max(ended - began) AS span_s, earliest(frame) AS frames, min(began) AS time
-FROM (SELECT *, unnest(search_frames) AS frame FROM judged) GROUP BY ALL ORDER BY time
+FROM discoveries GROUP BY ALL ORDER BY time
 """
 
 # One refusal is routine: a client that comes from another network first asks for its old address.

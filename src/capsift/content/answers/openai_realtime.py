@@ -19,6 +19,7 @@ _SOUND_DELTAS = ("response.audio.delta", "response.output_audio.delta")
 
 
 def recognises(event: dict[str, Any]) -> bool:
+    """Return whether the event has a type, a response object or a pair of ids that the Responses API does not use."""
     event_type = as_string(event.get("type"))
     if event_type.startswith(_INPUT_TRANSCRIPT) or event_type in ("response.done", "response.text.delta"):
         return True

@@ -60,12 +60,13 @@ WITH in_files AS (
     WINDOW by_file AS (PARTITION BY flow ORDER BY file)
     QUALIFY opens AND row_number() OVER by_file > 1
         AND first_syn IS DISTINCT FROM lag(last_syn IGNORE NULLS) OVER by_file
+), shard_streams AS (
+    -- The start of each stream that tshark has seen in a shard.
+    SELECT shard, ends(src, src_port, dst, dst_port) AS flow, min({SEGMENT_PLACE}) AS place FROM shard_rows
+    WHERE transport = 'tcp' AND stream NOT NULL GROUP BY shard, flow, stream
 ), by_tshark AS (
-    -- The further streams that tshark has seen in a flow within one shard.
-    SELECT flow, place FROM (
-        SELECT shard, ends(src, src_port, dst, dst_port) AS flow, min({SEGMENT_PLACE}) AS place FROM shard_rows
-        WHERE transport = 'tcp' AND stream NOT NULL GROUP BY shard, flow, stream
-    ) QUALIFY place > min(place) OVER (PARTITION BY shard, flow)
+    -- Those after the first of their flow in the shard. The first may continue a stream of an earlier shard.
+    SELECT flow, place FROM shard_streams QUALIFY place > min(place) OVER (PARTITION BY shard, flow)
 )
 SELECT flow, place AS first_place, (row_number() OVER (ORDER BY place) - 1)::INTEGER AS stream
 FROM (FROM firsts UNION FROM in_later_files UNION FROM by_tshark)
@@ -100,8 +101,8 @@ SELECT shard, stream AS shard_stream, ends, {number}::INTEGER AS number FROM mer
 """
 
 # The client and server of each stream, by one deciding packet: its SYN, or else its SYN-ACK, or else its first packet.
-# That packet goes `backwards`, from the server to the client, if it is a SYN-ACK. A first packet does if only its
-# source port is privileged, or only its source port is below the ephemeral range.
+# That packet goes `backwards`, from the server to the client, if it is a SYN-ACK, and never if it is a SYN. Any other
+# is taken to go backwards if only its source port is privileged, or only its source port is below the ephemeral range.
 _STREAMS = f"""
 CREATE TABLE streams AS
 WITH deciding AS (
@@ -130,6 +131,7 @@ WHERE NOT saw_handshake AND (transport, stream) IN (
     SELECT transport, stream FROM numbered JOIN requests USING (frame)
     JOIN (FROM streams WHERE NOT saw_handshake) USING (transport, stream)
     JOIN (SELECT frame, src, src_port FROM shard_rows) USING (frame)
+    -- A Client Hello counts on either transport, and an HTTP request only on TCP.
     WHERE is_hello OR transport = 'tcp' GROUP BY ALL
     -- The earliest request is not from the supposed client.
     HAVING NOT arg_min(src = client AND src_port = client_port, frame)
@@ -159,7 +161,7 @@ JOIN (SELECT ends, min(number) AS number FROM udp_streams GROUP BY ALL) u
 def statements(udp_flows: str, is_single_pass: bool) -> list[str]:
     """Return the statements that make the tables `segments` and `numbered`.
 
-    `udp_flows` is SQL for the shards' tables of that name.
+    `udp_flows` is SQL for the shards' tables of that name. `is_single_pass` says that there is only one shard.
     """
     udp_number = "stream" if is_single_pass else "(dense_rank() OVER (ORDER BY first_position) - 1)"
     udp_streams = _UDP_STREAMS.format(flows=udp_flows, number=udp_number)

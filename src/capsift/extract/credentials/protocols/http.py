@@ -152,7 +152,10 @@ def _is_login_password(field: Field) -> bool:
 
 
 def _user_among(fields: list[Field]) -> str:
-    """Return the user's name, or else an OAuth client's id, which stands before the user's name in many logins."""
+    """Return the user's name, or else an OAuth client's id.
+
+    Many logins send both, the id first, so all the fields are searched for a name before any is taken for an id.
+    """
     for pattern in (_USER_FIELD, _CLIENT_ID_FIELD):
         for field in fields:
             if pattern.search(field.name):
@@ -207,6 +210,7 @@ def _body_outcome(exchange: Exchange) -> Outcome:
 
 
 def _redirects_to_login(exchange: Exchange) -> bool:
+    """Return whether the redirect leads back to the request's own path, or to one that is named like a login page."""
     location = exchange.response.header("location").partition("?")[0]
     path = exchange.target.path
     if path != "/" and location.endswith(path):

@@ -9,6 +9,7 @@ from capsift.extract.credentials.extractors import stream_extractor
 from capsift.extract.credentials.login import Attempt
 from capsift.framing.half_stream import HalfStream, Range
 
+# An empty initial response, `""`, is taken with the command, so that the responses after it are found.
 _AUTHENTICATE = re.compile(rb'(?im)^AUTHENTICATE "(?P<mechanism>[\w-]+)"(?: "")?')
 # A response is on the command's line or on its own, either in quotes or after a line with its size in braces.
 _RESPONSE = re.compile(rb'\s+(?:"|\{\d+\+?\}\r?\n)(?P<response>[A-Za-z0-9+/=]+)"?')

@@ -120,7 +120,10 @@ class _FileTracker:
         return file
 
     def _count_use(self, request: _Message, latest_file: _Row | None) -> _Row | None:
-        """Count a read or a write. Returns its file, or None if the capture lacks the file's opening."""
+        """Count a read or a write. Returns its file, or None if the capture lacks the file's opening.
+
+        `latest_file` is that of the connection's previous open, read or write, which `_SAME_AS_BEFORE` stands for.
+        """
         handle = request.body(_USED_HANDLE_AT, _HANDLE_BYTES)
         file = latest_file if handle == _SAME_AS_BEFORE else self._open_files.get((request.session, handle))
         if file and request.command == _READ:
@@ -135,7 +138,7 @@ def _messages(stream: HalfStream) -> Iterator[_Message]:
     position = _LENGTH_BYTES
     while (start := stream.data.find(_SIGNATURE, position)) >= 0:
         yield from _compound_at(stream, start)
-        length = int.from_bytes(stream.data[start - _LENGTH_BYTES + 1 : start])
+        length = int.from_bytes(stream.data[start - _LENGTH_BYTES + 1 : start])  # the three bytes after the zero
         end, _ = stream.advance(start, length)
         position = max(end, start + 1)
 

@@ -40,7 +40,10 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
 
 
 def _messages(frame: Frame) -> list[_Message]:
-    """Return the frame's messages, without those of the programs that share the connection: ACLs and callbacks."""
+    """Return the frame's messages, without those of the programs that share the connection: ACLs and callbacks.
+
+    If any message lacks its program or procedure, the values cannot be dealt out. Then all are kept, with no procedure.
+    """
     xids = frame.numbers("rpc.xid")
     programs = frame.numbers("rpc.program")
     procedures = frame.numbers("rpc.procedure")
@@ -56,9 +59,12 @@ def _messages(frame: Frame) -> list[_Message]:
 
 
 def _operations_of_each(frame: Frame, messages: list[_Message]) -> list[list[int]]:
-    """Return each message's operations. Only a COMPOUND has any, which is the one procedure of version 4 but NULL."""
+    """Return each message's operations. Versions 2 and 3 have none.
+
+    In version 4, every procedure other than NULL is a COMPOUND, which is a list of operations.
+    """
     compound_sizes = iter(frame.numbers("nfs.ops.count"))
-    counts = [next(compound_sizes, 0) if _does_work(message) else 0 for message in messages]
+    counts = [next(compound_sizes, 0) if _has_known_work(message) else 0 for message in messages]
     return _dealt_out(frame.numbers("nfs.opcode"), counts)
 
 
@@ -69,12 +75,13 @@ def _statuses_of_each(frame: Frame, messages: list[_Message], operations: list[l
         return [statuses]
     counts = []
     for message, own_operations in zip(messages, operations, strict=True):
-        has_status = _does_work(message) and not message.is_call
+        has_status = _has_known_work(message) and not message.is_call
         counts.append(1 + len(own_operations) if has_status else 0)
     return _dealt_out(statuses, counts)
 
 
-def _does_work(message: _Message) -> bool:
+def _has_known_work(message: _Message) -> bool:
+    """Return whether the procedure is known and is other than NULL, a ping that has no operations and no status."""
     return message.procedure not in (None, _NULL_PROCEDURE)
 
 
