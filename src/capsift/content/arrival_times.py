@@ -34,4 +34,5 @@ def arrivals_of(sent: bytes, coding: str, arrivals: Iterable[tuple[int, float]])
 
 
 def may_be_answer(response: Message) -> bool:
+    """Return whether the body may be a language model's streamed answer, so that its arrivals are worth keeping."""
     return bool(response.body.data and answer_framing_of(Content.of(response)))

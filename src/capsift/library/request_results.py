@@ -91,7 +91,8 @@ class ProtobufTypes:
     def _type_for(self, content: Content, exchange: Exchange, side: Side) -> "type[ProtobufMessage] | None":
         if not self._schema or not _may_be_protobuf(content):
             return None
-        # A type that the caller named wins over the one that the schema declares for this RPC method.
+        # The first that applies: the type that the caller named; the one that the schema declares for this RPC method;
+        # the only message of a file that the caller gave, which `named` returns for an empty name.
         type_of_method = self._schema.for_call(exchange.target.path, side)
         if type_of_method and not self._type_name:
             return type_of_method

@@ -62,11 +62,13 @@ def changed_request(captured: Exchange, overrides: Overrides) -> Exchange:
     method = _checked_method(overrides.method) or captured.method
     url = _with_path(captured.target, overrides.path)
     url = url._replace(query=_changed_query(url.query, overrides.query))
-    message = captured.request
     stays_get_or_head = method == captured.method and method in _METHODS_WITHOUT_BODY
-    if not stays_get_or_head:  # a GET that was captured with a body keeps it
-        message = _for_method(message, method, overrides)
+    if stays_get_or_head:
+        message = captured.request  # with its body, if it was captured with one
+    else:
+        message = _for_method(captured.request, method, overrides)
     body = _changed_body(message, overrides)
+    # A body is stored decompressed, so only one that could not be decoded still needs its Content-Encoding.
     headers = _changed_headers(message, url, overrides.headers, is_compressed=body.undecodable)
     return unsent_exchange(method, url, Message(headers, body), captured.http_version)
 
@@ -96,7 +98,8 @@ def _with_path(url: Url, path: str) -> Url:
 def _for_method(captured: Message, method: str, overrides: Overrides) -> Message:
     """Adapt the captured message to the method that it is sent with.
 
-    A GET or HEAD loses the captured body. A request that had none starts from `{}` if the overrides give it JSON.
+    A GET or HEAD loses the captured body and its `Content-*` headers, unless the overrides set or edit a body.
+    A request that had no body starts from `{}` if the overrides give it JSON.
     """
     gives_body = overrides.body is not None or bool(overrides.json)
     if method in _METHODS_WITHOUT_BODY and not gives_body:

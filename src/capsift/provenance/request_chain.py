@@ -112,7 +112,10 @@ def build_chain(
 
 
 class _ChainBuilder:
-    """Works through a queue of needed requests, to which each link adds those that it needs in turn."""
+    """Works through a queue of needed requests, to which each link adds those that it needs in turn.
+
+    `_target` is the request that was asked about, whereas an exchange's `target` is its parsed URL.
+    """
 
     def __init__(self, source: Source, index: int, other: Source | None, exclude: Collection[int]) -> None:
         self._needed = [index]
@@ -135,6 +138,7 @@ class _ChainBuilder:
         sent = {link.exchange.index for link in links}
         earlier_writes = filter(is_write, self._history.before(self._target))
         not_sent = [write for write in earlier_writes if write.index not in sent]
+        # Beyond a reverse proxy, a write is only the forwarded copy of another.
         left_out = [write for write in not_sent if self._history.is_same_side(write, self._target)]
         in_time_order = sorted(links, key=lambda link: self._history.sent_at(link.exchange))
         return Chain(
@@ -191,7 +195,8 @@ class _ChainBuilder:
     def _needed_redirect_to(self, request: Exchange) -> Exchange | None:
         """Return the earlier exchange that redirected to the request, if a script must come that way.
 
-        It must, unless it can ask for the page directly and so spare a request that it would not send otherwise.
+        It must, with two exceptions: the redirect is excluded; or it is a detour to a page other than the target, and
+        nothing else has queued it.
         """
         redirect = self._history.redirected_from(request)
         if redirect is None or redirect.index in self._exclude:
@@ -202,14 +207,17 @@ class _ChainBuilder:
         return redirect
 
     def _was_reached_by_detour(self, page: Exchange) -> bool:
-        """Return whether the redirects to the page began at a failed login, or at a write that it does not rest on."""
+        """Return whether the redirects began at a failed login, or at a write that only led back to the page."""
         start = self._history.first_hop(page)
         if self._sessions.is_failed_login(start):
             return True
         return self._sessions.is_ordinary_write(start) and self._was_there_before(page, start)
 
     def _was_there_before(self, page: Exchange, write: Exchange) -> bool:
-        """Return whether the write only led back to a page that the user had reached without one."""
+        """Return whether the user had seen the page, with all its forms, before the write.
+
+        A visit that another write led to does not count.
+        """
         forms_on = self._finder.submissions.control_names
         for visit in self._history.recent(write):
             is_same_page = visit.method == "GET" and visit.status == page.status and is_same_url(visit.url, page.url)
@@ -261,7 +269,7 @@ class _ChainBuilder:
 
     def _notes(self, left_out: list[Exchange]) -> list[str]:
         notes = list(self._finder.notes)
-        if len(self._needed) > MAX_CHAIN:
+        if len(self._needed) > MAX_CHAIN:  # not `longest`: a caller that asks for fewer expects the cut
             notes.append(f"The chain is cut at {MAX_CHAIN} requests; earlier ones are left out.")
         if self._finder.second and not self._finder.second.counterpart(self._target):
             notes.append(f"The second recording has no request like request {self._target.index}.")
@@ -287,13 +295,16 @@ class _ChainBuilder:
         return any(self._sessions.is_login(self._history.store.head(index)) for index in self._needed)
 
     def _may_authorise_target(self, write: Exchange) -> bool:
-        """Return whether it is a successful login to the server that the target writes to."""
+        """Return whether the target is a write, and this is a successful login to its server that is not excluded."""
         is_same_server = write.target.address == self._target.target.address
         is_usable = has_succeeded(write) and write.index not in self._exclude
         return is_write(self._target) and self._sessions.is_login(write) and is_same_server and is_usable
 
     def _may_prepare_target(self, write: Exchange) -> bool:
-        """Return whether it is a successful write whose path shares a word with the target's."""
+        """Return whether it is a successful write to the target's server, with a word of the target's path in its own.
+
+        Logins and excluded requests do not count.
+        """
         target_url = self._target.target
         if not has_succeeded(write) or write.index in self._exclude or write.target.address != target_url.address:
             return False

@@ -1,10 +1,11 @@
-"""Finds the name that stands beside a part of a text."""
+"""Finds the name that stands right before a value in a text, such as the `id` of `id=42`."""
 
 from .lazy_regexes import regex
 
 MAX_LABEL_DISTANCE = 80
 
 # Read backwards from a value: quotes and spaces, the W/ of a weak ETag, a colon or an equals sign, and the name.
+# So the `etag: W/"` before a value is matched as `"/W :gate`.
 _LABEL_REVERSED = regex(r"""[\\"' \[]*+(?:/W[\\"' ]*+)?[:=][\\"' ]*+(?P<name>[\w.-]++)""")
 
 

@@ -4,15 +4,16 @@ from capsift.checks.network.context import NetworkContext
 from capsift.packets.tcp_flags import ACK, RST
 
 # A server that many clients use is more likely a legitimate service than an attacker's. It counts as common if half of
-# all clients use it, with that threshold kept between these two numbers.
+# all clients use it. Fewer than the first number are never enough, and the second number always is.
 _MIN_CLIENTS_FOR_COMMON = 4
 _CLIENTS_ALWAYS_COMMON = 10
 
 # Where only the client's side was captured, its acknowledgements tell how much the server sent.
 _ACKNOWLEDGED = f"""
+WITH client_side_only AS (FROM connections WHERE one_way AND server_packets = 0)
 -- The distance from the first acknowledgement to the last, allowing for 32-bit wrap-around.
 SELECT transport, stream, (arg_max(ack, frame) - arg_min(ack, frame) + (1::BIGINT << 32)) % (1::BIGINT << 32) AS acked
-FROM packets SEMI JOIN (FROM connections WHERE one_way AND server_packets = 0) USING (transport, stream)
+FROM packets SEMI JOIN client_side_only USING (transport, stream)
 WHERE tcp_flags & {ACK | RST} = {ACK} GROUP BY ALL
 """
 

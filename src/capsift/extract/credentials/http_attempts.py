@@ -53,7 +53,7 @@ def _logins_of(store: ExchangeStore, exchange: Exchange, evident_logins: list[Ev
 
 
 def _load_bodies_of_login(store: ExchangeStore, exchange: Exchange) -> None:
-    """Load the request's body if it has any fields, and the response's only if the request turns out to be a login."""
+    """If the request has a body or query fields, load its body, and the response's too if it proves a login."""
     has_query_fields = "=" in exchange.url
     if exchange.request.body.state == "empty" and not has_query_fields:
         return
@@ -63,6 +63,7 @@ def _load_bodies_of_login(store: ExchangeStore, exchange: Exchange) -> None:
 
 
 def _was_sent_back_to_form(submission: Exchange, landing: Exchange) -> bool:
+    """Return whether the landing page asks for a password again, other than after a redirect that set a new cookie."""
     if not asks_for_password(landing):
         return False
     was_redirected = landing is not submission

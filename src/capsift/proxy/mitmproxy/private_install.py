@@ -175,7 +175,10 @@ def _probe(command: list[str]) -> Python | None:
 
 
 def _make_environment(python: Python | None, say: Callable[[str], object], may_use_uv: bool) -> Python | None:
-    """Make the empty environment, with uv if `python` is missing or old. Returns the Python used, or None for uv's."""
+    """Make the empty environment. Returns the Python used, or None if uv provided one.
+
+    If `python` is missing or old, uv is tried first where it is allowed and installed. If uv fails, the old one serves.
+    """
     folder = str(environment_folder())
     wants_newer_python = python is None or not python.runs_current_release
     if wants_newer_python and may_use_uv and shutil.which("uv"):

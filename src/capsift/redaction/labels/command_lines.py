@@ -14,7 +14,7 @@ _BEFORE_ARGUMENT = rf"(?: +|{QUOTE}, ?{QUOTE})"
 _OPTION_SIGNS = (rf"--[\w-]*(?i:pass\w*|pwd?|psk|pin|otp|token|secret|key|auth){_BEFORE_ARGUMENT}[^\s-]",)
 # For the fast scan: the start of a command or a directive that may hold a password.
 _PROGRAM_SIGNS = (
-    # `curl -`
+    # A program and the first character of its arguments, as in `curl -` or `mysql s`
     r"(?:curl|mysql|mysqldump|mysqladmin|mariadb|sshpass|redis-cli|mongosh|sqlcmd|docker login)(?:\.exe)? +[^\s]",
     # `requirepass ` in redis.conf, and `machine a.test login ann password ` in .netrc
     rf"(?:requirepass|masterauth) |machine \S+{SPACE}+login \S+{SPACE}+password ",
@@ -30,7 +30,8 @@ _OPTION = regex(rb"--(?P<name>[\w-]{1,64}+) +" + _ARGUMENT)
 _OPTION_IN_LIST = regex(rb"""--(?P<name>[\w-]{1,64}+)(["']), ?\2(?P<value>[^\s"'\\]{1,512}+)\2""")
 # A command ends with its line, unless a backslash continues it.
 _COMMAND = regex(rb"(?P<program>[a-z-]+)(?:\\\r?\n|[^\n]){0,2048}+")
-# The `ann:` of `ann:'abc'`. In `"ann:" + typed`, the quote only ends a program's string.
+# The `ann:` of `ann:'abc'`, where only the password is quoted. The group is empty for any other argument, and also in
+# `"curl -u ann:" + typed`, where the quote only ends a string of source code.
 _USER_BEFORE_QUOTE = rb"""(?P<unquoted_user>[^\s"':]{1,256}+:(?=["'][^\s,+)])|)"""
 # `-u user:password`, also as `-su`, `-U`, `--user` or `--proxy-user`.
 _CURL_LOGIN = regex(rb"\s(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])" + _USER_BEFORE_QUOTE + _ARGUMENT)

@@ -20,7 +20,7 @@ def has_sign(data: bytes) -> bool:
 
 
 def read_json(data: bytes, document: Any) -> Iterator[Label]:
-    """Yield the values that have such a flag beside them, or lie in an object such as `secureSettings`.
+    """Yield each `value` beside a true flag such as `sensitive`, and those in an object such as `secureSettings`.
 
     `document` is the parsed `data`. It is walked here because the decoder gives no fields for booleans.
     """

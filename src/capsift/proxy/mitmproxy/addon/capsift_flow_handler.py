@@ -44,7 +44,7 @@ class FlowHandler:
         self._responder = LocalResponder(book, flow, shared.hits, shared.recordings)
         self._editor = FlowEditor(book, flow, shared.hits)
         self._real_server: Any = None
-        """Set while the request is held for a rule that may answer it."""
+        """The server connection that the dead end replaced. None unless the request was held for a rule."""
         self._awaited_bytes: int | None = None
         """How much of a streamed HTTP/1 response with a Content-Length is still to come. None for any other."""
         self._is_finished = False
