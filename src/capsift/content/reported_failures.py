@@ -9,8 +9,9 @@ from .text import to_bytes
 
 _NOTHING = error_envelopes.Reading()
 _LONGEST_DECODED = 4 << 20
-# Words in the media type of a stream, and in that of a body whose decoder reports no failure.
+# Words in the media type of a stream.
 _STREAM_WORDS = ("stream", "ndjson", "jsonl", "x-component")
+# Words in the media type of a body whose decoder reports no failure.
 _WORDS_OF_TYPES_WITHOUT_REPLIES = ("html", "xml", "script", "css", "grpc", "proto")
 # The last events are enough, since an error ends a stream.
 _TAIL_BYTES = 1 << 16
@@ -70,8 +71,9 @@ def _are_react_rows_worth_decoding(data: bytes) -> bool:
 def _is_worth_decoding(response: Message) -> bool:
     """Return whether the body's decoder may find a failure. Decoding every body would slow the opening of a capture.
 
-    Plain JSON, pages and scripts are ruled out. Of the rest, a short body is always decoded, and a long one only if it
-    is a stream whose end speaks of a failure. React's rows have a rule of their own.
+    Pages, scripts, XML and Protobuf are ruled out, and so is plain JSON unless its end mentions an error. Of the rest,
+    a short body is always decoded, and a long one only if it is a stream whose end speaks of a failure. The rows of
+    React Server Components have a rule of their own.
     """
     data = response.body.data
     mime = response.mime

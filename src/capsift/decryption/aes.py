@@ -71,7 +71,8 @@ def attempts(rule: DecryptRule, readings: list[Reading], parameters: Parameters)
 
 
 def _has_fitting_length(rule: DecryptRule, ciphertext: bytes) -> bool:
-    if rule.mode == "gcm" and not rule.tag:
+    includes_tag = rule.mode == "gcm" and not rule.tag
+    if includes_tag:
         return len(ciphertext) >= min(TAG_SIZES)
     if rule.mode in ("cbc", "ecb") and len(ciphertext) % BLOCK_SIZE:
         return False
@@ -81,7 +82,7 @@ def _has_fitting_length(rule: DecryptRule, ciphertext: bytes) -> bool:
 def _inputs(rule: DecryptRule, readings: list[Reading], ivs: list[Reading]) -> Iterator[_Input]:
     """Yield each combination of a reading of the ciphertext, one of the rule's key, and one of the IV."""
     if any(reading.data.startswith(_SALTED) for reading in readings):
-        raise NotDecrypted(Outcome.SALTED)
+        raise NotDecrypted(Outcome.SALTED)  # this form needs a passphrase, and the rule has a key
     for reading, key in product(readings, key_readings(rule.key)):
         for iv, ciphertext in _ivs_and_ciphertexts(rule, reading.data, ivs):
             yield _Input(f"{reading.name} {key.name} {iv.name}", key.data, iv.data, ciphertext)

@@ -183,7 +183,7 @@ def _format_names() -> list[str]:
 
 
 def _format_named_in(target: Path) -> str | None:
-    """Return the last of the file's extensions that is a format, or `openapi` if that is any part of its name."""
+    """Return the last of the file's extensions that is a format, or else `openapi` if the name has that word."""
     name = target.name.lower()
     extensions = name.split(".")[1:]
     for extension in reversed(extensions):

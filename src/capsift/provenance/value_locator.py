@@ -120,7 +120,7 @@ class Locator:
                     yield target, Occurrence(when, side, place, match.via, match.is_digest)
 
     def _divided_in(self, stream: SocketStream, targets: set[int]) -> Iterator[tuple[int, _FieldMatch]]:
-        """Yield each match in the stream's texts that no one piece holds, after the number of its first message."""
+        """Yield (number of its first message, match) for each match that spans several pieces of a streamed text."""
         for place, run in stream.readings:
             progress.checkpoint()
             whole_text = Field((Step("answer", place.removeprefix(".") or "text"),), "", run.text)
@@ -226,7 +226,11 @@ def _unmatched(targets: set[int], matches: list[_FieldMatch]) -> set[int]:
 
 
 def _in_outer_text(match: Match, encoding: str, outer_text: bytes) -> Match:
-    """Return the match with one more encoding in its `via`: the one that was undone to get its field from the text."""
+    """Return the match as seen from `outer_text`, whose `encoding` was undone to get the match's field.
+
+    The encoding goes to the front of `via`. An escape works character by character, so the match keeps its own text.
+    Any other encoding, such as base64, changes the text as a whole, so `outer_text` becomes the match's text.
+    """
     if not encoding:
         return match
     via = (encoding, *match.via)

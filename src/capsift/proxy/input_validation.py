@@ -49,7 +49,7 @@ def to_struct(fields: dict[str, Any], struct_type: type[T], where: str, allowed:
 
     values = dict(fields)
     for name, value in fields.items():
-        if type_of_field[name] is str and type(value) is int:
+        if type_of_field[name] is str and type(value) is int:  # isinstance would let a bool through
             values[name] = str(value)
     try:
         return msgspec.convert(values, struct_type, strict=False)

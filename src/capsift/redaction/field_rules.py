@@ -113,7 +113,8 @@ def _is_credential(field: Field, suspicion: Suspicion | None, from_client: bool)
     if is_doubtful_password(field.name) and _has_ordinary_sense(field, from_client):
         return False
     if field.kind == "assigned":  # `name = value` in free text
-        return _is_secret_in_text(field, suspicion, is_deliberate=from_client and bool(field.via))
+        is_quoted = bool(field.via)
+        return _is_secret_in_text(field, suspicion, is_deliberate=from_client and is_quoted)
     if suspicion is Suspicion.PASSWORD:
         return _is_password(field, from_client)
     if field.value.lower() in _COMMON_WORDS:
@@ -126,6 +127,7 @@ def _is_credential(field: Field, suspicion: Suspicion | None, from_client: bool)
 
 
 def _is_token_or_key(field: Field, suspicion: Suspicion | None, from_client: bool) -> bool:
+    """Under a token's name most values count. Under an ambiguous one, only an opaque value or a typed code does."""
     value = field.value
     if suspicion is Suspicion.TOKEN:
         if not from_client and _spells_out_its_name(field):
@@ -268,7 +270,8 @@ def _is_common(value: str) -> bool:
 def _is_secret_in_text(field: Field, suspicion: Suspicion | None, is_deliberate: bool) -> bool:
     """Return whether a value that is assigned in free text is a secret.
 
-    The bar is high, since scripts and prose are full of `token: "identifier"` and `password: required`.
+    The bar is high, since scripts and prose are full of `token: "identifier"` and `password: required`. The value must
+    be opaque, or else have a password's name and be deliberate, a mix of letters and digits, or long and no caption.
     `is_deliberate` says that a client sent the value in quotes, so that it is no part of a sentence.
     """
     value = field.value

@@ -29,7 +29,7 @@ def streamed_answer_in(content: Content) -> StreamedAnswer | None:
 
 
 def with_secrets_rejoined(content: Content, redactor: Redactor) -> Content | None:
-    """Return the body, uncompressed, with each known secret in one event. Returns None if no secret is divided."""
+    """Return the body, uncompressed, with each divided secret moved into one event. None if no known one is divided."""
     if redactor.reveal:
         return None
     if coding_of(content.data):
@@ -38,7 +38,11 @@ def with_secrets_rejoined(content: Content, redactor: Redactor) -> Content | Non
 
 
 def has_split_secret(content: Content, redactor: Redactor) -> bool:
-    """Return whether a streamed text has a secret, or an unreadable event may have one. The raw bytes would show it."""
+    """Return whether the body's raw bytes may show a secret in parts, which masking them would miss.
+
+    That is so if a streamed answer has any secret or an unreadable event, or if a known secret is divided among the
+    events of any stream.
+    """
     if redactor.reveal:
         return False
     stream = streamed_answer_in(content)

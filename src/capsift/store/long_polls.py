@@ -32,7 +32,10 @@ def long_poll_indexes(exchanges: Iterable[Exchange]) -> set[int]:
 
 
 def _is_polled(requests: list[Exchange]) -> bool:
-    """Return whether one endpoint's requests show two signs of long polling. A slow endpoint may show one too."""
+    """Return whether one endpoint's requests show at least two signs of long polling.
+
+    One sign is not enough, since an endpoint that is merely slow may show it.
+    """
     held = [request for request in requests if _was_held(request)]
     if not held:
         return False

@@ -39,7 +39,7 @@ def _finding_if_slower(endpoint: str, pairs: list[Pair]) -> Iterator[Finding]:
 
 
 def _is_timed(alignment: Alignment, pair: Pair) -> bool:
-    """Return whether both durations measure speed, which that of a stream or a cancelled request does not."""
+    """Return whether both requests have a duration that measures speed. Streams and cancelled requests do not."""
     has_durations = all(row.duration_ms is not None for row in pair)
     is_stream = any(row.status == HTTPStatus.SWITCHING_PROTOCOLS or "event-stream" in row.mime for row in pair)
     is_cancelled = Failure.CANCELLED in alignment.failures_of(pair)

@@ -17,16 +17,17 @@ def existence_checks(rows: list[RequestSummary], with_body: Container[int]) -> s
     `rows` are one client's requests in time order, and `with_body` has the indexes of those that sent a body.
     """
     found = set()
-    created_later: set[str] = set()
+    created_later: set[str] = set()  # successfully or not
     written_into_later: set[str] = set()
-    for row in reversed(rows):
+    for row in reversed(rows):  # backwards, so that both sets hold what came after this row
         place = row.host + row.path.rstrip("/")
         if row.method in _READS and row.status == 404 and place in created_later:
             found.add(row.idx)
         if row.method not in _CREATING_METHODS:
             continue
         created_later.add(place)
-        if row.status in _ALREADY_EXISTS_STATUSES and row.idx not in with_body and place in written_into_later:
+        creates_folder = row.idx not in with_body  # a request with a body uploads a file
+        if creates_folder and row.status in _ALREADY_EXISTS_STATUSES and place in written_into_later:
             found.add(row.idx)
         if row.status and not row.failed:
             written_into_later.update(_folders_above(place))

@@ -41,6 +41,7 @@ def add(answer: Answer, event: dict[str, Any]) -> None:
 
 
 def _add_pieces(answer: Answer, event: dict[str, Any], holder: dict[str, Any]) -> None:
+    """Add the text, reasoning or tool arguments in `holder`, which is the event's delta or its new content block."""
     answer.add_piece("text", holder, "text")
     answer.add_piece("reasoning", holder, "thinking")
     if "partial_json" in holder:

@@ -124,5 +124,5 @@ def _by_number(table: Any) -> dict[Any, str]:
 
 
 def whole_number(value: Any) -> int:
-    """Return a number that may be written as text. Raises one of WRONG_SHAPE if it is none."""
+    """Return a number that may be written as text. Raises one of WRONG_SHAPE for any other value."""
     return int(float(value))

@@ -1,4 +1,4 @@
-"""Remembers the settings that the proxy was started with. It keeps them, so a caller with others must be told."""
+"""Remembers the proxy's starting settings. They cannot change while it runs, so a caller with others is told."""
 
 import hmac
 from pathlib import Path
@@ -57,14 +57,18 @@ def difference_note(folder: Path, running: ProcessInfo, settings: Settings) -> s
         return (
             f"It was started with another {_flags(differing)} than this call has, and keeps its own until quit_proxy."
         )
-    # The proxy was asked for the caller's port, since nothing differs. So if it is on another, that port was taken.
-    if not _is_on_wanted_port(running, settings) and _read_launch(folder, running):
+    # A known launch in which nothing differs asked for the caller's port. If the proxy is on another, that was taken.
+    is_launch_known = _read_launch(folder, running) is not None
+    if is_launch_known and not _is_on_wanted_port(running, settings):
         return f"Another program had port {settings.proxy_port}, so it took a free one."
     return ""
 
 
 def _differing(folder: Path, running: ProcessInfo, settings: Settings) -> list[str]:
-    """Return the names of the caller's settings that differ from those with which the proxy was started."""
+    """Return the names of the caller's settings that differ from those with which the proxy was started.
+
+    The list is empty if the launch is unknown. A port that suits the caller is no difference, whatever was asked for.
+    """
     launch = _read_launch(folder, running)
     if not launch:
         return []

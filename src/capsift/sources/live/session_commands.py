@@ -46,6 +46,7 @@ def last_change(settings: Settings) -> float | None:
     file = live_session.session_file(settings)
     if not file.exists():
         return None
+    # An empty session counts as none. One that cannot be opened still has its file's time.
     with suppress(CapsiftError), _locked_session(settings) as session:
         if not session.count:
             return None
@@ -125,7 +126,7 @@ def quit_proxy(settings: Settings) -> int:
 
 
 def clear_session(settings: Settings) -> int:
-    """Empty the proxy's session and ours. Returns how many requests it holds afterwards."""
+    """Empty the proxy's session and ours. Returns how many requests are stored afterwards."""
     proxy = proxy_for(settings)
     with live_session.exclusive(settings):
         proxy.clear()
