@@ -176,6 +176,11 @@ def test_code_captions_and_placeholders_are_no_secrets():
     assert [item for item in found if item[1]] == []
 
 
+def test_a_password_blanked_out_with_spaces_is_no_secret():
+    assert not found_in(SCRIPT, 'var password = "    ";')
+    assert not found_in(TEXT, 'password: "        "\nuser: ann\n')
+
+
 def test_a_value_may_have_punctuation_or_be_followed_by_a_command():
     assert LETTERS in found_in(TEXT, f"PGPASSWORD={LETTERS} psql -h db")
     for password in ("correct.horse", "Sunshine!", "a(b?c,d&e9", "mypassword"):

@@ -111,9 +111,11 @@ def _is_part_of_program(string: str, suspicion: Suspicion) -> bool:
 def _may_be_chosen_words(label: Label) -> bool:
     """Return whether a person may have chosen the value as a secret.
 
-    False for what a program or its author wrote: a keyword, a reference, a caption or a message.
+    False for what a program or its author wrote: a blank, a keyword, a reference, a caption or a message.
     """
     value = label.value
+    if value.isspace():
+        return False
     has_plausible_length = _MIN_WORD_LENGTH <= len(value) <= _MAX_PHRASE_LENGTH
     if not has_plausible_length and not value.isdecimal():
         return False
