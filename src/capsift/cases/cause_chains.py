@@ -26,6 +26,8 @@ def position_of_cause(symptom: Finding, findings: Sequence[Finding]) -> int | No
     """Return the position of the finding that the symptom's `caused_by` points to, or None if it is not among them.
 
     `caused_by` holds no id. It gives the cause's kind, its server, and a frame of the request to that server.
+    Among the findings of that kind that involve the server, the cause is the one that cites the frame. It may cite
+    another frame of the request instead, so the only one in which another host called that server is accepted too.
     """
     cause = symptom.caused_by
     if cause is None:
@@ -39,7 +41,6 @@ def position_of_cause(symptom: Finding, findings: Sequence[Finding]) -> int | No
         client = finding.hosts[0]
         if client != cause.server:
             positions_with_same_server.append(position)
-    # No finding cites that frame, but the cause may cite another of the same request. Accept it if it is unambiguous.
     if len(positions_with_same_server) == 1:
         return positions_with_same_server[0]
     return None

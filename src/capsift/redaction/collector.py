@@ -104,17 +104,17 @@ class SecretCollector:
         self._seen_bodies: set[tuple[object, ...]] = set()
         self._backlog = Backlog.empty()
         self._judge = Judge()
-        self._known: set[str] = set()
+        self._known_secrets: set[str] = set()
         self._sensitive_fields = None
-        self._worth_parsing = MAY_HOLD_SECRET
+        self._scan_pattern = MAY_HOLD_SECRET
         if any(map(str.strip, settings.sensitive_fields)):
             self._sensitive_fields = SensitiveFields(settings.sensitive_fields)
-            self._worth_parsing = bytes_pattern(f"{MAY_HOLD_SECRET.pattern.decode()}|{self._sensitive_fields.pattern}")
+            self._scan_pattern = bytes_pattern(f"{MAY_HOLD_SECRET.pattern.decode()}|{self._sensitive_fields.pattern}")
 
     def resume(self, forms: Iterable[FoundForm], secrets: Iterable[str]) -> None:
         """Continue from what an earlier collector found in the same capture."""
         self._judge = Judge(forms)
-        self._known.update(secrets)
+        self._known_secrets.update(secrets)
 
     @property
     def forms(self) -> list[FoundForm]:
@@ -179,12 +179,12 @@ class SecretCollector:
 
     def _in_urls(self, urls: list[str]) -> Iterator[Secret]:
         texts = [_scanned_form(url) for url in urls]
-        for url in matching_keys(self._worth_parsing, urls, texts):
+        for url in matching_keys(self._scan_pattern, urls, texts):
             yield from self._secrets_among(url_fields(url), "request")
 
     def _in_other_headers(self, headers: list[tuple[tuple[str, str], Side]]) -> Iterator[Secret]:
         texts = [_scanned_form(value) for (_name, value), _side in headers]
-        for header, side in matching_keys(self._worth_parsing, headers, texts):
+        for header, side in matching_keys(self._scan_pattern, headers, texts):
             yield from self._secrets_among(header_fields([header]), side)
 
     def weigh(self, evidence: Evidence) -> None:
@@ -193,9 +193,9 @@ class SecretCollector:
             if page.key not in self._seen_pages:  # another collector may have met the same page at a later URL
                 self._seen_pages.add(page.key)
                 self._judge.add_forms(page.forms)
-        self._known.update(secret.value for secret in evidence.secrets)
+        self._known_secrets.update(secret.value for secret in evidence.secrets)
         for exchange in evidence.requests:
-            self._judge.add_request(exchange, self._known)
+            self._judge.add_request(exchange, self._known_secrets)
 
     def _bodies_worth_parsing(self, bodies: list[tuple[Body, str]]) -> list[tuple[Body, str]]:
         """Return the bodies in which the fast scan finds a sign of a secret, and all protobuf bodies with a schema.
@@ -205,7 +205,7 @@ class SecretCollector:
         worth_parsing = [(body, url) for body, url in bodies if body.content.message_type]
         others = [(body, url) for body, url in bodies if not body.content.message_type]
         texts = [body.readable or body.content.data for body, _ in others]
-        with_sign = set(matching_keys(self._worth_parsing, list(range(len(others))), texts))
+        with_sign = set(matching_keys(self._scan_pattern, list(range(len(others))), texts))
         for number, (body, url) in enumerate(others):
             has_real_sign = number in with_sign and not self._is_false_alarm(body)
             if has_real_sign or _has_foreign_sign(body):
@@ -216,11 +216,11 @@ class SecretCollector:
         """Return whether the body is an HTML page whose only signs of a secret are there by chance."""
         if body.content.mime != "text/html" or self._sensitive_fields:
             return False
-        return not page_has_real_sign(self._worth_parsing, body.readable or body.content.data)
+        return not page_has_real_sign(self._scan_pattern, body.readable or body.content.data)
 
     def conclude(self, history: History) -> Findings:
         """Return what the evidence shows, once every backlog has been searched."""
-        return self._judge.conclude(history, self._known)
+        return self._judge.conclude(history, self._known_secrets)
 
     def in_exchanges(self, exchanges: list[Exchange]) -> list[Secret]:
         """Return all secrets of a few exchanges, such as a replay's."""
@@ -231,7 +231,10 @@ class SecretCollector:
         return secrets + self.conclude(lambda: exchanges).secrets
 
     def in_head(self, exchange: Exchange) -> list[Secret]:
-        """Return the secrets in the headers that are named like one. Other headers and the URL go to the backlog."""
+        """Return the secrets in the headers that are named like one. Other headers and the URL go to the backlog.
+
+        The secrets go there too, so `search` returns them again.
+        """
         secrets: list[Secret] = []
         if _may_name_values(exchange.url):
             self._backlog.urls.append(exchange.url)
@@ -254,9 +257,12 @@ class SecretCollector:
         secrets: list[Secret] = []
         if self._sensitive_fields and self._sensitive_fields.may_be_in(f"{name}: {value}"):
             secrets += self._sensitive_fields.secrets_among(header_fields([header]))
-        if self._may_be_secret_header(name):
+        if name.lower() in self._sensitive_headers:
+            if self._settings.redact_sensitive_headers:
+                secrets += self._secrets_among(header_fields([header]), side)
+        elif suspicion_of(name) is not None or name.lower() == SUBPROTOCOL_HEADER:
             secrets += self._secrets_among(header_fields([header]), side)
-        elif _may_name_values(value) and name.lower() not in self._sensitive_headers:
+        elif _may_name_values(value):
             self._backlog.headers.append((header, side))
         return secrets
 
@@ -267,11 +273,6 @@ class SecretCollector:
         if self._sensitive_fields:
             secrets += self._sensitive_fields.secrets_among([body_field(content)])
         return secrets
-
-    def _may_be_secret_header(self, name: str) -> bool:
-        if name.lower() in self._sensitive_headers:
-            return self._settings.redact_sensitive_headers
-        return suspicion_of(name) is not None or name.lower() == SUBPROTOCOL_HEADER
 
     def _secrets_among(self, fields: Iterable[Field], side: Side) -> list[Secret]:
         return [Secret(field.value, field.name) for field in secret_fields(fields, side, self._settings)]

@@ -84,15 +84,18 @@ def _fields_by_place(exchange: Exchange, side: Side) -> dict[str, list[Field]]:
 
 
 def _comparable_fields(root: Field) -> Iterator[Field]:
-    """Yield the leaves under a root, or the root as one value if it is a body without structure."""
+    """Yield the leaves under a root, or the root as one value if it is a body without structure.
+
+    A multipart boundary is left out of the content type, since each message has its own.
+    """
     if root.content and decode(root.content).kind in ("text", "binary"):
         yield Field(root.steps, "", _text_or_checksum(root.content))
         return
     for node in descend([root]):
         field = node.field
-        is_value = node.is_leaf and field.steps
+        is_leaf_with_place = node.is_leaf and bool(field.steps)
         # A JWT is also compared whole, since its signature may be all that differs, and is in none of its claims.
-        if is_value or Jwt.parse(field.value):
+        if is_leaf_with_place or Jwt.parse(field.value):
             if field.name == "content-type":
                 field.value = _MULTIPART_BOUNDARY.sub("boundary=…", field.value)
             yield field

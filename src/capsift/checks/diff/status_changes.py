@@ -29,7 +29,7 @@ def _kind_and_severity(alignment: Alignment, pair: Pair) -> tuple[str, Severity]
     old_failure, new_failure = alignment.failures_of(pair)
     if new_failure is Failure.REAL and old_failure is not Failure.REAL:
         return "newly_failing", "high" if pair.new.is_page_or_api_call else "medium"
-    if pair.new.failed and not pair.old.failed:
+    if pair.new.failed and not pair.old.failed:  # a harmless failure, such as an icon's
         return "newly_failing", "low"
     if pair.old.failed and not pair.new.failed:
         return "fixed", "info"

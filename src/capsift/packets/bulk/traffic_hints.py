@@ -39,12 +39,14 @@ class HintCollector:
         self.http_flows: set[int] = set()
 
     def add(self, headers: Headers, hashes: FlowHashes, first_frame: int) -> None:
+        """Note the batch's ports, its HTTP flows, its databases, and the protocols that open on an unusual port."""
         self._add_ports(headers, hashes)
         transport = headers.transport
         first_four_bytes = (transport.first_bytes >> np.uint64(32)).astype(np.int64)
         has_known_start = transport.is_tcp & np.isin(first_four_bytes, _KNOWN_FIRST_BYTES)
         for position in np.flatnonzero(has_known_start).tolist():
-            payload = headers.frames.bytes_from(position, int(transport.end[position]), _LONGEST_FIRST_LINE)
+            payload_start = int(transport.end[position])
+            payload = headers.frames.bytes_from(position, payload_start, _LONGEST_FIRST_LINE)
             source_port = int(transport.source_port[position])
             destination_port = int(transport.destination_port[position])
             protocol = _PROTOCOL_BY_FIRST_BYTES.get(payload[:4])
@@ -81,7 +83,10 @@ class HintCollector:
 
 
 def _is_opening(protocol: str, payload: bytes) -> bool:
-    """Return whether the rest of the payload's first line bears out what its first four bytes suggest."""
+    """Return whether the rest of the payload's first line bears out what its first four bytes suggest.
+
+    For TLS and SSH, those bytes are enough.
+    """
     if protocol == "http2":
         return payload.startswith(_HTTP2_PREFACE)
     if protocol == "http":

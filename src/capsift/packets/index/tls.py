@@ -49,6 +49,7 @@ SELECT transport, stream, min(frame) FILTER (client_hello) AS hello_frame, bool_
         FILTER (server_hello) AS INTEGER) AS version_code,
     TRY_CAST(arg_max("tls.handshake.ciphersuite"[1], frame) FILTER (server_hello) AS INTEGER) AS cipher_code,
     min(frame) FILTER (NOT from_client AND "tls.handshake.certificate" NOT NULL) AS cert_frame,
+    -- The key of the server's certificate in `certificates`.
     arg_min(md5("tls.handshake.certificate"[1]), frame) FILTER (NOT from_client) AS digest,
     -- Alert 0 is the orderly end of a session.
     arg_min({frame: frame, code: "tls.alert_message.desc"[1], level: "tls.alert_message.level"[1],
@@ -61,8 +62,10 @@ FROM frames WHERE stream IS NOT NULL GROUP BY ALL
 """
 
 _TLS_1_3 = 0x0304
-# Alert level 2 is fatal. `logged` holds the client randoms that the key logs name. In TLS 1.3 the handshake has keys of
-# its own, so a readable Finished proves decryption only if a secret for the data was logged too.
+# A row for each session. Beside the index's tables, it reads those that `save_sessions` makes: `handshakes`,
+# `certificates`, the `_NAME_TABLES`, and `logged`, which holds the client randoms that the key logs name.
+# A session is decrypted if its data or its Finished could be read. In TLS 1.3 the handshake has keys of its own, so
+# there a Finished counts only if a secret for the data was logged too. Alert level 2 is fatal.
 _SESSIONS = f"""
 WITH carriers AS (
     -- The streams with TLS, DTLS or QUIC, and which of these each has.

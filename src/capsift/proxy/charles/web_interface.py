@@ -180,7 +180,10 @@ class WebInterface:
             yield download
 
     def certificate(self) -> bytes | None:
-        """Return Charles' root certificate as PEM, or None if it gives none. Its install scripts use this URL."""
+        """Return Charles' root certificate as PEM, or None if it gives none.
+
+        It is fetched from `CERTIFICATE_HOST`, as Charles' own install scripts do.
+        """
         timeout_ms = self._settings.timeout_ms
         try:
             with self._get(f"http://{CERTIFICATE_HOST}/", {}, timeout_ms) as response:

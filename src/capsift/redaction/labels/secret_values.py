@@ -43,7 +43,7 @@ _IDENTIFIER = regex(r"[a-z]+(?:[A-Z][a-z]+)+|[A-Za-z]+(?:[_.][A-Za-z]+)+")
 # A path, a URL, a selector, a route or markup.
 _LOCATOR = regex(r"(?:\.{0,2}/|~/|\w+://)\S*|[#.][A-Za-z][A-Za-z_-]*|.*(?:</|/>|\[\w+=).*")
 _LETTERS_AND_DIGITS = regex(r"(?=.*\d)(?=.*[A-Za-z])\S+")
-_DIGITS = regex(r"\d{4,}")
+_FOUR_OR_MORE_DIGITS = regex(r"\d{4,}")
 # `token` and `credentials` are also a parser's tokens and the options of a request.
 _LAST_WORDS_OF_KEYS = ("secret", "key", "apikey")
 _PROGRAM_KEY = regex(
@@ -61,7 +61,8 @@ def is_labelled_secret(label: Label, from_client: bool) -> bool:
     """Return whether the label's value is a secret.
 
     A value that looks generated is judged as a field would be. One that is made of words needs more: a clear name,
-    and a syntax that shows it to be a value.
+    and a syntax that shows it to be a value. Where the syntax allows only a credential, any value but a placeholder
+    is a secret.
     """
     name, value, standing = label
     if _PLACEHOLDER.fullmatch(value):
@@ -84,7 +85,11 @@ def _looks_generated(value: str) -> bool:
 
 
 def _is_wordy_secret(label: Label, suspicion: Suspicion, from_client: bool) -> bool:
-    """Return whether a value that may be mere words is a secret. `suspicion` is what the label's name announces."""
+    """Return whether a value that may be mere words is a secret. `suspicion` is what the label's name announces.
+
+    It must be written as a value. One word that a client sends as its password is then a secret unless it is a
+    keyword. Any other value needs a clear name, must look chosen by a person, and must suit the kind of secret.
+    """
     name, value, standing = label
     if standing is Standing.MENTION:
         return False
@@ -121,11 +126,13 @@ def _may_be_chosen_words(label: Label) -> bool:
         return False
     if value.lower().rstrip(".!?:") in _NOT_A_VALUE or _LOCATOR.fullmatch(value):
         return False
-    return bool(_LETTERS_AND_DIGITS.fullmatch(value)) or not _is_caption_or_identifier(label)
+    if _LETTERS_AND_DIGITS.fullmatch(value):  # such as `password123`, though it names a secret
+        return True
+    return not _is_caption_or_identifier(label)
 
 
 def _is_caption_or_identifier(label: Label) -> bool:
-    """True for words that a programmer wrote. One word, several words and a program's string each have a test."""
+    """True for words that a programmer wrote: a name for a secret, a message, or a script's identifier or caption."""
     value = label.value
     is_lower_case_word = value.isascii() and value.isalpha() and value.islower()
     if label.standing is Standing.SETTING and is_lower_case_word:
@@ -151,7 +158,7 @@ def _names_a_secret(value: str) -> bool:
 def _is_message(value: str) -> bool:
     """True for several words that have the capitals, the punctuation or the vocabulary of a message."""
     words = value.split()
-    is_sentence = not words[0].islower() and not value.istitle()
+    is_sentence = not (words[0].islower() or value.istitle())  # `Try again`, but not `blue sky` or `Blue Sky`
     has_punctuation = value.endswith((".", ":", "?", "…")) or any(mark in value for mark in "{}()=|<>")
     return is_sentence or has_punctuation or not _MESSAGE_WORDS.isdisjoint(value.lower().split())
 
@@ -162,7 +169,7 @@ def _is_foreign_caption(value: str) -> bool:
 
 def _is_wordy_password(label: Label) -> bool:
     """Return whether words or digits are a password, given their name. `password_strength: fair` is only about one."""
-    is_too_short_a_number = label.value.isdecimal() and not _DIGITS.fullmatch(label.value)
+    is_too_short_a_number = label.value.isdecimal() and not _FOUR_OR_MORE_DIGITS.fullmatch(label.value)
     if is_too_short_a_number:
         return False
     if is_plain_password(label.name):
@@ -177,12 +184,15 @@ def _is_about_password(name: str) -> bool:
 
 
 def _is_wordy_key(label: Label) -> bool:
-    """Return whether words are a key or a token, as in `secret_key: change me later`."""
+    """Return whether words are a key or a token, as in `secret_key: change me later`.
+
+    A script's string, or a value with spaces, counts only under a name that ends in `secret` or `key`.
+    """
     if len(label.value) < _MIN_WORDY_KEY_LENGTH:
         return False
-    is_key = "".join(words_of(label.name)).endswith(_LAST_WORDS_OF_KEYS)
+    is_named_as_key = "".join(words_of(label.name)).endswith(_LAST_WORDS_OF_KEYS)
     if label.standing is Standing.LITERAL:
-        return is_key and not label.value.istitle() and " " not in label.value
+        return is_named_as_key and not label.value.istitle() and " " not in label.value
     if " " in label.value:
-        return is_key
+        return is_named_as_key
     return is_secret(located("setting", label.name, label.value), from_client=False)

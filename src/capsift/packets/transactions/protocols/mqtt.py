@@ -42,7 +42,8 @@ def _requests(frame: Frame) -> Iterator[Request]:
 
 
 def _answers(frame: Frame) -> Iterator[Answer]:
-    # A packet may have no result or several, so the errors of a frame go to its first packets of their type.
+    # tshark lists a frame's results together, and a packet may have none or several, so an error cannot be traced to
+    # its packet. The errors of each type are handed out in order, one to each answer of that type.
     errors = {kind: _errors(frame, kind) for kind in _RESULT_FIELDS}
     for kind, number in _packets(frame):
         if kind == _CONNACK:
