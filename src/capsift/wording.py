@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-# Control characters, zero-width and filler characters, direction marks, variation selectors, surrogates and tags.
+# DEL and the C1 controls, zero-width and filler characters, direction marks, variation selectors, surrogates and tags.
 _INVISIBLE = re.compile(
     "[\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u180b-\u180f\u200b-\u200f\u2028-\u202e\u2060-\u206f\u3164\ufe00-\ufe0e"
     "\ufeff\uffa0\ufff9-\ufffb\ud800-\udfff\U000e0000-\U000e0fff]"
@@ -14,7 +14,10 @@ _SINGULAR_OR_PLURAL = re.compile(r"\[(.*?)\|(.*?)\]")
 
 
 def visible(text: str) -> str:
-    """Return the text with JSON escapes for the characters that hide text, reorder it or drive a terminal."""
+    """Return the text with JSON escapes for the characters that hide text, reorder it or drive a terminal.
+
+    The controls below U+0020, such as ESC, are left to the caller. JSON has escaped them already.
+    """
     return _INVISIBLE.sub(_json_escape, text)
 
 

@@ -153,7 +153,11 @@ class _Linker:
         return others
 
     def _on_own_path(self, symptom: int) -> _Link | None:
-        """Return a link to a finding that the server was unreachable, or that the request's own connection broke."""
+        """Return a link to a fault on the way to the symptom's server.
+
+        For a server that was not reached, that is a finding that it is unreachable. For a request that was broken off,
+        it is a finding about the same connection.
+        """
         finding = self._findings[symptom]
         request = self._episodes[symptom][0]
         if finding.kind in _NOT_REACHED:
@@ -206,7 +210,10 @@ class _Linker:
 
 
 def _is_made_by_the_server(call: Episode, wait: Episode, is_nested_wait: bool) -> bool:
-    """Return whether the call began during the wait, and comes from the machine that was waited for."""
+    """Return whether the call began during the wait, and comes from the machine that was waited for.
+
+    `is_nested_wait` says that the waiting client is itself a server in the middle of a request.
+    """
     began_meanwhile = wait.started <= call.started <= wait.ended and call.frame > wait.frame
     # On loopback, another client's request to the same service would pass for the server's own.
     is_to_same_service = (call.server, call.port) == (wait.server, wait.port)
@@ -215,6 +222,7 @@ def _is_made_by_the_server(call: Episode, wait: Episode, is_nested_wait: bool) -
     if call.client == wait.server:
         return True
     # A machine with several addresses may take a request at one, and call from another. Only the timing shows that.
+    # But if the call comes from the waiting client's address, and that client serves nobody, it just sent two requests.
     is_parallel_request = call.client == wait.client and not is_nested_wait
     return _coincides_with(call, wait) and not is_parallel_request
 

@@ -12,7 +12,8 @@ _LINE = re.compile(r"(?P<name>[^:\r\n]*+):?+ ?+(?P<value>[^\r\n]*+)(?:\r\n?|\n|\
 _FILLED_LINE = re.compile(r"\S[^\n]*")
 # The `[` or the comma before an object of a list.
 _BEFORE_ITEM = re.compile(r"\s*[\[,]\s*(?=\{)")
-# The first `data:` line, after any comments and other fields. A data URL has no space or bracket after its colon.
+# A first `data:` line that opens a JSON object or list, unlike a data URL. A byte order mark, empty lines, and a few
+# comments or other fields may come before it.
 _SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*+(?:(?:event|id|retry|):[^\r\n]*+[\r\n]++){0,8}+data:(?: ?[{\[])")
 _SSE_FIRST_BYTES = b"deir:\r\n\xef"
 _GENERIC_TYPES = ("", "text/plain", "application/json", "application/octet-stream", "application/x-ndjson")
@@ -37,6 +38,7 @@ class Event(NamedTuple):
 
 
 def may_be_event_stream(first_byte: bytes, mime: str) -> bool:
+    """Return whether `is_event_stream` can be true, without reading more than the first byte."""
     return mime == "text/event-stream" or (first_byte in _SSE_FIRST_BYTES and mime in _GENERIC_TYPES)
 
 

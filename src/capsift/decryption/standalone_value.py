@@ -14,6 +14,7 @@ def decrypt_value(rule: DecryptRule, value: bytes, max_bytes: int) -> bytes:
 
     Raises ValueError with the cause if nothing was decrypted.
     """
+    # A rule may take these from another place in the exchange, such as a header. A lone value has only its fields.
     for setting in (rule.iv, rule.tag, rule.aad, rule.salt):
         place = place_in(setting)
         if place and place.kind != "field":

@@ -80,12 +80,13 @@ def open_source(settings: Settings, location: str, name: str, options: Options) 
     else:
         entry.source = str(paths.allowed(settings, location))
         catalog.folder(entry).drop(SNAPSHOT_PART)
+    # A failure removes only a folder that this call made: an older one may hold the options, with declared secrets.
     is_new = not catalog.folder(entry).path.exists()
     try:
         source = _prepared(lambda: _source_for(entry, catalog, settings))
     except Exception:
         if is_new:
-            cache.remove(catalog.folder(entry).path)  # secrets that outlived an earlier index stay
+            cache.remove(catalog.folder(entry).path)
         raise
     catalog.register(entry, name)
     catalog.evict(by_size=True)

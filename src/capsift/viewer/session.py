@@ -64,7 +64,10 @@ class Session:
         return reply
 
     def _overview(self, call: Call) -> Record:
-        """Open the capture, and return the reply of open_capture for it."""
+        """Open the capture, and return the reply of open_capture for it.
+
+        The tool itself runs only if the viewer was given options, or a URL that has yet to be fetched.
+        """
         already_open = None
         if self._capture != LIVE:
             already_open = resolver.find(self._settings, self._capture)

@@ -16,32 +16,37 @@ from .list_entries import EntryType, canonical_host, url_key
 _CONTACT_VERBS = ("connected to", "requested", "got a certificate with")
 
 _SIGHTINGS = """
-WITH links AS (
+WITH attempts AS (
+    -- Every connection, whether or not it succeeded.
     SELECT *, first_frame AS frame, started AS time,
         if(state IN ('unanswered', 'refused'), 'tried to reach', 'connected to') AS verb FROM connections
 ), lookups AS (
     SELECT *, coalesce(query_frame, response_frame) AS frame FROM dns
+), lookup_answers AS (
+    -- A row for each answer of a look-up, or one with NULL if it got none.
+    SELECT *, unnest(if(len(answers) > 0, answers, [NULL])) AS answer FROM lookups
+), unnamed_attempts AS (
+    FROM attempts WHERE server_name IS NULL
 ), requests AS (
     SELECT frame, time, src AS client, dst AS server, "http.host"[1] AS host, unnest("http.request.uri") AS uri
     FROM details JOIN packets USING (frame) WHERE "http.request.method" NOT NULL AND transport = 'tcp'
 ), seen AS (
     -- Both ends of each connection, and of each packet outside one.
-    SELECT 'address' AS type, server AS value, verb, client, server, time, frame FROM links
-    UNION ALL SELECT 'address', client, 'was contacted by', server, client, time, frame FROM links
+    SELECT 'address' AS type, server AS value, verb, client, server, time, frame FROM attempts
+    UNION ALL SELECT 'address', client, 'was contacted by', server, client, time, frame FROM attempts
     UNION ALL SELECT 'address', dst, 'sent packets to', src, dst, time, frame FROM packets
         WHERE stream IS NULL AND ip_version NOT NULL
     UNION ALL SELECT 'address', src, 'got packets from', dst, src, time, frame FROM packets
         WHERE stream IS NULL AND ip_version NOT NULL
     -- The names in SNI and in Host headers.
-    UNION ALL SELECT 'host', server_name, verb, client, server, time, frame FROM links
+    UNION ALL SELECT 'host', server_name, verb, client, server, time, frame FROM attempts
     UNION ALL SELECT 'host', host, 'connected to', client, server, time, frame FROM requests
     -- The names that were looked up. Each is joined to the client's next connection to an address in the answer,
     -- among the connections that carry no server name of their own.
-    UNION ALL SELECT 'host', name, if(l.frame IS NULL, 'looked up', l.verb), d.client, coalesce(l.server, ''), d.time,
-            unnest([d.frame, l.frame])
-        FROM (SELECT *, unnest(if(len(answers) > 0, answers, [NULL])) AS answer FROM lookups) d
-        ASOF LEFT JOIN (FROM links WHERE server_name IS NULL) l
-            ON l.client = d.client AND l.server = d.answer AND l.time >= d.time
+    UNION ALL SELECT 'host', name, if(attempt.frame IS NULL, 'looked up', attempt.verb), lookup.client,
+            coalesce(attempt.server, ''), lookup.time, unnest([lookup.frame, attempt.frame])
+        FROM lookup_answers lookup ASOF LEFT JOIN unnamed_attempts attempt
+            ON attempt.client = lookup.client AND attempt.server = lookup.answer AND attempt.time >= lookup.time
     -- The aliases and addresses in DNS answers, which `_type_of` tells apart.
     UNION ALL SELECT 'host', answer, 'was pointed by DNS to', client, '', time, response_frame
         FROM (SELECT *, unnest(answers) AS answer FROM lookups WHERE type != 'TXT')

@@ -23,7 +23,10 @@ _MAX_TOKEN_LENGTH = 8
 
 
 def known_answers(documents: list[Any]) -> list[Answer]:
-    """Return the answers of the first known API that the documents have, in the order of their first tokens."""
+    """Return the answers of the first known API that the documents have, in the order of their first tokens.
+
+    An answer that never gets a token is left out.
+    """
     api_name = ""
     latest_by_id: dict[str, Answer] = {}
     answers = []
@@ -89,7 +92,10 @@ def _strings_in(value: Any, path: str, holder: Any, key: str | int) -> Iterator[
 
 
 def texts_among(pieces: list[Piece], documents: list[Any]) -> list[Run]:
-    """Return the texts that the strings of one path make. Events with another name or another id are kept apart."""
+    """Return the texts that the strings of one path make. Events with another name or another id are kept apart.
+
+    If no event name has a text of its own, all the strings together may still make one.
+    """
     by_event_name = defaultdict(list)
     for piece in pieces:
         by_event_name[_event_name(piece, documents[piece.event_number])].append(piece)
@@ -186,6 +192,8 @@ def _ids_of(piece: Piece, document: Any) -> dict[str, str]:
     for name, value in (as_object(document) | as_object(piece.holder)).items():
         if name != piece.key and name.lower().endswith("id"):
             ids[name] = str(value)
-    if isinstance(piece.key, int) and piece.key <= _MAX_ARGUMENTS and not isinstance(document, str):
+    # The holder of a document that is a bare string is the list of all documents, which is no list of arguments.
+    is_whole_document = isinstance(document, str)
+    if isinstance(piece.key, int) and piece.key <= _MAX_ARGUMENTS and not is_whole_document:
         ids["arguments"] = str(piece.holder[: piece.key])
     return ids

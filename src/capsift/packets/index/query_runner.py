@@ -85,7 +85,10 @@ class QueryRunner:
         return ResultSet([column.label for column in columns], total, fetch)
 
     def _convert_column(self, rows: list[list[Any]], position: int, column: _Column) -> None:
-        """Convert the cells of a `label@field` column or one of `own_columns`, in place. Others stay as they are."""
+        """Convert the cells of a `label@field` column or one of `own_columns`, in place. Others stay as they are.
+
+        In both kinds of column, all text becomes `OwnText`.
+        """
         if not rows or not (column.field or column.is_own_text):
             return
         names = {}

@@ -8,17 +8,20 @@ _CONFIRM = 0
 
 SUMMARY = Protocol(
     layers=("dnp3",),
-    # A row for each message. A packet may hold several, and one field lists the values of them all. Their objects and
-    # points cannot be told apart, unless all the others are confirmations, which have none.
+    # A row for each message, which is the `nth` of its packet. A field lists the values of all the packet's messages.
+    # So a message gets the objects and points only if all the others are confirmations, which have none.
     setup=f"""
         CREATE TABLE dnp3 AS
-        WITH messages AS (
+        WITH numbered AS (
+            SELECT *, generate_subscripts("dnp3.al.func", 1) AS nth FROM packet_details
+        ), messages AS (
             SELECT *, nums("dnp3.al.func")[nth] AS function,
                 function != {_CONFIRM} AND len(list_filter(nums("dnp3.al.func"), lambda code: code != {_CONFIRM})) = 1
                     AS owns_objects,
-                -- A long message takes several link frames, each of which has the stations.
+                -- Each link frame names the stations. If a long message takes several, the frames no longer line up
+                -- with the messages, so the first frame stands for all.
                 if(len("dnp3.src") = len("dnp3.al.func"), nth, 1) AS link_frame
-            FROM (SELECT *, generate_subscripts("dnp3.al.func", 1) AS nth FROM packet_details)
+            FROM numbered
         )
         SELECT frame, nth, src, dst, nums("dnp3.src")[link_frame] AS from_station,
             nums("dnp3.dst")[link_frame] AS to_station, function,

@@ -21,12 +21,14 @@ SUMMARY = Protocol(
         CREATE TABLE replies AS
         SELECT frame, server, unnest(nums("smb2.cmd")) AS smb2_command, NULL::BIGINT AS smb1_command,
             unnest(nums("smb2.nt_status")) AS status,
-            -- A reply whose request was not captured has no time, and then it is unknown whose the others are.
+            -- A reply whose request was not captured has no time. The packet's times then do not line up with its
+            -- replies, so none is used.
             unnest(if(len("smb2.time") = len("smb2.cmd"), "smb2.time", NULL))::DOUBLE AS seconds
         FROM smb WHERE is_set("smb2.flags.response")
         UNION ALL SELECT frame, server, NULL, num("smb.cmd"), num("smb.nt_status"), "smb.time"[1]::DOUBLE
         FROM smb WHERE "smb.time" NOT NULL""",
     views={
+        # SMB1 is reported only if all readable commands are its own. A session with none may be encrypted SMB 3.
         "sessions": """
             SELECT client, server, if(count("smb2.cmd") > 0 OR count("smb.cmd") = 0, 'SMB2/3', 'SMB1') AS version,
                 arg_max(num("smb2.dialect"), frame) FILTER (NOT from_client) AS "dialect@smb2.dialect",
@@ -34,8 +36,8 @@ SUMMARY = Protocol(
                 each_of(coalesce("smb2.tree", "smb.path")) AS shares,
                 count("smb2.header.transform.flags.encrypted") AS encrypted_packets, min(frame) AS frame
             FROM smb GROUP BY client, server ORDER BY frame""",
-        # SMB1, and what Wireshark decrypted, come from its fields. Read and Write are the commands 8 and 9 of SMB2, and
-        # 46 and 47 of SMB1.
+        # `load_file_requests` fills `smb2_files` from plain SMB 2 and 3. SMB1 and decrypted SMB 3 come from Wireshark's
+        # fields. Read and Write are the commands 8 and 9 of SMB2, and 46 and 47 of SMB1.
         "files": """
             WITH uses AS (
                 FROM smb2_files UNION ALL BY NAME

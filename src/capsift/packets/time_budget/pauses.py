@@ -66,7 +66,8 @@ suspects AS (
     FROM sent WHERE (payload_bytes > 1 OR tcp_flags & {SYN} > 0) AND NOT keep_alive AND (flagged OR out_of_order)
 )
 SELECT stream, frame, time, from_client, seq, payload_bytes, spurious_retransmission AS spurious FROM suspects
--- Either the capture has the first copy too, or this segment fills a hole.
+-- If the capture has an earlier copy, this one must not be a mirror's duplicate. If not, it fills a hole, and counts
+-- when Wireshark calls it a retransmission or it came too late to be reordered.
 WHERE CASE WHEN since_copy NOT NULL THEN is_too_late_for_mirror ELSE flagged OR is_too_late_for_reordering END
 """
 
@@ -139,6 +140,7 @@ FROM with_state
 _LEAD_TIMES = f"""
 -- The packets that lead up to each data packet, summed up, and also those after the last.
 WITH lead_ups AS (
+    -- A group has at most one data packet, so each `max` only picks that packet's leg, or else NULL.
     SELECT stream, data_before, any_value(rtt) AS rtt,
         coalesce(sum(pause) FILTER (cause IS NULL), 0) AS silence,
         coalesce(bool_or(continues_turn), false) AS is_within_turn,
@@ -147,8 +149,8 @@ WITH lead_ups AS (
     FROM steps GROUP BY stream, data_before
 )
 SELECT stream, data_before, silence,
-    -- The least time that the network needs: the handshake for the first data, its sender's leg for a new turn, and a
-    -- round trip for anything else.
+    -- The least time that the network needs. For the first data, that is the handshake, and the server's leg too if the
+    -- server speaks first. For a new turn it is its sender's leg, and for anything else a round trip.
     if(data_before = 0, rtt + coalesce(leg_if_from_server, 0), coalesce(leg_if_new_turn, rtt)) AS needed,
     is_within_turn AND silence <= greatest({_TRANSFER_PAUSE_S}, 2 * rtt) AS is_transfer,
     -- The part of the silence that is charged to the network.
@@ -183,7 +185,8 @@ candidates AS (
             AND stream IN (SELECT stream FROM tls WHERE transport = 'tcp' AND version = 'TLS 1.3') AS follows_tickets,
         -- Under TLS, a few bytes from the client are an HTTP/2 acknowledgement, not a request.
         encrypted AND coalesce(request_bytes < {_HTTP2_ACK_BYTES}, false) AS follows_http2_ack,
-        -- A few bytes from the server just before the close are its close_notify or GOAWAY, not a response.
+        -- A few bytes from the server just before the close are its close_notify or GOAWAY, unless they are its whole
+        -- reply to something larger than a control message.
         encrypted AND turn_bytes - bytes_before < {_CLOSE_NOTIFY_BYTES}
             AND coalesce(closed_at < time + {_CLOSE_FOLLOWS_S}, false)
             AND (bytes_before > 0 OR request_bytes < {_CLIENT_CONTROL_BYTES}) AS announces_close

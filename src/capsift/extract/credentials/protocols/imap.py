@@ -26,7 +26,7 @@ class _String(NamedTuple):
     text: str
     text_range: Range
     end: int
-    """The position after its closing quote, if it has one."""
+    """Where the next argument is sought: the end of `text_range`, or after the closing quote of a quoted string."""
 
 
 @stream_extractor("imap", order=30)

@@ -92,7 +92,11 @@ def _pop3_mails(stream: HalfStream) -> Iterator[_Mail]:
 
 
 def _sizes_of_cut_mails(dialogue: Dialogue) -> set[bytes]:
-    """Return the sizes at which an IMAP client had mails cut, without those that are a whole mail's stated size."""
+    """Return the sizes that mark a fetched mail as cut short.
+
+    A client that fetches `BODY[]<0.2048>` gets at most 2048 bytes. So a mail of just that size was cut, unless the
+    server gave it as the size of a whole mail.
+    """
     limits = set(_IMAP_PARTIAL_FETCH.findall(dialogue.client.data))
     return limits.difference(_IMAP_MAIL_SIZE.findall(dialogue.server.data))
 
