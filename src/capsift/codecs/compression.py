@@ -15,6 +15,7 @@ else:
 
 CHUNK_BYTES = 1 << 20
 KEPT_OF_OVERSIZED = 1 << 16
+"""How many bytes are kept from the start of data that is past its limit."""
 GZIP_MAGIC = b"\x1f\x8b"
 
 _LARGEST_VALUE_MB = 16
@@ -37,7 +38,7 @@ class Truncated(Incomplete):
 
 
 class TooLarge(Incomplete):
-    """The data unpacks to more than the limit."""
+    """The data unpacks to more than the limit. `data` is only its start, of at most `KEPT_OF_OVERSIZED` bytes."""
 
 
 class CompressionCodec(Codec):

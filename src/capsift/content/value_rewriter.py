@@ -7,6 +7,7 @@ from .json_content import member_name
 from .json_numbers import is_number
 
 _MAX_DIGITS = 18
+"""Any number with this many digits fits a 64-bit integer."""
 
 
 class Rewriter(Protocol):
@@ -34,7 +35,10 @@ def rewritten_value(value: Any, rewriter: Rewriter, name: str = "") -> Any:
 
 
 def rewritten_number(number: Any, rewriter: Rewriter, name: str) -> Any:
-    """Return the number or its replacement, which is text unless it fits a 64-bit integer."""
+    """Return the number if the rewriter leaves it alone, or else its replacement.
+
+    That is an integer if it is only digits, without a leading zero and at most `_MAX_DIGITS` long, and otherwise text.
+    """
     text = rewriter.text(str(number), name)
     if text == str(number):
         return number

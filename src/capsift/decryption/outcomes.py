@@ -7,7 +7,7 @@ class Outcome(StrEnum):
     DECRYPTED = "decrypted"
     NOT_ENCRYPTED = "not_encrypted"
     NO_VALUE = "no_value"
-    """The exchange has the rule's host and path, but not its field or no body."""
+    """The exchange has the rule's host and path, but lacks the field or the body that the rule points at."""
     WRONG_KEY = "wrong_key"
     WRONG_IV = "wrong_iv"
     WRONG_LENGTH = "wrong_length"

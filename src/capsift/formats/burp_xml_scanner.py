@@ -18,8 +18,9 @@ from .read_context import ReadContext
 _FIELDS = "time url host port protocol method request status responselength response comment".split()
 _CHUNK = 1 << 18
 _LONGEST_MARK = 1024
+"""The most bytes that a piece of markup which is searched for, such as a tag, can have."""
 _MAX_REREAD_BODIES = 4
-"""Reading stops when damage has made it read this many times the body limit again."""
+"""Damage makes the scanner read bytes twice. It stops once those exceed this multiple of the body limit."""
 _CDATA_START = b"<![CDATA["
 _CDATA_END = b"]]>"
 _TAG = re.compile(rb"<(?P<slash>/?)(?P<name>[A-Za-z]\w{0,30})(?P<attributes>(?:\s[^<>]{0,900})?/?)>")
@@ -125,7 +126,12 @@ class ItemScanner:
         return self._read_cdata(name)
 
     def _read_cdata(self, name: str) -> tuple[bytes, bool]:
-        """Read from just inside a CDATA section to the element's end tag. Returns the content, and if it is whole."""
+        """Read from just inside a CDATA section to the element's end tag. Return the content, and whether it is whole.
+
+        If that end tag is lost, the search runs on to a later one of the same name, or to the end of the file. If it
+        ran into the next item, the content is given up and that item is put back to be read. If it ran only into the
+        item's request or response, or to the end of the file, the content is kept but is not whole.
+        """
         end = self._read_until(re.compile(rb"\]\]>\s{0,200}</%b>" % name.encode()))
         if end:
             content, end_tag = end.preceding, end.match[0]

@@ -143,15 +143,15 @@ class Installer(NamedTuple):
         if file.entry is None:
             return self._save(file, entry_editing.new_entry(client, spec), "installed", private=has_secrets)
 
-        entry = entry_editing.updated_entry(client, spec, file.entry)
-        if entry is None:
+        updated = entry_editing.updated_entry(client, spec, file.entry)
+        if updated is None:  # the existing entry has no command to update
             has_settings_to_apply = spec.flags or spec.secrets
             result: Result = "failed" if has_settings_to_apply else "unchanged"
             detail = "The entry starts no command, so it was left as it is. Uninstall first to replace it."
             return Change(client.id, result, str(file.path), detail=detail)
-        if entry == file.entry:
+        if updated == file.entry:
             return Change(client.id, "unchanged", str(file.path))
-        return self._save(file, entry, "updated", private=has_secrets)
+        return self._save(file, updated, "updated", private=has_secrets)
 
     def _save(self, file: ClientFile, entry: Entry | None, result: Result, *, private: bool = False) -> Change:
         """Write the entry to the client's file, or remove the existing one if `entry` is None."""

@@ -101,7 +101,11 @@ def _parse_rule(item: Any, where: str, settings: Settings, resolve: Callable[[st
 
 
 def _always_sets_header(rule: RewriteRule, kind: str, given: dict[str, Any]) -> bool:
-    """Return whether the caller wants a header to have the new value, whether or not the message had that header."""
+    """Return whether the caller wants a header to have the new value, whether or not the message had that header.
+
+    That is what `request-header` and `response-header` mean with a `new_value`, unless the caller also chose a
+    `rule_type`, or made the rule depend on the old value or on a regex for the name.
+    """
     if kind not in _SIDE_OF_HEADER_KIND or "rule_type" in given:
         return False
     is_conditional = rule.match_value or rule.match_header_regex
@@ -170,7 +174,7 @@ def _new_json_value(item: dict[str, Any], new_json: Any, where: str) -> Any:
 def _remove_then_add(rule: RewriteRule) -> list[RewriteRule]:
     """Return two rules that together set a header, whether or not it was there.
 
-    Charles can only add a header or change one.
+    Charles has no single rule for that: one type adds a header, and another changes one that is there.
     """
     old_name = rule.match_header or rule.new_header
     new_name = rule.new_header or rule.match_header

@@ -44,7 +44,10 @@ def socket_answers(
     that starts where an answer does, show answers. `text_offset` is where to start in the first answer's text.
     """
     answers = [listed for listed in _listed_answers(socket, numbers) if listed.offset >= offset]
-    if not answers or offset not in (0, answers[0].offset):
+    is_first_page = offset == 0
+    starts_at_answer = any(listed.offset == offset for listed in answers)
+    shows_answers = is_first_page or starts_at_answer
+    if not answers or not shows_answers:
         return Record()
 
     first, *later = answers
@@ -76,15 +79,15 @@ def _listed_answer_view(listed: _ListedAnswer, redactor: Redactor, room: int, te
     return _summary_view(answer.summary(), about, redactor, room, text_offset)
 
 
-def _summary_view(summary: dict[str, Any], about: Record, redactor: Redactor, room: int, offset: int) -> Record:
+def _summary_view(summary: dict[str, Any], about: Record, redactor: Redactor, room: int, text_offset: int) -> Record:
     """Return the whole summary if it fits, or else its short facts and a window of its texts. `about` is appended."""
-    if not offset and len(as_text(summary)) <= room:
+    if not text_offset and len(as_text(summary)) <= room:
         return Record(answer=_masked(summary, redactor), **about)
 
     facts = {name: summary[name] for name in _FACTS if name in summary}
     answer = _masked(facts, redactor)
     text_room = max(room - len(to_json(answer)), _MIN_TEXT_ROOM)
-    window = text_window(_as_one_text(summary), offset, text_room, redactor)
+    window = text_window(_as_one_text(summary), text_offset, text_room, redactor)
     return Record(answer=Record(text=window.pop("text"), **answer), **window, **about)
 
 

@@ -28,13 +28,13 @@ Scope = Literal["all", "url", "req_headers", "resp_headers", "req_body", "resp_b
 # In the order of the parts of a head in the word index.
 _HEAD_SCOPES: tuple[Scope, ...] = ("url", "req_headers", "resp_headers")
 _BODY_SCOPES: dict[str, Scope] = {"request": "req_body", "response": "resp_body"}
-# Each gives the index and the text.
+# Each selects a request's index and that part of its head.
 _HEAD_QUERIES: dict[Scope, str] = {
     "url": "SELECT idx, CAST(url AS BLOB) FROM exchanges",
     "req_headers": "SELECT idx, CAST(request AS BLOB) FROM heads",
     "resp_headers": "SELECT idx, CAST(response AS BLOB) FROM heads",
 }
-# Each gives the same texts of many rows, joined by line breaks.
+# Each selects that part of many heads as one text, joined by line breaks.
 _JOINED_HEAD_QUERIES: dict[Scope, str] = {
     "url": "SELECT CAST(group_concat(url, char(10)) AS BLOB) FROM exchanges",
     "req_headers": "SELECT CAST(group_concat(request, char(10)) AS BLOB) FROM heads",
@@ -128,9 +128,10 @@ class Search:
         return dict(sorted(places.items()))
 
     def _heads_worth_searching(self, scope: Scope, scanner: RegexScanner) -> Iterator[tuple[int, bytes, None]]:
-        """Yield a row for the scanner for each form of each text, skipping each block whose joined text has no match.
+        """Yield `(index, text, None)`, as the scanner takes it, for each form of this part of the heads that may match.
 
-        That saves time because fetching a row takes much longer than searching its text.
+        Fetching a row takes much longer than searching its text. So the heads are first searched in blocks, each
+        joined into one text, and only the rows of a block that may match are fetched.
         """
         db = self._store._db
         (first,) = db.execute("SELECT min(idx) FROM exchanges").fetchone()

@@ -11,7 +11,7 @@ _ROUTINELY_NOT_CHECKED = ("http", "threat_list", "arp_spoofing", "bad_certificat
 
 
 def ran_checks(case: Case) -> bool:
-    """Return whether a step has called `diagnose` or `detect_threats` with success."""
+    """Return whether a step has called `diagnose` or `detect_threats` with success: its reply then has `checked`."""
     return any("checked" in result.reply for result in case.latest_steps())
 
 
@@ -43,7 +43,7 @@ def _checks_not_run(result: StepResult, has_packets: bool) -> list[str]:
         return []  # Most of its checks need packets, which a HAR file or a proxy's session never has.
     sentences = []
     for skipped in result.reply.get("not_checked", []):
-        is_truncation_note = not isinstance(skipped, dict)
-        if not is_truncation_note and skipped["check"] not in _ROUTINELY_NOT_CHECKED:
+        names_a_check = isinstance(skipped, dict)  # a list that was cut to size also has a note that says so
+        if names_a_check and skipped["check"] not in _ROUTINELY_NOT_CHECKED:
             sentences.append(f"Some checks could not run: {skipped['reason']}")
     return sentences

@@ -13,8 +13,9 @@ from capsift.packets.time_budget.pauses import pause_tables
 # identifies a gap. Loss and a full receive window explain some of a gap's pauses; the others are its silence. Silence
 # that is neither a delayed acknowledgement nor transit through the network is charged to the side that sends next.
 #
-# The tables: `steps` has each packet with the pause before it, `lead_times` has each gap with its time in transit, and
-# `waits` has the frames in which the server answered a request. A turn is a run of data packets in one direction.
+# The tables: `steps` has each packet with the pause before it, `lead_times` has each gap with its time in transit,
+# `delayed_acks` has the time lost to each delayed acknowledgement, and `waits` has the frames in which the server
+# answered a request. A turn is a run of data packets in one direction.
 _SECONDS_BY_USE = """
 -- The pauses between the two frames, by cause, summed for each gap.
 WITH within AS (

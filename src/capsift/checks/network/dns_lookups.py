@@ -20,6 +20,7 @@ _SEARCH_DOMAINS_S = 2
 """How long a client may take to try a name under each of its search domains, apart from the round trips."""
 _MAX_SEARCH_DOMAINS = 6
 _AT_ONCE_S = 0.05
+"""How far apart a client may send the queries with which it asks several resolvers at once."""
 _FALLBACK_S = 20
 """How long a client may take to turn to another resolver."""
 _RETRIES_PER_NAME = 4
@@ -63,12 +64,14 @@ FROM misses miss ASOF LEFT JOIN answered retry
     ON miss.client = retry.client AND miss.name = retry.name AND miss.type = retry.type AND miss.time <= retry.until
 """
 
-# The misses that are reported. NXDOMAIN is routine for reverse look-ups, service discovery, trying out search domains,
-# and a name under .local that is also sought by multicast DNS.
+# The misses that are reported: all but the routine ones, and those whose answer the capture may have missed.
 _FAILED = rf"""
 SELECT *, coalesce(rcode, 'unanswered') AS outcome FROM dns_misses WHERE CASE
-    -- The answer to a single query near the end of the capture may have come afterwards.
+    -- The answer to a query near the end of the capture may have come afterwards. So such a query counts only if its
+    -- client gave up on it: by asking again, or by turning to another resolver after a long wait.
     WHEN rcode IS NULL THEN attempts > 1 OR time < $ended - {_ANSWER_TIMEOUT_S} OR fallback_s >= {_SLOW_LOOKUP_S}
+    -- NXDOMAIN is routine for other types (reverse look-ups, service discovery), a name of one label, trying out search
+    -- domains, the probes for a proxy or a tunnel (wpad, isatap), and a name that is also sought by multicast DNS.
     WHEN rcode = 'NXDOMAIN' THEN type IN ('A', 'AAAA', 'MX') AND contains(name, '.') AND found IS NULL
         AND NOT regexp_matches(name, '(?i)^(wpad|isatap)\.')
         AND lower(name) NOT IN (SELECT lower(name) FROM dns WHERE protocol = 'mdns' AND name NOT NULL)
@@ -112,18 +115,23 @@ def create_dns_misses(packets: NetworkContext) -> None:
 def _select_lookups(packets: NetworkContext, lookups_sql: str, **parameters: Any) -> list[_Lookups]:
     """Run `lookups_sql` and group its rows by outcome, resolver and client, merging the clients if there are many."""
     sql = f"""
-    WITH unicast AS ({_UNICAST}), chosen AS ({lookups_sql}), spread AS (
+    WITH unicast AS ({_UNICAST}),
+    chosen AS ({lookups_sql}),
+    -- Each chosen look-up, with whether many clients had its outcome at its resolver.
+    lookups AS (
         SELECT *, count(DISTINCT client) OVER (PARTITION BY server, outcome) > {MANY_HOSTS} AS many_clients FROM chosen
-    ), totals AS (
+    ),
+    -- How many look-ups each resolver got, chosen or not.
+    totals AS (
         SELECT server, count(*) AS total FROM unicast GROUP BY ALL
     )
     SELECT outcome, if(many_clients, '', coalesce(client, '')) AS client, server, total,
-        count(DISTINCT spread.client) AS clients, count(*) AS count, lowest_distinct(name) AS names,
+        count(DISTINCT lookups.client) AS clients, count(*) AS count, lowest_distinct(name) AS names,
         count(DISTINCT name) AS name_count, max(rtt) AS longest_s, median(rtt) AS median_s,
         count(*) FILTER (attempts > 1) AS repeated, mode(next_resolver) AS next_resolver,
         count(next_resolver) AS fallbacks, max(fallback_s) AS fallback_s,
         earliest(coalesce(response_frame, query_frame)) AS frames, min(time) AS time
-    FROM spread JOIN totals USING (server) GROUP BY 1, 2, 3, 4 ORDER BY count DESC, time
+    FROM lookups JOIN totals USING (server) GROUP BY 1, 2, 3, 4 ORDER BY count DESC, time
     """
     return packets.select(_Lookups, sql, **parameters)
 

@@ -48,7 +48,10 @@ def tail(lines: int, as_json: bool, **filters: Any) -> None:
 
 
 class Follower:
-    """Calls list_requests again and again, and prints each request once it is complete."""
+    """Calls list_requests again and again, and prints each request once it is complete.
+
+    A request that is still in flight when a wait ends is printed too, and again if its URL, status or error changes.
+    """
 
     def __init__(self, settings: Settings, filters: dict[str, Any], as_json: bool, earlier_lines: int) -> None:
         self._settings = settings

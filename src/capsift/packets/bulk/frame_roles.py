@@ -40,9 +40,12 @@ def roles_of(headers: Headers, ciphers: NDArray[np.uint8]) -> NDArray[np.uint8]:
 def frames_for_tshark(layout: Layout, has_keys: bool, with_all_openings: bool = False) -> Mask:
     """Return whether tshark must see each frame of the file.
 
-    tshark gets each frame that holds more than headers or undecryptable ciphertext, and the SYN, FIN and RST packets
-    of those frames' flows. Where a flow's ports may have been used again, it also gets these packets and the flow's
-    first, so that it can tell the connections apart.
+    tshark gets:
+    - each readable frame: one with a payload, one that is not plain TCP or UDP, and ciphertext if there are keys;
+    - the SYN, FIN and RST packets of each flow that has a readable frame;
+    - the first packet and the SYN, FIN and RST packets of each flow whose ports may have been used again, so that it
+      can tell the connections apart.
+
     `with_all_openings` adds the SYN, FIN and RST packets of every flow, since its data may be in the next file.
     """
     roles = np.frombuffer(layout.roles(), np.uint8)
