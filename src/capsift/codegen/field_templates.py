@@ -36,13 +36,16 @@ class Piece(NamedTuple):
     fill: Callable[[], Expression] | None = None
     """Gives the hole's expression. It is called only for holes that are used, since it declares their variables."""
     is_typed: bool = False
-    """Whether its default is the recorded value, so that it may just as well stay a constant."""
+    """Whether the user typed it and it is no credential. Its default is the recorded text, so it may stay constant."""
     is_from_user: bool = False
+    """Whether the user supplies it, or it encodes other pieces. Unless `is_typed`, it is treated as a secret."""
     is_plain: bool = False
     """Whether it is of a kind that has only letters, digits, `-` and `_`, and so needs no escapes."""
 
 
 class Templates:
+    """Builds the templates for the fields of one request."""
+
     def __init__(self, link: Link, holes: Holes, notes: list[str]) -> None:
         """Caveats about the request are appended to `notes`."""
         self._link = link
@@ -52,10 +55,15 @@ class Templates:
         self._is_signed = any(sent.source.basis == "signature" for sent in link.inputs)
         varying = [sent for sent in link.inputs if self._varies(sent)]
         self._unused = {_place_of(sent) for sent in varying if sent.source.basis != "typed"}
+        """The places of the inputs that still need a hole. Typed text can do without one."""
         self._inside = _by_enclosing_place(varying)
 
     def _varies(self, request_input: Input) -> bool:
-        """Return whether the input needs a hole. In a signed request, typed text stays as it was signed."""
+        """Return whether the input needs a hole.
+
+        In a signed request, typed text stays as it was signed. A signature cannot be computed: it stays as recorded
+        unless it must be hidden, and then its hole is left empty.
+        """
         source = request_input.source
         if request_input.field.kind == FIELD_NAME:
             return False
@@ -66,7 +74,7 @@ class Templates:
         return source.kind != "constant" and source.basis not in ("document", "computed")
 
     def is_unused(self, request_input: Input) -> bool:
-        """Return whether the input varies, and no template has had a hole for it so far."""
+        """Return whether the input varies, is not typed text, and no expression has filled a hole for it so far."""
         return _place_of(request_input) in self._unused
 
     def inputs_in(self, field: Field) -> list[Input]:
@@ -178,7 +186,7 @@ class Templates:
             return pieces
         if len(pieces) == 1:
             return [self._escaped(pieces[0], raw, span.syntax)]
-        offsets = raw_offsets(raw, span.syntax)
+        offsets = raw_offsets(raw, span.syntax)  # from an offset in the value's bytes to one in `raw`
         escaped = []
         start = 0
         for piece in pieces:

@@ -118,7 +118,7 @@ def is_prose(value: str) -> bool:
 
 
 def is_opaque(value: str) -> bool:
-    """True for a value that a machine made: neither words nor a small number, however they are joined."""
+    """True for a value that a machine made: ASCII, not short, and neither prose, JSON nor joined words and numbers."""
     if len(value) < _SHORTEST_OPAQUE or not value.isascii():
         return False
     if is_prose(value) or value.startswith(("{", "[")):

@@ -35,8 +35,8 @@ class FormJudge:
         page = Page(landing)
         if not page.html or (landing.status or 0) >= 500:
             return unknown
+        has_unfamiliar_error = any(error not in self._permanent_errors for error in page.errors)
         # Finding the submitted form is slow, so it is done only if the page may show a rejection.
-        has_unfamiliar_error = not self._permanent_errors.issuperset(page.errors)
         if has_unfamiliar_error or _asks_to_log_in(request, landing, page):
             submission = self._submissions.find(request)
             if not submission:
@@ -66,8 +66,9 @@ class FormJudge:
         A second attempt is made from the page that answered the first, which already shows the error. Compared with
         that page, the error would not be new.
         """
-        attempt = self._history.first_hop(submission.page)  # the request that led to the page, before any redirects
-        first_page = self._first_pages.get(attempt.index, submission.page)
+        # The request that led to the form's page, before any redirects. If it was an earlier attempt, it has an entry.
+        led_to_page = self._history.first_hop(submission.page)
+        first_page = self._first_pages.get(led_to_page.index, submission.page)
         self._first_pages[request.index] = first_page
         return Page(self._history.whole(first_page.index))
 

@@ -50,8 +50,8 @@ def cookies_not_sent(traffic: HttpContext) -> Iterator[Finding]:
             f"The cookie {quoted(cookie.name)} was set by request {setters[0]} but not sent to {rows[0].endpoint}, "
             f"which answered {rows[0].outcome}: {group[0].reason}."
         )
-        is_harmless = all(traffic.outcomes.failures.get(row.idx) is Failure.CHALLENGE for row in rows)
-        severity: Severity = "low" if is_harmless else "high"
+        were_only_challenged = all(traffic.outcomes.failures.get(row.idx) is Failure.CHALLENGE for row in rows)
+        severity: Severity = "low" if were_only_challenged else "high"
         yield request_finding("cookie_not_sent", severity, summary, rows, confidence="likely", set_by=setters[0])
 
 
@@ -130,7 +130,11 @@ def _set_cookie_of(cookie: Cookie, setter: Exchange) -> SetCookie:
 
 
 def _why_not_sent(store: ExchangeStore, cookie: Cookie, exchange: Exchange) -> str:
-    """Return why the cookie was not sent, as a clause, or an empty string if it is not meant for this server."""
+    """Return why the cookie was not sent, as a clause.
+
+    It is empty if nothing suggests that this server wanted the cookie: the cookie is from another site, or it is for
+    another host of this site and the answer was only a 403.
+    """
     url = exchange.target
     setter = store.head(_setter_indexes(cookie)[-1])
     set_cookie = _set_cookie_of(cookie, setter)

@@ -6,6 +6,7 @@ Where capsift reads the protocol, the request itself says whether it is meant to
 _QUIET_S = 0.25
 """A busy service always has another client's message just before an answer, so the service must have been quiet."""
 _RELAY_S = 0.02
+"""The longest that a service takes to pass a message on."""
 
 
 def relayed_answers_query(slow_waits: str) -> str:
@@ -16,17 +17,21 @@ def relayed_answers_query(slow_waits: str) -> str:
     """
     return f"""
     WITH slow_waits AS ({slow_waits}),
+    -- Every connection to a service that had a slow wait.
+    service_connections AS (FROM connections SEMI JOIN slow_waits USING (server, server_port)),
     -- The data that those services sent and received, each packet with the service's silence before it.
     traffic AS (
         SELECT server, server_port, stream, client, from_client, frame, time,
             time - lag(time) OVER (PARTITION BY server, server_port ORDER BY frame) AS silence
-        FROM packets JOIN (FROM connections SEMI JOIN slow_waits USING (server, server_port)) USING (transport, stream)
+        FROM packets JOIN service_connections USING (transport, stream)
         WHERE transport = 'tcp' AND payload_bytes > 0 AND NOT keep_alive
-    )
-    -- `first` is the packet that last broke a silence, up to the answer.
-    SELECT w.frame, first.client AS prompted_by
-    FROM slow_waits w JOIN legs USING (stream) ASOF JOIN (FROM traffic WHERE silence >= {_QUIET_S}) first
-        ON (first.server = w.server AND first.server_port = w.server_port AND w.frame >= first.frame)
-    WHERE first.from_client AND first.stream != w.stream
-        AND w.answered_at - first.time <= {_RELAY_S} + coalesce(server_leg, 0)
+    ),
+    after_silence AS (FROM traffic WHERE silence >= {_QUIET_S})
+    -- `prompt` is the packet that last broke a silence, up to the answer. `server_leg` is the round trip from the
+    -- point of capture to the server.
+    SELECT w.frame, prompt.client AS prompted_by
+    FROM slow_waits w JOIN legs USING (stream) ASOF JOIN after_silence prompt
+        ON (prompt.server = w.server AND prompt.server_port = w.server_port AND w.frame >= prompt.frame)
+    WHERE prompt.from_client AND prompt.stream != w.stream
+        AND w.answered_at - prompt.time <= {_RELAY_S} + coalesce(server_leg, 0)
     """

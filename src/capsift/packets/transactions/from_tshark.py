@@ -13,6 +13,7 @@ from .pairing import Pairing
 from .protocol_reader import TRANSACTION_PROTOCOLS, Frame, Protocol
 from .transaction import Transaction
 
+# The TCP connections to one of `$ports` that have no TLS hello.
 _WITHOUT_TLS = """
 FROM connections ANTI JOIN (FROM tls WHERE ja3 NOT NULL OR ja3s NOT NULL) USING (transport, stream)
 WHERE transport = 'tcp' AND list_contains($ports::INTEGER[], server_port)
@@ -52,7 +53,7 @@ def dissected_transactions(index: PacketIndex) -> list[Transaction]:
             if key not in pairings:
                 pairings[key] = Pairing(name, stream_ends)
             pairing = pairings[key]
-            pairing.ends = stream_ends
+            pairing.ends = stream_ends  # a UDP conversation may span several of Wireshark's streams
             frame = Frame(packet.frame, packet.time, packet.from_client, values, index.settings, pairing.session)
             with TRANSACTION_PROTOCOLS.guarding(name):
                 for message in protocol.read(frame):

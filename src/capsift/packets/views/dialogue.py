@@ -36,6 +36,7 @@ class Dialogue:
 
 
 def role_of(connection: Connection, sender: int) -> Sender:
+    """Return the role of a sender that is given as an index into `connection.ends`."""
     if sender == connection.client:
         return "client"
     return "server"

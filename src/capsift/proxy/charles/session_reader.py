@@ -44,7 +44,7 @@ class _SelfRecording(msgspec.Struct):
     growing: bool = False
     """Whether the last read found a row that the read before it did not."""
     size: int = 0
-    """About how many bytes these rows hold."""
+    """About how many bytes these rows hold while they are `growing`, and otherwise 0."""
 
 
 class _OwnCalls:
@@ -144,9 +144,10 @@ class SessionReader:
             draft.write_bytes(msgspec.json.encode(recorded))
 
     def _export(self, keep: Keep, before: _SelfRecording) -> list[str]:
-        """Give the whole session to `keep`, and save what it shows of our own calls, which was `before` until now.
+        """Give the whole session to `keep`, and save what it shows of our own calls.
 
-        Returns notes for `coverage`. Raises NetworkError if the export breaks off.
+        `before` is what the previous export showed of them. Returns notes for `coverage`. Raises NetworkError if the
+        export breaks off.
         """
         context = ReadContext(self._settings)
         own_calls = _OwnCalls()

@@ -10,7 +10,7 @@ _MAX_TEXT_LENGTH = 200
 # A word in camel case, an abbreviation in capitals, or a run of letters outside ASCII.
 _WORD = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\x00-\x7f]+")
 
-# Each is written without accents and breaks, and may stand for up to three words in a row.
+# Each is matched against up to three words joined, without accents: `iniciarsesion` matches `iniciar-sesión`.
 _LOGIN_WORDS = """
     login logon signin signon authenticate authentication authn dologin userlogin checklogin securitycheck
     checkpassword verifypassword checkcredentials credentials
@@ -24,7 +24,7 @@ _LOGIN_WORDS = """
 """
 # These also name what is no login: a notebook's session, a token's renewal, a socket's first message.
 _SESSION_WORDS = "auth session sessions token tokens connect authorize identify signup register unlock sesion sitzung"
-# After or before a word for logging in, these make it something else, as in `login/options`.
+# Anywhere in a path or a name, one of these makes it something other than a login, as in `login/options`.
 _OTHER_ACTS = """
     logout logoff signout out options history log logs audit event events attempts settings config status methods
     providers page track analytics stats forgot discover lookup challenge begin callback list

@@ -16,7 +16,7 @@ from capsift.redaction.secret import Secret
 _ASSIGNED_VALUE = r"""\\?["']?[ \t]{0,8}[:=][ \t]{0,8}(?:\\?"([^"\\\n]++)|'([^'\n]++)|([^\s"'&;,<>(){}\[\]]++))"""
 # What divides the parts of a name such as `user[pin]` or `ctl00$pin`.
 _SEPARATOR = regex(r"[\[\].$:]")
-_NO_VALUES = frozenset({"true", "false", "null"})
+_KEYWORDS = frozenset({"true", "false", "null"})
 
 
 class SensitiveFields:
@@ -41,7 +41,7 @@ class SensitiveFields:
     def secrets_among(self, fields: Iterable[Field]) -> Iterator[Secret]:
         for node in descend(fields):
             field = node.field
-            if field.value and field.value not in _NO_VALUES and self._is_named(node):
+            if field.value and field.value not in _KEYWORDS and self._is_named(node):
                 yield Secret(field.value, field.name)
             elif node.is_leaf or field.content:
                 yield from self._assigned_in(node)
@@ -72,7 +72,7 @@ class SensitiveFields:
         for match in self._assignment.finditer(text):
             # The value has one group for each kind of quoting, and only one of them matches.
             name, value = [group for group in match.groups() if group]
-            if value not in _NO_VALUES:
+            if value not in _KEYWORDS:
                 yield Secret(unquote(value), name)
 
 

@@ -117,14 +117,18 @@ def _name_at_end(text: str) -> tuple[str, str]:
 
 
 def _clearest_name(earlier_words: str, last_word: str) -> str:
-    """Return the ending of the words that most clearly names a secret: `API key` for `my API key`. It may be empty."""
+    """Return the ending of the words that most clearly names a secret: `API key` for `my API key`. It may be empty.
+
+    `earlier_words` ends with its space or dot. The last word is also tried alone, as the `password` of `db.password`.
+    """
     words = (earlier_words + last_word).split(" ")[-_MAX_WORDS_IN_NAME:]
     endings = [last_word]
     for count in range(1, len(words) + 1):
         endings.append(" ".join(words[-count:]))
     names = [ending for ending in endings if suspicion_of(ending)]
     if not suspicion_of(last_word):
-        # The last word must be a part of the name. In `password reset sent:`, the earlier words name no value.
+        # Keep only the names that the last word completes. `password reset sent` is suspect without `sent` too, so it
+        # is a sentence about a password, not the name of one.
         names = [name for name in names if not suspicion_of(_without_last_word(name))]
     return max(names, key=_clarity, default="")  # of equally clear names, the shortest
 
@@ -187,7 +191,8 @@ def _ends_with_url_separator(text: str) -> bool:
 def _string_at(data: bytes, start: int) -> str | None:
     """Return the content of the quoted string that starts here, or None if none does.
 
-    It is empty where the quotes do not enclose a whole value, as in `"token=" + t + "&"`.
+    It is empty where the quotes do not enclose a whole value: they hold only its start, as in `token = "ab" + c`, or
+    the code between two strings.
     """
     long_string = _TRIPLE_QUOTED.match(data, start)
     if long_string:
@@ -195,7 +200,7 @@ def _string_at(data: bytes, start: int) -> str | None:
     string = _STRING.match(data, start)
     if string:
         value = without_quotes(string["string"])
-        # The quote may have closed another string, so that what follows it is code.
+        # In `"token=" + t + "&"`, the first quote after the name closes a string, so `value` is the code ` + t + `.
         is_between_strings = value.lstrip().startswith(("+", ",", ")", ";", ".")) and not value[-1].isalnum()
         if string["joined"] or is_between_strings:
             return ""
@@ -268,7 +273,10 @@ def _word_in_code(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
 
 
 def _word(data: bytes, start: int, is_bare_equals: bool, pattern: re.Pattern[bytes]) -> Iterator[tuple[str, Standing]]:
-    """Yield the word after a name in the middle of a line. It is a value if `=` joins them, or if it ends a field."""
+    """Yield the word after a name in the middle of a line, unless it is a URL, code or a type.
+
+    It is a setting if a bare `=` joins them or if it ends a field, and otherwise only a mention.
+    """
     word = pattern.match(data, start)
     if word is None:
         return
@@ -280,8 +288,8 @@ def _word(data: bytes, start: int, is_bare_equals: bool, pattern: re.Pattern[byt
         return
     value = _without_stray_brackets(value)
     if not _TYPE.fullmatch(value):
-        is_value = is_bare_equals or _FIELD_END.match(data, word.end())
-        yield value, Standing.SETTING if is_value else Standing.MENTION
+        is_setting = is_bare_equals or _FIELD_END.match(data, word.end())
+        yield value, Standing.SETTING if is_setting else Standing.MENTION
 
 
 def _without_stray_brackets(value: str) -> str:
@@ -295,7 +303,7 @@ def _without_stray_brackets(value: str) -> str:
 def _is_reference(value: str) -> bool:
     """True for an expression such as `getPassword()` or `config.password`.
 
-    Dots alone are not enough, since a password may have them too.
+    A password may have dots too, so a dotted path counts only if it ends in `,` or `;`, or is named like a secret.
     """
     if _PROPERTY_PATH.fullmatch(value):
         return value.endswith((",", ";")) or suspicion_of(value) is not None

@@ -34,7 +34,10 @@ class OwnServers:
 
 
 def _is_trusted(server: Any) -> bool:
-    """Return whether the server is listed, and the address that we have really reached is not a public one."""
+    """Return whether the server is listed, and the address that we have really reached is not a public one.
+
+    An entry with `only_on_loopback` requires a loopback address.
+    """
     if not server.address or not server.peername:
         return False
     host, port, *_ = server.address
