@@ -47,7 +47,7 @@ def unpack(data: bytes, content_encoding: str, limit: int, *, maybe_decoded: boo
 
 
 def _is_surely_compressed(data: bytes, maybe_decoded: bool) -> bool:
-    """Return False if the data may never have been compressed, or the exporter may already have decoded it."""
+    """Return whether the data has a coding's magic number, or is binary and still as it was on the wire."""
     if coding_by_magic(data):
         return True
     return not maybe_decoded and not looks_like_text(data)
@@ -66,6 +66,7 @@ def _claimed_codings(content_encoding: str) -> list[str]:
 def _decompress(data: bytes, coding: str, limit: int) -> bytes:
     unpacked = decompress(data, coding, limit)
     # Raw deflate and brotli have no magic number, and a short text can pass for a stream of either.
+    # Such a text gives itself away by shrinking to less than half.
     if looks_like_text(data) and data.isascii() and len(unpacked) < len(data) / 2:
         raise Corrupt("not compressed")
     return unpacked

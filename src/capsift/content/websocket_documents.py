@@ -16,6 +16,7 @@ def documents_in(data: bytes) -> list[Any]:
 
 
 def is_plain_text(data: bytes) -> bool:
+    """Return whether the message is text with no documents, or only empty ones such as `{}`."""
     content = Content(data)
     return content.is_text and not any(decode(content).documents())
 

@@ -142,7 +142,7 @@ class ApiModel:
     def _add_parameters(
         self, operation: ApiOperation, exchange: Exchange, parameters: dict[ApiParameter, list[str]]
     ) -> None:
-        """Record each parameter as a security scheme or as an ordinary parameter, and the session cookies too."""
+        """Record each parameter as a security scheme or an ordinary parameter, and each session cookie as a scheme."""
         schemes = [self._add_api_key(ApiParameter("cookie", name)) for name in self._auth.session_cookies(exchange)]
         for parameter, values in parameters.items():
             if self._redactor.would_hide(parameter.name):
@@ -173,11 +173,14 @@ class ApiModel:
         return name
 
     def _is_api_key(self, parameter: ApiParameter, value: str) -> bool:
-        """Return whether it authenticates the call: it is named like a secret, holds one, and is no CSRF token."""
+        """Return whether a header or query parameter authenticates the call.
+
+        It must be named like a secret, be no CSRF token, and hold a secret. Any value will do for `authorization`.
+        """
         # OAuth's `code` and `state` are secret, but authenticate no call.
-        if parameter.place == "path" or parameter.name in ("code", "state") or not suspicion_of(parameter.name):
+        if parameter.place == "path" or parameter.name in ("code", "state"):
             return False
-        if self._auth.is_csrf_token(parameter.name, value):
+        if not suspicion_of(parameter.name) or self._auth.is_csrf_token(parameter.name, value):
             return False
         return parameter.name == "authorization" or self._redactor.would_hide(value)
 

@@ -139,7 +139,8 @@ def _free_form_date(date: str) -> datetime | None:
 
     starts_with_year = date[:4].isdecimal()
     try:
-        # Parse twice, with other defaults and the other order. Only a complete and clear date comes out the same.
+        # Parse twice. The two defaults expose a missing part, and the two orders a day that could be the month.
+        # After a leading year, the month always comes first.
         month_first = parser.parse(date, default=datetime(2000, 1, 1))
         day_first = parser.parse(date, default=datetime(2001, 2, 2), dayfirst=not starts_with_year)
         if month_first == day_first:

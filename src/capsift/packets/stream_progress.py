@@ -22,11 +22,12 @@ _SMALL_REQUEST_BYTES = 4000
 # The stream with the most payload, and the direction of it to follow. The rows are directions, sorted by the payload of
 # their whole stream, and then by their own, with a handicap for the client.
 _BUSIEST_SENDER = f"""
+WITH directions AS (
+    SELECT transport, stream, from_client, sum(payload_bytes) AS payload FROM kept WHERE transport = 'tcp' GROUP BY ALL
+)
 SELECT stream, from_client, endpoint(client, client_port) AS client, endpoint(server, server_port) AS server,
     started, coalesce(duration, 0) AS duration
-FROM (
-    SELECT transport, stream, from_client, sum(payload_bytes) AS payload FROM kept WHERE transport = 'tcp' GROUP BY ALL
-) JOIN connections USING (transport, stream)
+FROM directions JOIN connections USING (transport, stream)
 ORDER BY sum(payload) OVER (PARTITION BY stream) DESC, stream,
     payload - if(from_client, {_SMALL_REQUEST_BYTES}, 0) DESC, from_client
 LIMIT 1
@@ -55,11 +56,13 @@ WITH numbered AS (
     SELECT * REPLACE (greatest(position - min(position) FILTER (NOT keep_alive) OVER (), 0) AS position) FROM unwrapped
 ), with_ends AS (
     SELECT *, is_sender AND payload_bytes > 0 AND NOT keep_alive AS is_data,
+        min(position + payload_bytes) FILTER (is_sender AND tcp_flags & {FIN} > 0) OVER () AS end_of_data,
         -- A FIN takes up one number too, so its acknowledgement must not count as a byte.
-        least(position, min(position + payload_bytes) FILTER (is_sender AND tcp_flags & {FIN} > 0) OVER ()) AS start
+        least(position, end_of_data) AS start
     FROM from_zero
 )
 -- Each packet's bytes, and the state after it: how far data was sent and acknowledged, and the window with its edge.
+-- In a packet of the receiver, `start` is the position that it acknowledges.
 SELECT frame, time, is_sender, is_data, zero_window, lost_segment, start, start + payload_bytes AS stop,
     max(start + payload_bytes) FILTER (is_sender AND NOT keep_alive) OVER so_far AS sent,
     max(start) FILTER (NOT is_sender) OVER so_far AS acked,

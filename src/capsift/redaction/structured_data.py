@@ -88,9 +88,10 @@ def _redact_sequence(
 ) -> list[Any]:
     """Mask each item under the list's name, or under the item before it if that is a name.
 
-    The item before is a name in a tuple of two, such as a header, and in captured data if it announces a secret.
+    There are two such cases: a tuple of a name and a value, such as a header, and in captured data an item that
+    announces a secret, as in `["--password", "abc"]`.
     """
-    is_name_and_value = type(items) is tuple and len(items) == 2 and isinstance(items[0], str)  # such as a header
+    is_name_and_value = type(items) is tuple and len(items) == 2 and isinstance(items[0], str)
     if is_name_and_value:
         key, value = items
         return [_redact(key, redactor, longest, is_captured, KEY), _redact(value, redactor, longest, is_captured, key)]
@@ -98,7 +99,7 @@ def _redact_sequence(
     previous = None
     for item in items:
         item_name = name
-        if is_captured and isinstance(previous, str) and _announces_secret(previous):  # `["--password", "abc"]`
+        if is_captured and isinstance(previous, str) and _announces_secret(previous):
             item_name = previous
         safe.append(_redact(item, redactor, longest, is_captured, item_name))
         previous = item
@@ -117,7 +118,8 @@ def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int, n
     is_inside_password = _names_password(name)
     safe = Record()
     for key, item in mapping.items():
-        if name == "cookies" and item:  # sites name their cookies after a hash
+        # Sites name cookies after a hash, so only known secrets are masked in the name of one that has a value.
+        if name == "cookies" and item:
             safe_key = redactor.name(str(key), by_entropy=False)
         elif isinstance(key, OwnText):
             safe_key = key
@@ -147,12 +149,18 @@ def _redact_record(record: Record, redactor: Redactor, longest: int, name: str) 
 
 
 def _names_password(name: str) -> bool:
-    """True for a mapping whose values all keep its name, as in `{"password": {"old": …, "new": …}}`."""
+    """Return whether the name announces a password.
+
+    The values of a mapping so named are masked under that name, not their keys: `{"password": {"old": …, "new": …}}`.
+    """
     return suspicion_of(name) is Suspicion.PASSWORD
 
 
 def _redact_key(key: Any, redactor: Redactor, is_value: bool) -> str:
-    """Mask a key as a field's name or, with `is_value`, as a value: the keys of a `Counter` are counted values."""
+    """Mask a key as a field's name or, with `is_value`, as a value: the keys of a `Counter` are counted values.
+
+    A key that is no string, or that reads like a secret's name, such as `password`, is always masked as a name.
+    """
     if is_value and isinstance(key, str) and not suspicion_of(key):
         return redactor.text(key)
     return redactor.name(str(key))

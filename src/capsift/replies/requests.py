@@ -132,7 +132,8 @@ def _is_in_events_that_split_a_secret(hit: SearchHit, redactor: Redactor) -> boo
         return False
     if hit.is_in_raw_bytes:
         return True
-    # The readable form of a streamed answer has the pieces joined already, so rejoining does not change it.
+    # The match is in the body's readable form. If rejoining changes that form, it shows the secret in pieces.
+    # That of a streamed answer does not change, since its pieces are joined already.
     rejoined = with_secrets_rejoined(hit.content, redactor)
     return rejoined is not None and readable_form(rejoined) != to_bytes(hit.text)
 
@@ -201,22 +202,22 @@ def _add_bodies(
 ) -> None:
     """Add the bodies of these sides, which share the room that the reply has left.
 
-    The request's body comes first and may take half. But a language model's answer comes before its prompt, and may
-    take nearly all. The second body gets what the first has left.
+    The request's body comes first, and may take half if a response body follows. But a language model's answer comes
+    before its prompt, and may take nearly all. The second body gets what the first has left.
     """
     exchange = details.exchange
     shows_response_body = "response" in sides and bool(exchange.response.body.data)
     if shows_response_body and (offset or json_path):
         sides = ["response"]  # an offset or a path can apply to only one body
     room = min(context.room, _MAX_REQUEST_REPLY_CHARS) - len(to_json(reply)) - _RESERVED_ROOM
-    is_answer = "response" in sides and details.answer is not None
-    if is_answer:
+    shows_model_answer = "response" in sides and details.answer is not None
+    if shows_model_answer:
         sides = sides[::-1]
-    response_body_follows = shows_response_body and not is_answer
+    response_body_follows = shows_response_body and not shows_model_answer
 
     for side in sides:
         share = room
-        if is_answer and side == "response":
+        if shows_model_answer and side == "response":
             share = max(room - _MIN_BODY_ROOM, int(context.room * _MIN_SHARE_OF_HTTP_ANSWER))
         elif side == "request" and response_body_follows:
             share = room // 2

@@ -8,9 +8,9 @@ _BYTES_SAVED_PER_ESCAPE = 2
 
 
 def decoded_forms(written: bytes) -> list[bytes]:
-    """Return the text without percent escapes, if it has any, and then also with `+` as a space, if it has one.
+    """Return the text percent-decoded, if it has a `%`, and then also with `+` as a space, if it has a `+`.
 
-    Only a form means a space by `+`, and the text does not say which of its parts a form has written.
+    `a%21+b` gives `a!+b` and `a! b`. Both are kept, since `+` is a space only where an HTML form wrote it.
     """
     forms = []
     if b"%" in written:

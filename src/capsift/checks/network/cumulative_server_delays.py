@@ -27,6 +27,7 @@ WITH quickest AS (
     SELECT server, server_port, min(latency) AS base_s FROM transactions GROUP BY ALL
 ),
 -- Each answered request, with the server's own time and the client's pause since the previous answer.
+-- The server's time is the latency less the round trip from the point of capture to the server (`server_leg`).
 requests AS (
     SELECT t.*, t.time + latency AS ended,
         latency - coalesce(server_leg, c.rtt, base_s) AS server_s,
@@ -36,7 +37,7 @@ requests AS (
     JOIN quickest q ON (q.server, q.server_port) = (t.server, t.server_port)
     WHERE transport = 'tcp' AND latency NOT NULL AND NOT may_block AND stream NOT IN (FROM delayed_by_tcp)
 ),
--- A new run begins after a pause that is longer than opening a connection explains, or where requests overlap.
+-- A new run begins after a pause that is longer than opening a connection explains, or at an overlap (pause < 0).
 numbered AS (
     SELECT *, count_if(coalesce(pause, 0) NOT BETWEEN 0 AND {_PAUSE_S} + opening_s)
         OVER (PARTITION BY client, server, server_port ORDER BY time) AS run
@@ -49,12 +50,13 @@ runs AS (
         earliest(request_frame) AS frames, min(time) AS time, max(ended) AS ended
     FROM numbered WHERE server_s >= {_SLUGGISH_S} GROUP BY ALL HAVING count(*) >= {_MIN_ANSWERS}
 )
+-- For each client and service, the costliest of the runs whose time went mostly to the server.
 FROM runs r
 WHERE seconds >= (ended - time) * {_MIN_SHARE_OF_TIME} AND seconds >= {SLOW_S}
     -- The total is very slow, or the client is itself a server that kept somebody waiting throughout the run.
     AND (seconds >= {VERY_SLOW_S} OR EXISTS (
         FROM answer_waits w WHERE w.server = r.client AND w.time <= r.time AND w.answered_at >= r.ended))
-    -- A slow answer and a loop of queries have findings of their own.
+    -- Leave out a pair of hosts that has another finding: a slow answer on this port, or a loop of queries.
     AND NOT EXISTS (FROM answer_waits w WHERE (w.client, w.server, w.server_port) = (r.client, r.server, r.port)
         AND w.seconds >= {SLOW_S})
     AND NOT EXISTS (FROM query_loops l WHERE (l.client, l.server) = (r.client, r.server))

@@ -22,6 +22,7 @@ from capsift.model import Body, BodyState, Exchange, Url
 
 from . import READERS, FileHead, FormatMatch, Reader
 
+# Any of three signs: Burp's version on the root element, its declaration in the DTD, or an item's request.
 _ROOT = re.compile(r"<items\s[^<>]*burpVersion|<!ATTLIST items burpVersion|<items\b.*<request base64=", re.DOTALL)
 _END_OF_HEAD = re.compile(rb"\n\r*\n")
 _CONTENT_LENGTH = re.compile(rb"(?im)^content-length: *(\d{1,15})")
@@ -63,7 +64,10 @@ def _exchange(dates: JavaDates, item: Item, context: ReadContext) -> Exchange:
 
 
 def _url(item: Item, exchange: Exchange) -> str:
-    """Return the URL. Its host is the one that Burp connected to, which an edited Host header need not be."""
+    """Return the URL with the host that Burp connected to, since the Host header may have been edited.
+
+    If the request or that host is missing, the item's own URL is preferred.
+    """
     if not exchange.url or not item.text("host"):
         return item.text("url") or exchange.url
     requested = Url.parse(exchange.url)
@@ -82,7 +86,10 @@ def _mark_damaged(exchange: Exchange, item: Item) -> None:
 
 
 def _message_bytes(item: Item, side: str, context: ReadContext) -> bytes | None:
-    """Return the raw request or response, or None if its base64 is damaged."""
+    """Return the raw request or response: empty if the item has none, and None if its base64 is damaged.
+
+    Without base64 it may have been altered as text. That is undone where possible, or else noted for a response.
+    """
     stored = item.fields.get(side, b"")
     if item.attribute(side, b"base64").lower() == "true":
         if item.is_damaged:  # it may break off within a group of four letters

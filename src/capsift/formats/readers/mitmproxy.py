@@ -129,7 +129,7 @@ def _read_flow(flow: dict[str, Any], context: ReadContext) -> Exchange:
     received = mapping(flow.get("response"))
     request = _message(sent, context)
     method = as_text(sent.get("method")).upper()
-    # In transparent mode the flow's host is an address, and the name is in the request.
+    # In transparent mode the flow's host is an address. The name is in the Host header or HTTP/2's authority.
     authority = request.header("host")
     if not authority and method != "CONNECT":
         authority = as_text(sent.get("authority"))
@@ -187,7 +187,7 @@ def _message(side: dict[str, Any], context: ReadContext) -> Message:
     if isinstance(data, bytes):
         coding = message.header("content-encoding")
         message.body = unpack(data, coding, context.settings.max_body_bytes, maybe_decoded=False)
-    elif side:
+    elif side:  # empty for a response that never came
         message.body = Body(state=BodyState.NOT_CAPTURED, note="mitmproxy streamed it without keeping it")
     return message
 

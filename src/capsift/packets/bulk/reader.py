@@ -30,7 +30,7 @@ from .traffic_hints import HintCollector
 _BATCH_BYTES = 12 * MB
 _LONG_FLOW_FRAMES = 5000
 _USUAL_FRAME_BYTES = 1600
-_FRAMES_AT_AN_EDGE = 256
+_FRAMES_AT_AN_EDGE = 256  # this near either end of a batch, a frame may have its duplicate in the adjacent batch
 
 
 def read_file(file: Path, facts: FileFacts, folder: Path) -> Records:
@@ -102,6 +102,7 @@ class _BatchReader:
             self._saving.result()
 
     def _write_payload_places(self, headers: Headers) -> None:
+        """Write where in the file each TCP or UDP payload starts, and how much was captured. Other frames get 0."""
         frames = headers.frames
         transport = headers.transport
         is_tcp_or_udp = transport.is_tcp | transport.is_udp

@@ -68,7 +68,7 @@ def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> SavedC
     with cache.locked(own_rules_file.with_suffix(".lock")):
         own_rules = _read_fingerprints(own_rules_file)
         with config.open("rb") as file:
-            before = file.read(_MAX_CONFIG_BYTES)
+            before = file.read(_MAX_CONFIG_BYTES)  # XML that is cut off here does not parse, and so is refused
 
         try:
             merge = ConfigMerge(before, own_rules)

@@ -22,7 +22,10 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
 
 
 def _requests(frame: Frame) -> Iterator[Request]:
-    """Yield a request for each message. tshark lists the members of them all as one, so only the first has a name."""
+    """Yield a request for each message in the frame.
+
+    tshark gives the members of all the messages in one list, so only the first message's command is known.
+    """
     names = frame.all("mongo.element.name")
     if not names:
         return
