@@ -99,11 +99,12 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     urlhaus_key: Annotated[str, about("abuse.ch Auth-Key, which lets detect_threats fetch URLhaus")] = ""
 
     loaded_for_charles: bool = False
-    """Not a setting. `load` sets it if the user gave any setting for the Charles proxy, even at its default value."""
+    """Not a setting. `load` sets it if the user gave a Charles-only setting, even at its default value, or gave any
+    setting through a CHARLES_ variable."""
 
     @property
     def has_charles_setting(self) -> bool:
-        """Whether a setting that only Charles uses was given."""
+        """Whether a setting that only Charles uses was given, or any setting came from a CHARLES_ variable."""
         defaults = Settings()
         differs = any(getattr(self, name) != getattr(defaults, name) for name in _ONLY_FOR_CHARLES)
         return differs or self.loaded_for_charles

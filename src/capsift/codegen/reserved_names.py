@@ -8,10 +8,12 @@ from capsift.codecs.codec import CODECS
 
 from .helpers import values
 
+# Names that a generated script defines or imports itself.
 _OF_SCRIPTS = (
     "client reply request_body login connect main check cookie base_url system_trust allow_secure_cookies aws_v4 "
     "os sys gzip ssl hmac httpx fnmatchcase"
 )
+# JavaScript's reserved words, then names that k6 and Postman scripts use.
 _OF_JAVASCRIPT = (
     "arguments case catch const debugger default delete do enum export extends false function implements instanceof "
     "interface let new null package private protected public static switch this throw true typeof undefined var void "

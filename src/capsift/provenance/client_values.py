@@ -99,9 +99,14 @@ class ClientValues:
     def _is_drawn_at_random(self, node: Node, request: Exchange, is_known_to_change: bool) -> bool:
         """Return whether the client drew the value at random, so that a script may draw another.
 
-        It must look random and come from no response. Then its name may decide: a `nonce` is drawn, and so is a CSRF
-        token that is sent twice. Otherwise it must be no cookie or API key, and either change between recordings or be
-        new at its first use and not named as a credential.
+        It must look random, and not have appeared first in a response. Then the first rule that applies decides:
+
+        1. A name such as `nonce`: yes.
+        2. A CSRF token: yes only if it is sent twice, and no lost response may have given it.
+        3. A cookie, or a key in a known format: no.
+        4. It changes between recordings, and no lost response may have given it: yes.
+        5. The name of a secret, other than a session id of the client's own: no.
+        6. Otherwise, yes if it was new at its first use.
         """
         field = node.field
         earlier = self._producers.earlier(field.value, request)
@@ -137,6 +142,8 @@ class ClientValues:
         """Return whether the client made a random value for the request that first has it.
 
         The alternative is that the client had it before the capture began, as it has an API key or an old object's id.
+        The field's place decides what counts as evidence. In most places a complete capture does, as it would show
+        where an older value came from.
         """
         field = first.field
         request = first.exchange
@@ -154,7 +161,9 @@ class ClientValues:
             return self._is_capture_complete_before(first)
         is_logged_in = bool(self._sessions.logins_behind(request))
         may_be_api_key = not is_logged_in and self._secrecy.is_secret_here(field)
-        return not may_be_api_key or self._is_capture_complete_before(first)
+        if may_be_api_key:
+            return self._is_capture_complete_before(first)
+        return True
 
     def _is_capture_complete_before(self, first: Mention) -> bool:
         """Return whether the capture has all that the client was told before: a page of the app, and every reply."""
@@ -164,7 +173,10 @@ class ClientValues:
         return has_page and not self._producers.may_be_from_lost_response(first.field.value)
 
     def _random(self, node: Node, request: Exchange) -> ValueSource:
-        """Return the source of a random value. If an earlier write created an object with it as id, it needs that."""
+        """Return the source of a random value.
+
+        If the value refers to an object that an earlier write created with it as id, the source depends on that write.
+        """
         field = node.field
         source = ValueSource("generated", field.value, field.name or "new_id", recipe=random_recipe(field))
         if self._producers.may_be_from_lost_response(field.value) and not GENERATED_NAME.search(field.name):
@@ -177,7 +189,10 @@ class ClientValues:
         return source
 
     def typed_names_in(self, field: Field, request: Exchange) -> list[Input]:
-        """Return the parts of a value that are names from earlier writes, as `sales` is in `ou=sales,dc=test`."""
+        """Return the parts of a value that are names from earlier writes, as `sales` is in `ou=sales,dc=test`.
+
+        A text that was typed into a field of the same name is left out: it is an earlier draft of this value.
+        """
         inputs = []
         for name in self._new_texts_before(request):
             has_name_as_word = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", field.value)

@@ -38,7 +38,7 @@ def body_view(
 
 
 def masked_content(message: NumberedMessage, socket: MaskedSocket) -> Content:
-    """Return a WebSocket message's content without its part of a secret that is divided among several."""
+    """Return a WebSocket message's content. Any part of a secret that is split across messages is taken out."""
     if message.number in socket.changed:
         return Content(socket.changed[message.number])
     return message.content

@@ -15,13 +15,13 @@ from capsift.content.error_envelopes import ApiSuccessCodes, ResultInWords
 from .schema import BODY
 
 _MAX_ENDPOINTS = 60
-_SAMPLES_OF_BUSIEST = 12
+_SAMPLES_OF_MOST_VARIED = 12
 _LONGEST_SAMPLE = 200_000
 _RESPONSE_BODY = f"""
     SELECT coalesce(readable, data) FROM contents JOIN bodies ON id = body
     WHERE idx = ? AND side = 'response' AND number = {BODY}
 """
-# One reply of each endpoint and length, the longest first: that is the likeliest to carry data.
+# For each endpoint, one response of each length. The longest comes first, as the likeliest to carry data.
 _SAMPLES = f"""
     SELECT host, template || ' ' || operation, min(idx) FROM exchanges
     WHERE status BETWEEN 200 AND 299 AND NOT failed AND resource_class = 'api_candidate'
@@ -59,25 +59,29 @@ def _error_in(notice: error_envelopes.Envelope, conventions: list[ApiSuccessCode
 
 
 def _conventions_of(db: sqlite3.Connection, samples: dict[str, list[int]]) -> list[ApiSuccessCodes | ResultInWords]:
-    """Return the ways in which a host is seen to report failures. `samples` are its replies' indexes, by endpoint."""
+    """Return the ways in which a host is seen to report failures.
+
+    `samples` has each endpoint's request indexes: one for each length of response, the longest first.
+    """
     longest = {endpoint: _envelope_of(db, indexes[0]) for endpoint, indexes in samples.items()}
-    # An API with one path for all its operations shows them only in replies of different lengths.
-    busiest = max(samples.values(), key=len, default=[])
-    more_of_busiest = [_envelope_of(db, index) for index in _spread(busiest)]
+    # An API with one path for all its operations shows them only in responses of different lengths. So the endpoint
+    # with the most lengths is sampled further.
+    most_varied = max(samples.values(), key=len, default=[])
+    varied_envelopes = [_envelope_of(db, index) for index in _spread(most_varied)]
 
     codes = ApiSuccessCodes(longest.items())
     if not codes.is_known:
-        codes = ApiSuccessCodes(error_envelopes.by_kind_of_data(more_of_busiest))
-    results = ResultInWords([*longest.values(), *more_of_busiest[1:]])
+        codes = ApiSuccessCodes(error_envelopes.by_kind_of_data(varied_envelopes))
+    results = ResultInWords([*longest.values(), *varied_envelopes[1:]])  # the first is in `longest` already
     return [convention for convention in (codes, results) if convention.is_known]
 
 
 def _spread(indexes: list[int]) -> list[int]:
     """Return a few of the indexes at even steps, from the first to the last."""
-    if len(indexes) <= _SAMPLES_OF_BUSIEST:
+    if len(indexes) <= _SAMPLES_OF_MOST_VARIED:
         return indexes
-    steps = _SAMPLES_OF_BUSIEST - 1
-    return [indexes[step * (len(indexes) - 1) // steps] for step in range(_SAMPLES_OF_BUSIEST)]
+    steps = _SAMPLES_OF_MOST_VARIED - 1
+    return [indexes[step * (len(indexes) - 1) // steps] for step in range(_SAMPLES_OF_MOST_VARIED)]
 
 
 def _envelope_of(db: sqlite3.Connection, index: int) -> error_envelopes.Envelope:

@@ -13,24 +13,29 @@ from capsift.wording import listed
 from . import display_filters
 from .context import EvidenceRow, NetworkContext
 
-_AT_ONCE_S = 0.5
+_MAX_CLOSE_DELAY_S = 0.5
+"""How soon after a new CONNECT the broker must close the previous connection for that to be the cause."""
 _MIN_TAKEOVERS = 3
 """A single one is routine: a client that lost its connection replaces its own session."""
 
 _TAKEOVERS = f"""
+-- Each CONNECT, with the previous connection that gave the broker the same client id.
 WITH sessions AS (
     SELECT frame, time, stream, src AS client, dst AS broker, "mqtt.clientid"[1] AS client_id,
         lag(stream) OVER (PARTITION BY broker, dst_port, client_id ORDER BY frame) AS previous_stream
     FROM details JOIN packets USING (frame) WHERE transport = 'tcp' AND client_id != ''
-), closes AS (
+),
+-- The first FIN or RST of each of those connections.
+closes AS (
     SELECT stream AS previous_stream, min(time) AS closed_at, NOT arg_min(from_client, frame) AS by_broker
     FROM packets WHERE transport = 'tcp' AND tcp_flags & {FIN | RST} > 0 AND stream IN (SELECT stream FROM sessions)
     GROUP BY ALL
 ),
--- A client whose path broke is not heard on its old connection again. One that was thrown out is still there.
+-- The broker closed the previous connection just after the CONNECT, and that connection's client still sent a packet
+-- on it. This rules out a client that reconnected because its path broke, which would be silent there.
 takeovers AS (
     FROM sessions s JOIN closes USING (previous_stream)
-    WHERE by_broker AND closed_at - time BETWEEN 0 AND {_AT_ONCE_S} AND EXISTS (
+    WHERE by_broker AND closed_at - time BETWEEN 0 AND {_MAX_CLOSE_DELAY_S} AND EXISTS (
         FROM packets p WHERE p.transport = 'tcp' AND p.stream = previous_stream AND from_client AND p.time >= closed_at)
 )
 SELECT broker, lowest_distinct(client) AS clients, count(DISTINCT client) AS client_count, count(*) AS count,

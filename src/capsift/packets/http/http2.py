@@ -58,15 +58,17 @@ class _SideReader:
         self._block_frames: list[Frame] = []
         """The frames of the header block that is being collected."""
         self._unfinished: dict[int, RawMessage] = {}
+        """The messages that have had no END_STREAM yet, by stream id."""
 
     def read(self, start: int) -> None:
         """Read all frames from this position on, finding the next frame again after each gap."""
         position = self._first_frame_start(start)
         while position is not None:
-            end = self._read_until_gap(position)
-            if not self._stream.lost_within(position, len(self._stream)):
+            search_from = self._read_until_gap(position)
+            has_gap_ahead = self._stream.lost_within(position, len(self._stream))
+            if not has_gap_ahead:  # so the frames stopped where the stream does
                 return
-            position = next_frame_start(self._stream, end)
+            position = next_frame_start(self._stream, search_from)
             if position is not None:
                 for message in self._unfinished.values():
                     message.parse_error = "packets were lost while it was sent"
@@ -186,6 +188,6 @@ class _SideReader:
         if has_gap:
             message.encoded.append(EncodedText(stream, fragments, None))  # marks the whole block as unreadable
             self._hpack.forget()
-        has_end = last_frame.flags & END_HEADERS and not last_frame.missing
-        if not (block.is_complete and has_end):
+        is_end_captured = last_frame.flags & END_HEADERS and not last_frame.missing
+        if not block.is_complete or not is_end_captured:
             message.parse_error = "some of its headers rest on packets that were not captured"

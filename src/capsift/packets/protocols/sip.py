@@ -10,16 +10,19 @@ SUMMARY = Protocol(
         CREATE TABLE sip AS
         -- Over TCP a packet may hold several messages. Each has a Call-ID and a CSeq, which names a method.
         -- Only requests have a Method and only responses a Status-Code, so those lists must be matched up.
-        WITH messages AS (
+        WITH numbered AS (
+            -- A row for each message. `nth` is its place in the packet, from 1.
+            SELECT *, generate_subscripts("sip.Call-ID", 1) AS nth FROM packet_details WHERE "sip.Call-ID" NOT NULL
+        ), messages AS (
+            -- The plural columns are lists for the whole packet.
             SELECT frame, time, nth, "sip.Call-ID"[nth] AS call,
                 "sip.CSeq.method"[nth] AS cseq_method, "sip.from.addr"[nth] AS caller, "sip.to.addr"[nth] AS callee,
                 "sip.CSeq.method" AS cseq_methods, coalesce("sip.Method", []) AS methods,
                 nums("sip.Status-Code") AS statuses
-            FROM (
-                SELECT *, generate_subscripts("sip.Call-ID", 1) AS nth FROM packet_details WHERE "sip.Call-ID" NOT NULL
-            )
+            FROM numbered
         ), classified AS (
             -- If a packet has N requests of a method, they are taken to be its first N messages with that CSeq method.
+            -- A packet without any status holds only requests.
             SELECT *, len(list_filter(cseq_methods[:nth], lambda name: name = cseq_method)) AS nth_of_method,
                 len(list_filter(methods, lambda name: name = cseq_method)) AS request_count,
                 statuses IS NULL OR (nth_of_method <= request_count AND list_contains(methods, cseq_method))
@@ -28,7 +31,7 @@ SUMMARY = Protocol(
         )
         SELECT frame, time, row_number() OVER (ORDER BY frame, nth) AS position, call, cseq_method, caller, callee,
             if(is_request, cseq_method, NULL) AS method,
-            -- The nth response in a packet has the packet's nth status.
+            -- The running count of the packet's responses is this one's place in `statuses`.
             if(is_request, NULL, statuses[count(*) FILTER (NOT is_request) OVER (PARTITION BY frame ORDER BY nth)])
                 AS status
         FROM classified""",

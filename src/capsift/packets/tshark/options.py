@@ -138,10 +138,13 @@ def _parse_preference(settings: Settings, text: str) -> _Preference:
 
 
 def _check_plain_preference(settings: Settings, name: str) -> None:
-    """Refuse a preference that Wireshark lacks, or that could name a file or run a program."""
+    """Refuse a preference that Wireshark lacks, or that could name a file or run a program.
+
+    It could name a file if its type is a path, or if its name suggests one and its type is a string or unknown.
+    """
     described = _DESCRIBED_PREFERENCE.findall(capabilities.glossary(settings, "defaultprefs"))
     types = {known_name: known_type for known_type, known_name in described}
-    value_type = types.get(name, "")
+    value_type = types.get(name, "")  # empty if this Wireshark lacks the preference
     may_be_text = value_type in ("A string", "")
     may_be_path = value_type.startswith("A path") or (may_be_text and _FILE_PREFERENCE_NAME.search(name))
     module = name.partition(".")[0]

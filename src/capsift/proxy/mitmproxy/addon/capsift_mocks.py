@@ -17,8 +17,9 @@ STATUSES_WITHOUT_BODY = (204, 304)
 def may_answer(mock: Json, request: Any) -> bool:
     """Return whether the mock may answer the request, as far as its head tells.
 
-    Its location, method and operation must each fit, and a blank one fits any. A CORS preflight names no operation, and
-    fits by the method that it asks about too.
+    Its location, method and operation must each fit, and a blank one fits any. For a CORS preflight the operation is
+    ignored, and the mock's method may be OPTIONS or the one that the preflight asks about. Except in gRPC, the head
+    only tells whether the request could name an operation: `has_operation` checks which, once it is complete.
     """
     if not matches(mock["from"], request):
         return False
