@@ -182,7 +182,8 @@ class UnescapedView(DecodedView):
     def _splice_in_source(self, splice: Splice) -> Splice:
         """Return the splice for the source, with each symbol escaped as it was in the replaced text.
 
-        If the replaced text wrote `/` as `%2F`, so does the new text.
+        If the replaced text wrote `/` as `%2F`, so does the new text. If it had any percent escape, `+`, `/` and `=`
+        are percent-encoded even where it gives no example of them, since new base64 may bring them in.
         """
         source_start, _ = self._source_range(splice.start)
         _, source_end = self._source_range(splice.end - 1)

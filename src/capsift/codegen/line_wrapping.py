@@ -107,7 +107,10 @@ def chunks_of(text: str | bytes, longest: int = 80) -> list[str | bytes]:
 
 
 def _length_of_first_chunk(text: str | bytes, longest: int) -> int:
-    """Return where to cut: after a line break, or after the last separator in the second half, or at the limit."""
+    """Return where to cut: after a line break, or after the last separator in the second half, or at the limit.
+
+    Only a `str` is cut at separators.
+    """
     width = 0
     after_separator = 0
     for position in range(len(text)):

@@ -11,8 +11,8 @@ from .rules import PREFIX
 
 # Noise passes for this padding far more often than for any other, so it makes a recipe of its own.
 _RANDOM_PADDING = " ISO 10126"
-# If the recipes for a value fail in different ways, the most specific cause is reported.
-_MOST_SPECIFIC_FIRST = (
+# The ways to fail once the cipher has run, most specific first. Of a value's failures, the most specific is reported.
+_FAILURES_AFTER_CIPHER = (
     Outcome.TOO_LARGE,
     Outcome.WRONG_IV,
     Outcome.UNKNOWN_FORMAT,
@@ -36,15 +36,18 @@ class ValueDecryptor:
         try:
             return self._first_trusted(readings, parameters, limit)
         except NotDecrypted as failure:
-            # A word such as `success` is valid base64 too.
+            # A short value of the wrong form is probably plain text: a word such as `success` is valid base64 too.
             is_short = all(len(reading.data) < BLOCK_SIZE for reading in readings)
-            has_cipher_run = failure.outcome in _MOST_SPECIFIC_FIRST  # the other causes are faults of form
+            has_cipher_run = failure.outcome in _FAILURES_AFTER_CIPHER  # the other causes are faults of form
             if is_short and not has_cipher_run:
                 raise NotDecrypted(Outcome.NOT_ENCRYPTED) from None
             raise
 
     def _first_trusted(self, readings: list[Reading], parameters: aes.Parameters, limit: int) -> Plaintext:
-        """Try each recipe, and return the first plain text that the evidence supports. Raises NotDecrypted."""
+        """Try each recipe, and return the first plain text that the evidence supports. Raises NotDecrypted.
+
+        A recipe is one way to read the ciphertext, the key and the IV. GCM needs no evidence: its tag is proof.
+        """
         failures = {Outcome.WRONG_KEY}
         for attempt in aes.attempts(self.rule, readings, parameters):
             if self.rule.mode == "gcm":
@@ -62,4 +65,4 @@ class ValueDecryptor:
             if self._evidence.trusts(recipe, candidate.data, candidate.bits):
                 return candidate
             failures.add(Outcome.UNCONFIRMED)
-        raise NotDecrypted(min(failures, key=_MOST_SPECIFIC_FIRST.index))
+        raise NotDecrypted(min(failures, key=_FAILURES_AFTER_CIPHER.index))

@@ -31,6 +31,7 @@ def nodes_by_value(nodes: Iterable[Node]) -> dict[str, list[Node]]:
 def _pattern_for(value: str) -> re.Pattern[bytes]:
     """Return a pattern for the value's longest word where it stands alone: `7` in `[7]`, but not in `17` or `7.5`."""
     word = longest_word(value)
+    # A word that is only part of the value may have the value's own punctuation beside it, as `example` in `a.example`.
     joining = "[A-Za-z0-9._-]" if word == value else "[A-Za-z0-9]"
     # The word comes first, so that `re` can search for it quickly. What precedes it is then checked by looking back.
     not_joined = f"(?<!{joining}{word})"

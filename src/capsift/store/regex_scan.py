@@ -26,7 +26,7 @@ class RegexScanner(ThreadPoolExecutor):
         self._can_join = regex.options.literal or not _ANCHOR.search(regex.pattern)
 
     def may_match_any(self, joined_texts: bytes) -> bool:
-        """Return False if none of the texts, which are joined by line breaks, can match."""
+        """Return whether any of the texts, which are joined by line breaks, may match. Only False is certain."""
         if not self._can_join:
             return True
         return self._regex.search(joined_texts) is not None

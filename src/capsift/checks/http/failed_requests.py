@@ -64,7 +64,9 @@ def _failure_finding(traffic: HttpContext, rows: list[RequestSummary]) -> Findin
         summary += "; a later call succeeded"
     elif traffic.outcomes.has_recovered_for_anyone(rows[-1]):
         summary += "; another client's later call succeeded"
-        recovered = bool(first.status)  # the server is well again, but a client that got no answer may still be cut off
+        # The server is well again, but a client that got no answer may still be cut off.
+        was_answered = bool(first.status)
+        recovered = was_answered
     is_real = any(traffic.outcomes.failures[row.idx] is Failure.REAL for row in rows)
     severity = _severity(first, recovered) if is_real else "low"
     return request_finding("failed_requests", severity, f"{summary}.", rows, count=len(rows), status=first.status)
@@ -93,6 +95,7 @@ def cascades(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _is_cascade(run: list[RequestSummary]) -> bool:
+    """Return whether enough of the run's calls went to other endpoints, and began only after the first had failed."""
     first = run[0]
     follow_ups = [row for row in run[1:] if start_of(row) >= first.ended and row.endpoint != first.endpoint]
     return len(follow_ups) >= _MIN_FOLLOW_UP_FAILURES

@@ -11,7 +11,8 @@ from capsift.wording import counted, listed, quoted
 from .context import NetworkContext, PairRow
 
 _SEVERAL_PACKETS = 3
-_PACKETS_OF_GOING_ON = 3
+# Peers that each send this many packets are taken to understand each other.
+_PACKETS_EACH_WAY = 3
 _ERROR_SEVERITY = 0x800000  # "Error" in Wireshark's field `_ws.expert.severity`
 
 # Many of Wireshark's errors are about the capture and not the traffic. Those are left out.
@@ -26,21 +27,26 @@ understood AS (
     SELECT DISTINCT transport, stream FROM transactions WHERE transport = 'tcp' AND latency NOT NULL
 ),
 -- An encrypted connection goes on only if its peers accept each other's handshake, whatever Wireshark makes of it.
--- From the frame `went_on_from`, each side still sent several packets. `max(frame, n)` lists the n last frames.
+-- So find each side's last few packets with data. `max(frame, n)` lists the n last frames, latest first.
+side_tails AS (
+    SELECT transport, stream, from_client, max(frame, {_PACKETS_EACH_WAY}) AS last_frames
+    FROM packets SEMI JOIN (FROM connections WHERE encrypted) USING (transport, stream)
+    WHERE transport = 'tcp' AND payload_bytes > 0 AND EXISTS (FROM expert_errors)  -- no scan if there are no errors
+    GROUP BY ALL HAVING count(*) >= {_PACKETS_EACH_WAY}
+),
+-- The connections in which both sides have such a tail. They went on after any error before `tail_start`.
 accepted AS (
-    SELECT transport, stream, min(last_frames[{_PACKETS_OF_GOING_ON}]) AS went_on_from FROM (
-        SELECT transport, stream, from_client, max(frame, {_PACKETS_OF_GOING_ON}) AS last_frames
-        FROM packets SEMI JOIN (FROM connections WHERE encrypted) USING (transport, stream)
-        WHERE transport = 'tcp' AND payload_bytes > 0 AND EXISTS (FROM expert_errors)
-        GROUP BY ALL HAVING count(*) >= {_PACKETS_OF_GOING_ON}
-    ) GROUP BY ALL HAVING count(*) = 2
-), suspects AS (
+    SELECT transport, stream, min(last_frames[{_PACKETS_EACH_WAY}]) AS tail_start
+    FROM side_tails GROUP BY ALL HAVING count(*) = 2
+),
+-- The errors that none of the above explains.
+suspects AS (
     SELECT frame, time, protocol, message, src, dst, transport, stream, from_client
     FROM expert_errors JOIN packets USING (frame) ANTI JOIN incomplete USING (transport, stream)
     ANTI JOIN understood USING (transport, stream) LEFT JOIN accepted USING (transport, stream)
     -- The packet is whole, and is not the excerpt inside an ICMP error.
     WHERE captured_length >= length AND ip_version NOT NULL AND quoted_src IS NULL
-        AND frame >= coalesce(went_on_from, 0)
+        AND frame >= coalesce(tail_start, 0)
         AND protocol NOT IN ('tcp', 'ip', 'ipv6') AND NOT ($has_duplicates AND transport = 'tcp')
         -- A checksum or length that the network card fills in later, noise on the radio, or a fault in Wireshark.
         AND NOT regexp_matches(message, '(?i)checksum|fcs|overlap|reassembly|dissector bug|IPv. .*length')
@@ -49,7 +55,7 @@ accepted AS (
 misread AS (
     SELECT transport, stream FROM suspects WHERE transport = 'udp' GROUP BY ALL
     HAVING least(count(DISTINCT frame) FILTER (from_client), count(DISTINCT frame) FILTER (NOT from_client))
-        >= {_PACKETS_OF_GOING_ON}
+        >= {_PACKETS_EACH_WAY}
 ), errors AS (
     FROM suspects ANTI JOIN misread USING (transport, stream)
 ), totals AS (

@@ -71,7 +71,7 @@ receivers AS (
     SELECT stream, NOT from_client AS from_client, arg_max(ack, frame) AS awaited, max(time) AS last_ack_at
     FROM segments WHERE tcp_flags & {ACK | SYN | RST} = {ACK} GROUP BY ALL
 ),
--- Whether the awaited byte ever arrived, and the first packet after it.
+-- Whether the awaited byte ever arrived, and the first packet after it. `missing` is the size of the hole between.
 senders AS (
     SELECT stream, from_client, last_ack_at, max(payload_bytes) AS largest,
         bool_or(payload_bytes > 0 AND NOT {_is_after("seq", "awaited")}
@@ -90,8 +90,11 @@ SELECT stream, client, server, server_name, from_client, after_hole.missing AS b
     [after_hole.frame] AS frames, after_hole.time AS time
 FROM senders JOIN progress USING (stream) JOIN gapped USING (stream)
 WHERE NOT arrived AND after_hole.missing >= {_LARGE_SEGMENT_BYTES} AND largest < mss - {_MAX_TCP_OPTIONS_BYTES}
-    -- The receiver still lacked them when the hole showed, and the sender had time to send them again.
+    -- The receiver still awaited the missing bytes when the hole showed. A packet without data may draw no ACK, so
+    -- then an ACK from shortly before it will do.
     AND last_ack_at > after_hole.time - if(after_hole.has_data, 0, {_STALL_S})
+    -- The connection lasted long enough for a retransmission: after the packet that showed the hole or, if that has
+    -- no data, after the last data.
     AND last_at - if(after_hole.has_data, after_hole.time, last_data_at) >= {_STALL_S}
 """
 
@@ -102,6 +105,7 @@ FROM (FROM ({_SEEN_AT_SENDER}) UNION ALL BY NAME FROM ({_SEEN_AT_RECEIVER}))
 QUALIFY row_number() OVER (PARTITION BY stream ORDER BY tries DESC, time) = 1
 """
 
+# Those seen at the sender (`tries > 0`) and at the receiver stay apart, since their `bytes` mean different things.
 _BLACK_HOLES_BY_PAIR = """
 SELECT client, server, from_client, mode(server_name) AS server_name, min(bytes) AS bytes, sum(tries)::BIGINT AS tries,
     bool_and(shrank) AS shrank, flatten(list(frames)) AS frames, min(time) AS time, lowest_distinct(stream) AS streams

@@ -109,7 +109,8 @@ class Base64(AlphabetCodec):
 
     def _stretches(self, source: View) -> list[tuple[int, int]]:
         """Return the ranges of the source to decode. Usually that is all of it, if it has any run of base64."""
-        # Decoding all of a large view that is itself decoded would take longer than all other views together.
+        # A large view that is itself decoded is mostly noise. Decoding all of it would take longer than all other
+        # views together.
         if source.recoded and len(source.data) > _LONGEST_NOISE_DECODED_WHOLE:
             return _stretches_around_runs(source.data)
         if self.run.search(source.data):
@@ -232,7 +233,8 @@ class _Base64View(DecodedView):
         new_letters = base64.b64encode(apply_edits(old_groups, [Edit(start - groups_start, new)]))
 
         run_start, run_end = self._run_around(start, end)
-        if not _NOT_IN_BASE64URL.search(self.source.data, run_start, run_end):
+        may_be_url_safe = not _NOT_IN_BASE64URL.search(self.source.data, run_start, run_end)
+        if may_be_url_safe:
             new_letters = new_letters.translate(_TO_URL_SAFE)
 
         first_letter = self._letter_of(groups_start)

@@ -81,7 +81,8 @@ def _own_fields(located: _Located) -> Iterator[Field]:
 def _children(parent: _Located) -> list[_Located]:
     """Return the element's children with their labels.
 
-    In a property list or XML-RPC, one element labels the next. The first child inherits its parent's label.
+    In a property list or XML-RPC, a `key` or `name` labels the next element, if that is an unnamed value. A label
+    passes on to such a first child too: in `<name>pin</name><value><int>1234</int></value>`, `int` is labelled `pin`.
     """
     children = []
     label_for_next = parent.label

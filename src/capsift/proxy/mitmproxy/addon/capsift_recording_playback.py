@@ -223,11 +223,12 @@ def _with_operation(entries: list[Entry], call: Call) -> list[Entry]:
 def _with_same_name(entries: list[Entry], call: Call, name_of: Callable[[Call], str | bytes]) -> list[Entry]:
     """Return the entries whose operation has the name of the request's.
 
-    If either side gives no name, all are returned: a capture may lack the headers or the bodies of its requests.
+    If the request has no name, or no entry has one, all are returned: a capture may lack the headers or the bodies of
+    its requests.
     """
-    if not name_of(call) or not any(name_of(entry.call) for entry in entries):
-        return entries
-    return [entry for entry in entries if name_of(entry.call) == name_of(call)]
+    if name_of(call) and any(name_of(entry.call) for entry in entries):
+        return [entry for entry in entries if name_of(entry.call) == name_of(call)]
+    return entries
 
 
 def _with_same_operation_header(entries: list[Entry], call: Call, header: str) -> list[Entry]:
@@ -262,7 +263,10 @@ def _closest_in_headers(entries: list[Entry], call: Call) -> tuple[list[Entry], 
 
 
 def _next_in_turn(entries: list[Entry]) -> Entry:
-    """Return the entry after the last one that was served. One that was skipped would take the client back in time."""
+    """Return the entry after the last one that was served: the first if none was, and the final one if none is left.
+
+    An earlier entry that was skipped is not served, since it would take the client back in time.
+    """
     following = entries[-1]
     for entry in reversed(entries):
         if entry.was_served:
