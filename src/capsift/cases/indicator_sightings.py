@@ -14,7 +14,7 @@ _DOMAIN = re.compile(r"(?:[a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{1,62}")
 # A TLS client's fingerprint, such as t13d1516h2_8daaf6152771_b186095e22b6.
 _JA4 = re.compile(r"[tqd]\w{9}_[0-9a-f]{12}_[0-9a-f]{12}")
 _ANY_SCHEME = "any"
-_HTTPS_PORT = 443
+_HTTP_AND_HTTPS_PORTS = (80, 443)
 
 # Each query gives the first time, the last time and the first frame at which `$value` occurs.
 _SELECT_SIGHTING = "SELECT min(time), max(time), min(frame) FROM"
@@ -86,7 +86,7 @@ def _is_within(host: str, domain: str) -> bool:
 
 
 def _url_sighting(contents: CaptureContents, value: str) -> Indicator | None:
-    if "://" not in value:  # Threat lists give URLs without their scheme.
+    if not Url.parse(value).scheme:  # Threat lists give URLs without their scheme.
         value = f"{_ANY_SCHEME}://{value}"
     wanted = Url.parse(value)
     exchanges = [exchange for exchange in contents.requests if _url_matches(exchange.target, wanted)]
@@ -103,8 +103,8 @@ def _url_matches(url: Url, wanted: Url) -> bool:
     if wanted.query and url.query != wanted.query:
         return False
     if wanted.scheme == _ANY_SCHEME:
-        # Without a scheme, a URL may stand for either HTTP or HTTPS.
-        return url.port in (wanted.port, _HTTPS_PORT)
+        names_port = wanted.address.endswith(f":{wanted.port}")
+        return url.port == wanted.port if names_port else url.port in _HTTP_AND_HTTPS_PORTS
     return url.scheme == wanted.scheme and url.port == wanted.port
 
 
