@@ -21,10 +21,11 @@ _SELECT_SIGHTING = "SELECT min(time), max(time), min(frame) FROM"
 _QUERIES: dict[IndicatorType, str] = {
     "ipv4": f"{_SELECT_SIGHTING} packets WHERE $value IN (src, dst)",
     "ipv6": f"{_SELECT_SIGHTING} packets WHERE $value IN (src, dst)",
-    "domain": f"""{_SELECT_SIGHTING} (
-        SELECT time, coalesce(query_frame, response_frame) AS frame, name FROM dns
-        UNION ALL SELECT started, first_frame, split_part(server_name, ':', 1) FROM connections
-    ) WHERE ends_with('.' || lower(name), '.' || $value)""",
+    "domain": f"""
+        WITH names_seen AS (
+            SELECT time, coalesce(query_frame, response_frame) AS frame, name FROM dns
+            UNION ALL SELECT started, first_frame, split_part(server_name, ':', 1) FROM connections)
+        {_SELECT_SIGHTING} names_seen WHERE ends_with('.' || lower(name), '.' || $value)""",
     "certificate_sha256": "SELECT min(time), max(time), min(cert_frame) FROM tls WHERE cert_sha256 = $value",
     "ja3": f"{_SELECT_SIGHTING} tls WHERE ja3 = $value",
     "ja4": f"{_SELECT_SIGHTING} tls WHERE ja4 = $value",

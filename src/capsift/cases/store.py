@@ -119,6 +119,7 @@ class CaseFile:
         with self._transaction("DEFERRED") as db:
             subjects = _entries_of_type(db, Subject)
             if not subjects:
+                # Every case is created with one, so `_transaction` reports this as a damaged file.
                 raise msgspec.DecodeError("The case names no capture.")
             return subjects[-1]
 

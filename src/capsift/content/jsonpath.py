@@ -76,7 +76,7 @@ def select(document: Any, path: str) -> dict[str, Any]:
     elif not path.startswith("$"):
         path = "$." + path
     if not isinstance(document, dict | list):
-        document = [document]  # the library would parse a string, and read from a file
+        document = [document]  # the library would take a bare string for JSON text, and parse it
     try:
         matches = _environment().finditer(path, document)
         return {match.path: match.obj for match in islice(matches, MAX_MATCHES)}

@@ -64,15 +64,15 @@ class HalfStream:
         """Retransmissions that brought nothing new."""
         self.gaps: list[Gap] = []
         self.has_start = origin is not None
-        """Whether the offset of the first byte is known."""
+        """Whether the offset of the first byte that was sent is known, from a SYN or from `origin`."""
         self.opening: Segment | None = None
         """The SYN."""
         self.closing: Segment | None = None
         """The FIN."""
         self.reset = False
         self._origin = origin or 0
-        """The offset of the first byte. Unless `has_start`, it is only that of the first segment that was captured."""
-        self._has_origin = origin is not None
+        """The offset at which the stream begins: the true start if `has_start`, or else the first captured segment."""
+        self._is_origin_set = origin is not None
         self._size = 0
         self._lost = 0
         self.data = _joined(self._new_bytes(segments))
@@ -87,9 +87,9 @@ class HalfStream:
             marks_a_place = length or segment.flags & FIN  # a bare ACK does not
             if segment.flags & RST or not marks_a_place:
                 continue
-            if not self._has_origin:
+            if not self._is_origin_set:
                 self._origin = segment.offset
-                self._has_origin = True
+                self._is_origin_set = True
             end = segment.offset + length
             if furthest_end is None or end > furthest_end:
                 furthest_end = end
@@ -103,7 +103,7 @@ class HalfStream:
             self.opening = segment
             self.has_start = True
             self._origin = segment.offset
-            self._has_origin = True
+            self._is_origin_set = True
         if segment.flags & FIN and not self.closing:
             self.closing = segment
         if segment.flags & RST:

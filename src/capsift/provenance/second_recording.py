@@ -15,7 +15,10 @@ class SecondRecording:
         self._counterparts: dict[int, Exchange | None] = {}
 
     def counterpart(self, exchange: Exchange) -> Exchange | None:
-        """Return the exchange that does the same in the second recording. Of several, it has the same rank in time."""
+        """Return the exchange that does the same in the second recording, or None.
+
+        Alike exchanges are paired in order: the third with the third, or with the last if there are fewer.
+        """
         if exchange.index not in self._counterparts:
             self._counterparts[exchange.index] = self._find_counterpart(exchange)
         return self._counterparts[exchange.index]
@@ -30,7 +33,7 @@ class SecondRecording:
         return in_second[min(rank, len(in_second) - 1)]
 
     def value_at(self, field: Field, exchange: Exchange, side: Side) -> str | None:
-        """Return what the counterpart has in the field's place, or None if it has no such place."""
+        """Return what the counterpart has in the field's place, or None if it has no value to pair with the field."""
         counterpart = self.counterpart(exchange)
         if counterpart is None:
             return None
@@ -42,7 +45,7 @@ class SecondRecording:
         return in_second[in_first.index(field.value)]
 
     def changes(self, field: Field, request: Exchange) -> bool | None:
-        """Return whether the counterpart sends another value, or None if it does not send the field."""
+        """Return whether the counterpart sends another value, or None if it has none to compare."""
         other = self.value_at(field, request, "request")
         return None if other is None else other != field.value
 
@@ -60,7 +63,10 @@ def _values_at(place: Field, nodes: list[Node]) -> list[str]:
 
 
 def _most_alike(exchange: Exchange, field_names: set[str], history: History) -> list[Exchange]:
-    """Return the history's exchanges with this method and these fields whose paths are the most like this one's."""
+    """Return the history's exchanges with this method and these fields whose paths are the most like this one's.
+
+    A path must have as many segments, and more than half of them the same. The empty one before the first `/` counts.
+    """
     segments = exchange.target.path.split("/")
     by_likeness: dict[int, list[Exchange]] = {}
     for other in history.exchanges:

@@ -60,10 +60,12 @@ class _PythonWriter:
         self._login_name = "connect" if plan.action_name == "login" else "login"
         authentications = {step.authentication for step in plan.steps}
         self._shared_authentication = authentications.pop() if len(authentications) == 1 else None
+        """The authentication that every step has, if they all have the same."""
 
         used_in_login = variables_used(plan.login)
         used_in_action = variables_used(plan.action)
-        if self._shared_authentication:  # it goes to the client, which the login function makes
+        if self._shared_authentication:
+            # The login function gives it to the client, so its variables count as the login's, not the action's.
             only_authentication = Step(index=0, method="", url="", authentication=self._shared_authentication)
             used_in_login |= variables_used([only_authentication])
             used_in_action = variables_used([replace(step, authentication=None) for step in plan.action])
@@ -117,29 +119,32 @@ class _PythonWriter:
             options.append(around("auth=", _authentication(self._shared_authentication)))
         statements: list[Code] = [Group("client = httpx.Client(", options, ")")]
         # The user agent is long, and gets a statement of its own.
-        short = [(quoted(name), _header_value(value)) for name, value in plan.headers if name != "user-agent"]
-        if short:
-            statements.append(around("client.headers.update(", mapping([*short]), ")"))
+        others = [(quoted(name), _header_value(value)) for name, value in plan.headers if name != "user-agent"]
+        if others:
+            statements.append(around("client.headers.update(", mapping([*others]), ")"))
         for name, value in plan.headers:
             if name == "user-agent":
                 statements.append(around(f"client.headers[{quoted(name)}] = ", _header_value(value)))
         return statements
 
     def _statements(self, steps: list[Step]) -> list[Code]:
+        """Return the statements that send the steps and check their replies.
+
+        Where the very next step follows a redirect, it takes the URL from httpx's reply, and no variable is assigned.
+        """
         statements: list[Code] = []
-        follows_last_reply = False
-        for step, following in zip_longest(steps, steps[1:]):
+        url_is_in_last_reply = False
+        for step, next_step in zip_longest(steps, steps[1:]):
             statements += map(_assignment, step.before)
             statements += [_cookie_setting(name, value, step.host) for name, value in step.cookies]
-            url = "reply.next_request.url" if follows_last_reply else code_of(step.url)
+            url = "reply.next_request.url" if url_is_in_last_reply else code_of(step.url)
             statements += _checked(self._request(step, url), step)
             if self._plan.has_secure_cookies_over_http:
                 statements.append("allow_secure_cookies(client)")
-            # httpx itself has the URL of a redirect that the very next step follows, so that needs no variable.
-            follows_last_reply = False
+            url_is_in_last_reply = False
             for assignment in step.after:
-                if following and _is_url_of(assignment, following):
-                    follows_last_reply = True
+                if next_step and _is_url_of(assignment, next_step):
+                    url_is_in_last_reply = True
                 else:
                     statements.append(_assignment(assignment))
         return statements
@@ -210,13 +215,13 @@ def _assignment(assignment: Assignment) -> Code:
 def _checked(request: Code, step: Step) -> list[Code]:
     """Return the statements that send a request and check its reply: one, if that fits on a line."""
     expected = step.expected._asdict()
-    signs: list[Code] = [str(expected.pop("status"))]
-    signs += [around(f"{name}=", code_of(text)) for name, text in expected.items() if text]
+    expectations: list[Code] = [str(expected.pop("status"))]
+    expectations += [around(f"{name}=", code_of(text)) for name, text in expected.items() if text]
     closing = f")  # request {step.index}"
-    in_one = Group("reply = check(", [request, *signs], closing)
+    in_one = Group("reply = check(", [request, *expectations], closing)
     if len(_INDENT + flat(in_one)) <= WIDTH:
         return [in_one]
-    return [around("reply = ", request), Group("check(", ["reply", *signs], closing)]
+    return [around("reply = ", request), Group("check(", ["reply", *expectations], closing)]
 
 
 def _header_value(value: Expression) -> Code:

@@ -157,7 +157,10 @@ def decode(content: Content) -> Decoder:
 
 
 def is_read_before(decoder_class: type[Decoder], content: Content) -> bool:
-    """Return whether `decode` would give the content to a decoder that comes before this one."""
+    """Return whether `decode` would give the content to another decoder without trying this one.
+
+    That is so if an earlier decoder reads it, or if this one is not a candidate for it.
+    """
     for candidate in _candidates(content).all:
         if candidate is decoder_class:
             return False
@@ -184,7 +187,7 @@ def _candidates_for(first_byte: bytes, content_type: str, _registry_changes: int
     mime = mime_of(content_type)
     candidates = [candidate for candidate in DECODERS.components().values() if candidate.may_read(first_byte, mime)]
     if mime.startswith(_MEDIA_TYPES):
-        # Media are not searched for secrets, so a decoder must not reveal any in them.
+        # Media are not searched for secrets, so nothing may be unpacked from them that their bytes do not show.
         candidates = [candidate for candidate in candidates if candidate.is_literal]
     return _Candidates(candidates, [candidate for candidate in candidates if not candidate.is_literal])
 
@@ -210,10 +213,10 @@ def as_text(shown: Any) -> str:
 
 
 def readable_form(content: Content) -> bytes | None:
-    """Return the content as UTF-8 text to search, or None if that is the same as its bytes, or there is none.
+    """Return the content as UTF-8 text to search, or None if there is only its bytes to search.
 
-    It differs for a format that is not literal, for another character set, and for the escapes of forms and JSON.
-    A multipart body with a packed part gives its own bytes, followed by the text of such parts.
+    The text differs from the bytes for a format that is not literal, for another character set, and for the escapes
+    of forms and JSON. A multipart body with a packed part gives its own bytes, then the text of such parts.
     """
     if content.mime.startswith("multipart/") and _PACKED_PART.search(content.data):
         text_in_parts = concealed_text(content)

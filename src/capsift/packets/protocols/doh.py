@@ -13,13 +13,15 @@ SUMMARY = Protocol(
     own_columns={"evidence", "type"},
     # The look-ups whose protocol stack has DNS above HTTP.
     setup="""
-        CREATE TABLE carried AS SELECT dns.* FROM dns JOIN packets ON frame = coalesce(response_frame, query_frame)
+        CREATE TABLE lookups_in_http AS
+        SELECT dns.* FROM dns JOIN packets ON frame = coalesce(response_frame, query_frame)
         WHERE protocols SIMILAR TO '.*:http[23]?:(.*:)?dns(:.*)?'""",
-    facts="SELECT count(*) AS lookups_read FROM carried",
+    facts="SELECT count(*) AS lookups_read FROM lookups_in_http",
     views={
         "resolvers": f"""
             SELECT c.client, c.server, server_name, CASE
-                    WHEN (transport, stream) IN (SELECT (transport, stream) FROM carried) THEN 'DNS messages in HTTP'
+                    WHEN (transport, stream) IN (SELECT (transport, stream) FROM lookups_in_http)
+                        THEN 'DNS messages in HTTP'
                     WHEN server_port = 853 THEN 'port 853: DNS over TLS or QUIC'
                     WHEN encrypted AND lower(server_name) SIMILAR TO '{_DOH_HOSTS}' THEN 'a public resolver''s name'
                 END AS evidence, count(*) AS connections, sum(bytes) AS bytes, min(first_frame) AS frame
@@ -27,7 +29,7 @@ SUMMARY = Protocol(
         "names": """
             SELECT lower(name) AS name, type, count(*) AS lookups, each_of(answers) AS answers,
                 min(coalesce(query_frame, response_frame)) AS frame
-            FROM carried GROUP BY 1, 2 ORDER BY lookups DESC, frame""",
+            FROM lookups_in_http GROUP BY 1, 2 ORDER BY lookups DESC, frame""",
     },
 )
 PROTOCOLS.add("doh", SUMMARY, order=20)

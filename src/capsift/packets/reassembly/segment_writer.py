@@ -26,7 +26,10 @@ class SegmentWriter:
         self.open: dict[ConnectionKey, OpenConnection] = {}
         """The connections to which segments may still be added."""
         self.connection_id_by_frame = bytearray(CONNECTION_ID.size * (frame_count + 1))
-        """A packed array. Whoever calls `refer_to_capture` enters the connection's id for the frames referred to."""
+        """A packed array of `CONNECTION_ID`, indexed by frame number, for the payloads that stay in the capture.
+
+        The caller of `OpenConnection.refer_to_capture` fills it in.
+        """
         self._db = db
         self._rows: list[tuple[Any, ...]] = []
         self._last_id = 0
@@ -86,6 +89,7 @@ class OpenConnection:
         self.layers: set[int] = set()
         self.payload_bytes = 0
         self.references: tuple[bytes, bytes] | tuple[None, None] = (None, None)
+        """The client's and the server's packed references to payloads in the capture, if those were not copied."""
         self._writer = writer
         self._latest_offsets: dict[tuple[int, int], int] = {}
         """By layer and sender: where the last TCP segment started, or where the last appended bytes ended."""

@@ -31,6 +31,7 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
 
 
 def _is_routine(error: str, frame: Frame) -> bool:
+    """Return whether clients expect the error in normal use, so that it is not a failure."""
     is_declined_probe = error.startswith(_UNSUPPORTED) and frame.session.get(_LAST_REQUEST_HAD_PROBE) == "yes"
     return is_declined_probe or error.startswith(_ROUTINE_ERRORS)
 
@@ -42,6 +43,7 @@ def _request(frame: Frame) -> Iterator[Request]:
     name = _command_name(words)
     if not name or name in _UNANSWERED_COMMANDS:
         return
+    # All the words are searched, because a probe may come later in a pipeline.
     has_probe = any(probe in " ".join(words) for probe in _FEATURE_PROBES)
     frame.session[_LAST_REQUEST_HAD_PROBE] = "yes" if has_probe else "no"
     has_arguments = len(words) > len(name.split())

@@ -13,7 +13,8 @@ _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _NAMED_OPERATION = re.compile(r"(?:\A|\})\s*(?:query|mutation|subscription)\s+(\w+)")
 # An operation without a name goes by its first field, as it does in capsift's lists.
 _FIRST_FIELD = re.compile(r"\{\s*(\w+)")
-# As in `application/soap+xml; action="urn:Pay"`. A multipart type has that within quotes, and so escapes its own.
+# As in `application/soap+xml; action="urn:Pay"`. A multipart type nests that in a quoted parameter, where it is
+# written `action=\"urn:Pay\"`.
 _ACTION_PARAMETER = re.compile(r';\s*action=\\?"?([^";\\]+)', re.IGNORECASE)
 _XML_RPC_METHOD = re.compile(rb"<methodCall\b[^<>]*>\s*<methodName>\s*([^<\s]+)")
 # As in `<soap:Body><m:GetUser`, with a group for `GetUser`.
@@ -33,7 +34,10 @@ def grpc_operations(path: str) -> list[str]:
 
 
 class Call:
-    """The query, headers and body of a request, live or recorded, parsed so that requests can be compared."""
+    """The query, headers and body of a request, live or recorded, parsed so that requests can be compared.
+
+    It is one HTTP request, which may hold several GraphQL or JSON-RPC calls as a batch.
+    """
 
     def __init__(self, query: str, content_type: str, body: bytes, headers: dict[str, str]) -> None:
         self.headers = headers
