@@ -14,7 +14,10 @@ def _suffixes() -> Any:
 
 @lru_cache(maxsize=65536)
 def site_of(host: str) -> str:
-    """Return the registrable domain, by the public suffix list. An address, or a name without one, is its own site."""
+    """Return the registrable domain, by the public suffix list: `example.co.uk` for `www.example.co.uk`.
+
+    An IP address is its own site, and so is a name that has no registrable domain, such as `localhost`.
+    """
     try:
         return str(ipaddress.ip_address(host))
     except ValueError:

@@ -19,7 +19,8 @@ INCOMPLETE = b"incomplete"
 
 _SIGNATURE = b"PK\x03\x04"
 _DESCRIPTOR_SIGNATURE = b"PK\x07\x08"
-# After the signature and a version: flags, method, (time), checksum, packed size, (size), and two lengths.
+# (Signature, version), flags, method, (time), checksum, packed size, (size), and the lengths of the name and the extra
+# field. Those in brackets are skipped.
 _HEADER = struct.Struct("<6xHH4xII4xHH")
 _ENCRYPTED = 0x1
 _SIZES_FOLLOW_DATA = 0x8
@@ -70,7 +71,8 @@ class _Salvage:
             name_start = header_start + _HEADER.size
             if name_start > len(self._data):
                 break
-            flags, method, checksum, size, name_length, extra_length = _HEADER.unpack_from(self._data, header_start)
+            header = _HEADER.unpack_from(self._data, header_start)
+            flags, method, checksum, packed_size, name_length, extra_length = header
             name_end = name_start + name_length
             self._position = name_end + extra_length
             stored_name = self._data[name_start:name_end].decode(errors="ignore")
@@ -78,7 +80,7 @@ class _Salvage:
             can_be_unpacked = method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not flags & _ENCRYPTED
             if name and can_be_unpacked and self._position <= len(self._data):
                 known_checksum = None if flags & _SIZES_FOLLOW_DATA else checksum
-                return _Member(name, method == zipfile.ZIP_DEFLATED, self._position, size, known_checksum)
+                return _Member(name, method == zipfile.ZIP_DEFLATED, self._position, packed_size, known_checksum)
         return None
 
     def _copy(self, member: _Member) -> None:

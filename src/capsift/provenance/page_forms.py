@@ -42,8 +42,12 @@ class PageForm:
     has_base: bool
     """Whether the page has a `<base>`, against which the action is resolved."""
     controls: dict[str, Control]
-    """By name. Of two with one name, the first counts. A hidden field that backs a checkbox counts as a choice."""
+    """By name. Of several with one name, the last choice counts, or else the first control.
+
+    So a checkbox counts rather than the hidden field that backs it.
+    """
     hidden_names: list[str]
+    """The name of every hidden input, in the page's order and with repeats."""
     is_in_row: bool
     """Whether it is in a row of a table or an item of a list, where each object has such a form."""
 

@@ -18,7 +18,7 @@ HANDLE = re.compile(PLACEHOLDER.pattern + r"|(?<![\w.])@([0-9a-f]{12})(?![\w.])"
 """A placeholder, or its id after an `@`."""
 
 KEY = "name"
-"""The name under which a key, or the name of a field, is itself masked."""
+"""What to pass as `name` when the text to mask is not a field's value, but its key or name."""
 
 _PLACEHOLDER_BYTES = re.compile(PLACEHOLDER.pattern.encode())
 # How far beyond a shown range secrets are sought, in a text and in a stream. See `_surroundings`.
@@ -41,6 +41,7 @@ class Redactor:
         self._finder.known.append(KnownSecrets(settings.own_secrets))
         self._loaders: list[Callable[[], Iterable[KnownSecrets]]] = []
         self._masked: dict[tuple[str, bool, str], str] = {}
+        """The results of `text`, by its arguments."""
         self._by_entropy = True
 
     def without_entropy(self) -> "Redactor":
@@ -80,9 +81,9 @@ class Redactor:
         """Return the placeholder for a secret and note it in `handed_out`. With `reveal`, return the secret itself."""
         if self.reveal:
             return Redacted(value)
-        handle = self.id_of(value)
-        self.handed_out[handle] = value
-        return Redacted(f"<REDACTED len={len(value)} id={handle}>")
+        secret_id = self.id_of(value)
+        self.handed_out[secret_id] = value
+        return Redacted(f"<REDACTED len={len(value)} id={secret_id}>")
 
     def spans(self, data: bytes, *, by_entropy: bool = True, name: str = "") -> list[Span]:
         """Return the byte ranges to hide, in order and without overlaps. `name` names the field that holds the data."""

@@ -59,7 +59,10 @@ _READ_BY_SHOW_TABLES = {"tables", "__show_tables_expanded"}
 
 
 def tables_for(source: Source, query: str) -> list[str]:
-    """Return the tables to give to a query. Raises UnsupportedFormat if it needs packets and the source has none."""
+    """Return the tables to give to a query: those that it names, or just `requests` if the source has no packets.
+
+    Raises UnsupportedFormat if the source has no packets and the query names packet tables but not `requests`.
+    """
     with closing(Database()) as db:
         syntax_tree = db.rows("SELECT json_serialize_sql(?::VARCHAR)", [query])[0][0]
     named = set(_TABLE_NAME.findall(syntax_tree.lower()))
@@ -108,7 +111,10 @@ def _masked_requests(source: Source, redactor: Redactor) -> Iterator[list[Any]]:
 
 
 def _masked_packet_table(db: Database, source: Source, name: str, redactor: Redactor, copy: Path) -> list[Path]:
-    """Return the table's own files if they hold no secret, and otherwise `copy`, which is written with placeholders."""
+    """Return the Parquet files to query for the table. If it holds a secret, that is `copy`, written with placeholders.
+
+    Otherwise they are the index's own files or, for `transactions`, a file of its public columns beside `copy`.
+    """
     index = source.require_packets().index
     columns = _CAPTURED_COLUMNS.get(name, [])
     try:

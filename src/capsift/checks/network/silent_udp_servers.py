@@ -36,6 +36,7 @@ _WORDING = {
 
 # Each of the next four queries returns the `frame` of every try that failed. The capture may lack the way back, so
 # where the protocol allows, the client's own behaviour must show that it heard nothing.
+# They are parts of `_SILENT_SERVERS`, whose `to_silent_servers` holds the packets of unanswered UDP connections.
 
 # A QUIC client changes to the server's connection id as soon as it hears from it.
 _QUIC_TRIES = """
@@ -44,6 +45,7 @@ WHERE stream IN (SELECT stream FROM tls WHERE protocol = 'quic' AND ja3 NOT NULL
 GROUP BY stream HAVING count(DISTINCT "quic.dcid"[1]) = 1
 """
 # Either peer may begin a handshake, also in a tunnel that worked before. One that it soon repeats did not succeed.
+# This also returns `was_answered`, which is NULL for the tries of the other protocols.
 _WIREGUARD_TRIES = f"""
 WITH handshakes AS (
     SELECT frame, time, stream, from_client, "wg.type"[1] AS kind,
@@ -54,6 +56,7 @@ WITH handshakes AS (
         BETWEEN {_MIN_WIREGUARD_RETRY_S} AND {_MAX_WIREGUARD_RETRY_S}, false) AS was_repeated
     FROM handshakes WHERE kind = '{_WIREGUARD_INITIATION}'
 ), in_runs AS (
+    -- Consecutive repeated initiations share a `run`, since only one that was not repeated raises the count.
     SELECT *, count_if(NOT was_repeated) OVER (PARTITION BY stream, from_client ORDER BY frame) AS run FROM initiations
 )
 SELECT frame, was_answered FROM in_runs WHERE was_repeated
@@ -61,10 +64,12 @@ QUALIFY count(*) OVER (PARTITION BY stream, from_client, run) >= {_MIN_TRIES}
 """
 # OpenVPN repeats its first packet after ever longer pauses. Its keep-alives are of one size too, but evenly spaced.
 _OPENVPN_TRIES = f"""
-SELECT unnest(list(frame)) AS frame FROM (
+WITH with_pauses AS (
     SELECT *, time - lag(time) OVER (PARTITION BY stream ORDER BY frame) AS pause
     FROM to_silent_servers WHERE protocol = 'openvpn'
-) GROUP BY stream HAVING count(DISTINCT payload_bytes) = 1 AND max(pause) >= {_BACK_OFF_FACTOR} * min(pause)
+)
+SELECT unnest(list(frame)) AS frame FROM with_pauses
+GROUP BY stream HAVING count(DISTINCT payload_bytes) = 1 AND max(pause) >= {_BACK_OFF_FACTOR} * min(pause)
 """
 # An NTP client may take a new port for each request, so the server must be silent on all of them.
 _NTP_TRIES = f"""
@@ -80,6 +85,7 @@ WITH to_silent_servers AS (
 ), tries AS (
     ({_QUIC_TRIES}) UNION ALL ({_OPENVPN_TRIES}) UNION ALL ({_NTP_TRIES}) UNION ALL BY NAME ({_WIREGUARD_TRIES})
 ), by_service AS (
+    -- A row for each client that kept trying one port of one server.
     SELECT c.protocol, src AS client, dst AS server, dst_port AS port, mode(server_name) AS server_name,
         count(*) AS count, min(time) AS time, max(time) AS ended, min(frame) AS frame,
         count(*) FILTER (was_answered) > count(*) / 2 AS were_answered
@@ -90,6 +96,7 @@ WITH to_silent_servers AS (
             WHERE (e.quoted_src, e.quoted_dst, e.quoted_dst_port) = (packets.src, packets.dst, packets.dst_port))
     GROUP BY ALL HAVING count(*) >= {_MIN_TRIES} AND ended - min(packets.time) >= {_MIN_SPAN_S}
 ), judged AS (
+    -- Whether many pairs of hosts failed on this port, and whether the client found another way.
     SELECT *, count(*) OVER (PARTITION BY protocol, port) > {MANY_HOSTS} AS is_widespread,
         protocol = 'quic' AND EXISTS (FROM connections c WHERE c.transport = 'tcp' AND server_payload > 0
             AND (c.client, c.server, c.server_port) = (s.client, s.server, s.port)) AS used_tcp,

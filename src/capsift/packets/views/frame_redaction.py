@@ -93,6 +93,7 @@ class FrameRedaction:
 
     @cached_property
     def _carries_hidden_message(self) -> bool:
+        """Whether the frame holds a part of a body or a WebSocket message that is hidden entirely."""
         for redaction, stream, piece in self._payloads:
             if redaction.hides_a_whole_message(stream, piece.start, piece.end):
                 return True
@@ -100,6 +101,7 @@ class FrameRedaction:
 
     @cached_property
     def _carries_split_secret(self) -> bool:
+        """Whether the frame holds a part of a streamed answer that spreads a secret over several events."""
         return any(
             redaction.has_split_secret(stream, piece.start, piece.end) for redaction, stream, piece in self._payloads
         )
@@ -125,6 +127,7 @@ class FrameRedaction:
         if self.hides_body_field(name) or (protocol in _BODY_LAYERS and self._carries_split_secret):
             return True
         for datagram in self._partial_datagrams:
+            # Only a quoted packet whose payload is hidden whole lists its readable layers.
             if datagram.readable_layers and protocol not in datagram.readable_layers:
                 return True
         return False
@@ -142,7 +145,7 @@ class FrameRedaction:
         masked, lies_in_stream, holds_payload = self._masked_as_in_connections(data, payload_start)
         for datagram in self._masked_datagrams:
             masked = _with_mask_of(datagram, masked)
-        if lies_in_stream:
+        if lies_in_stream:  # The connection's mask covers every byte, so the two precautions below are not needed.
             return masked
         # What tshark has joined or unpacked from a streamed answer has pieces of the secret from other frames too.
         if self._carries_split_secret and data not in self._captured():

@@ -16,7 +16,7 @@ SHORTEST_DISTINCT_PART = 4
 """A shorter part of a secret could be anything, and is recognised only by the bytes around it."""
 
 # Wireshark marks a label that it cut short. Depending on the version, the mark is at the label's start, after its
-# title, or at the cut.
+# title, or at the cut. `_MARK_ANYWHERE` tells only that the label was cut; the other two match where the cut may be.
 _MARK_ANYWHERE = re.compile(r"\[truncated\]|\[…\]".encode())
 _MARK_AT_CUT = re.compile(r" ?\[truncated\]| ?\[…\]|…|(?<![. ])\.\.\.(?!\.)".encode())
 _MARKS = tuple(mark.encode() for mark in ("…", "...", " [truncated]", " […]"))
@@ -55,7 +55,7 @@ def find_short_head(text: bytes, cut: int, sources: Sequence[MaskedBytes], remna
     for source in sources:
         masks += source.masks_of(ending)
     if masks:
-        sizes = _short_secret_ends(masks)
+        sizes = _short_heads_in_masks(masks)
     elif _is_likely_cut(text):
         sizes = _short_heads_that_start_a_value(ending, remnants)
     else:
@@ -64,7 +64,7 @@ def find_short_head(text: bytes, cut: int, sources: Sequence[MaskedBytes], remna
         yield cut - size, cut
 
 
-def _short_secret_ends(masks: list[bytes]) -> list[int]:
+def _short_heads_in_masks(masks: list[bytes]) -> list[int]:
     """Return the number of secret bytes at the end of each mask that ends in one to three of them."""
     sizes = [len(mask) - len(mask.rstrip(SECRET)) for mask in masks]
     return [size for size in sizes if 0 < size < SHORTEST_DISTINCT_PART]

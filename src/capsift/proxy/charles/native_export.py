@@ -176,7 +176,7 @@ def _copy_up_to(offset: int, original: IO[bytes], cleaned: IO[bytes]) -> None:
 
 
 def _copy_csv(original: IO[bytes], cleaned: IO[bytes], is_own: IsOwnHost) -> None:
-    """Copy a CSV export without capsift's own requests.
+    """Copy a CSV export without capsift's own requests, and with its cells guarded against running as formulas.
 
     The URL is the first column. Latin-1 carries every byte through as it is.
     """

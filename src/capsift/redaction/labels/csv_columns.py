@@ -18,11 +18,17 @@ _LONG_NAME = pattern_of(name for name in _NAMES if len(name) > 3)
 _SHORT_NAMES = [name for name in _NAMES if len(name) <= 3]
 _SHORT_NAME = pattern_of(_SHORT_NAMES)
 _CAPITALISED_SHORT_NAME = "|".join(f"{name[0].upper()}(?i:{name[1:]})" for name in _SHORT_NAMES)
-_PASSWORD = f"(?:^|[^ ])(?:(?i:{_LONG_NAME})|{_CAPITALISED_SHORT_NAME})|(?:^|[^ a-z])(?i:{_SHORT_NAME})"
+# After a space, the word is rather in a sentence than in a column's name.
+_NOT_AFTER_SPACE = "(?:^|[^ ])"
+_NOT_AFTER_SPACE_OR_LOWER_CASE = "(?:^|[^ a-z])"
+_PASSWORD = (
+    f"{_NOT_AFTER_SPACE}(?:(?i:{_LONG_NAME})|{_CAPITALISED_SHORT_NAME})"
+    f"|{_NOT_AFTER_SPACE_OR_LOWER_CASE}(?i:{_SHORT_NAME})"
+)
 # A delimiter or a line's end, perhaps escaped.
 _CELL_END = r"(?:[,;\t\r\n]|\\+[nrt])"
-# For the fast scan: a cell that ends in a word for password, such as `,Passwort,` or `_PWD";`. After a space, the word
-# is rather in a sentence. The cell's start is not matched, since that would give the scan many more states.
+# For the fast scan: a cell that ends in a word for password, such as `,Passwort,` or `_PWD";`.
+# The cell's start is not matched, since that would give the scan many more states.
 SIGNS = (rf"(?:{_PASSWORD}){QUOTE}?{_CELL_END}",)
 
 # Spreadsheets save CSV in the system's character set, and neither the file nor its upload says which that is.

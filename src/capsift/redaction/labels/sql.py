@@ -67,7 +67,7 @@ def _passwords_of_statement(statement: bytes) -> Iterator[Label]:
     """Yield the passwords in a statement such as `CREATE USER`."""
     for clause in _PASSWORD_CLAUSE.finditer(statement):
         value = _value_of(clause["value"])
-        # Double quotes may only end a program's string, or enclose a term in a sentence.
+        # Double quotes prove nothing: they may be the end of a program's string, or enclose a term in a sentence.
         has_sql_quotes = clause["value"].startswith((b"'", b"$"))
         is_concatenation = value.startswith(('"', " ", "+"))  # as in `"… PASSWORD '" + password + "'"`
         is_sql_string = has_sql_quotes and not is_concatenation
