@@ -109,6 +109,7 @@ PLACEMENTS += [
     (XML, '<a><b name="&#23494;&#30721;" value="§"/></a>', MIXED),
     (XML, "<a><name>Contrase&#xF1;a</name><value>§</value></a>", MIXED),
     (TEXT, "passwd;user\n§;ann\n", MIXED),
+    (TEXT, "name,notes,password\r\nann,one\u2028two,§\r\n", MIXED),
     (TEXT, "login_username,login_password\nann,§\n", MIXED),
     (TEXT, "Your Verification Code is §", "482173"),
     (TEXT, "Your New Password is §\n", MIXED),

@@ -1,6 +1,7 @@
 """Reads the password columns of a CSV table."""
 
 import csv
+import io
 from collections.abc import Iterator
 
 from capsift.content.csv_limit import allow_long_cells
@@ -79,7 +80,8 @@ def read_legacy(content: Content) -> Iterator[Label]:
 
 def _rows(table: str, delimiter: bytes) -> Iterator[list[str]]:
     allow_long_cells()
-    return csv.reader(table.splitlines(), delimiter=as_text(delimiter))
+    # Not `splitlines`: it also breaks at characters such as U+2028, which CSV writers leave unquoted in a cell.
+    return csv.reader(io.StringIO(table, newline=""), delimiter=as_text(delimiter))
 
 
 def _password_columns(header: list[str]) -> dict[int, str]:
