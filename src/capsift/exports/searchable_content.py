@@ -50,7 +50,7 @@ def _is_text_throughout(content: Content) -> bool:
     binary_characters = len(_BINARY_CHARACTER.findall(text))
     if binary_characters > _MAX_BINARY_SHARE * len(text):
         return False
-    # The less sure its encoding is, the more evidence it needs: sound UTF-8 may have a few control characters.
+    # Only UTF-8 may have those few control characters. If it is also free of bad bytes, it needs no other evidence.
     has_bad_bytes = "\N{REPLACEMENT CHARACTER}" in text
     if not has_bad_bytes and (text.isascii() or _is_utf8(content.data)):
         return True

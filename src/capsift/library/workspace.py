@@ -22,7 +22,10 @@ class Workspace:
     """
 
     def __init__(self, settings: Settings, *, redact_views: bool = False, reveal: bool = False) -> None:
-        """`redact_views` makes `view_redactor` mask, which by default it does not. `reveal` turns all masking off."""
+        """By default `redactor` masks and `view_redactor` does not.
+
+        With `redact_views` both mask. With `reveal` neither does.
+        """
         self.settings = settings
         self.sources: list[Source] = []
         self.notes: list[str] = []

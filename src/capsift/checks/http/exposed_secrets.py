@@ -112,7 +112,10 @@ def secrets_to_third_parties(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _sites_by_secret(sent_secrets: list[SentField]) -> dict[str, set[str]]:
-    """Map each secret to the sites that it was used to authenticate with. For a password, only the first counts."""
+    """Map each secret to the sites that it was used to authenticate with.
+
+    A password belongs only to the first site that it was sent to, so that sending it to a second one can be reported.
+    """
     sites_by_secret: dict[str, set[str]] = {}
     for row, field in sent_secrets:
         if len(field.value) < _SHORTEST_TRACED:

@@ -26,8 +26,9 @@ _TLS_CONTROL_BYTES = 50
 
 # `_FAILED_OPENS`, `_RESETS` and `_UNREACHABLE` each return one row per failure. `_select_failures` groups the rows.
 
-# A single SYN in the capture's last second is ignored, since its answer may have come after the capture ended. One that
-# ICMP answered is reported as unreachable.
+# The TCP connections whose state is `$state`: 'refused' or 'unanswered'. Two kinds of unanswered one are left out:
+# - one that ICMP answered, which is reported as unreachable;
+# - a single SYN in the capture's last second, whose answer may have come after the capture ended.
 _FAILED_OPENS = """
 -- The TCP packets that were answered with "destination unreachable" (ICMP type 3, ICMPv6 type 1).
 WITH unreachable AS (
@@ -41,6 +42,7 @@ SELECT state AS reason, client, server, server_port AS port, server_name, starte
         OVER (PARTITION BY client, server, server_port), false) AS succeeded_later
 FROM connections
 WHERE transport = 'tcp' AND NOT (state = 'unanswered' AND (client, client_port, server) IN (FROM unreachable))
+-- In QUALIFY rather than WHERE, because `succeeded_later` must see the connections in other states too.
 QUALIFY state = $state AND (state = 'refused' OR started < $ended - 1 OR client_packets > 1)
 """
 
@@ -70,9 +72,11 @@ before_reset AS (
 )
 SELECT client, server, server_port AS port, server_name, frame, time,
     coalesce(abs(ttl - usual_ttl) > 1, false) AS has_odd_ttl,
-    -- The client's reset counts only if it had waited long for a first answer. The other cases are the server's reset.
+    -- The client's reset counts only if it had waited long for a first answer.
     CASE WHEN from_client
             THEN if(client_sent_last AND answers = 0 AND time - last_data_at >= {_TIMEOUT_S}, 'gave_up', NULL)
+        -- The server's reset is named by the last data before it: the client's, none at all, or its own, just sent.
+        -- Without the SYN, there may have been data before the capture began.
         WHEN client_sent_last THEN 'after_request'
         WHEN last_data_at IS NULL THEN if(saw_syn, 'before_data', NULL)
         WHEN time - last_data_at < {_TIMEOUT_S} THEN 'during_response' END AS reason

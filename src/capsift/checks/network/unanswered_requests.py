@@ -42,6 +42,7 @@ WITH open AS (
     FROM open JOIN packets p USING (transport, stream) WHERE frame > request_frame
 ),
 -- What followed each request: who closed the connection and how, and what the server still sent.
+-- `closed_at`, `client_closed` and `was_reset` describe the first FIN or RST, and are NULL if there was none.
 afterwards AS (
     SELECT request_frame, min(time) FILTER (tcp_flags & {FIN | RST} > 0) AS closed_at,
         NOT arg_min(from_server, frame) FILTER (tcp_flags & {FIN | RST} > 0) AS client_closed,
@@ -55,14 +56,17 @@ afterwards AS (
 refused_by_icmp AS (
     SELECT DISTINCT (quoted_src, quoted_dst) FROM packets WHERE quoted_src NOT NULL AND quoted_dst NOT NULL
 ),
--- The outermost protocol of each connection. HTTP that is carried by anything but plain HTTP/1 `is_framed`.
+-- The outermost protocol of each connection.
 carriers AS (
     SELECT transport, stream, server_name, lost_segments, if(encrypted, 'tls', protocol) AS carrier
     FROM connections
-), first_requests AS (
+),
+-- The first request of each connection, and how many it has.
+first_requests AS (
     SELECT transport, stream, min(request_frame) AS first_request, count(*) AS requests FROM transactions GROUP BY ALL
 ),
--- The UDP streams to a silent server in which a client repeated its requests, and so did not get an answer either.
+-- The unanswered UDP streams whose client sent the service its requests several times over, on average.
+-- That shows that it got no answer, and not merely that the capture missed one.
 repeated AS (
     SELECT transport, stream FROM connections LEFT JOIN first_requests USING (transport, stream)
     WHERE transport = 'udp' AND NOT {IS_ANSWERED_UDP} AND NOT one_way
@@ -72,7 +76,9 @@ repeated AS (
 )
 SELECT open.*, server_name, lost_segments, client_closed, was_reset, packets_of_server, bytes_of_server,
     coalesce(server_spoke_at >= closed_at, true) AS was_silent,  -- the server sent no data before the close
-    open.request_frame = first_request AS is_first, carrier != 'http' AND protocol IN ('http', 'grpc') AS is_framed,
+    open.request_frame = first_request AS is_first,
+    -- HTTP inside HTTP/2 or TLS, where a server also sends control frames that are no answer.
+    carrier != 'http' AND protocol IN ('http', 'grpc') AS is_framed,
     (transport, stream) IN (SELECT (transport, stream) FROM repeated)
         AND (open.client, open.server) NOT IN (FROM refused_by_icmp) AS was_repeated_unanswered,
     coalesce(closed_at, (SELECT max(time) FROM packets)) - open.time AS waited_s
@@ -95,12 +101,15 @@ FROM spread GROUP BY protocol, client, server_port, if(has_many_servers, '', spr
 ORDER BY count DESC, time
 """
 
+# The rows of `open_requests` that are worth a finding. `create_answer_waits` makes the table `unprompted`.
 _UNANSWERED = f"""
 WITH chosen AS (
     FROM open_requests
     -- A request that ran into its deadline is left to `_PAST_DEADLINE`.
     WHERE NOT coalesce(waited_s >= deadline * {_DEADLINE_TOLERANCE}, false)
-        -- The client waited long enough, or the server closed the connection without being asked to.
+        -- The client waited long enough. How long that is depends on whether it repeated the request, was still waiting
+        -- when the capture ended, or saw the wait end by its own close or by a reset. What remains is the server's FIN,
+        -- which counts at once unless the request asked for it.
         AND CASE WHEN was_repeated_unanswered THEN waited_s >= {_SURELY_TIMED_OUT_S}
             WHEN client_closed IS NULL THEN waited_s >= {_STILL_WAITING_AFTER_S}
             WHEN client_closed OR was_reset THEN waited_s >= {_GAVE_UP_AFTER_S}

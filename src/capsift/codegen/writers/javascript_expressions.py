@@ -28,7 +28,7 @@ from .javascript_helpers import names_in
 INDENT = "  "
 
 _OTHER_NAMES = {"int": "integer", "Number": "jsonNumber", "exact_json": "parseJson"}
-"""The functions whose twins are not simply named in camel case."""
+"""The JavaScript names of a plan's functions, where they are not simply the same name in camel case."""
 _CONTENT_TYPES = {"form": "application/x-www-form-urlencoded", "json": "application/json"}
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -39,6 +39,8 @@ _PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d*(\.\d*[1-9])?")
 _SHORT = 24
 """Code of this length is never broken."""
 _LONGEST_KEY = 60
+_LONGEST_LEADING_ARGUMENTS = 60
+_LONGEST_TITLE = 60
 _LONGEST_CHUNK = 80
 _MAX_EXACT_DIGITS = 15
 
@@ -116,7 +118,7 @@ def applied(function: str, arguments: list[Code]) -> Code:
     """Return a call. A last argument in brackets opens on the call's own line, if the others are short."""
     if arguments and isinstance(arguments[-1], Group) and arguments[-1].opening in ("{", "["):
         start = "".join(f"{flat(argument)}, " for argument in arguments[:-1])
-        if len(start) <= _LONGEST_KEY:
+        if len(start) <= _LONGEST_LEADING_ARGUMENTS:
             return around(f"{function}({start}", arguments[-1], ")")
     return Group(f"{function}(", arguments, ")")
 
@@ -158,7 +160,7 @@ def outline(expression: Expression) -> str:
         case Variable(name) | Cookie(name):
             return f"{{{outline(name)}}}"
         case Call(arguments=(first, *_)) | Recode(of=first) if not isinstance(first, str):
-            return outline(first)
+            return outline(first)  # a computed value is shown as its input, unless that is literal text
         case Item(key=str(key)):
             return f"{{{outline(key)}}}"
     return "{value}"
@@ -167,7 +169,7 @@ def outline(expression: Expression) -> str:
 def title(step: Step) -> str:
     """Return the step's method and path, short enough for a name."""
     text = f"{outline(step.method)} {outline(step.url).partition('?')[0]}"
-    return text if len(text) <= _LONGEST_KEY else text[: _LONGEST_KEY - 1] + "…"
+    return text if len(text) <= _LONGEST_TITLE else text[: _LONGEST_TITLE - 1] + "…"
 
 
 def common_limits(step: Step, tool: str) -> list[str]:

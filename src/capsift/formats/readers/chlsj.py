@@ -32,7 +32,8 @@ def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
 def _read_list(document: JsonStream, context: ReadContext) -> Iterator[Exchange]:
     """Yield the list's exchanges.
 
-    The first recognisable row decides whether it holds Charles transactions or HAR entries.
+    The first recognisable row decides whether it holds Charles transactions or HAR entries. An empty list is taken for
+    an empty Charles session.
     """
     rows = document.items()
     first_rows = _up_to_first_request(rows)
