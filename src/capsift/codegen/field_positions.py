@@ -113,7 +113,10 @@ def _searched_spans(fields: list[Field], text: str) -> Iterator[Span]:
 
 
 def _start_of_search(field: Field, text: str, position: int) -> int:
-    """Return where the field's name next stands or, for a part of a multipart body, where its headers end."""
+    """Return where to look for the field's value: at the next mention of its name, or at `position` if there is none.
+
+    For a part of a multipart body, it is where the part's headers end, or 0 if the part is not found.
+    """
     name = field.name
     if field.kind == "multipart":
         name_start = text.find(f'name="{name}"', position)

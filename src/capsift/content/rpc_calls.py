@@ -25,7 +25,8 @@ _SOAP_ACTION_PARAMETER = re.compile(r';\s*action="?([^";]+)')
 _XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
 # The start of a GraphQL document, up to its first field. A query may leave out its type and its name.
 _OPERATION = re.compile(
-    r"\s*+(?:(?P<type>query|mutation|subscription)\b\s*+(?P<name>\w*+)[^{]*+)?\{\s*+(?P<field>\w*+)"
+    r"\s*+(?:(?P<type>query|mutation|subscription)\b\s*+(?P<name>\w*+)[^{]*+)?"  # `query GetUser($id: ID!) `
+    r"\{\s*+(?P<field>\w*+)"  # `{ user`
     r"(?!\s*+[=!]|\.\w)"  # not a selector of Prometheus, Loki or Tempo, such as `{job="api"}`
 )
 # A named operation after a fragment or another operation, with groups for its type and its name.
@@ -125,7 +126,11 @@ def _json_objects(message: Message) -> list[dict[str, Any]]:
 
 
 def _graphql_name(call: dict[str, Any]) -> str:
-    """Return a name such as `query GetUser` or `persisted GetUser`, or an empty string if the call has none."""
+    """Return a name such as `query GetUser` or `persisted GetUser`, or an empty string if the call has none.
+
+    `operationName` chooses among the document's operations, and the first is the default. A persisted call sends no
+    document, so its type is unknown.
+    """
     name = call.get("operationName")
     if not isinstance(name, str):
         name = ""

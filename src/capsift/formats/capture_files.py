@@ -94,7 +94,7 @@ def _read_with(readers: list[Candidate], open_input: Callable[[], Any], context:
     for name, _ in readers:
         context.format = name
         context.producer = ""
-        count = context.already_read.exchange_count
+        count = context.already_read.exchange_count  # workers may have read the first parts of a large HAR
         with READERS.guarding(name):
             exchanges: Iterable[Exchange] = READERS[name].read(open_input(), context)
             for exchange in exchanges:

@@ -84,7 +84,10 @@ def read_entry(entry: Any, context: ReadContext, /) -> Exchange | None:
 
 
 def _add_rare_fields(exchange: Exchange, entry: Entry) -> None:
-    """Fill in what most entries lack: errors, the tunnel flag, WebSocket messages and times that are unknown."""
+    """Fill in what most entries lack: errors, the tunnel flag, WebSocket messages and the proxy's changes.
+
+    Times that the entry lists as unknown are cleared.
+    """
     error = entry.response.error or entry.response.failure or entry.error
     if isinstance(error, dict):
         exchange.error = text(error.get("message"))
@@ -147,9 +150,9 @@ def _with_cookies_split(headers: Headers) -> Headers:
     """Return the headers with each cookie in its own Set-Cookie header. Some exporters join them with commas."""
     split: Headers = []
     for name, value in headers:
-        # A comma before the first attribute may be part of the cookie's value.
-        before_comma = value.partition(", ")[0]
-        if name.lower() == "set-cookie" and ";" in before_comma:
+        # `a=1; Path=/, b=2` is split. `a=1, b=2` is not, since its comma may be part of the cookie's value.
+        has_attribute_before_comma = ";" in value.partition(", ")[0]
+        if name.lower() == "set-cookie" and has_attribute_before_comma:
             split += [(name, cookie) for cookie in _NEXT_COOKIE.split(value)]
         else:
             split.append((name, value))

@@ -86,7 +86,11 @@ class Sessions:
         return logins
 
     def _resumes_login(self, exchange: Exchange, last_login: Exchange) -> bool:
-        """Return whether it is another attempt or a second factor."""
+        """Return whether it is another attempt or a second factor.
+
+        It is if its path says login, if it repeats the last login's form, or if it sends only new password fields
+        from the page where that login landed.
+        """
         if says_login(exchange.target.path) or self._is_same_form(exchange, last_login):
             return True
         landing_page = self.history.with_redirects(last_login)[-1]
@@ -141,7 +145,7 @@ class Sessions:
         return self.answers_ordinary_write(exchange) or self.is_failed_login(exchange)
 
     def logins_behind(self, request: Exchange) -> list[int]:
-        """Return the logins that made the request's session valid.
+        """Return the logins that made the request's session valid: for each path, the latest before it, unless failed.
 
         Many servers keep the cookie or the session id of the login page, and only mark its session as logged in.
         """
@@ -152,7 +156,7 @@ class Sessions:
             if is_earlier and has_succeeded(login) and self._shares_session(login, request):
                 latest_by_path[login.target.path] = login
         usable = [login for login in latest_by_path.values() if not self.is_failed_login(login)]
-        if self.is_login(request):
+        if self.is_login(request):  # a second factor needs the password before it, but a repeated login does not
             usable = [login for login in usable if not self._is_same_form(login, request)]
         return [login.index for login in usable]
 
@@ -205,11 +209,15 @@ class Sessions:
         """Return where a sent cookie came from, or None if no earlier response set it to this value.
 
         `in_chain` are the indexes of the requests that a script sends anyway.
+
+        If the server keeps renewing the cookie, or a failed login first set this value, a script needs a request that
+        sets the cookie to any value. Otherwise it needs one that set this value, but only if the cookie may hold the
+        session, or has a distinctive value whose setter adds no unwanted request to the chain.
         """
         settings = self._settings_before(request, cookie.name)
         own_settings = [setting for setting in settings if self.history.is_own(setting.exchange, request)]
         if _with_value(own_settings, cookie.value):
-            settings = own_settings
+            settings = own_settings  # other senders' responses count only if the sender's own never set this value
         with_same_value = _with_value(settings, cookie.value)
         if not with_same_value:
             return None
@@ -227,7 +235,10 @@ class Sessions:
         return CookieOrigin(setter, needed=None)
 
     def _cheapest(self, settings: list[CookieSetting], in_chain: Collection[int]) -> CookieSetting:
-        """Return the first setting whose request is in the chain already or, failing that, is not unwanted."""
+        """Return the earliest of the settings that cost least.
+
+        A request in the chain costs less than any outside it. After that, an unwanted request costs more.
+        """
 
         def cost(setting: CookieSetting) -> tuple[bool, bool]:
             return setting.exchange.index not in in_chain, self.is_unwanted(setting.exchange)
@@ -245,7 +256,10 @@ class Sessions:
         return settings
 
     def _is_renewed_routinely(self, settings: list[CookieSetting]) -> bool:
-        """Return whether the server keeps changing the cookie, so that any of its values will do to start with."""
+        """Return whether the server keeps changing the cookie, so that any of its values will do to start with.
+
+        A change at a login is not routine, and does not count.
+        """
         changes = 0
         for exchange, cookie in settings:
             sent = dict(request_cookies(exchange.request))

@@ -53,7 +53,8 @@ _INTERFACE_OPTIONS_START = 16
 _BLOCK_TRAILER_SIZE = 4
 # Where the two kinds of packet block have their interface and captured length.
 _INTERFACE_AND_LENGTH = {ENHANCED_PACKET: _in_both_orders("8xI8xI"), _OLD_PACKET: _in_both_orders("8xH10xI")}
-_FRAME_BLOCKS = _OTHER_FRAMES | {_OLD_PACKET, _SIMPLE_PACKET}
+# Every block that counts as a frame, except for the usual enhanced packet.
+_RARE_FRAME_BLOCKS = _OTHER_FRAMES | {_OLD_PACKET, _SIMPLE_PACKET}
 # The options of an interface that say how to read its times.
 _TIME_RESOLUTION = 9
 _TIME_OFFSET = 14
@@ -234,7 +235,7 @@ class Records:
                 return _Walk(starts, position, next_record_size=size)
             if block_type == ENHANCED_PACKET and size >= _SMALLEST_PACKET_BLOCK:
                 starts.append(position)
-            elif block_type in _FRAME_BLOCKS:
+            elif block_type in _RARE_FRAME_BLOCKS:
                 self.irregular |= block_type in _OTHER_FRAMES
                 starts.append(position)
             elif block_type in (_SECTION, _INTERFACE, _SECRETS) and size >= _SMALLEST_HEADER_BLOCK:

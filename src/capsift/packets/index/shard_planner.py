@@ -73,8 +73,9 @@ class FileTask(NamedTuple):
     @property
     def may_decrypt(self) -> bool:
         """Whether tshark may find more in ciphertext. Any option may be a key, or give a port another meaning."""
-        has_embedded_keys = any(layout.embedded_keylog or layout.facts.irregular for layout in self.layouts)
-        return bool(self.options.arguments) or has_embedded_keys
+        # An irregular file may hold keys other than TLS's, such as WireGuard's.
+        may_embed_keys = any(layout.embedded_keylog or layout.facts.irregular for layout in self.layouts)
+        return bool(self.options.arguments) or may_embed_keys
 
 
 def shard_count(frames: int, size: int, worker_count: int) -> int:

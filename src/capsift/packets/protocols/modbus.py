@@ -14,7 +14,10 @@ SUMMARY = Protocol(
     layers=("modbus",),
     extra_fields=("mbtcp.len", "modbus.write_reference_num"),
     # A row for each message. A packet may hold several, and one field lists the values of them all. So a message takes
-    # the next address or exception only if it is of a kind that has one. Their written values cannot be told apart.
+    # the next address or exception only if it is of a kind that has one: a count of that kind over `so_far`, the
+    # packet's messages up to this one, is its place in the list. With the functions [3, 17, 6] and the addresses
+    # [10, 20], 3 gets 10 and 6 gets 20. If the addresses do not match the addressed messages in number, none gets one.
+    # Written values cannot be told apart, so only a message that is alone in its packet has them.
     setup=f"""
         CREATE TABLE modbus AS
         WITH messages AS (

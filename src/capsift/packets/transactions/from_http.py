@@ -61,7 +61,7 @@ def _add_answer(transaction: Transaction, exchange: Exchange, first_packet: Pack
 
 
 def _last_request_frame(exchange: Exchange) -> int:
-    """Return the request's last frame before the answer. A stream's request goes on after that."""
+    """Return the request's last frame before the answer. A streaming call may go on sending after that."""
     if not exchange.response_frames:
         return max(exchange.request_frames)
     earlier = [frame for frame in exchange.request_frames if frame < exchange.response_frames[0]]
