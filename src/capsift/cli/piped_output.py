@@ -133,7 +133,7 @@ def _lines(key: str, value: Any, indent: str, in_document: bool = False) -> list
         return _mapping_lines(label, value, indent, in_document, is_list_item=not key)
     if isinstance(value, list) and (_is_nested(value) or _are_sentences(key, value)):
         return [label, *_item_lines(key, value, indent + _INDENT, in_document)]
-    if key == "lines" and isinstance(value, list) and not in_document:
+    if key == "lines" and isinstance(value, list) and not in_document:  # a packet's dissection, already laid out
         return [Text(_plain(line)) for line in value]
     text = _plain(value)
     if "\n" in text:

@@ -97,7 +97,7 @@ class EscapeCodec(Codec):
         raise ValueError(f"{self.name} escapes cannot be rewritten in place")
 
     def anchors(self, text: str) -> Iterable[bytes]:
-        """Return how these few characters may start when every one of them is escaped."""
+        """Return what to scan for to find a value that starts with `text`, all escaped: `%61%62` for `ab`."""
         return [variant.encode(text.encode()) for variant in self.variants()]
 
     def decode(self, encoded: bytes) -> bytes:

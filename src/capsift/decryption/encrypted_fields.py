@@ -46,10 +46,10 @@ class FieldName(NamedTuple):
         """Return whether the field has this name, or a path that ends with these keys. List positions do not count."""
         if not field.steps or (self.kind and self.kind != field.kind):
             return False
-        key = field.steps[-1].key
-        if field.kind == "sse":
+        if field.kind == "sse":  # an event's data, whose key is only the event's number
             return self.text == "data"
-        if not isinstance(key, tuple):
+        key = field.steps[-1].key
+        if not isinstance(key, tuple):  # a plain name or position, not a path into JSON
             return self.text in (key, field.name)
         field_keys = tuple(name for name in key if isinstance(name, str))
         if not self.keys:  # `$` or `[*]`
@@ -96,9 +96,9 @@ class Neighbours:
 
 
 def _containers(field: Field) -> list[object]:
-    """Return a key for each object or list around the field, the innermost first, and last one for the document."""
+    """Return a key for each object or list around the field, the innermost first, and then None for the document."""
     path = field.steps[-1].key
-    if not isinstance(path, tuple):
+    if not isinstance(path, tuple):  # only a path into JSON leads through objects and lists
         return [None]
     outer_steps = field.steps[:-1]
     containers: list[object] = [(outer_steps, path[:length]) for length in reversed(range(len(path)))]
@@ -231,7 +231,7 @@ def _replaced_in_json(text: str, replacements: Mapping[str, Replacement]) -> str
 
 
 def _replaced_in_order(data: bytes, replacements: list[tuple[Field, Replacement]], is_markup: bool) -> bytes | None:
-    """Replace each field's value at its next occurrence. Returns None if the data has one only with escapes."""
+    """Replace each field's value at its next occurrence. Returns None if one is not there, as when it is escaped."""
     pieces = []
     position = 0
     for field, replacement in replacements:

@@ -43,6 +43,7 @@ def clock_recipe(value: str, request: Exchange) -> str:
     if not now or not _DIGITS_OF_SECONDS <= len(value) <= _LONGEST_TIME:
         return ""
     is_number = value.isdecimal() and len(value) <= _MOST_DIGITS_OF_A_TIME
+    # Any further digits are fractions of a second.
     if is_number and abs(int(value[:_DIGITS_OF_SECONDS]) - now) < _CLOCK_SKEW_S:
         return "epoch"
     if value.endswith(" GMT") and abs((http_date(value) or 0) - now) < _CLOCK_SKEW_S:

@@ -119,7 +119,11 @@ class InputFinder:
         return inputs
 
     def _inputs_in(self, node: Node, context: RequestContext) -> list[Input]:
-        """Return the outermost parts of the field that have a source of their own."""
+        """Return the outermost parts of the field that have a source of their own.
+
+        A body or a wrapper is always split. Any other field is judged whole. Unless that verdict is certain, a decoding
+        that a response gave wins over it. Failing that, a constant or typed field is searched for parts.
+        """
         field = node.field
         inner: list[Field] = []
         if len(node.around) < MAX_NESTING:
@@ -140,7 +144,11 @@ class InputFinder:
         return [whole]
 
     def _parts_or_whole(self, whole: Input, node: Node, inner: list[Field], context: RequestContext) -> list[Input]:
-        """Return the inputs of a field that is constant or typed as a whole, but whose parts may have other sources."""
+        """Return the inputs of a field that is constant or typed as a whole, but whose parts may have other sources.
+
+        If a script must work out any part, the parts win, unless a response gave the field as a whole URL. Otherwise
+        typed text stays whole, and a constant gives way to whatever parts it has.
+        """
         field = node.field
         if inner and not Jwt.parse(field.value):
             parts = self._inputs_in_children(node, inner, context)

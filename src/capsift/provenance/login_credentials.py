@@ -40,9 +40,9 @@ class CredentialFinder:
         evident = self._in_evident_login(field, request)
         if evident:
             return evident
-        if not self._sessions.is_login(request) and not is_basic:
-            return self._account_of_earlier_login(field, request)
-        return self._in_login_or_basic_header(field, context)
+        if self._sessions.is_login(request) or is_basic:
+            return self._in_login_or_basic_header(field, context)
+        return self._account_of_earlier_login(field, request)
 
     def _in_login_or_basic_header(self, field: Field, context: RequestContext) -> ValueSource | None:
         """Return the source of a field whose name says account or password, unless the server gave its value."""

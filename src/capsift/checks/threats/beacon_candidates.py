@@ -59,11 +59,12 @@ WITH long_lived AS (
     FROM contacts WHERE {_IS_CANDIDATE} AND duration >= {MIN_SPAN_S} AND client_packets >= {MIN_EVENTS}
 ), client_data AS (
     SELECT transport, stream, frame, time, payload_bytes,
-        coalesce(time - lag(time) OVER (PARTITION BY transport, stream ORDER BY frame) > {BURST_S}, true) AS is_first
+        coalesce(time - lag(time) OVER (PARTITION BY transport, stream ORDER BY frame) > {BURST_S}, true)
+            AS starts_burst
     FROM packets SEMI JOIN long_lived USING (transport, stream)
     WHERE from_client AND payload_bytes > 0 AND NOT (keep_alive OR retransmission OR spurious_retransmission)
 ), numbered AS (
-    SELECT *, count_if(coalesce(is_first, false)) OVER (PARTITION BY transport, stream ORDER BY frame) AS burst
+    SELECT *, count_if(starts_burst) OVER (PARTITION BY transport, stream ORDER BY frame) AS burst
     FROM client_data
 ), events AS (
     SELECT transport, stream, min(time) AS event_time, min(frame) AS event_frame, sum(payload_bytes)::BIGINT AS sent

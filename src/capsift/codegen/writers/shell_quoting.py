@@ -123,7 +123,7 @@ class ShellQuoter:
         return pieces
 
     def _name_of(self, secret: str) -> str:
-        """Return the name of the last field that holds the secret, and not just the same word."""
+        """Return the name of the last field in which this value counts as a secret. Elsewhere it may be a word."""
         for field in reversed(self._fields):
             if field.value == secret and self._redactor.would_hide(secret, name=name_in(field.where)):
                 return field.name

@@ -78,7 +78,8 @@ def scan_for_secrets(packets: PacketCapture, schema: Schema | None) -> ScanResul
 def _weak_passwords_with_users(confirmed: list[Login]) -> set[Secret]:
     """Return `user password` for each login whose password alone would pass for a word, and so be shown.
 
-    A packet view reads one connection, which cannot confirm such a login. It finds the password only by its text.
+    These logins count only because their server demands one, perhaps in another connection. A packet view reads just
+    one connection, so it must find the password by its text, which the user's name makes distinctive.
     """
     return {Secret(f"{login.user} {login.secret}") for login in confirmed if is_weak(login.secret)}
 

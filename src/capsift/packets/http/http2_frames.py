@@ -171,7 +171,7 @@ def _first_header_names(stream: HalfStream) -> Iterator[set[str]]:
 
 
 def _was_joined_late(streams: HalfStreams) -> bool:
-    """Return whether both directions were captured from mid-connection, and start with plausible HTTP/2 frames."""
+    """Return whether each direction with data starts mid-connection, at plausible frames, with enough in all."""
     frame_count = 0
     for stream in streams:
         if not stream:

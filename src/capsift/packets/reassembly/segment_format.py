@@ -9,6 +9,7 @@ import struct
 VERSION = 4
 """Increase it whenever the tables change, or what is recorded in them."""
 
+# `null_trailer` is set only for TLS with a NULL cipher. It is the size of the MAC after each record's plain text.
 SCHEMA = """
 CREATE TABLE connections (
     id INTEGER PRIMARY KEY, transport TEXT, number INTEGER, first_frame INTEGER, payload_bytes INTEGER,

@@ -19,8 +19,8 @@ _AUTH = re.compile(
     rb"\$\d+\r\n(?P<password>[^\r\n]*)\r\n"
 )
 _INLINE_AUTH = re.compile(rb"(?im)^(?:HELLO \d )?AUTH (?:(?P<user>[^\s\"']+) )?(?P<password>[^\r\n]+)")
-# The first byte gives a reply's type: a status (+), a map (%), an array (*) or an error (-). A server that is too old
-# for HELLO has not looked at the password.
+# The first byte gives a reply's type: a status (+), a map (%), an array (*) or an error (-). The errors of a server
+# that is too old for HELLO do not match: it has not looked at the password, so the outcome is unknown.
 _REPLY = re.compile(rb"(?P<success>[+%*])|-(?!ERR unknown|NOPROTO)")
 # A value's first line. A string's (after $, ! or =) gives its length, and a collection's how many values it holds.
 _VALUE_LINE = re.compile(rb"(?:(?P<type>[$!=*~>%])(?P<size>\d{1,10})|[^\r\n]*)\r?\n")
@@ -56,14 +56,18 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
 
 def _turn_of(dialogue: Dialogue, login: re.Match[bytes], previous_login: _Turn) -> _Turn:
     """Return the login's turn. The replies to the commands that were sent with it come before its own."""
-    turn = max(previous_login, _start_of_pipeline(dialogue, login))
+    turn = max(previous_login, _turn_to_count_from(dialogue, login))  # whichever is later
     while (next_command := _value_end(dialogue.client, turn.command)) <= login.start():
         turn = _Turn(next_command, _value_end(dialogue.server, turn.reply))
     return turn
 
 
-def _start_of_pipeline(dialogue: Dialogue, login: re.Match[bytes]) -> _Turn:
-    """Return a turn from which to count up to the login: the first of all, or the first since the server spoke."""
+def _turn_to_count_from(dialogue: Dialogue, login: re.Match[bytes]) -> _Turn:
+    """Return a turn from which to count commands and replies up to the login.
+
+    Counting from the connection's start is exact, so an early login is counted that way if no bytes were lost.
+    Otherwise the count starts at the first command since the server last spoke, or at the start if it had not yet.
+    """
     client, server = dialogue.client, dialogue.server
     reply_start = dialogue.reply_start(login.end())
     is_whole = client.has_start and server.has_start and not client.gaps and not server.gaps

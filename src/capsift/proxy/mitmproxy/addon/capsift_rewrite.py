@@ -304,8 +304,9 @@ def _has_editable_body(message: Any) -> bool:
     """Return whether the body is at hand. An empty one counts only in a response whose status allows a body."""
     if isinstance(message, http.Request):
         return bool(message.raw_content)
-    is_bodiless = not message.raw_content and message.status_code in STATUSES_WITHOUT_BODY
-    return message.raw_content is not None and not is_bodiless
+    if message.raw_content is None:  # streamed, or not yet read
+        return False
+    return bool(message.raw_content) or message.status_code not in STATUSES_WITHOUT_BODY
 
 
 def _charset_of(message: Any) -> str:
