@@ -80,7 +80,7 @@ class Registry(Mapping[str, T], Generic[T]):
             self.report_failure(name, error)
 
     def report_failure(self, name: str, error: Exception) -> None:
-        """Log a component's error and note it for the reply's `coverage`. Any other error is raised again."""
+        """Log the error and note it for the reply's `coverage`, or raise it if it is not the component's fault."""
         if not is_component_fault(error):
             raise error
         note = f"The {self.noun} {name} failed with {type(error).__name__}, and was skipped where it failed."

@@ -45,7 +45,10 @@ def well_formed(text: str) -> str:
 
 
 def looks_like_text(data: bytes, content_type: str = "") -> bool:
-    """Return whether the data starts without control characters other than separators, or is marked as UTF-16."""
+    """Return whether the data starts without control characters other than separators, or is marked as UTF-16.
+
+    MessagePack and CBOR are not text, even where they have no control characters.
+    """
     sample = data[:_SAMPLE_BYTES]
     if _has_no_controls(sample):
         is_packed = _PACKED_START.match(sample) and _is_packed(data, content_type)

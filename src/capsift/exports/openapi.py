@@ -77,11 +77,11 @@ def _operation(name: str, operation: ApiOperation, list_servers: bool) -> dict[s
 
 
 def _parameter(parameter: ApiParameter, operation: ApiOperation) -> dict[str, Any]:
-    samples = operation.parameters[parameter]
-    is_in_every_sample = len(samples) == operation.samples
+    calls_with_parameter = len(operation.parameters[parameter])
+    is_in_every_call = calls_with_parameter == operation.samples
     is_selector = parameter.name in operation.selectors
     # One call alone does not show that a parameter is required, unless it selects the operation.
-    is_required = is_in_every_sample and (operation.samples > 1 or is_selector)
+    is_required = is_in_every_call and (operation.samples > 1 or is_selector)
     return {
         "name": parameter.name,
         "in": parameter.place,
@@ -93,10 +93,10 @@ def _parameter(parameter: ApiParameter, operation: ApiOperation) -> dict[str, An
 def _parameter_schema(parameter: ApiParameter, operation: ApiOperation) -> dict[str, Any]:
     if parameter.name in operation.selectors:
         return _constant(operation.selectors[parameter.name])
-    samples = operation.parameters[parameter]
-    is_integer = all(_INTEGER.fullmatch(value) for value in chain.from_iterable(samples))
+    values_of_each_call = operation.parameters[parameter]
+    is_integer = all(_INTEGER.fullmatch(value) for value in chain.from_iterable(values_of_each_call))
     schema = {"type": "integer" if is_integer else "string"}
-    is_repeated = any(len(values) > 1 for values in samples)
+    is_repeated = any(len(values) > 1 for values in values_of_each_call)
     if parameter.place == "query" and (is_repeated or parameter.name.endswith("[]")):
         return {"type": "array", "items": schema}
     return schema

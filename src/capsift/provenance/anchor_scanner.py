@@ -27,7 +27,7 @@ class AnchorScanner:
         is_dfa_worth_it = len(self._anchors) <= min(bytes_to_scan // _BYTES_TO_REPAY_AN_ANCHOR, _MAX_ANCHORS_IN_DFA)
         implementation = Implementation.DFA if is_dfa_worth_it else None
         self._automaton = BytesAhoCorasick(self._anchors, MatchKind.Standard, implementation)
-        # This automaton must find anchors that overlap, which rules out SIMD. A target's own automaton can use SIMD, so
+        # `_automaton` must find anchors that overlap, which rules out SIMD. A target's `has_anchor` can use SIMD, so
         # with only one target, that is asked first.
         self._quick_test = targets[0].has_anchor if len(targets) == 1 else None
 
@@ -36,8 +36,8 @@ class AnchorScanner:
         numbers: set[int] = set()
         if self._quick_test and not self._quick_test(data):
             return numbers
-        for anchor, start, end in self._automaton.find_matches_as_indexes(data, overlapping=True):
-            for number in self._numbers_of_anchor[anchor]:
+        for anchor_index, start, end in self._automaton.find_matches_as_indexes(data, overlapping=True):
+            for number in self._numbers_of_anchor[anchor_index]:
                 if number not in numbers and self._targets[number].is_anchor_at(data, start, end):
                     numbers.add(number)
         return numbers

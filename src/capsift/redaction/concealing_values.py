@@ -34,7 +34,8 @@ def opaque_hits(view: View) -> Iterator[Hit]:
 def _is_binary_document(letters: bytes) -> bool:
     """True if the base64 decodes to compressed data, or to binary data with text or zero padding in it.
 
-    Being valid base64 is not enough, since any long word is.
+    Being valid base64 is not enough, since any long word is. Words may even decode to text by chance, so letters that
+    read as words count only if they have base64's `=` or encode a run of zero bytes.
     """
     decoded = from_base64(letters)
     if not decoded or printable(decoded):
@@ -43,5 +44,5 @@ def _is_binary_document(letters: bytes) -> bool:
         return True
     if not _EMBEDDED_TEXT.search(decoded):
         return False
-    # `AAAA` is three zero bytes.
-    return letters.endswith(b"=") or b"AAAA" in letters or not reads_as_words(letters.decode())
+    has_sign_of_base64 = letters.endswith(b"=") or b"AAAA" in letters  # `AAAA` is three zero bytes
+    return has_sign_of_base64 or not reads_as_words(letters.decode())

@@ -41,7 +41,7 @@ class ProxiedRequests:
         return pairs
 
     def _passes_on(self, inner: Exchange, outer: Exchange) -> bool:
-        """Return whether `inner` is the same request, written anew, and was answered the same just before `outer`."""
+        """Return whether `inner` is the same request, written anew, and was answered the same before `outer`."""
         is_answered_first = inner.response_frames[0] < outer.response_frames[0]
         if not is_answered_first or not _may_come_from_proxy(inner, outer) or not _is_rewritten(inner, outer):
             return False
@@ -62,8 +62,9 @@ def _call(exchange: Exchange) -> Hashable:
     return exchange.method, last_segment_and_query, exchange.status
 
 
-def _is_open_at(earlier: Exchange, request: Exchange) -> bool:
-    return earlier.response_frames[0] > request.request_frames[0]
+def _is_open_at(earlier: Exchange, later: Exchange) -> bool:
+    """Return whether `earlier` still waited for its answer when `later` was sent."""
+    return earlier.response_frames[0] > later.request_frames[0]
 
 
 def _may_come_from_proxy(inner: Exchange, outer: Exchange) -> bool:

@@ -24,7 +24,7 @@ _TIMER_SLACK = 1.25
 
 # The *peer* is the end that seems to be gone, and `is_peer_client` says which that is. The `outcome` is one of:
 # - silence: the other end sends again and again, and nothing comes back;
-# - reset: what the other end sends is answered by a reset;
+# - reset: what the other end sends is answered by a reset that has a foreign TTL or no ACK;
 # - unprompted: a reset with a foreign TTL ends the idling.
 _IDLE_TIMEOUTS = f"""
 -- The established connections that lasted long enough to idle.
@@ -78,7 +78,7 @@ endings AS (
         count(*) FILTER (NOT is_reset AND NOT keep_alive) > 0 AS carried_data,
         -- What still comes from the peer can only be a reset. With another TTL, a device in between has sent it.
         arg_min(ttl NOT BETWEEN lowest_ttl AND highest_ttl, frame) FILTER (is_from_peer) AS has_odd_ttl,
-        -- A host that aborts a connection sets ACK in its reset. One that does not know the connection does not.
+        -- A reset without ACK comes from a host that does not know the connection. One that aborts it sets ACK.
         arg_min(tcp_flags & {ACK} = 0, frame) FILTER (is_from_peer) AS was_unknown
     FROM afterwards GROUP BY stream, is_peer_client
 ),

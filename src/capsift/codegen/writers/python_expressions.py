@@ -55,7 +55,7 @@ def code_of(expression: Expression | Spread) -> Code:
 def quoted(text: str | bytes) -> str:
     """Return a literal, in double quotes unless the text has some."""
     literal = repr(text)
-    if literal.endswith('"') or '"' in literal:
+    if '"' in literal:  # `repr` has chosen double quotes already, or the text has some
         return literal
     prefix, _, content = literal.removesuffix("'").partition("'")  # the prefix is `b` for bytes
     return f'{prefix}"{content}"'

@@ -119,16 +119,19 @@ FROM printed JOIN stacks ON protocols = coalesce("frame.protocols", '')
 # One row for each UDP stream number that tshark assigned, including those of tunnels and of packets that ICMP quotes.
 # Frame 0 is a warm-up frame: one of the previous file, which `nullif` leaves out.
 _UDP_FLOWS = """
-WITH sightings AS (
+WITH listed_streams AS (
+    SELECT *, unnest(other_udp_streams)::INTEGER AS listed_stream FROM packets WHERE other_udp_streams NOT NULL
+),
+sightings AS (
     -- The stream of each frame's own UDP header.
     SELECT frame, stream, ends(src, src_port, dst, dst_port) AS ends FROM packets
     WHERE transport = 'udp' AND stream NOT NULL
     UNION ALL
     -- Its other streams: that of a quoted packet, or else that of the tunnel around it.
-    SELECT frame, number, if(quoted_transport = 'udp', ends(quoted_src, quoted_src_port, quoted_dst, quoted_dst_port),
-        ends(outer_src, outer_src_port, outer_dst, outer_dst_port))
-    FROM (SELECT *, unnest(other_udp_streams)::INTEGER AS number FROM packets WHERE other_udp_streams NOT NULL)
-    WHERE ('udp', number) IS DISTINCT FROM (transport, stream)
+    SELECT frame, listed_stream,
+        if(quoted_transport = 'udp', ends(quoted_src, quoted_src_port, quoted_dst, quoted_dst_port),
+            ends(outer_src, outer_src_port, outer_dst, outer_dst_port))
+    FROM listed_streams WHERE ('udp', listed_stream) IS DISTINCT FROM (transport, stream)
 )
 SELECT stream, min(nullif(frame, 0)) AS first_frame, arg_min(ends, frame) AS ends FROM sightings GROUP BY stream
 """

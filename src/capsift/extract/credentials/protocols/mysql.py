@@ -47,12 +47,13 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
 
     attempt = Attempt("mysql", "challenge", (0, end), to_text(handshake["user"]), outcome=_outcome(dialogue.server))
     for response in (first_response, *(packet.content for packet in later)):
+        response_start, response_end = response
         password = _clear_password(dialogue, response)
         if password and not attempt.secret:
             attempt.kind = "password"
             attempt.secret = to_text(password["password"])
             attempt.secret_ranges.append(password.span("password"))
-        elif password or response[1] - response[0] >= _SHORTEST_HASH:
+        elif password or response_end - response_start >= _SHORTEST_HASH:
             # A second factor, or a hash from which the password can be guessed.
             attempt.secret_ranges.append(response)
     yield attempt
@@ -85,8 +86,12 @@ def _login_packets(stream: HalfStream) -> Iterator[_Packet]:
 def _clear_password(dialogue: Dialogue, response: Range) -> re.Match[bytes] | None:
     """Return the password if the response is text that ends with a NUL, and not a hash that happens to look so."""
     password = _CLEAR_PASSWORD.match(dialogue.client.data, *response)
-    if not password or len(password[0]) not in _HASH_SIZES or password[0].isascii():
+    if not password:
+        return None
+    may_be_hash = len(password[0]) in _HASH_SIZES and not password[0].isascii()
+    if not may_be_hash:
         return password
+    # Only a plugin's name can tell such a password from a hash.
     openings = dialogue.client.data[:OPENING_BYTES] + dialogue.server.data[:OPENING_BYTES]
     return password if any(plugin in openings for plugin in _CLEAR_TEXT_PLUGINS) else None
 

@@ -22,7 +22,7 @@ _REPORTED_ERRORS = {
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
-    kind = frame.first("snmp.data")
+    kind = frame.first("snmp.data")  # empty if the message is encrypted
     # Version 3 numbers its messages outside their encrypted part, and says there whether it wants an answer.
     message_id = frame.first("snmp.msgID")
     request_id = frame.first("snmp.request_id")
@@ -30,7 +30,8 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
         return
     wants_answer = frame.first("snmp.v3.flags.report") in ("1", "True")
     if kind in _REQUESTS or (not kind and wants_answer):
-        # A repeat keeps its request id, but gets a new message id. An answer may have only the latter.
+        # A repeat keeps its request id, but gets a new message id. An answer may show only the message id, so the
+        # session remembers which key that stands for.
         key = request_id or message_id
         if message_id:
             frame.session[message_id] = key
