@@ -126,7 +126,7 @@ class LiveProxy:
         return RecordingChange(True, status, rules=in_force, browser=opened, earlier_requests=earlier_requests)
 
     def _servers_to_trust(self, proxy: Proxy, url: str, trust_hosts: Sequence[str]) -> list[OwnServer]:
-        """Return the servers whose certificates go unverified: `trust_hosts`, and the URL's if it is local."""
+        """Return the servers whose certificates go unverified, by the rules that `set_recording` states."""
         if isinstance(trust_hosts, str):
             trust_hosts = [trust_hosts]
         servers = [trusted_servers.named(text) for text in trust_hosts]
@@ -143,7 +143,7 @@ class LiveProxy:
         Returns how many were marked.
         """
         tail_read = read_positions.current_read()
-        if not tail_read:
+        if not tail_read:  # the caller has no reading position of its own to move
             return 0
         is_about_to_start = proxy.name == "mitmproxy" and not proxy.status().reachable
         if not is_about_to_start:

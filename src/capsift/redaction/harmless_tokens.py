@@ -43,7 +43,8 @@ _CODE_OR_FONT = regex(r"(?:\.[\w-]{1,20}){0,3}\.(?:[cm]?js|css|map|wasm|woff2?|t
 _BEFORE_CACHE_BUSTER = regex(r"\.(?:[cm]?js|css|woff2?|ttf)\?$")  # as in `site.css?HASH`
 _IMAGE = regex(r"\.(?:png|jpe?g|gif|svg|webp|avif|ico)(?![\w-])")
 _ASSET_FOLDER = regex(r"(?:^|/)(?:static|assets|dist|build|img|icons)/[\w./-]*$")
-# These three match the part of a path before the token: `/commit/`, `/apps/`, or a plural such as `/orders/`.
+# These three match the part of a path before the token. The first matches `/commit/` and the like, or `app.js.`; the
+# second `/apps/` and the like; the third a plural such as `/orders/`.
 _BEFORE_HASH_IN_PATH = regex(r"(?:/(?:commits?|blobs?|tree|compare|avatars?)/|\.js\.)$")
 _BEFORE_ID_IN_PATH = regex(r"/(?:apps?|applications?|_next/static|_next/data)/$")
 _COLLECTION_IN_PATH = regex(r"/([a-z_-]+s)/$")
@@ -99,6 +100,7 @@ def _is_asset_name(before: str, token: str, after: str) -> bool:
     A picture's random name may be all that keeps it private, so it counts only in a folder such as `static`.
     """
     folders = token.split("/")[:-1]
+    # A token may span slashes. With a `+` or a random-looking folder, it is more than the hash in a file's name.
     if "+" in token or any(map(is_opaque, folders)):
         return False
     is_cache_buster = _BEFORE_CACHE_BUSTER.search(before) and _HEX.fullmatch(token)
@@ -136,6 +138,7 @@ def _is_cookie_name(before: str, token: str, after: str, field_name: str) -> boo
         return True
     if field_name.lower() not in _COOKIE_HEADERS and "cookie:" not in before.lower():
         return False
-    # A secret value has been replaced by spaces, so the `=` after the name may have been taken for base64 padding.
+    # A secret value has been replaced by spaces, so the token may have taken the `=` after the name for base64 padding.
+    # That `=` is put back before what follows the token.
     padding = token[len(token.rstrip("=")) :]
     return bool(_BEFORE_COOKIE_NAME.search(before) and _REST_OF_COOKIE_NAME.match(padding + after))

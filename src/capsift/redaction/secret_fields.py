@@ -90,9 +90,11 @@ def _secret_fields_in_slices(
 
 
 def _is_worth_walking(piece: JsonSlice) -> bool:
-    """Return False only for a slice of a long list of records that has no sign of a secret.
+    """Return whether the slice may hold a secret.
 
-    In any other slice, a value may get a secret's name from a key or a neighbour outside the slice.
+    Only a slice of a long list of records is judged by its own bytes: by a sign, plain or escaped, or by encoded text.
+    In any other slice, and in a list under a key that names its items or holds GraphQL variables, a value may get a
+    secret's name from outside the slice.
     """
     if piece.has_scalars or piece.sibling_count < _MANY_RECORDS:
         return True
@@ -124,7 +126,7 @@ def _secret_fields(
         field = node.field
         inner_kind = _inner_kind(node)
         is_only_a_wrapper = inner_kind in ("scheme", "quoted")  # in `Bearer abc` and `"abc"`, the secret is `abc`
-        is_judged_as_label = field.kind == "assigned"
+        is_judged_as_label = field.kind == "assigned"  # `name = "value"` in text, which is read for labels too
         if not is_only_a_wrapper and not is_judged_as_label and is_secret(field, from_client, sensitive_headers):
             yield field
         yield from secrets_among(_labels(field, inner_kind, from_client), from_client)
@@ -253,7 +255,8 @@ def _is_secret_once_decoded(secret: Field, text: str) -> bool:
     """Return False if the secret decodes to something ordinary, such as the return path in OAuth's `state`."""
     if secret.kind in ("header", "scheme"):
         return True
-    # An assignment that has proved to be a secret is judged as a field now, without the doubts about free text.
+    # `is_secret` is wary of the kind "assigned", which comes from free text. This one has already proved to be a
+    # secret, so its decoded text is judged as an ordinary field.
     kind = "setting" if secret.kind == "assigned" else secret.kind
     return is_secret(located(kind, secret.name, text), from_client=True)
 

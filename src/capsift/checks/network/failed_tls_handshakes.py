@@ -23,6 +23,7 @@ FROM tls WHERE alert NOT NULL AND lower(alert) != 'user canceled' GROUP BY ALL O
 
 # A JA3 fingerprint shows that a Client Hello was sent. It is unanswered only if the server sent no data at all, since
 # the capture may have missed the Server Hello. Reset connections and MTU black holes have checks of their own.
+# A connection that is still open counts only if it started over `_HELLO_TIMEOUT_S` before the capture ended.
 _UNANSWERED_HELLOS = f"""
 SELECT t.client, t.server, sni AS server_name, count(*) AS count, earliest(frame) AS frames, min(time) AS time
 FROM tls t JOIN connections c USING (transport, stream) ANTI JOIN black_holes USING (stream)

@@ -38,15 +38,17 @@ runs AS (
 )
 SELECT client, server, server_name, count, frames, time, rtt, least(count * rtt, span_s) AS seconds, span_s
 FROM runs JOIN time_split USING (stream)
--- More round trips than fit in the time show that the two sides did not wait for each other.
+-- The round trips must be many and slow, and take much of the run's time.
 WHERE count >= {_MIN_ROUND_TRIPS} AND seconds >= greatest({SLOW_S}, span_s * {_MIN_SHARE_OF_TIME})
+    -- More round trips than fit in the time show that the two sides did not wait for each other.
     AND (count - 1) * rtt * {_RTT_TOLERANCE} <= span_s
 QUALIFY row_number() OVER (PARTITION BY client, server ORDER BY seconds DESC) = 1 ORDER BY seconds DESC
 """
 
-# Each connection opens when the one before has done its work. Its handshakes take a round trip for TCP, one more for
-# TLS 1.3, and two more for older versions.
+# For each pair of hosts, the costliest run of connections that each open when the one before has done its work.
 _ACROSS_CONNECTIONS = f"""
+-- A connection's handshakes take a round trip for TCP, one more for TLS 1.3, and two more for older versions.
+-- Its `pause` is the time since the one before ended, which is negative if they overlap.
 WITH opened AS (
     SELECT c.*, rtt * CASE WHEN version IS NULL THEN 1 WHEN version = 'TLS 1.3' THEN 2 ELSE 3 END AS handshakes_s,
         started - lag(started + duration) OVER in_order AS pause

@@ -48,6 +48,7 @@ _ROUTINE_NAME = (
 
 # One row for each name that a client asked for, if it asked for enough names that end in the same two labels.
 _NAMES = rf"""
+-- A record type that has no name is given as its number. It is taken to have room for data, as TXT has.
 WITH lookups AS (
     SELECT *, lower(name) AS lowered,
         type IN ('TXT', 'NULL', 'MX', 'CNAME', 'SRV', 'ANY') OR type SIMILAR TO '\d+' AS has_data_type
@@ -55,8 +56,9 @@ WITH lookups AS (
 ),
 -- The names at whose addresses the client then connected to something other than DNS.
 connected AS (
-    SELECT DISTINCT client, lowered FROM (SELECT client, lowered, unnest(answers) AS address FROM lookups) a
-    SEMI JOIN (FROM connections WHERE server_port != 53) c ON c.client = a.client AND c.server = a.address
+    SELECT DISTINCT client, lowered FROM (SELECT client, lowered, unnest(answers) AS address FROM lookups) answer
+    SEMI JOIN (FROM connections WHERE server_port != 53) non_dns
+        ON non_dns.client = answer.client AND non_dns.server = answer.address
     -- The answers may be missing, as in a capture of one direction.
     UNION SELECT client, lower(server_name) FROM connections WHERE one_way AND server_name NOT NULL
 ),
@@ -72,8 +74,8 @@ names AS (
 ), clients_with_connections AS (
     SELECT DISTINCT client FROM connections WHERE server_port != 53 AND NOT one_way
 )
-SELECT n.*, r.client NOT NULL AS was_connected_to, suffix_clients, c.client NOT NULL AS client_has_connections
-FROM names n LEFT JOIN connected r ON r.client = n.client AND r.lowered = n.name
+SELECT n.*, connected.client NOT NULL AS was_connected_to, suffix_clients, c.client NOT NULL AS client_has_connections
+FROM names n LEFT JOIN connected ON connected.client = n.client AND connected.lowered = n.name
 JOIN suffixes USING (suffix)
 LEFT JOIN clients_with_connections c ON c.client = n.client
 -- A name with several different TXT answers counts once for each.
@@ -92,6 +94,7 @@ class _Name:
     has_data_type: bool
     """Whether it was asked for with a record type whose answer has room for data, such as TXT."""
     txt_answers: int
+    """How many different replies its TXT look-ups got. Only replies with a single record count."""
     was_connected_to: bool
     """The client connected to one of its addresses."""
     suffix: str
@@ -177,7 +180,7 @@ def _grade(domain: _Domain) -> Grade | None:
     """
     count = len(domain.names)
     has_encoded_names = count >= FEW and domain.is_encoded
-    if has_encoded_names and _is_too_long_for_a_cdn(domain):
+    if has_encoded_names and _cannot_be_a_cdn(domain):
         return Grade("high" if count >= MANY else "medium", "likely")
     # A CDN's names look random too, but clients connect to them, and many clients use them.
     if domain.is_connected_to or domain.is_popular:
@@ -193,7 +196,8 @@ def _grade(domain: _Domain) -> Grade | None:
     return None
 
 
-def _is_too_long_for_a_cdn(domain: _Domain) -> bool:
+def _cannot_be_a_cdn(domain: _Domain) -> bool:
+    """Return whether the names are very long, or else fairly long, asked for as data and seldom connected to."""
     if domain.mean_length >= _VERY_LONG_LENGTH:
         return True
     return domain.mean_length >= _MEDIUM_LENGTH and domain.uses_data_types and not domain.is_connected_to

@@ -170,7 +170,10 @@ def _add_tunnel_outcome(exchange: Exchange, metadata: _Metadata, response: bytes
 
 
 def _add_outcome(exchange: Exchange, metadata: _Metadata, *, has_response_file: bool) -> None:
-    """Record why the session has no response from the server, if it has none and no error is known yet."""
+    """Record any way in which the session fell short of a whole response from the server, unless an error is known.
+
+    It may have failed, been aborted, been saved without a response or before one came, or been answered by Fiddler.
+    """
     if exchange.error:
         return
     aborted_when = metadata.flags.get("x-aborted-when", "Done")

@@ -48,7 +48,7 @@ def dissect(index: PacketIndex, frame: int) -> Dissection:
     with _excerpt_for(index, frame) as excerpt:
         number = excerpt.local(frame)
         arguments = ["-r", str(excerpt.file), *index.arguments, "-c", str(number), "-Y", f"frame.number == {number}"]
-        is_whole_capture = isinstance(excerpt.frames, range)
+        is_whole_capture = isinstance(excerpt.frames, range)  # as `whole_capture` gives them
         if is_whole_capture:
             pdml, sources = _pdml_and_bytes(index, arguments)
             return Dissection(pdml, sources, renumbering={})
@@ -71,7 +71,7 @@ def _excerpt_for(index: PacketIndex, frame: int) -> Iterator[Excerpt]:
     if related is None:
         yield whole_capture(index)
         return
-    # The first frame and the one before give the relative times their values.
+    # tshark measures a frame's relative times from the capture's first frame and from the previous frame.
     with with_context(index, [1, frame - 1, frame, *related]) as excerpt:
         yield excerpt
 

@@ -13,7 +13,10 @@ def exists() -> bool:
 
 
 def listening_on(port: int) -> list["psutil.Process"]:
-    """Return the Charles that listens on this port or, if none is seen to, those whose ports may not be read."""
+    """Return the Charles process that listens on this port.
+
+    If none is found, return those whose sockets could not be inspected, since any of them may be the one.
+    """
     import psutil
 
     unreadable = []
