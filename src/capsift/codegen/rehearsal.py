@@ -78,7 +78,10 @@ def _normal_url(text: str) -> tuple[str, str, int, bytes]:
 
 
 def _is_recorded_body(body: Expression, scope: Scope, recorded: Exchange, is_document: bool) -> bool:
-    """Return whether the expression gives the recorded body, but for its escapes and the order of JSON keys."""
+    """Return whether the expression gives the recorded body, but for its escapes and the order of JSON keys.
+
+    `is_document` says that the request writes back a JSON document from an earlier response.
+    """
     result = result_of(body, scope)
     if not isinstance(result, str | bytes):
         return False

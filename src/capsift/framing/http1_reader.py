@@ -101,6 +101,7 @@ class MessageReader:
             return tail
         if not line:
             return None
+        # Lost bytes that belonged to the body before are already counted in `_next_offset`.
         is_late = self.stream.offset_of(start) > self._next_offset
         follows_loss = is_late and self.stream.lost_within(self.position, start) > 0
         raw = self._read_headers(line)
@@ -112,7 +113,7 @@ class MessageReader:
         return line or self._start_line.anywhere.search(data, self.position)
 
     def _start_of(self, line: re.Match[bytes] | None) -> int:
-        """Return the position at which the line starts, or else the end of the stream."""
+        """Return the position at which the line starts, or the end of the stream if no line was found."""
         if line:
             return line.start()
         return len(self.stream)

@@ -17,7 +17,7 @@ class Secrecy:
         return value in self._secrets or bool(KNOWN_FORMAT.fullmatch(value.encode()))
 
     def is_traceable(self, field: Field) -> bool:
-        """Return whether the value would not be in a response by chance."""
+        """Return whether the value is secret or distinctive, so that finding it in a response is no coincidence."""
         with_lost_plus = field.value.replace(" ", "+")  # a client may have failed to escape a token
         return self.is_secret(field.value) or self.is_secret(with_lost_plus) or is_distinctive(field.value)
 

@@ -184,9 +184,10 @@ class Catalog:
                 cache.remove(folder)
 
     def evict(self, *, by_size: bool) -> None:
-        """Drop the indexes that went unused for a week.
+        """Drop the indexes that went unused for a week, with their entries. The live session keeps its options.
 
-        With `by_size`, also drop the least recently used beyond `store_max_mb` and `store_max_captures`.
+        With `by_size`, also drop the least recently used beyond `store_max_mb` and `store_max_captures`. Of those,
+        a capture that has options keeps its entry.
         """
         total_bytes = 0
         expired = []
@@ -260,7 +261,8 @@ def _worth_keeping(newest_first: list[CatalogEntry]) -> list[CatalogEntry]:
     kept = []
     seen_sources = set()
     for entry in newest_first:
-        is_reachable = bool(entry.names) or entry.source not in seen_sources
+        is_newest_of_source = entry.source not in seen_sources  # a path leads only to this one
+        is_reachable = bool(entry.names) or is_newest_of_source
         seen_sources.add(entry.source)
         if is_reachable and _declares_secrets(entry.options) and not entry.is_download:
             kept.append(entry)
@@ -281,7 +283,7 @@ def _options_in(folder: Path) -> Options:
 def _make_room(folder: Path) -> None:
     """Remove a capture's folder, or only its indexes if it has options.
 
-    Without them, the next call on that capture would silently lack its keys, and show its declared secrets.
+    Without its options, the next call on that capture would silently lack its keys, and show its declared secrets.
     """
     if _options_in(folder) == Options():
         cache.remove(folder)

@@ -60,7 +60,7 @@ def _rejections(traffic: HttpContext, kind: str, noun: str, verdicts: list[Verdi
 
 
 def _failed_attempts(traffic: HttpContext, verdicts: list[Verdict]) -> Iterator[list[Verdict]]:
-    """Yield the failed attempts at each endpoint, with those of the clients that got through in the end apart."""
+    """Yield the failed attempts at each endpoint. Those of clients that later succeeded are a separate group."""
     failed = {traffic.by_index[verdict.request]: verdict for verdict in verdicts if verdict.has_failed}
 
     def was_accepted_later(row: RequestSummary) -> bool:

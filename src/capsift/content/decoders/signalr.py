@@ -101,7 +101,8 @@ class SignalRMessagePack(_Hub, MessagePack):
     @classmethod
     def read(cls, content: Content) -> Self | None:
         data = content.data
-        # Most messages are JSON, and the only JSON that may come first here is `{"protocol"`.
+        # Most messages are JSON, and the only JSON that may come first here is a handshake. This is a quick test
+        # for `{"protocol"`. The handshake's reply, `{}`, passes it too.
         is_other_json = data[1:2] == b'"' and data[2:3] != b"p"
         if is_other_json:
             return None
@@ -177,7 +178,9 @@ def _is_message(array: list[Any]) -> bool:
         return False
     if message_type == _CLOSE:
         return isinstance(values[0], str | None)
-    return "headers" not in members or isinstance(values[0], dict)
+    if "headers" in members:
+        return isinstance(values[0], dict)
+    return True
 
 
 def _as_object(array: list[Any]) -> dict[str, Any]:

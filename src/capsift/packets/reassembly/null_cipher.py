@@ -1,4 +1,7 @@
-"""Reads TLS that has a NULL cipher: each record holds its plaintext, followed by a MAC."""
+"""Reads TLS that has a NULL cipher: each record holds its plaintext, followed by a MAC.
+
+A `trailer` is the number of bytes that follow the plaintext in each record.
+"""
 
 import re
 import struct
@@ -9,7 +12,7 @@ from capsift.framing.half_stream import HalfStream, Range, Segment
 from capsift.packets.tcp_flags import FIN
 
 UNKNOWN_TRAILER = -1
-"""A *trailer* is the size of what follows a record's plaintext. This value means that no handshake names the cipher."""
+"""No handshake names the cipher, or its MAC is not a known one, so the trailer must be guessed from the records."""
 # In TLS 1.3, the record's inner content type stands between the plaintext and the MAC.
 _TLS13_TRAILERS = {"TLS_SHA256_SHA256": 33, "TLS_SHA384_SHA384": 49, "0xc0b4": 33, "0xc0b5": 49}
 _MAC_SIZES = {"NULL": 0, "MD5": 16, "SHA": 20, "SHA256": 32, "SHA384": 48}
@@ -100,9 +103,9 @@ def _likely_trailer(stream: HalfStream, records: list[tuple[int, int]]) -> int:
 
 
 def _trailer_after_text(record: bytes) -> int | None:
-    """Return the smallest usual trailer that leaves only text before it, or None. One after a line feed is preferred.
+    """Return the smallest known trailer that leaves only text before it, or None.
 
-    The text may seem to run on into the trailer, if the MAC starts with printable bytes.
+    One that leaves a line feed last is preferred: a MAC that starts with printable bytes makes the text seem longer.
     """
     text = _TEXT.match(record)
     text_size = text.end() if text else 0

@@ -181,7 +181,10 @@ def _may_be_token(field: Field) -> bool:
 
 
 def _verdicts(exchange: Exchange, values: set[str]) -> dict[str, bool]:
-    """Return, for each of the values that the response holds, whether it is given as a token and not as an id."""
+    """Return, for each of the values that the response holds, whether it is given as a token and not as an id.
+
+    A page or script decides on all the values: one that is in no field is a token only if it stands in quotes.
+    """
     verdicts = _verdicts_by_fields([node.field for node in walk(exchange, "response")], values)
     mime = exchange.response.mime
     if "html" in mime or "script" in mime:  # a script may hold it where the walk finds no field
