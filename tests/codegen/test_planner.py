@@ -422,6 +422,22 @@ def test_a_number_written_back_as_a_boolean_is_a_change(generate):
     assert not made["caveats"]
 
 
+def test_a_list_that_was_put_in_another_order_is_sent_in_that_order(generate):
+    read = {"id": "5", "a": "x", "b": "y", "columns": ["todo", "doing"]}
+    made = generate(api("/prefs", reply=read), api("/prefs", method="PUT", send={**read, "columns": ["doing", "todo"]}))
+    assert '["doing", "todo"]' in made["script"]
+    assert "otherwise" not in str(made["caveats"])
+
+
+@pytest.mark.parametrize(
+    "encode", [base64.urlsafe_b64encode, lambda raw: base64.b64encode(raw).rstrip(b"=")], ids=["url", "unpadded"]
+)
+def test_a_digest_keeps_its_alphabet_and_padding(generate, encode):
+    digest = encode(hashlib.sha256(b"test").digest()).decode()  # it has a + or a -
+    made = generate(api("/a", method="PUT", headers={"X-Content-Sha256": digest}, send="test"))
+    assert "padded" in made["script"] and not made["caveats"]
+
+
 def test_items_of_any_kind_are_removed_from_a_live_list(run):
     document = {"id": "5", "a": "x", "b": "y", "flags": [True, None, 7, "kept"]}
     played = run(api("/prefs", reply=document), api("/prefs", method="PUT", send={**document, "flags": ["kept"]}))

@@ -46,12 +46,3 @@ def _share_ipv6_prefix(one: Address, other: Address) -> bool:
     if one.version != 6 or other.version != 6:
         return False
     return one.packed[:_IPV6_PREFIX_BYTES] == other.packed[:_IPV6_PREFIX_BYTES]
-
-
-def without_port(host: str) -> str:
-    """Return the name or address in `host:port` or `[IPv6]:port`. Other text is returned as it is."""
-    if host.startswith("["):
-        return host[1:].partition("]")[0]
-    if host.count(":") == 1:
-        return host.partition(":")[0]
-    return host

@@ -135,6 +135,10 @@ class JsonBodies:
         if not id_key and any(isinstance(item, dict | list) for item in missing):
             self._notes.append("a list in its document is sent as recorded, since its items have no ids")
             return self.data(written, path)
+        read_ids = [_identity(item, id_key) for item in read]
+        if _is_reordered(read_ids, written_ids):
+            self._notes.append("a list in its document is sent as recorded, since its items were put in another order")
+            return self.data(written, path)
 
         kept = fresh
         for old in read:
@@ -146,8 +150,8 @@ class JsonBodies:
                 changed = self._changed(written[new_position], (*path, new_position), old, live)
                 kept = call("replaced", kept, live, changed)
 
-        read_ids = {_identity(item, id_key) for item in read}
-        return self._with_added_items(kept, written, path, is_old=[identity in read_ids for identity in written_ids])
+        old_ids = set(read_ids)
+        return self._with_added_items(kept, written, path, is_old=[identity in old_ids for identity in written_ids])
 
     def _with_added_items(self, kept: Expression, written: list[Any], path: JsonPath, is_old: list[bool]) -> Expression:
         """Return the live list `kept` with the items that were added. `is_old` tells which written items were read.
@@ -207,6 +211,14 @@ def _is_same(one: Any, other: Any) -> bool:
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(_is_same, one, other))
     return one == other and isinstance(one, bool) == isinstance(other, bool)
+
+
+def _is_reordered(read_ids: list[str], written_ids: list[str]) -> bool:
+    """Return whether the items that both lists have stand in another order."""
+    common = set(read_ids) & set(written_ids)
+    read_order = [identity for identity in dict.fromkeys(read_ids) if identity in common]
+    written_order = [identity for identity in dict.fromkeys(written_ids) if identity in common]
+    return read_order != written_order
 
 
 def _identity(item: Any, id_key: str) -> str:

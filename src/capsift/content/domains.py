@@ -1,4 +1,4 @@
-"""Tells which site a host belongs to, and whether it is this machine."""
+"""Tells which site a host belongs to and whether it is this machine, and separates it from its port."""
 
 import ipaddress
 from functools import cache, lru_cache
@@ -34,3 +34,12 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost" or host.endswith(".localhost")
+
+
+def without_port(host: str) -> str:
+    """Return the name or address in `host:port` or `[IPv6]:port`. Other text is returned as it is."""
+    if host.startswith("["):
+        return host[1:].partition("]")[0]
+    if host.count(":") == 1:
+        return host.partition(":")[0]
+    return host

@@ -112,13 +112,12 @@ def stems(text: str) -> set[str]:
 
 
 def _stem(word: str) -> str:
-    """Return one form for a noun and its plural. It need not be a word: `movie` and `movies` both give `movy`.
-
-    Of the plurals that add `es`, only those in `sses` are known: `branch` and `branches` stay apart.
-    """
+    """Return one form for a noun and its plural. It need not be a word: `movie` and `movies` both give `movy`."""
     stem = word.removesuffix("s")
     if stem.endswith("ie"):
         return stem.removesuffix("ie") + "y"
-    if stem.endswith("sse"):  # `addresses`, whose singular has lost its last `s` too
+    if stem.endswith(("sse", "use")):  # `addresses` and `statuses`, whose singulars have lost their last `s` too
         return stem.removesuffix("se")
+    if stem.endswith(("che", "she", "xe")):  # `branches`; and both `cache` and `caches`
+        return stem.removesuffix("e")
     return stem

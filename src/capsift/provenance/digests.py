@@ -33,7 +33,7 @@ class Preimage(NamedTuple):
     field: Field
     algorithm: str
     encoding: str
-    """How the digest is written, as a script's `digest` names it: `hex`, `HEX`, `base64` or `base64url`."""
+    """How the digest is written, as a script's `digest` names it: `hex`, `HEX`, or a result of `_base64_variant`."""
 
 
 class _Digest(NamedTuple):
@@ -78,7 +78,14 @@ def _readings(text: str) -> Iterator[_Digest]:
         yield _Digest(bytes.fromhex(text), "hex" if text == text.lower() else "HEX")
     data = from_base64(text)
     if data:
-        yield _Digest(data, "base64" if text.endswith("=") else "base64url")
+        yield _Digest(data, _base64_variant(text))
+
+
+def _base64_variant(text: str) -> str:
+    """Name the alphabet and the padding. Where no character shows the alphabet, it is the usual one for the padding."""
+    if text.endswith("="):
+        return "base64url_padded" if "-" in text or "_" in text else "base64"
+    return "base64_unpadded" if "+" in text or "/" in text else "base64url"
 
 
 def _parse_digest(value: str) -> _Digest | None:

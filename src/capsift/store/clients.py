@@ -6,6 +6,7 @@ from functools import cached_property
 from ipaddress import ip_address
 from typing import NamedTuple
 
+from capsift.content.domains import without_port
 from capsift.model import Exchange
 
 from .proxied_requests import ProxiedRequests
@@ -66,13 +67,7 @@ def _sender(exchange: Exchange) -> Client:
     if not forwarded_for:
         return Client(exchange.client_host)
     origin = forwarded_for.partition(",")[0].strip()  # each further proxy appends an address
-    return Client(_without_port(origin), proxies=1)
-
-
-def _without_port(address: str) -> str:
-    """Remove the port that some proxies add: `10.0.0.1:5000` gives `10.0.0.1`, and `[::1]:5000` gives `[::1]`."""
-    has_port = address.count(":") == 1 or "]:" in address
-    return address.rpartition(":")[0] if has_port else address
+    return Client(without_port(origin), proxies=1)  # some proxies add the port
 
 
 def _machines_with_several_addresses(exchanges: list[Exchange], senders: dict[int, Client]) -> dict[Client, Client]:

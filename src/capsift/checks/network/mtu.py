@@ -178,7 +178,7 @@ def _black_hole_finding(packets: NetworkContext, row: _BlackHole, report: _TooBi
     if report:
         confidence: Confidence = "confirmed"
         mtu = report.mtu
-        summary += f" {report.router} reported an MTU of {mtu}, which the sender did not heed."
+        summary += f" {report.router} reported an MTU of {mtu or 'unstated size'}, which the sender did not heed."
     else:
         confidence = "likely"
         mtu = None

@@ -382,7 +382,14 @@ function crc32(value) {
 function digest(value, algorithm, encoding) {
   const hex = algorithm === "crc32" ? crc32(value) : hexDigest(algorithm, value);
   const raw = fromHex(hex);
-  const byEncoding = { hex, HEX: hex.toUpperCase(), base64: toBase64(raw), base64url: unpadded(toBase64Url(raw)) };
+  const byEncoding = {
+    hex,
+    HEX: hex.toUpperCase(),
+    base64: toBase64(raw),
+    base64_unpadded: unpadded(toBase64(raw)),
+    base64url: unpadded(toBase64Url(raw)),
+    base64url_padded: toBase64Url(raw),
+  };
   return byEncoding[encoding];
 }
 

@@ -242,7 +242,9 @@ def digest(value: str | bytes, algorithm: str, encoding: str) -> str:
         "hex": raw.hex(),
         "HEX": raw.hex().upper(),
         "base64": base64.b64encode(raw).decode(),
+        "base64_unpadded": base64.b64encode(raw).decode().rstrip("="),
         "base64url": base64.urlsafe_b64encode(raw).decode().rstrip("="),
+        "base64url_padded": base64.urlsafe_b64encode(raw).decode(),
     }
     return by_encoding[encoding]
 

@@ -87,9 +87,10 @@ def _children(parent: _Located) -> list[_Located]:
     children = []
     label_for_next = parent.label
     for child in parent.element:
-        label = label_for_next if child.tag in _UNNAMED_VALUE_TAGS else ""
-        children.append(_Located(child, f"{parent.path}/{_local_name(child.tag)}", parent.depth + 1, label))
-        if child.tag in _LABEL_TAGS:
+        tag = _local_name(child.tag)
+        label = label_for_next if tag in _UNNAMED_VALUE_TAGS else ""
+        children.append(_Located(child, f"{parent.path}/{tag}", parent.depth + 1, label))
+        if tag in _LABEL_TAGS:
             label_for_next = child.text or ""
         else:
             label_for_next = ""
