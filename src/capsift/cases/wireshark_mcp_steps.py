@@ -36,7 +36,8 @@ _SERVERS_BY_VOLUME = (
     "SELECT server, any_value(server_name) AS name, count(*) AS connections, sum(bytes) AS bytes FROM connections "
     "GROUP BY 1 ORDER BY bytes DESC"
 )
-# Each connection with the last look-up of its server before it, and with its TLS names.
+# Each connection (c) with its client's last earlier look-up of the server (d), and with its TLS names (t).
+# A connection without such a look-up is left out.
 _LOOK_UP_TO_CERTIFICATE = (
     "SELECT strftime(make_timestamp((started * 1e6)::BIGINT), '%Y-%m-%d %H:%M:%S') AS time, first_frame AS frame, "
     "c.client, d.name AS looked_up, c.server, c.server_port, sni, cert_subject FROM connections c "

@@ -117,7 +117,8 @@ class BodyPlanner:
     def _patched(self, decoded: Decoder) -> Expression:
         """Return the body with each input replaced where its bytes stand.
 
-        This serves for a binary body, and for a format that may hold lengths.
+        This serves for a body that is not UTF-8 text, and for a format that may hold lengths. What the user typed
+        stays as recorded.
         """
         data = self._content.data
         fields: dict[bytes, Field] = {}
@@ -139,7 +140,7 @@ class BodyPlanner:
                 parts.append(self._templates.value(fields[stretch]))
             else:
                 parts.append(self._variables.literal(stretch))
-        if len(parts) == 1:
+        if len(parts) == 1:  # no match: each input is a number that occurs only within a longer one
             return joined(parts)
         return call("as_bytes", *parts)
 

@@ -61,7 +61,7 @@ def read(body: bytes) -> Reading:
         return _NOTHING
     if not body.lstrip().startswith(b"{"):
         return Reading(_xml_rpc_fault(body)) if b"<fault>" in body else _NOTHING
-    # This spares parsing most replies: they have an inner object, and neither `error`, `Error` nor `false`.
+    # An inner object is taken for data, unless `error`, `Error` or `false` occurs. This spares parsing most replies.
     has_inner_object = body.count(b'{"') > 1
     if has_inner_object and b"rror" not in body and b"false" not in body:
         return _NOTHING
@@ -149,7 +149,10 @@ def _common_error(envelope: Envelope) -> str:
 
 
 def _reports_failure(name: str, value: Any, members: PlainMembers) -> bool:
-    """Return whether one well-known member, among all the `members` of its envelope, says that the call failed."""
+    """Return whether one well-known member, among all the `members` of its envelope, says that the call failed.
+
+    A success flag and JSON-RPC's `error` count in any envelope. Other statuses and errors do not count in a record.
+    """
     if name in _SUCCESS_FLAGS:
         return value is False
     if name == "error" and _is_json_rpc(members):
@@ -258,25 +261,30 @@ class ApiSuccessCodes:
 
 
 def by_kind_of_data(replies: Iterable[Envelope]) -> Iterator[tuple[str, Envelope]]:
-    """Yield one endpoint's replies with data, each with a name for the operation that it seems to answer.
+    """Yield one endpoint's replies with data, each with a label for its kind, such as `kind 0`.
 
-    Two replies answer different operations if each has a key that the other lacks.
+    Two replies are of different kinds, and seem to answer different operations, if each has a key that the other lacks.
     """
     kinds: list[set[str]] = []
     for envelope in filter(_has_data, replies):
         keys = key_paths(envelope, _DEPTH_OF_KIND)
-        alike = [kind for kind in kinds if kind <= keys or keys <= kind]
-        if not alike:
-            kinds.append(keys)
-        yield f"kind {kinds.index(alike[0] if alike else keys)}", envelope
+        kind = next((known for known in kinds if known <= keys or keys <= known), None)
+        if kind is None:
+            kind = keys
+            kinds.append(kind)
+        yield f"kind {kinds.index(kind)}", envelope
 
 
 class ResultInWords:
     """Learns whether an API answers `"result": "success"`, and so puts the reason for a failure in that member."""
 
     def __init__(self, replies: Iterable[Envelope]) -> None:
-        """`replies` are responses of one host with a successful status."""
+        """`replies` are responses of one host with a successful status.
+
+        Several must say success in `result`, and none that has data may say anything else there.
+        """
         self._data_names: set[str] = set()
+        """The members that hold the data of a success."""
         success_count = 0
         for envelope in replies:
             if envelope.get("result") in ("success", "ok", "OK"):
@@ -288,7 +296,7 @@ class ResultInWords:
         self.is_known = success_count >= _MIN_REPLIES_WITH_RESULT
 
     def error_in(self, notice: Envelope) -> str:
-        """Return the notice's result if that is a text, and the place for the data is empty. Else an empty string."""
+        """Return the notice's result if that is prose and a member for data is empty. Else an empty string."""
         result = notice.get("result")
         has_empty_data = any(name in notice and not notice[name] for name in self._data_names)
         if self.is_known and has_empty_data and isinstance(result, str) and _is_prose(result):

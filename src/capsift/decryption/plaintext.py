@@ -195,7 +195,7 @@ def _decompressed(data: bytes, limit: int) -> Plaintext | None:
 
 def _inflated(data: bytes, limit: int) -> Plaintext | None:
     """Return the text in a raw deflate stream. That has no checksum, so it must end exactly where the data does."""
-    if text_of(data) is not None:
+    if text_of(data) is not None:  # what is text already was not compressed
         return None
     inflater = zlib.decompressobj(-zlib.MAX_WBITS)
     try:
@@ -244,7 +244,10 @@ def _is_text_after_first_block(output: bytes) -> bool:
 
 
 def _in_binary_format(output: bytes, mode: str) -> Plaintext | None:
-    """Return a plain text that is a file, or in a format that a decoder reads."""
+    """Return a plain text that is a known kind of file, or in a format such as protobuf that only its decoder reads.
+
+    Unless the mode is CTR, it must also have PKCS#7 padding.
+    """
     data = _without_pkcs7(output)
     padding = len(output) - len(data)
     if mode != "ctr" and not padding:

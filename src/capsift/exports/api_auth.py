@@ -33,14 +33,17 @@ class AuthEvidence:
             self._hidden_form_values.update(_HIDDEN_INPUT.findall(Content.of(exchange.response).text))
 
     def is_csrf_token(self, name: str, value: str) -> bool:
-        """Return whether a header or query parameter is named as a CSRF token, or repeats a form's hidden field."""
+        """Return whether a header or query parameter is named as a CSRF token, or repeats a form's hidden field.
+
+        `authorization` is a credential even if a form held its value.
+        """
         return _has_csrf_name(name) or (name != "authorization" and value in self._hidden_form_values)
 
     def session_cookies(self, exchange: Exchange) -> list[str]:
         """Return the names of the request's cookies that hold its session.
 
         These are the ones named so, and the HttpOnly ones that a write such as the login has set. If there are none,
-        a cookie that is either HttpOnly or set by a write will do.
+        the HttpOnly cookies will do, and failing those, the ones that a write has set.
         """
         certain = []
         http_only = []

@@ -1,4 +1,4 @@
-"""The interception rules of both proxies. Those that Charles has too behave as its tools do."""
+"""The interception rules of both proxies. A rule that matches one of Charles' tools behaves as that tool does."""
 
 from enum import IntEnum
 from typing import Literal
@@ -82,7 +82,7 @@ class Recording(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class RuleType(IntEnum):
-    """What a rewrite rule changes. The numbers are those in Charles' XML, which has no JSON."""
+    """What a rewrite rule changes. The numbers are those in Charles' XML, except for `JSON`, which Charles lacks."""
 
     ADD_HEADER = 1
     REMOVE_HEADER = 2

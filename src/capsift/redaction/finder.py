@@ -151,7 +151,7 @@ def _case_variants(secret: bytes, is_token: bool) -> list[bytes]:
     if len(secret) > _LONGEST_HOST_LABEL:
         return []
     if is_token and len(secret) >= _SURELY_RANDOM_LENGTH and _UNBROKEN_TOKEN.fullmatch(secret):
-        return []  # its entropy hides it in any case
+        return []  # it is hidden for its entropy, whether in upper or lower case
     return [secret.lower(), secret.upper()]
 
 
@@ -163,7 +163,10 @@ def _is_distinctive(secret: bytes) -> bool:
 
 
 def _counts_as_occurrence(view: View, start: int, end: int) -> bool:
-    """Return whether the match is the secret. A short one, a word or a number counts only if it stands alone."""
+    """Return whether the match is the secret. One that is not distinctive counts only if it stands alone.
+
+    A word such as `password` never counts where it is a field's name.
+    """
     data = view.data
     match = data[start:end]
     is_word_for_a_secret = match.isalpha() and suspicion_of(match.decode())

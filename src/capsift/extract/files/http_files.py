@@ -16,7 +16,7 @@ from .extractors import FILE_EXTRACTORS
 from .transfer import CARVED, Transfer, TransferredFile
 
 _ARGUMENT_TYPES = ("json", "urlencoded", "grpc", "protobuf", "graphql", "text/plain", "text/xml")
-"""In a request, a body whose media type has one of these words holds the arguments of a call, and is not a file."""
+"""A request body whose media type has one of these words holds the arguments of a call. Only in a PUT is it a file."""
 _PARTIAL_CONTENT = 206
 # A Content-Disposition's `; filename="a.pdf"`, but not its `filename*=`.
 _PLAIN_FILE_NAME = re.compile(r';\s*filename=(?:"(?:[^"\\]|\\.)*"|[^;]*)')

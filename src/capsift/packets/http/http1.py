@@ -72,7 +72,11 @@ class _PendingRequests:
         return self._waiting.popleft()
 
     def take_for(self, response: PlacedMessage) -> PlacedMessage | None:
-        """Remove and return the request that the response answers. None if that was not captured."""
+        """Remove and return the request that the response answers. None if that was not captured.
+
+        A server may answer early. So a request that was sent after the response is ruled out only if an earlier
+        request may have been lost.
+        """
         request = self.peek()
         if not request:
             return None

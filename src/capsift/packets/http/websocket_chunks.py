@@ -22,7 +22,8 @@ class WebSocketChunk(NamedTuple):
 def websocket_chunks(transaction: Transaction, side: Side, max_message_bytes: int) -> Iterator[WebSocketChunk]:
     """Yield the chunks that one side sent.
 
-    Everything after lost or damaged bytes is one last chunk without messages.
+    Everything after lost or damaged bytes is one last chunk without messages. If the stream merely ends within a
+    message, the packets after the last whole message are in no chunk.
     """
     raw = transaction.message(side)
     if not raw or not raw.content or not transaction.response:

@@ -27,7 +27,10 @@ def indicators_for_rules(case: Case) -> list[GradedIndicator]:
 
 
 def _is_reliable(case: Case, entry: Observation) -> bool:
-    """A rule may block traffic, and an unconfirmed finding that is only `possible` is often a harmless program."""
+    """Return whether the finding is more than `possible`, or was confirmed on review.
+
+    A rule may block traffic, and what is only possible is often a harmless program.
+    """
     return case.confidence(entry) != "possible" or case.status(entry) == "confirmed"
 
 
