@@ -38,3 +38,10 @@ def test_regressions_are_named_and_gate_a_build(capsift, tmp_path):
     assert found["shape_changed"].endswith('changed: removed "name"; retyped "id".')
     assert command("diff-captures", before, after, "--fail-on", "high", "--limit", 1, "--offset", 3).returncode == 3
     assert command("diff-captures", before, before, "--fail-on", "info").returncode == 0
+
+
+def test_a_list_that_becomes_an_object_is_only_retyped(capsift, tmp_path):
+    before = write_har(tmp_path, entry(f"{API}/post", reply={"tags": ["a"]}), name="before.har")
+    after = write_har(tmp_path, entry(f"{API}/post", reply={"tags": {"items": ["a"]}}))
+    (finding,) = capsift.diff_captures(before, after)["findings"]
+    assert finding["summary"].endswith('changed: retyped "tags".')

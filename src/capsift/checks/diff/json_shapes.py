@@ -102,7 +102,7 @@ def _missing_keys(expected: Shape, actual: Shape) -> list[JsonPath]:
     """Return the keys of `expected` that `actual` lacks although it has the object that should hold them."""
     missing = []
     for path in reversed(expected):  # a shape lists its paths in reverse document order
-        is_fixed_key = bool(path) and path[-1] != _ANY_ID
+        is_fixed_key = bool(path) and isinstance(path[-1], str) and path[-1] != _ANY_ID  # no list index, no id
         if not is_fixed_key or path in actual:
             continue
         parent_types = actual.get(path[:-1], set())
