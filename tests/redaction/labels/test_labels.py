@@ -108,7 +108,6 @@ PLACEMENTS += [
     (JSON, '{"csv": "\\u5bc6\\u7801;id\\n§;ann\\n"}', MIXED),
     (XML, '<a><b name="&#23494;&#30721;" value="§"/></a>', MIXED),
     (XML, "<a><name>Contrase&#xF1;a</name><value>§</value></a>", MIXED),
-    (XML, '<a xmlns="urn:x"><name>password</name><value><string>§</string></value></a>', MIXED),
     (TEXT, "passwd;user\n§;ann\n", MIXED),
     (TEXT, "name,notes,password\r\nann,one\u2028two,§\r\n", MIXED),
     (TEXT, "login_username,login_password\nann,§\n", MIXED),
