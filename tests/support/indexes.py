@@ -4,7 +4,7 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
-from capsift.packets.index import tables
+from capsift.packets.index import table_builder
 from capsift.packets.index.tshark_fields import DETAIL_FIELDS
 from capsift.sources import resolver
 from tests.support.files import CORPUS, EXAMPLES
@@ -39,7 +39,7 @@ def frames_of(index, tcp_stream):
 
 
 def all_tables(capsift, name):
-    found = {table: f"FROM {table}" for table in (*tables.PUBLIC, "expert_errors")}
+    found = {table: f"FROM {table}" for table in (*table_builder.PUBLIC, "expert_errors")}
     fields = ", ".join(f'"{field}"' for field in DETAIL_FIELDS)
     found["details"] = f"SELECT frame, {fields} FROM details ORDER BY frame"
     with index_of(capsift, name) as index:

@@ -16,7 +16,7 @@ from .decoders import DECODERS
 from .decoders.compressed import coding_of
 from .decoders.streamed_answer import NewPieces
 from .text import looks_like_text
-from .websocket_message_editor import MessageEditor
+from .websocket_piece_editor import MessageEditor
 
 # A sign of streamed text: a key of one of the known APIs, a string that starts or ends with a space, or a Japanese or
 # Chinese character, in UTF-8 or escaped.

@@ -14,7 +14,7 @@ from capsift.model import Exchange, Message
 from capsift.provenance.request_inputs import is_automatic
 from capsift.redaction.redactor import PLACEHOLDER, Redactor
 from capsift.redaction.secret_names import suspicion_of
-from capsift.store.endpoints import path_template
+from capsift.store.endpoint_names import path_template
 from capsift.store.operations import Operation, Operations
 from capsift.store.resource_classes import classify
 

@@ -10,7 +10,7 @@ from capsift.content.answers.answer import Run
 from capsift.content.websocket_streamed_text import SocketStream
 from capsift.redaction.finder import SecretFinder
 from capsift.redaction.pseudonyms import CannotClean
-from capsift.redaction.split_secrets import remnants_at_ends
+from capsift.redaction.streamed_secrets import remnants_at_ends
 
 
 class _CutSecret(NamedTuple):

@@ -11,7 +11,7 @@ from capsift.content.content_encoding import unpack
 from capsift.framing.bodies import body_of, codings_of
 from capsift.framing.half_stream import HalfStream, Segment
 from capsift.framing.http1_reader import MessageReader, PlacedMessage, StartLine
-from capsift.framing.transaction import RawMessage
+from capsift.framing.http_transaction import RawMessage
 from capsift.model import Body, BodyState, Exchange, Message
 
 from .read_context import ReadContext

@@ -4,7 +4,7 @@ from capsift.content.content_encoding import unpack
 from capsift.model import Body, BodyState
 
 from .half_stream import Range
-from .transaction import RawMessage
+from .http_transaction import RawMessage
 
 _NOT_COMPRESSION = ("", "chunked", "identity")
 

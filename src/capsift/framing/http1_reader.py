@@ -11,7 +11,7 @@ from capsift.content.text import to_text
 from capsift.model import Headers
 
 from .half_stream import HalfStream
-from .transaction import RawMessage
+from .http_transaction import RawMessage
 
 _METHODS = rb"GET|HEAD|POST|PUT|DELETE|CONNECT|OPTIONS|TRACE|PATCH|PROPFIND|PROPPATCH|MKCOL|COPY|MOVE|LOCK|REPORT"
 _AFTER_METHOD = rb" +(?P<target>[^\x00\r\n]{1,65536}?) +HTTP/(?P<version>1\.[01]) *\r?\n"

@@ -17,7 +17,7 @@ from capsift.store.filters import RequestFilter, matching_indexes
 from capsift.store.operations import operations_of
 
 from .capture_base import CaptureBase
-from .ciphertexts import hide_ciphertexts
+from .ciphertext_masking import hide_ciphertexts
 
 _OPENAPI = "openapi"
 _CHARLES_FORMATS = ("chlz", "chls", "xml", "trace")

@@ -10,13 +10,13 @@ from capsift.extract.credentials.connection_logins import secret_ranges
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.reassembly.connections import Transport
 from capsift.packets.views.byte_dialogue import byte_rows, layers_for
-from capsift.packets.views.capture_redaction import CaptureRedaction
-from capsift.packets.views.dialogue import Dialogue
+from capsift.packets.views.dialogue_model import Dialogue
 from capsift.packets.views.dissection import dissect
 from capsift.packets.views.field_listing import FieldListing, PacketQuery, PacketRow
 from capsift.packets.views.http_dialogue import http_rows
 from capsift.packets.views.packet_list_cells import SUMMARY_FIELDS, columns_for
 from capsift.packets.views.packet_tree import PacketTree
+from capsift.packets.views.redaction_factory import CaptureRedaction
 from capsift.packets.views.search_pattern import Mode, compile_search
 from capsift.redaction.truncated_secrets import Remnants
 

@@ -10,7 +10,7 @@ from capsift import output_files, paths
 from capsift.codegen.script import Language, Script
 from capsift.content.cookies import domain_matches
 from capsift.errors import InvalidParameter, NotFound
-from capsift.provenance import sent_secrets, trace
+from capsift.provenance import request_secrets, trace
 from capsift.provenance.cookie_lives import Cookie, cookie_lives
 from capsift.provenance.request_chain import MAX_CHAIN, Chain, build_chain
 from capsift.provenance.search_target import MIN_LENGTH
@@ -90,7 +90,7 @@ class ProvenanceMethods(CaptureBase):
         `all_tokens` adds those that were issued and never sent, and random-looking values in queries.
         """
         self._note_stripped_headers()
-        secrets = sent_secrets.find_secrets(self.source, include_queries=all_tokens)
+        secrets = request_secrets.find_secrets(self.source, include_queries=all_tokens)
         self.workspace.redactor.add_secrets(secrets.by_appearance)
         if all_tokens:
             values = secrets.sent + secrets.never_sent
@@ -156,7 +156,7 @@ class ProvenanceMethods(CaptureBase):
             return build_chain(source, index, second_source, include, exclude, max_requests)
 
         if self.source.entry.options.decrypt:
-            from .keyless_scripts import script_without_keys
+            from .encrypted_request_scripts import script_without_keys
 
             script = script_without_keys(self.source, second, chain_in, language, self.workspace.redactor)
         else:
@@ -197,10 +197,10 @@ class ProvenanceMethods(CaptureBase):
 
     def _header_values(self, header: str, index: int | None) -> list[str]:
         if index is None:
-            values = sent_secrets.header_values(self.source, header)
+            values = request_secrets.header_values(self.source, header)
             searched = "No message"
         else:
-            values = sent_secrets.header_values(self.source, header, [index])
+            values = request_secrets.header_values(self.source, header, [index])
             searched = f"Neither side of request {index}"
         if not values:
             raise NotFound(f"{searched} has the header {header}. token_map lists the secrets that travel.")
@@ -209,4 +209,4 @@ class ProvenanceMethods(CaptureBase):
 
 def _token(traced: TracedValue) -> Token:
     fields = [occurrence.field for occurrence in traced.occurrences]
-    return Token(traced.value, sent_secrets.kind_of(traced.value, fields), traced)
+    return Token(traced.value, request_secrets.kind_of(traced.value, fields), traced)

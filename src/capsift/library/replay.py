@@ -15,7 +15,7 @@ from capsift.net.redirect_cookies import KnownScopes
 from capsift.net.replay import replay
 from capsift.net.replay_overrides import Overrides, changed_request
 from capsift.net.sender import Sender
-from capsift.provenance import sent_secrets
+from capsift.provenance import request_secrets
 from capsift.provenance.cookie_lives import scopes_of_sent_cookies
 from capsift.proxy.backends import proxy_for
 from capsift.redaction.collector import SecretCollector
@@ -196,7 +196,7 @@ def _resolve_for(capture: CaptureBase, server: Url, value: Any) -> Any:
         return value
     for match in HANDLE.finditer(value):
         secret = capture.workspace.resolve(match[0])
-        if not sent_secrets.is_known_to(capture.source, secret, server):
+        if not request_secrets.is_known_to(capture.source, secret, server):
             masked_id = match[1] or match[2]  # from a whole placeholder, or from @id
             raise PermissionDenied(
                 f"The capture never shows {server.address} receiving or issuing the secret {masked_id}, "

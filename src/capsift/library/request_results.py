@@ -19,7 +19,7 @@ from capsift.formats import proto_schema
 from capsift.model import Change, EncryptedPlace, Exchange, Side, WebSocketMessage
 from capsift.redaction.secret import Secret
 from capsift.redaction.secret_fields import secret_fields
-from capsift.redaction.split_secrets import streamed_answer_in
+from capsift.redaction.streamed_secrets import streamed_answer_in
 from capsift.sources.live.source import LIVE
 from capsift.sources.source import Source
 from capsift.store import lookups

@@ -9,7 +9,7 @@ from capsift.packets import geoip
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.query_runner import ResultSet
 from capsift.packets.statistics import Layer, PacketStatistics, PacketTotals
-from capsift.packets.stream_progress import StreamDirection
+from capsift.packets.tcp_sequence_timeline import StreamDirection
 from capsift.redaction.reply_types import OwnText
 from capsift.store import statistics as request_statistics
 from capsift.store.filters import RequestFilter, matching_indexes

@@ -13,8 +13,8 @@ from capsift.settings import MB
 
 from .redirect_cookies import KnownScopes, RedirectCookies
 from .replay_overrides import unsent_exchange
+from .response_trailers import TrailerReader
 from .sender import MAX_REDIRECTS, Sender, normalized
-from .trailers import TrailerReader
 
 MAX_RESPONSE_MB = 32
 _MAX_WITH_FRAMING_MB = 2 * MAX_RESPONSE_MB

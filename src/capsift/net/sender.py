@@ -16,7 +16,7 @@ from capsift.settings import Settings
 from capsift.version import __version__
 
 from . import address_policy
-from .trailers import TrailerReader
+from .response_trailers import TrailerReader
 
 if TYPE_CHECKING:
     import ssl

@@ -16,8 +16,8 @@ from .index import protocol_layers
 from .index.database import parquet
 from .index.packet_index import PacketIndex
 from .index.query_runner import QueryRunner, ResultSet
-from .stream_progress import StreamProgress, stream_progress
 from .tcp_flags import ACK, FIN, OPENS_OR_CLOSES, RST, SYN
+from .tcp_sequence_timeline import StreamProgress, stream_progress
 
 Layer = Literal["link", "ip", "tcp", "udp", "sctp"]
 

@@ -20,7 +20,7 @@ from .second_recording import SecondRecording
 from .secrecy import Secrecy
 from .short_id_origins import IdentifierFinder
 from .signatures import is_signature
-from .typed_values import first_sender, is_typed, may_be_typed
+from .user_entered_values import first_sender, is_typed, may_be_typed
 from .value_sources import Input, ValueSource
 
 _MIN_NAME_LENGTH = 3

@@ -19,7 +19,7 @@ from .request_inputs import CACHE_VALIDATORS, FIELD_NAME, embedded_tokens, input
 from .second_recording import SecondRecording
 from .signatures import is_signature
 from .source_judge import Judge
-from .typed_values import LONGEST_TYPED
+from .user_entered_values import LONGEST_TYPED
 from .value_sources import Input, ValueSource
 from .written_back_json import document_behind
 

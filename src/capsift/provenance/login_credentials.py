@@ -13,7 +13,7 @@ from .producing_responses import ProducerFinder
 from .request_context import RequestContext
 from .request_inputs import is_in_body
 from .secrecy import Secrecy
-from .typed_values import first_sender
+from .user_entered_values import first_sender
 from .value_sources import ValueSource
 
 # Such as `user_name`, `login[user]`, `e-mail` and `phone_number`.

@@ -19,8 +19,8 @@ from .batch_scan import matching_keys
 from .evidence.html_forms import FoundForm, forms_in
 from .evidence.judge import Findings, History, Judge
 from .evidence.user_listed_fields import SensitiveFields
-from .foreign_signs import has_foreign_sign
 from .lazy_regexes import bytes_pattern
+from .non_ascii_name_prefilter import has_foreign_sign
 from .prefilter import MAY_HOLD_SECRET, page_has_real_sign
 from .secret import Secret
 from .secret_fields import SUBPROTOCOL_HEADER, secret_fields, secret_fields_in

@@ -5,9 +5,9 @@ from urllib.parse import unquote
 
 from capsift.content.field import DOCUMENT_KINDS, Field
 
-from .encoded_text import encodes_a_name
-from .field_paths import json_path_of, keys_in
+from .harmless_base64 import encodes_a_name
 from .harmless_captions import is_caption, is_worded
+from .json_paths import json_path_of, keys_in
 from .lazy_regexes import regex
 from .secret_names import (
     SECOND_HALVES_OF_A_NAME,

@@ -11,7 +11,7 @@ from capsift.codecs.views import View
 from .chance_matches import Occurrence, WeakSecret, is_weak
 from .checked_numbers import card_spellings, checked_number_spans
 from .cut_off_tokens import PREFIX_LENGTH, TokensWithOnePrefix, is_random_token
-from .encoded_text import encoded_phrase_or_path
+from .harmless_base64 import encoded_phrase_or_path
 from .harmless_tokens import is_harmless
 from .lazy_regexes import regex
 from .secret import Secret

@@ -5,7 +5,7 @@
 
 from capsift.content.field import Field
 
-from .field_paths import ends_in_index, json_path_of, keys_in
+from .json_paths import ends_in_index, json_path_of, keys_in
 from .lazy_regexes import regex
 from .secret_names import speaks_of_secret, words_of
 from .value_shapes import is_prose

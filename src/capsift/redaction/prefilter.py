@@ -8,7 +8,6 @@ from typing import Any
 from capsift.content.json_slices import GROUP_OF_TEXT
 
 from .evidence.html_forms import FORM_SIGN
-from .foreign_signs import has_foreign_sign
 from .labels import (
     adjacent_strings,
     assignments,
@@ -16,17 +15,18 @@ from .labels import (
     base64_logins,
     command_lines,
     csv_columns,
-    declared_secrets,
     env_variables,
+    json_secret_flags,
     markup,
     name_value_pairs,
     redis,
     sentences,
-    sql,
+    sql_passwords,
     url_logins,
 )
 from .labels.label import OPAQUE, QUOTE, SPACE
 from .lazy_regexes import bytes_pattern, regex
+from .non_ascii_name_prefilter import has_foreign_sign
 from .secret_names import (
     LOOSE_AMBIGUOUS_PATTERN,
     LOOSE_TELLING_PATTERN,
@@ -87,19 +87,19 @@ _SIGNS = [
     *auth_schemes.SIGNS,
     *adjacent_strings.SIGNS,
     *command_lines.SIGNS,
-    *declared_secrets.SIGNS,
+    *json_secret_flags.SIGNS,
     *env_variables.SIGNS,
     *sentences.SIGNS,
     *csv_columns.SIGNS,
     *markup.SIGNS,
     *name_value_pairs.SIGNS,
     *redis.SIGNS,
-    *sql.SIGNS,
+    *sql_passwords.SIGNS,
     *url_logins.SIGNS,
 ]
 
 MAY_HOLD_SECRET = bytes_pattern("|".join(_SIGNS))
-"""Matches all text in which a secret could be found by its name or label, other than by one of the `foreign_signs`."""
+"""Matches all text in which a name or label could reveal a secret, except what `non_ascii_name_prefilter` finds."""
 
 # Signs that a page has by chance: the ` pin<` of `… with a pin</p>`, and the `"token">` of `class="token">`.
 _SHORT_WORD_BEFORE_TAG = regex(rb" [a-z]{2,4}<")

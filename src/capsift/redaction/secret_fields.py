@@ -20,9 +20,9 @@ from capsift.model import Side
 from capsift.settings import Settings
 
 from .checked_numbers import checked_number_spans
-from .field_paths import keys_in
 from .field_rules import is_secret, names_what_it_holds
-from .labels import base64_logins, csv_columns, declared_secrets, graphql, name_value_pairs, url_logins
+from .json_paths import keys_in
+from .labels import base64_logins, csv_columns, graphql, json_secret_flags, name_value_pairs, url_logins
 from .labels.all_readers import labels_in, labels_in_markup, secrets_among
 from .labels.label import Label, Standing, Text
 from .lazy_regexes import regex
@@ -83,7 +83,7 @@ def _secret_fields_in_slices(
 ) -> Iterator[Field]:
     """`secret_fields_in` for a large JSON body. Its long lists are walked only where a secret may be."""
     worth_walking = [piece for piece in slices if _is_worth_walking(piece)]
-    if any(declared_secrets.has_sign(piece.data) for piece in worth_walking):
+    if any(json_secret_flags.has_sign(piece.data) for piece in worth_walking):
         yield from _with_decoded_forms(secrets_among(_labels_in_content(content), from_client=side == "request"))
     fields = chain.from_iterable(piece.fields() for piece in worth_walking)
     yield from _with_decoded_forms(_secret_fields(fields, side, settings, around=(body_field(content),)))
@@ -191,7 +191,7 @@ def _labels_in_content(content: Content) -> Iterable[Label]:
     documents = [] if kind == "compressed" else decoded.documents()
     if documents:
         text = content.data if decoded.is_literal else decoded.searchable_text()
-        return declared_secrets.read_json(text, documents)
+        return json_secret_flags.read_json(text, documents)
     if kind == "text":
         return _labels_in_text(content, to_bytes(content.text))
     if kind in ("html", "xml"):

@@ -11,7 +11,7 @@ from capsift.content.field import Content
 from capsift.library.request_results import NumberedMessage
 from capsift.model import Message
 from capsift.redaction.reply_types import Document, OwnText, Record, non_empty
-from capsift.redaction.split_secrets import MaskedSocket, masked_events, with_secrets_rejoined
+from capsift.redaction.streamed_secrets import MaskedSocket, masked_events, with_secrets_rejoined
 from capsift.redaction.structured_data import redact_data
 
 from .envelope import to_json

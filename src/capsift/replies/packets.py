@@ -4,7 +4,7 @@ from typing import Any
 
 from capsift.errors import InvalidParameter
 from capsift.library.packets import PacketDetails, PacketList
-from capsift.packets.views.dialogue import Dialogue, DialogueRow
+from capsift.packets.views.dialogue_model import Dialogue, DialogueRow
 from capsift.redaction.reply_types import OwnText, Record, own_texts
 
 from .paging import page, table

@@ -8,7 +8,7 @@ from capsift.library.provenance import OTHER_VALUES_TRACED_AT_ONCE, TOKENS_TRACE
 from capsift.library.traced_values import Origin, Role, TracedValue
 from capsift.model import iso_time
 from capsift.provenance.cookie_lives import Cookie
-from capsift.provenance.sent_secrets import OWN_KINDS
+from capsift.provenance.request_secrets import OWN_KINDS
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.reply_types import DerivedText, Document, Named, OwnText, Record, Shortened, non_empty, own_texts
 from capsift.redaction.structured_data import redact_data

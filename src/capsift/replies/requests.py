@@ -14,7 +14,7 @@ from capsift.library.requests import EndpointGrouping
 from capsift.model import SIDES, Change, EncryptedPlace, Exchange, Side
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.reply_types import Document, Named, OwnText, Record, non_empty
-from capsift.redaction.split_secrets import MaskedSocket, has_split_secret, with_secrets_rejoined
+from capsift.redaction.streamed_secrets import MaskedSocket, has_split_secret, with_secrets_rejoined
 from capsift.redaction.structured_data import redact_data
 from capsift.store.request_rows import RequestRow
 from capsift.store.search import Mode, SearchHit

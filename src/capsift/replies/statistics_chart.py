@@ -6,7 +6,7 @@ from capsift.exports import charts, tcp_stream_chart
 from capsift.library.lazy_results import Table, TablePage
 from capsift.library.statistics import SessionStats
 from capsift.packets.statistics import PacketTotals, series_suffixes
-from capsift.packets.stream_progress import MAX_SLICES, StreamDirection
+from capsift.packets.tcp_sequence_timeline import MAX_SLICES, StreamDirection
 from capsift.redaction.redactor import Redactor
 
 Row = dict[str, Any]

@@ -8,7 +8,7 @@ from capsift.content.decoders import as_text
 from capsift.content.decoders.streamed_answer import StreamedAnswer
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.reply_types import Document, OwnText, Record, non_empty
-from capsift.redaction.split_secrets import MaskedSocket, add_remnants
+from capsift.redaction.streamed_secrets import MaskedSocket, add_remnants
 from capsift.redaction.structured_data import redact_data
 
 from .envelope import to_json

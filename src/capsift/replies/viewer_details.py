@@ -10,7 +10,7 @@ from capsift.library.request_results import NumberedMessage, RequestDetails, Web
 from capsift.library.traced_values import TracedValue
 from capsift.model import SIDES, Side
 from capsift.redaction.reply_types import OwnText, Record, Redacted, non_empty
-from capsift.redaction.split_secrets import MaskedSocket
+from capsift.redaction.streamed_secrets import MaskedSocket
 from capsift.redaction.structured_data import redact_data
 
 from .bodies import content_view, masked_content

@@ -15,7 +15,7 @@ from capsift.errors import UnsupportedFormat
 from capsift.packets import sql_sandbox
 from capsift.packets.http.exchanges import first_frame
 from capsift.packets.index.database import DamagedTable, Database, parquet
-from capsift.packets.index.tables import PUBLIC
+from capsift.packets.index.table_builder import PUBLIC
 from capsift.packets.time_budget.connections_table import connections_file
 from capsift.packets.transactions.table import public_columns, transactions_file
 from capsift.redaction.redactor import Redactor

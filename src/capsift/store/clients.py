@@ -9,8 +9,8 @@ from typing import NamedTuple
 from capsift.content.domains import without_port
 from capsift.model import Exchange
 
-from .proxied_requests import ProxiedRequests
 from .reader import ExchangeStore
+from .reverse_proxy_pairs import ProxiedRequests
 
 
 class Client(NamedTuple):

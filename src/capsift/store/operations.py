@@ -14,7 +14,7 @@ from capsift.content import rpc_calls
 from capsift.content.call_comparison import Call, top_level_fields
 from capsift.model import Url
 
-from .endpoints import path_template
+from .endpoint_names import path_template
 from .reader import ExchangeStore
 from .routing_parameters import routing_parameters
 from .schema import BODY

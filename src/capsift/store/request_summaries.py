@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from capsift.wording import quoted
 
-from .endpoints import endpoint_name
+from .endpoint_names import endpoint_name
 from .reader import ExchangeStore
 
 

@@ -11,7 +11,7 @@ from capsift.content.text import well_formed
 from capsift.model import BodyState, Exchange, Message
 from capsift.redaction.collector import SecretCollector
 
-from .endpoints import path_template
+from .endpoint_names import path_template
 from .resource_classes import classify
 from .schema import BODY, Missing, Row
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from capsift.model import iso_time
 
-from .endpoints import endpoint_name
+from .endpoint_names import endpoint_name
 from .filters import Condition, RequestFilter
 from .operations import operations_of
 from .reader import ExchangeStore

@@ -13,8 +13,7 @@ from capsift.library.workspace import Workspace
 from capsift.model import Side
 from capsift.redaction.redactor import HANDLE
 from capsift.redaction.reply_types import Record
-from capsift.replies import request_chains, viewer_details
-from capsift.replies import waterfall as waterfall_replies
+from capsift.replies import request_chains, viewer_details, viewer_request_list
 from capsift.settings import Settings
 from capsift.sources import resolver
 from capsift.sources.catalog import CatalogEntry
@@ -116,14 +115,14 @@ def request_order(
         _require_own_ids(call, query)
         matching_parts = waterfall.matching_parts(capture, query, mode)
         indexes = [index for index in indexes if index in matching_parts]
-    return waterfall_replies.request_order(indexes, waterfall.timeline(capture), matching_parts)
+    return viewer_request_list.request_order(indexes, waterfall.timeline(capture), matching_parts)
 
 
 def request_rows(call: PageCall, indexes: list[int]) -> Record:
     """The rows of these requests, with their phases."""
     if len(indexes) > _MAX_ROWS:
         raise InvalidParameter(f"Ask for at most {_MAX_ROWS} rows at a time.")
-    return waterfall_replies.request_rows(waterfall.waterfall_rows(call.open(), indexes))
+    return viewer_request_list.request_rows(waterfall.waterfall_rows(call.open(), indexes))
 
 
 def request_head(call: PageCall, index: int) -> Record:

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from capsift import cache, progress
-from capsift.packets.index import builder, shard_planner, tables
+from capsift.packets.index import builder, shard_planner, table_builder
 from capsift.packets.tshark import programs
 from tests.support.client import COMMAND, command, data_of, mcp_client
 from tests.support.files import EXAMPLES
@@ -156,8 +156,8 @@ def test_indexing_reports_progress_and_can_be_cancelled(capsift, monkeypatch):
 
 def test_a_table_of_packets_in_many_files_reads_as_one(capsift, shared, monkeypatch):
     expected = all_tables(shared, PLAIN)
-    monkeypatch.setattr(tables, "_MIN_FRAMES_PER_PART", 5)
-    monkeypatch.setattr(tables, "_MAX_FRAMES_PER_PART", 25)
+    monkeypatch.setattr(table_builder, "_MIN_FRAMES_PER_PART", 5)
+    monkeypatch.setattr(table_builder, "_MAX_FRAMES_PER_PART", 25)
     assert all_tables(capsift, PLAIN) == expected
     assert len(list(Path(capsift.settings.db_path).rglob("packets.*.parquet"))) == 12
     rows = capsift.query_sql(PLAIN, "SELECT frame FROM packets", offset=240, limit=20)["rows"]

@@ -1,13 +1,13 @@
 import pytest
 
-from capsift.proxy.charles import process
+from capsift.proxy.charles import process_lookup
 from tests.support.charles import PASSWORD
 
 
 @pytest.fixture(autouse=True)
 def no_charles_process(monkeypatch):
     """The developer may have the real one open."""
-    monkeypatch.setattr(process, "exists", lambda: False)
+    monkeypatch.setattr(process_lookup, "exists", lambda: False)
 
 
 @pytest.fixture

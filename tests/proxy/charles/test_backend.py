@@ -5,7 +5,7 @@ import os
 import pytest
 
 from capsift.proxy.backends import proxy_for
-from capsift.proxy.charles import process
+from capsift.proxy.charles import process_lookup
 from tests.support.charles import CERTIFICATE
 
 
@@ -35,12 +35,12 @@ def test_a_change_that_charles_did_not_make_is_an_error(on_charles, charles):
 
 def test_quitting_fails_if_the_process_outlives_its_port(on_charles, monkeypatch):
     # The stand-in listens in this process, which goes on.
-    monkeypatch.setattr(process, "_is_charles", lambda candidate: candidate.pid == os.getpid())
+    monkeypatch.setattr(process_lookup, "_is_charles", lambda candidate: candidate.pid == os.getpid())
     assert "still runs" in on_charles.with_settings(timeout_ms=300).error("quit_proxy", confirm=True)
 
 
 def test_quitting_does_not_wait_for_a_charles_on_another_port(on_charles, monkeypatch):
-    monkeypatch.setattr(process, "_is_charles", lambda candidate: candidate.pid == os.getppid())
+    monkeypatch.setattr(process_lookup, "_is_charles", lambda candidate: candidate.pid == os.getppid())
     assert on_charles.quit_proxy(confirm=True)["quit"]
 
 

@@ -5,7 +5,7 @@ The result is a `Hop`: one bar of a report's waterfall.
 
 from capsift.cases.model import Hop, TimePart, TimeUse
 from capsift.model import Exchange
-from capsift.store.endpoints import endpoint_name
+from capsift.store.endpoint_names import endpoint_name
 from capsift.store.reader import ExchangeStore
 from capsift.store.request_rows import request_row
 

@@ -9,7 +9,7 @@ from capsift.checks.registry import DIFF_CHECKS, check
 from capsift.content.decoders.json import Json
 from capsift.content.field import Content, JsonPath, dotted
 from capsift.content.json_numbers import is_number
-from capsift.store.endpoints import path_template
+from capsift.store.endpoint_names import path_template
 from capsift.store.reader import ExchangeStore
 from capsift.wording import quoted
 

@@ -11,7 +11,7 @@ from capsift.wording import quoted
 from . import display_filters
 from .context import NetworkContext, PairRow
 from .delay_thresholds import SLOW_S, severity_of_delay
-from .time_budget import create_time_split
+from .time_split import create_time_split
 
 _MIN_REPEATS = 20
 _LOOP_PAUSE_S = 0.05

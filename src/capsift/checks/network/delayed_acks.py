@@ -10,7 +10,7 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from . import display_filters
 from .context import NetworkContext, PairRow
 from .delay_thresholds import severity_of_delay
-from .time_budget import create_time_split
+from .time_split import create_time_split
 
 _MIN_DELAYED_ACKS = 10
 

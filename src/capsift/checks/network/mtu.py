@@ -12,7 +12,7 @@ from capsift.wording import times
 
 from . import display_filters
 from .context import NetworkContext, PairRow
-from .time_budget import create_retransmitted
+from .time_split import create_retransmitted
 
 _LARGE_SEGMENT_BYTES = 1200
 # A single "too big" message is normal path MTU discovery. This many, over this long, show that it is not working.

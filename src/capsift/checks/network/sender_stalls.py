@@ -17,7 +17,7 @@ from . import display_filters
 from .context import NetworkContext, PairRow
 from .delay_thresholds import SLOW_S, VERY_SLOW_S, severity_of_delay
 from .idle_timeouts import create_broken_paths
-from .time_budget import create_time_split
+from .time_split import create_time_split
 
 _MAX_HEADER_BYTES = 16_000
 """A turn's bytes include the headers, which a Content-Length does not."""

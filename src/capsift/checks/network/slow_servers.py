@@ -11,8 +11,8 @@ from capsift.wording import quoted
 from . import display_filters
 from .context import REQUEST_TEXT, NetworkContext
 from .delay_thresholds import SLOW_S, severity_of_delay
-from .relayed_answers import relayed_answers_query
-from .time_budget import SPLIT_COLUMNS, SplitRow, create_time_split
+from .time_split import SPLIT_COLUMNS, SplitRow, create_time_split
+from .waits_ended_by_other_clients import relayed_answers_query
 
 _LONG_POLL_S = 10
 _LONG_POLL_WAITS = 3

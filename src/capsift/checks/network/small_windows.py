@@ -11,7 +11,7 @@ from capsift.packets.tcp_flags import FIN, RST, SYN
 from . import display_filters
 from .context import NetworkContext, PairRow
 from .delay_thresholds import SLOW_S, severity_of_delay
-from .time_budget import create_time_split
+from .time_split import create_time_split
 
 _MIN_WINDOWS = 10
 _MIN_SHARE_OF_TIME = 0.6

@@ -12,7 +12,7 @@ from capsift.wording import times
 from . import display_filters
 from .context import NetworkContext
 from .delay_thresholds import SLOW_S
-from .time_budget import SPLIT_COLUMNS, SplitRow, create_time_split
+from .time_split import SPLIT_COLUMNS, SplitRow, create_time_split
 
 STALL_S = 0.2
 

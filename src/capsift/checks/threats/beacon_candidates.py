@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from capsift.checks.network.context import NetworkContext, PairRow
 
-from .peer_to_peer import IS_PEER_TRAFFIC, create_peers
+from .contacts_table import create_contacts
+from .peer_to_peer_ports import IS_PEER_TRAFFIC, create_peers
 from .periodicity import BURST_S, MIN_EVENTS, MIN_SPAN_S
-from .server_popularity import create_contacts
 
 # These protocols are periodic by design.
 _PERIODIC_PROTOCOLS = (

@@ -17,7 +17,7 @@ from capsift.redaction.reply_types import OwnText
 from capsift.wording import listed, size
 
 from .context import ThreatContext
-from .peer_to_peer import IS_PEER_TRAFFIC, create_peers
+from .peer_to_peer_ports import IS_PEER_TRAFFIC, create_peers
 
 WINDOW_S = 5
 _HEAVY_PACKETS = 1000

@@ -12,8 +12,8 @@ from capsift.checks.private_addresses import is_outside
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.wording import counted, size
 
+from .contacts_table import create_contacts
 from .context import ThreatContext
-from .server_popularity import create_contacts
 
 LARGE_UPLOAD = Kind("large_upload", Suspect("upload destination", SuspectIn.OTHER_HOSTS))
 

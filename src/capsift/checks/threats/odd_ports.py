@@ -13,8 +13,8 @@ from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.content.domains import is_loopback
 from capsift.wording import counted, listed
 
+from .contacts_table import create_contacts
 from .context import ThreatContext
-from .server_popularity import create_contacts
 
 ODD_PORT = Kind("odd_port", Suspect("server on an odd port", SuspectIn.OTHER_HOSTS))
 

@@ -13,7 +13,7 @@ from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.wording import listed
 
 from .context import ThreatContext
-from .peer_to_peer import IS_PEER_TRAFFIC, create_peers
+from .peer_to_peer_ports import IS_PEER_TRAFFIC, create_peers
 
 PORT_SCAN = Kind("port_scan", Suspect("port scanner", SuspectIn.FIRST_HOST))
 

@@ -23,7 +23,7 @@ from capsift.codegen.plan import Expected, Plan, Step
 from capsift.codegen.unprintable_escapes import needs_escape
 from capsift.content.json_numbers import Number
 
-from .javascript_helpers import names_in
+from .javascript_helper_selection import names_in
 
 INDENT = "  "
 

@@ -23,7 +23,7 @@ from .javascript_expressions import (
     string,
     title,
 )
-from .javascript_helpers import helpers_for, helpers_of
+from .javascript_helper_selection import helpers_for, helpers_of
 
 _RESERVED = """
     arguments await break case catch class const continue debugger default delete do else enum escape eval export

@@ -42,7 +42,7 @@ from .javascript_expressions import (
     string,
     title,
 )
-from .javascript_helpers import helpers_for
+from .javascript_helper_selection import helpers_for
 
 Json = dict[str, Any]
 

@@ -19,7 +19,7 @@ from capsift.codegen.plan import (
 from capsift.codegen.unprintable_escapes import with_python_escapes
 
 from .python_expressions import code_of, mapping, quoted
-from .python_helpers import helpers_for
+from .python_helper_selection import helpers_for
 
 _INDENT = "    "
 _DOCSTRING = (

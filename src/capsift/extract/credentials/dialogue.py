@@ -5,7 +5,7 @@ from bisect import bisect_right
 
 from capsift.framing.half_stream import HalfStream
 
-from . import line_protocols
+from . import line_protocol_recognition
 from .login import Outcome, outcome_of
 
 OPENING_BYTES = 4096
@@ -28,7 +28,9 @@ class Dialogue:
         them.
         """
         if self._line_protocol is None:
-            self._line_protocol = line_protocols.recognise(self.client.data[:OPENING_BYTES], self.server.data[:3])
+            self._line_protocol = line_protocol_recognition.recognise(
+                self.client.data[:OPENING_BYTES], self.server.data[:3]
+            )
         return self._line_protocol
 
     def reply_start(self, end: int) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from capsift.formats.tolerant_values import build_url
 from capsift.framing.bodies import body_of
 from capsift.framing.half_stream import HalfStream
-from capsift.framing.transaction import RawMessage, Transaction, opens_tunnel
+from capsift.framing.http_transaction import RawMessage, Transaction, opens_tunnel
 from capsift.model import SIDES, Body, BodyState, Exchange, Headers, Message
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 

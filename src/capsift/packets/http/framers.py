@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from capsift.framing.transaction import Transaction
+from capsift.framing.http_transaction import Transaction
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from capsift.framing.half_stream import HalfStream, HalfStreams
 from capsift.framing.http1_reader import REQUEST_LINE, STATUS_LINE, MessageReader, PlacedMessage, StartLine
-from capsift.framing.transaction import SWITCHING_PROTOCOLS, Transaction, opens_tunnel
+from capsift.framing.http_transaction import SWITCHING_PROTOCOLS, Transaction, opens_tunnel
 
 from . import http2
 

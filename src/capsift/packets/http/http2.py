@@ -1,7 +1,7 @@
 """HTTP/2: sorts the frames of a connection into transactions."""
 
 from capsift.framing.half_stream import HalfStream, HalfStreams, Range, within
-from capsift.framing.transaction import EncodedText, RawMessage, Transaction
+from capsift.framing.http_transaction import EncodedText, RawMessage, Transaction
 
 from .hpack_reader import BlockReader
 from .http2_frames import (

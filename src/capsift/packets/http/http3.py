@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from capsift.content.text import to_text
 from capsift.framing.half_stream import HalfStream, Range
-from capsift.framing.transaction import EncodedText, RawMessage, Transaction
+from capsift.framing.http_transaction import EncodedText, RawMessage, Transaction
 from capsift.model import Headers
 from capsift.packets.reassembly.connections import Connection
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from capsift.content.arrival_times import arrivals_of, may_be_answer
 from capsift.framing.bodies import codings_of
 from capsift.framing.half_stream import Piece
-from capsift.framing.transaction import RawMessage, Transaction
+from capsift.framing.http_transaction import RawMessage, Transaction
 from capsift.model import Exchange, Timings
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.framing.half_stream import Piece, Range
-from capsift.framing.transaction import Transaction
+from capsift.framing.http_transaction import Transaction
 from capsift.model import Side, WebSocketMessage
 
 

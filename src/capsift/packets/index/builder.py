@@ -20,7 +20,7 @@ from capsift.packets.tshark import capabilities
 from capsift.packets.tshark.options import TsharkOptions
 from capsift.settings import MB, Settings
 
-from . import shard_planner, tables
+from . import shard_planner, table_builder
 from .database import Database
 from .file_layout import VERSION, Layout
 from .layout_builder import layout_of, layout_part
@@ -67,20 +67,22 @@ def _join_files(
 ) -> None:
     """Join the rows of all files, which are in `folders`, into the tables and their summary."""
     files: list[SourceFile] = []
-    rows: list[tables.FileRows] = []
+    rows: list[table_builder.FileRows] = []
     openings: dict[int, str] = {}  # by frame, the protocol that a payload on an unusual port starts like
     frames_before = 0
     for layout, folder in zip(layouts, folders, strict=True):
         dissected = shard_planner.read_dissected(folder)
         files.append(_source_file(layout, dissected, frames_before))
         shard_folders = [folder / str(shard) for shard in range(dissected.shards)]
-        rows.append(tables.FileRows(dissected.frames, frames_before, shard_folders, layout.row_files(), layout.repeats))
+        rows.append(
+            table_builder.FileRows(dissected.frames, frames_before, shard_folders, layout.row_files(), layout.repeats)
+        )
         for opening in layout.facts.openings:
             openings[frames_before + opening.frame] = opening.protocol
         frames_before += dissected.frames
 
     with tempfile.TemporaryDirectory(dir=draft) as spill, closing(Database(Path(spill))) as db:
-        tables.join(db, rows, openings, draft)
+        table_builder.join(db, rows, openings, draft)
         save_sessions(settings, db, _keylogs(options, layouts), draft)
         shard_count = sum(len(file_rows.shard_folders) for file_rows in rows)
         summary = summarize(db, draft, files, shard_count, traffic_rules(settings, layouts, options))

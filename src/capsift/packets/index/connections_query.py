@@ -4,7 +4,7 @@ from capsift.packets.tcp_flags import ACK, FIN, IS_ACK, IS_SYN, IS_SYN_ACK, RST
 
 from .one_way_traffic import IS_ONE_WAY
 
-# Beside `packets` and `details`, it reads working tables that `tables.join` creates:
+# Beside `packets` and `details`, it reads working tables that `table_builder.join` creates:
 # - `frames` and `numbered`: the `depth` to which each frame was dissected above its transport, and its stream;
 # - `streams`: the client and the server of each stream;
 # - `openings`: the protocol that a payload's first bytes suggest, by frame.

@@ -25,7 +25,7 @@ from .database import Database
 from .file_layout import Layout, concatenate
 from .shard_executor import Workers
 from .shard_indexer import WARM_UP_FRAME, Shard, ShardResult
-from .tables import shard_table, with_all_details
+from .table_builder import shard_table, with_all_details
 from .tshark_arguments import traffic_rules
 from .tshark_fields import unlikely_layers
 

@@ -1,7 +1,8 @@
 """Numbers the TCP and UDP streams as Wireshark would in the whole capture, and says which end is the client.
 
-The queries read two working views of `tables`: `bulk_rows` has the frames whose headers were read without tshark, and
-`shard_rows` those that tshark dissected. tshark ran once for each shard, so its stream numbers are the shard's own.
+The queries read two working views of `table_builder`: `bulk_rows` has the frames whose headers were read without
+tshark, and `shard_rows` those that tshark dissected. tshark ran once for each shard, so its stream numbers are the
+shard's own.
 """
 
 from capsift.packets.tcp_flags import IS_SYN, IS_SYN_ACK, SYN

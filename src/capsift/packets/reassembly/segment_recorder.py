@@ -120,7 +120,7 @@ def _record_chosen(index: PacketIndex, writer: SegmentWriter, query: str, null_s
 
 def _record_wire(index: PacketIndex, writer: SegmentWriter) -> None:
     """Record the payloads of the connections in the table `batch`, as they were captured."""
-    from .plain_payloads import PACKET_COLUMNS, record_plain
+    from .payload_references import PACKET_COLUMNS, record_plain
 
     ends = _ends(index)
     if index.is_foreign:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from capsift.content import rpc_calls
 from capsift.model import BodyState, Exchange
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.store.endpoints import path_template
+from capsift.store.endpoint_names import path_template
 from capsift.store.long_polls import long_poll_indexes
 from capsift.store.reader import ExchangeStore
 

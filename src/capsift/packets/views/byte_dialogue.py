@@ -12,7 +12,7 @@ from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 from capsift.redaction.reply_types import OwnText, Redacted
 
 from .connection_redaction import NO_VALUE, ConnectionRedaction
-from .dialogue import TEXT_ROW_SIZE, DialogueRow, role_of
+from .dialogue_model import TEXT_ROW_SIZE, DialogueRow, role_of
 from .masked_bytes import HIDDEN
 from .search_pattern import Pattern
 

@@ -16,14 +16,14 @@ from capsift.content.decoders.streamed_answer import event_framing_of
 from capsift.content.field import Content
 from capsift.framing.bodies import body_of, codings_of
 from capsift.framing.half_stream import HalfStream, Range, within
-from capsift.framing.transaction import EncodedText, RawMessage, Transaction
+from capsift.framing.http_transaction import EncodedText, RawMessage, Transaction
 from capsift.model import Side, WebSocketMessage
 from capsift.packets.http import framers
 from capsift.packets.http.websocket_chunks import WebSocketChunk, websocket_chunks
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 from capsift.redaction.finder import Span
 from capsift.redaction.redactor import Redactor
-from capsift.redaction.split_secrets import MaskedSocket, has_split_secret, with_secrets_rejoined
+from capsift.redaction.streamed_secrets import MaskedSocket, has_split_secret, with_secrets_rejoined
 from capsift.settings import MB
 
 from .masked_bytes import MaskedBytes

@@ -11,10 +11,10 @@ from capsift.errors import CapsiftError
 from capsift.packets.capture import PacketCapture
 from capsift.packets.tshark import field_catalogue, field_output
 
-from .capture_redaction import CaptureRedaction
 from .frame_redaction import FrameRedaction
 from .frame_search import matching_frames
 from .packet_list_cells import Cell, Column
+from .redaction_factory import CaptureRedaction
 from .search_pattern import Pattern
 
 _MIN_FRAMES_TO_READ = 4096

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from capsift.content.decoders import as_text, decode
 from capsift.content.field import Content
 from capsift.errors import NotFound
-from capsift.framing.transaction import Transaction
+from capsift.framing.http_transaction import Transaction
 from capsift.model import Exchange, Message, Side
 from capsift.packets.http import exchanges, framers
 from capsift.packets.reassembly.connections import Connection
 from capsift.redaction.redactor import Redactor
-from capsift.redaction.split_secrets import MaskedSocket, add_remnants, streamed_answer_in, with_secrets_rejoined
+from capsift.redaction.streamed_secrets import MaskedSocket, add_remnants, streamed_answer_in, with_secrets_rejoined
 
-from .dialogue import TEXT_ROW_SIZE, DialogueRow, role_of
+from .dialogue_model import TEXT_ROW_SIZE, DialogueRow, role_of
 from .search_pattern import Pattern
 
 

@@ -23,7 +23,7 @@ from capsift.proxy.interface import (
 from capsift.proxy.rules import Rules
 from capsift.settings import Settings
 
-from . import config_file, native_export, process
+from . import config_file, native_export, process_lookup
 from .session_reader import SessionReader
 from .settings_xml import settings_export
 from .web_interface import RECORDING, THROTTLING, Switch, WebInterface, tool_switch
@@ -195,21 +195,21 @@ class Charles(Proxy):
     def quit(self) -> None:
         self._web.check_identity()
         # Only the port tells this Charles' process from another's, so it must be found before the port closes.
-        processes = process.listening_on(self.settings.proxy_port) if self._web.is_on_this_machine() else []
+        processes = process_lookup.listening_on(self.settings.proxy_port) if self._web.is_on_this_machine() else []
         with suppress(NetworkError):  # it may exit before it answers
             self._web.request("quit")
         self._session.reset()
 
         deadline = time.monotonic() + self.settings.timeout_ms / 1000
         # A closed port is not enough: Charles writes its config after that.
-        while self._web.is_listening() or any(map(process.is_running, processes)):
+        while self._web.is_listening() or any(map(process_lookup.is_running, processes)):
             if time.monotonic() > deadline:
                 raise ExecutionError("Charles was told to quit and still runs. Look for an open dialog in Charles.")
             progress.checkpoint()
             time.sleep(_EXIT_POLL_S)
 
     def _is_running(self) -> bool:
-        return self._web.is_listening() or process.exists()
+        return self._web.is_listening() or process_lookup.exists()
 
 
 def _has_content(file: Path, content: bytes) -> bool:

@@ -30,7 +30,7 @@ from capsift.proxy.detached_process import start_detached
 from capsift.proxy.interface import HIGHEST_PORT, OwnServer
 from capsift.settings import Settings
 
-from . import keep_alive, private_install, spool
+from . import private_install, proxy_users, spool
 from .throttling_presets import NetworkProfile
 
 IDLE_HOURS = 1
@@ -177,7 +177,7 @@ class Mitmdump:
             with suppress(OSError):  # it is stopping
                 os.utime(self._running_file)
             if not _detached.get():
-                keep_alive.register_user(self._folder)
+                proxy_users.register_user(self._folder)
         return running
 
     def detach_if_wanted(self) -> None:
@@ -221,7 +221,7 @@ class Mitmdump:
         self._own_servers_file.unlink(missing_ok=True)
         self.write_control(Control())
         if not detached:
-            keep_alive.register_user(self._folder)  # before the start, or the addon would find no user and stop
+            proxy_users.register_user(self._folder)  # before the start, or the addon would find no user and stop
         process = start_detached(
             command, self._log_file, home(self._settings), self._environment(credentials, detached)
         )

@@ -23,7 +23,7 @@ from capsift.model import REDIRECTS, BodyState, Exchange, Headers, Message, Url
 from capsift.proxy.header_syntax import FRAMING_HEADERS, as_header_value, is_header_name
 from capsift.proxy.rules import Recording
 from capsift.settings import Settings
-from capsift.store.endpoints import path_template
+from capsift.store.endpoint_names import path_template
 
 from . import mitmdump
 

@@ -12,7 +12,7 @@ from capsift.content.field import Content, Field, JsonPath, located
 from capsift.content.form_syntax import form_pairs
 from capsift.content.walk import walk
 from capsift.model import Exchange
-from capsift.redaction.field_paths import json_path_of
+from capsift.redaction.json_paths import json_path_of
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret import Secret
 from capsift.redaction.secret_names import is_word_for_id

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from capsift.content.field import Field
-from capsift.redaction.field_paths import json_path_of
+from capsift.redaction.json_paths import json_path_of
 from capsift.redaction.secret_names import Suspicion, suspicion_of
 
 from .html_forms import Form, FoundForm, target_of

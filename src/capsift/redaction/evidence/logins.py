@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from capsift.content.field import DOCUMENT_KINDS, Field
 from capsift.content.form_syntax import unquote
-from capsift.redaction.field_paths import ends_in_index, json_path_of
 from capsift.redaction.field_rules import is_secret
+from capsift.redaction.json_paths import ends_in_index, json_path_of
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret_names import Suspicion, suspicion_of
 from capsift.redaction.value_shapes import UUID

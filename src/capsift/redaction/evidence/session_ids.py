@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from capsift.content.field import Field
 from capsift.content.walk import walk
 from capsift.model import Exchange
-from capsift.redaction.field_paths import json_path_of
+from capsift.redaction.json_paths import json_path_of
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret import Secret
 from capsift.redaction.short_random_ids import is_unlike_a_word

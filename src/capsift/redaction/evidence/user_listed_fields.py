@@ -8,7 +8,7 @@ from capsift.content.decoders import decode
 from capsift.content.field import Field
 from capsift.content.form_syntax import unquote
 from capsift.content.walk import Node, descend
-from capsift.redaction.field_paths import json_path_of, keys_in
+from capsift.redaction.json_paths import json_path_of, keys_in
 from capsift.redaction.lazy_regexes import bytes_pattern, regex
 from capsift.redaction.secret import Secret
 

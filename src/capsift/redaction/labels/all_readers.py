@@ -15,7 +15,7 @@ from . import (
     markup,
     redis,
     sentences,
-    sql,
+    sql_passwords,
     url_logins,
 )
 from .label import Label, Text
@@ -31,7 +31,7 @@ _READERS = (
     csv_columns.read,
     markup.read,
     redis.read,
-    sql.read,
+    sql_passwords.read,
     url_logins.read,
 )
 # The values that one reader yields may add up to this many times the text's length.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from capsift.content.field import Field, JsonPath
-from capsift.redaction.field_paths import json_path_of
+from capsift.redaction.json_paths import json_path_of
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret_names import suspicion_of
 

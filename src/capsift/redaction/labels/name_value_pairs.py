@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from capsift.content.encoded_fields import likely_decoding
 from capsift.content.field import Field, JsonPath
-from capsift.redaction.field_paths import ends_in_index, json_path_of, keys_in
+from capsift.redaction.json_paths import ends_in_index, json_path_of, keys_in
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret_names import AMBIGUOUS_PATTERN, Suspicion, suspicion_of, words_of
 

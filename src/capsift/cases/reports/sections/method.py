@@ -6,7 +6,7 @@ from typing import Any
 
 from capsift.cases.case import Case
 from capsift.cases.model import Run, StepResult
-from capsift.cases.reports.measurements import label_of, with_unit
+from capsift.cases.reports.measurement_units import label_of, with_unit
 from capsift.cases.reports.outline import Badge, Block, Code, Line, Paragraph, Section, Table
 from capsift.cases.reports.value_formatting import as_text, timestamp_to_the_minute
 from capsift.wording import shortened

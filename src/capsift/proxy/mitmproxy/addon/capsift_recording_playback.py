@@ -13,8 +13,8 @@ from urllib.parse import unquote
 
 from capsift_json_editor import edit_values, replace_values  # type: ignore[import-not-found]
 from capsift_mocks import make_response, to_headers  # type: ignore[import-not-found]
+from capsift_operation_headers import Sample, operation_headers, varying_headers  # type: ignore[import-not-found]
 from capsift_request_content import Call  # type: ignore[import-not-found]
-from capsift_selecting_headers import Sample, operation_headers, varying_headers  # type: ignore[import-not-found]
 from capsift_url_matching import ascii_host  # type: ignore[import-not-found]
 
 Json = dict[str, Any]

@@ -1,6 +1,6 @@
 import pytest
 
-from capsift.cases.reports.measurements import label_of, with_unit
+from capsift.cases.reports.measurement_units import label_of, with_unit
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from capsift.packets.reassembly import plain_payloads, segment_recorder
+from capsift.packets.reassembly import payload_references, segment_recorder
 from capsift.packets.reassembly.tshark_payloads import TsharkReader
 from tests.support.files import EXAMPLES, corpus
 from tests.support.indexes import index_of, wireshark
@@ -44,7 +44,7 @@ def compare(capsift, capture, monkeypatch):
         patch.setattr(TsharkReader, "record", spy)
         direct = recorded(index)
         patch.setattr(TsharkReader, "record", record)
-        patch.setattr(plain_payloads, "record_plain", lambda _index, _writer, ends, _packets: set(ends))
+        patch.setattr(payload_references, "record_plain", lambda _index, _writer, ends, _packets: set(ends))
         assert direct == recorded(index) != []
     return left_to_tshark
 

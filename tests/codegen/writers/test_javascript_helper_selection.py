@@ -14,7 +14,7 @@ from capsift.codegen.helpers import values
 from capsift.codegen.line_wrapping import flat
 from capsift.codegen.plan import Body, Plan, Step
 from capsift.codegen.writers.javascript_expressions import Printer, twin_of
-from capsift.codegen.writers.javascript_helpers import helpers_for, helpers_of
+from capsift.codegen.writers.javascript_helper_selection import helpers_for, helpers_of
 from capsift.codegen.writers.k6 import k6_script
 from capsift.codegen.writers.postman import postman_collection
 from tests.support.javascript import run_tool

@@ -1,6 +1,6 @@
 import pytest
 
-from capsift.store.endpoints import path_template
+from capsift.store.endpoint_names import path_template
 
 
 @pytest.mark.parametrize("account", ["ann@shop.test", "ann%40shop.test", "13800138000@163.com", "ann@okaxis"])

@@ -9,7 +9,7 @@ from capsift.content.field import Content
 from capsift.exports.sanitizer import Sanitizer
 from capsift.model import Body, BodyState, Exchange, Message
 from capsift.redaction.redactor import Redactor
-from capsift.redaction.split_secrets import masked_events
+from capsift.redaction.streamed_secrets import masked_events
 from capsift.settings import Settings
 from tests.support import streams
 from tests.support.files import entry, write_har

@@ -2,7 +2,7 @@ import pytest
 
 import capsift
 from capsift.errors import NotFound
-from capsift.packets.stream_progress import MAX_SLICES
+from capsift.packets.tcp_sequence_timeline import MAX_SLICES
 from tests.support.files import corpus
 from tests.support.wire import ACK, CLIENT, SERVER, Wire
 

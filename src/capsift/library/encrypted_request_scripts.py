@@ -19,7 +19,7 @@ from capsift.sources.source import Source
 from capsift.sources.undecrypted import UndecryptedSource
 from capsift.wording import listed
 
-from .ciphertexts import hide_ciphertexts
+from .ciphertext_masking import hide_ciphertexts
 
 _MAX_LISTED = 20
 
