@@ -132,12 +132,15 @@ class Pseudonymizer:
         With `is_media`, only named hits are replaced. The length stays the same if `is_media` is true or `is_resizable`
         is false. Raises CannotClean. The caller checks the result with `known_secrets_in`.
         """
-        is_resizable = is_resizable and not is_media
         named = self._named_hits(data, name)
-        unnamed = set() if is_media else self._unnamed_hits(data, named, name)
+        if is_media:
+            replacements = [self._for_secret(hit) for hit in _outermost(named)]
+            return self._with_replacements(data, replacements, is_resizable=False)
+
+        unnamed = self._unnamed_hits(data, named, name)
         replacements = [self._for_secret(hit, is_named=hit not in unnamed) for hit in _outermost([*named, *unnamed])]
         cleaned = self._with_replacements(data, replacements, is_resizable)
-        if self._keep_personal or is_media:
+        if self._keep_personal:
             return cleaned
         return self._without_personal_data(cleaned, name, is_resizable)
 

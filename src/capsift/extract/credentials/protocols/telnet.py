@@ -53,21 +53,25 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     """Yield a login for each prompt for a password that was answered, with the user who was asked for before it."""
     if not _is_console(dialogue):
         return
-    user = None
-    user_prompt_end = 0
-    for prompt in _prompts(dialogue.server, dialogue.server.pieces):
+    prompts = list(_prompts(dialogue.server, dialogue.server.pieces))
+    for previous, prompt in zip([None, *prompts], prompts, strict=False):
         if prompt.asks_for_user:
-            user = _typed_line(dialogue.client, dialogue.next_request_start(prompt.end))
-            user_prompt_end = prompt.end
             continue
-        if user and _ACCEPTED.search(_printed(dialogue.server, user_prompt_end, prompt.end)):
-            user = None  # that user got a shell without a password, so this prompt is a command's, such as su's
+        user = _user_for(dialogue, prompt, previous)
         # A script may type the password before it is asked for, so it is read from the line after the user name.
         start = user.end if user else dialogue.next_request_start(prompt.end)
         password = _typed_line(dialogue.client, start)
         if password.keystrokes:
             yield _attempt(dialogue, user, password, prompt)
-        user = None
+
+
+def _user_for(dialogue: Dialogue, password_prompt: _Prompt, previous: _Prompt | None) -> _TypedLine | None:
+    """Return the answer to the previous prompt, if that asked for the user whose password is now wanted."""
+    if previous is None or not previous.asks_for_user:
+        return None
+    if _ACCEPTED.search(_printed(dialogue.server, previous.end, password_prompt.end)):
+        return None  # that user got a shell without a password, so this prompt is a command's, such as su's
+    return _typed_line(dialogue.client, dialogue.next_request_start(previous.end))
 
 
 def _attempt(dialogue: Dialogue, user: _TypedLine | None, password: _TypedLine, prompt: _Prompt) -> Attempt:
