@@ -109,18 +109,22 @@ def _removes(exchange: Exchange, cookie: SetCookie) -> bool:
 
 def _marks(exchanges: list[Exchange], clients: Clients) -> list[_Mark]:
     """Return the marks. A cookie that is issued twice, such as a stock message, is nobody's own."""
-    candidates: dict[_Cookie, list[_Mark]] = defaultdict(list)  # one for each time that the cookie was issued
+    candidates: dict[_Cookie, _Mark] = {}
+    reissued: set[_Cookie] = set()
     for exchange in exchanges:
         proxies = clients.of(exchange.index).proxies
         sent = set(request_cookies(exchange.request)) if candidates else set()
         for name, value in sent:
-            issued = candidates.get(_Cookie(name, value, proxies))
-            if issued:
-                issued[0].senders.append(exchange)
+            candidate = candidates.get(_Cookie(name, value, proxies))
+            if candidate:
+                candidate.senders.append(exchange)
         for cookie in _new_cookies(exchange):
-            candidates[_Cookie(cookie.name, cookie.value, proxies)].append(_Mark(cookie, exchange, []))
-    issued_once = [issued[0] for issued in candidates.values() if len(issued) == 1]
-    return [mark for mark in issued_once if mark.senders]
+            key = _Cookie(cookie.name, cookie.value, proxies)
+            if key in candidates:
+                reissued.add(key)
+            else:
+                candidates[key] = _Mark(cookie, exchange, senders=[])
+    return [mark for key, mark in candidates.items() if mark.senders and key not in reissued]
 
 
 def _new_cookies(exchange: Exchange) -> list[SetCookie]:

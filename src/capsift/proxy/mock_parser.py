@@ -46,33 +46,33 @@ def _parse_inline_mock(item: Any, where: str, resolve: Callable[[str], str]) -> 
     # These two may be given in several forms, so they are parsed apart from the rest.
     given_body = fields.pop("body", "")
     given_headers = fields.pop("headers", {})
-    mock = to_struct(fields, Mock, where, allowed=_MOCK_FIELDS)
+    given = to_struct(fields, Mock, where, allowed=_MOCK_FIELDS)
     describes_response = given_body or given_headers or "status" in fields
-    if mock.abort and describes_response:
+    if given.abort and describes_response:
         raise invalid(f"{where}.abort", "sends no response. Leave out status, headers and body, or abort")
 
     header_pairs = _header_pairs(given_headers, f"{where}.headers")
-    if holds_masked_id([given_body, header_pairs]):
-        mock = _restricted_to_its_site(mock, where)
+    sends_secret = holds_masked_id([given_body, header_pairs])
+    # Pages of other sites must not read a secret.
+    sites = (_own_site(given.source, where),) if sends_secret else given.sites
     body, content_type = _parse_body(given_body, f"{where}.body", resolve)
     headers = _parse_headers(header_pairs, f"{where}.headers", resolve)
     has_content_type = any(name.lower() == "content-type" for name, _ in headers)
     if body and not has_content_type:
         headers.append(("Content-Type", content_type))
 
-    method = mock.method.strip().upper()
-    operation = _OPERATION_TYPE.sub("", mock.operation.strip())
-    mock = replace(mock, method=method, operation=operation, headers=tuple(headers), body=body)
+    method = given.method.strip().upper()
+    operation = _OPERATION_TYPE.sub("", given.operation.strip())
+    mock = replace(given, method=method, operation=operation, sites=sites, headers=tuple(headers), body=body)
     _check_mock(mock, where)
     return mock
 
 
-def _restricted_to_its_site(mock: Mock, where: str) -> Mock:
-    """Keep pages of other sites from reading a mock that sends a secret. Raises InvalidParameter if it has no host."""
-    if not names_a_host(mock.source):
+def _own_site(source: Location, where: str) -> str:
+    """Return the site of a mock that sends a secret. Raises InvalidParameter if `source` names no host."""
+    if not names_a_host(source):
         raise invalid(f"{where}.from", "must name a host, since the mock sends a secret")
-    site = site_of(mock.source.host.removeprefix("*."))
-    return replace(mock, sites=(site,))
+    return site_of(source.host.removeprefix("*."))
 
 
 def _parse_recording(item: dict[str, Any], where: str) -> Recording:
