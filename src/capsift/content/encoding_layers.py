@@ -77,12 +77,14 @@ def remove_named(data: bytes, names: list[str], arguments: Arguments, decrypt: C
     result: Any = data
     for name in names:
         try:
-            if not isinstance(result, bytes):  # `jwt` or `protobuf` was not the last step
+            if not isinstance(result, bytes):  # a step that gives a structure, such as `jwt`, must be the last
                 raise ValueError("the step before it gave no bytes")
             if name == AES:
                 result = decrypt(result)
+            elif name in (_JWT, _PROTOBUF):
+                result = _parse_format(name, result)
             else:
-                result = _apply(name, codecs.get(name), result, arguments)
+                result = _apply_codec(name, codecs[name], result, arguments)
         except UnicodeError:
             raise InvalidParameter(f"The value cannot be decoded as {name}: it is not well formed.") from None
         except ValueError as error:
@@ -110,13 +112,16 @@ def _codec_named(name: str) -> Codec:
     raise InvalidParameter(f"There is no encoding {name}.{suggestion(name, known)} Choose from {', '.join(known)}.")
 
 
-def _apply(name: str, codec: Codec | None, data: bytes, arguments: Arguments) -> Any:
-    """Apply one step: a codec or, without one, `jwt` or `protobuf`. Raises ValueError if it does not fit the data."""
-    if codec is None:
-        parsed = _as_jwt(data) if name == _JWT else guess_message(data)
-        if parsed is None:
-            raise ValueError("it is not well formed")
-        return parsed
+def _parse_format(name: str, data: bytes) -> Any:
+    """Parse the data as `jwt` or `protobuf`. Raises ValueError if it is not well formed."""
+    parsed = _as_jwt(data) if name == _JWT else guess_message(data)
+    if parsed is None:
+        raise ValueError("it is not well formed")
+    return parsed
+
+
+def _apply_codec(name: str, codec: Codec, data: bytes, arguments: Arguments) -> Any:
+    """Decode the data. Raises ValueError if the codec does not fit it, and ExecutionError if the codec crashes."""
     try:
         return codec.decode_with(data, arguments)
     except ValueError:

@@ -196,26 +196,23 @@ class _Session:
         match = _COMMAND.fullmatch(line.text)
         if not match:
             return _Command(piece, None), line.end
-        command = _Command(piece, verb=match["verb"].decode().upper())
+        verb = match["verb"].decode().upper()
         argument = match["argument"] or b""
-        if command.verb in _SHOWN_ARGUMENTS and argument:
-            command.argument = to_text(argument)
-        if command.verb == "MAIL":
+        if verb == "BDAT" and (chunk := _CHUNK.fullmatch(argument)):
+            return self._read_chunk(piece, line.end, int(chunk["size"]), is_last=bool(chunk["last"]))
+        if verb == "MAIL":  # a new mail begins
             self._chunked_head = b""
-        chunk = _CHUNK.fullmatch(argument)
-        if command.verb == "BDAT" and chunk:
-            end = self._read_chunk(line.end, int(chunk["size"]))
-            if chunk["last"]:
-                return _Command(piece, END_OF_MAIL, _subject(self._chunked_head)), end
-            return command, end
-        return command, line.end
+        shown_argument = to_text(argument) if argument and verb in _SHOWN_ARGUMENTS else None
+        return _Command(piece, verb, shown_argument), line.end
 
-    def _read_chunk(self, start: int, size: int) -> int:
-        """Add a chunk of a mail to `_chunked_head`, as far as that has room. Returns where the chunk ends."""
+    def _read_chunk(self, piece: Piece, start: int, size: int, is_last: bool) -> tuple[_Command, int]:
+        """Return the command for a BDAT chunk, and where the chunk ends. Its bytes fill up `_chunked_head`."""
         end, _ = self._client.advance(start, size)
         room = _LONGEST_MAIL_HEAD - len(self._chunked_head)
         self._chunked_head += self._client.read([(start, end)], room)
-        return end
+        if is_last:
+            return _Command(piece, END_OF_MAIL, _subject(self._chunked_head)), end
+        return _Command(piece, "BDAT"), end
 
     def _match_reply(self, reply: _Reply) -> None:
         """Give the reply's code to the waiting command that it answers."""
