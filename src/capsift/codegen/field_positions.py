@@ -117,12 +117,15 @@ def _start_of_search(field: Field, text: str, position: int) -> int:
 
     For a part of a multipart body, it is where the part's headers end, or 0 if the part is not found.
     """
-    name = field.name
     if field.kind == "multipart":
-        name_start = text.find(f'name="{name}"', position)
+        name_start = text.find(f'name="{field.name}"', position)
+        if name_start < 0:
+            return 0
         return max(text.find("\r\n\r\n", name_start), 0)
     if field.kind == "xml":
         name = re.split("[/@]", str(field.steps[-1].key))[-1]  # `id` of `order/item/@id`
+    else:
+        name = field.name
     return max(text.find(name, position), position)
 
 

@@ -144,8 +144,9 @@ class Extractor:
             if lookup is None:
                 break
             text = result_of(lookup.expression, self._scope)
-            is_right = text == field.value or field.content  # a body has no value to compare
-            if text is None or not is_right:
+            if text is None:
+                break
+            if not field.content and text != field.value:  # a body has no value to compare
                 break
             is_html = inner_field is not None and _is_element_of(inner_field, field)
             reached.append(_Reached(lookup, str(text), is_html, depth=len(field.steps)))
@@ -221,11 +222,13 @@ class Extractor:
 
         For an object that the script creates, this text must be a name that the user gave. Without one, it has no rows.
         """
-        labels = self._variables.labels() if self._names_new_object else {}
         if not page.is_html:
             return []
-        if self._names_new_object and not labels:
-            return []
+        labels = {}
+        if self._names_new_object:
+            labels = self._variables.labels()
+            if not labels:
+                return []
         rows = []
         for selector, label in page_lookups.rows_around(page.text, self._value, list(labels)):
             expression = call("rows_with", page.lookup.expression, selector, labels.get(label, label))
@@ -233,17 +236,17 @@ class Extractor:
         return rows
 
     def _by_anchor(self, outer: _Reached, node: Node | None) -> Iterator[Lookup]:
-        """Yield lookups by the text before the value.
-
-        A new object's row is searched before the whole text. Any other object's row is searched after it.
-        """
+        """Yield lookups by the text before the value, in the outer field as a whole and in its object's rows."""
         if self._names_new_object:
-            for row in self._rows(outer):
-                yield from self._searches(row, node, is_narrow=True)
-        yield from self._searches(outer, node, is_narrow=False)
-        if not self._names_new_object:
-            for row in self._rows(outer):
-                yield from self._searches(row, node, is_narrow=True)
+            yield from self._searches_in_rows(outer, node)
+            yield from self._searches(outer, node, is_narrow=False)
+        else:
+            yield from self._searches(outer, node, is_narrow=False)
+            yield from self._searches_in_rows(outer, node)
+
+    def _searches_in_rows(self, page: _Reached, node: Node | None) -> Iterator[Lookup]:
+        for row in self._rows(page):
+            yield from self._searches(row, node, is_narrow=True)
 
     def _searches(self, outer: _Reached, node: Node | None, is_narrow: bool) -> Iterator[Lookup]:
         """Yield lookups that search the outer field's text for the value, in each of its encodings.
