@@ -99,34 +99,53 @@ def _decodes(data: bytes) -> bool:
 
 
 def _slices_of(container: Raw, path: JsonPath, name: str) -> Iterator[JsonSlice]:
-    """Yield the slices of a list or an object. A large member of it is divided in turn."""
+    """Return the slices of a list or an object. A large member of it is divided in turn."""
     members = _members_decoder.decode(container)
     if isinstance(members, dict):
-        keys = list(members)
-        values = list(members.values())
-    else:
-        keys = None
-        values = members
+        return _slices_of_object(members, path, name)
+    return _slices_of_list(members, path, name)
+
+
+def _slices_of_object(members: dict[str, Raw], path: JsonPath, name: str) -> Iterator[JsonSlice]:
+    keys = list(members)
+    values = list(members.values())
 
     def slice_of(start: int, end: int) -> JsonSlice:
         part = values[start:end]
-        data = msgspec.json.encode(part if keys is None else dict(zip(keys[start:end], part, strict=True)))
-        has_scalars = not all(map(_is_container, part))
-        return JsonSlice(path, name, start, len(values), without_needless_escapes(data), has_scalars)
+        data = _encoded(dict(zip(keys[start:end], part, strict=True)))
+        return JsonSlice(path, name, start, len(values), data, _has_scalars(part))
 
-    if isinstance(members, dict) and has_named_value(members):  # {"name": …, "value": …} must stay together
+    if has_named_value(members):  # {"name": …, "value": …} must stay together
         yield slice_of(0, len(values))
         return
-    if isinstance(members, list) and _may_be_named_pair(members, path):
-        yield _as_item_of_its_list(slice_of(0, len(values)))
-        return
     for start, end, is_large_container in _groups(values, may_descend=len(path) < _MAX_LEVELS):
-        if not is_large_container:
-            yield slice_of(start, end)
-        elif keys is None:
-            yield from _slices_of(values[start], (*path, start), name)
-        else:
+        if is_large_container:
             yield from _slices_of(values[start], (*path, keys[start]), keys[start])
+        else:
+            yield slice_of(start, end)
+
+
+def _slices_of_list(items: list[Raw], path: JsonPath, name: str) -> Iterator[JsonSlice]:
+    def slice_of(start: int, end: int) -> JsonSlice:
+        part = items[start:end]
+        return JsonSlice(path, name, start, len(items), _encoded(part), _has_scalars(part))
+
+    if _may_be_named_pair(items, path):
+        yield _as_item_of_its_list(slice_of(0, len(items)))
+        return
+    for start, end, is_large_container in _groups(items, may_descend=len(path) < _MAX_LEVELS):
+        if is_large_container:
+            yield from _slices_of(items[start], (*path, start), name)
+        else:
+            yield slice_of(start, end)
+
+
+def _encoded(members: list[Raw] | dict[str, Raw]) -> bytes:
+    return without_needless_escapes(msgspec.json.encode(members))
+
+
+def _has_scalars(values: list[Raw]) -> bool:
+    return not all(map(_is_container, values))
 
 
 class _Group(NamedTuple):

@@ -176,24 +176,27 @@ class Locator:
 
         A target is sought as the field's whole value, then in its inner fields, and last anywhere in its text.
         """
-        content = field.content
-        text = content.data if content else field.value.encode()
-        if content is None:  # content is not scanned again, since the scan of its whole body chose the targets
-            targets = targets & self._scanner.targets_in(text)
-            if not targets:
+        if field.content:  # not scanned again, since the scan of its whole body chose the targets
+            raw = field.content.data
+            candidates = targets
+        else:
+            raw = field.value.encode()
+            candidates = targets & self._scanner.targets_in(raw)
+            if not candidates:
                 return []
-        matches = []
-        for target in targets:
+        as_whole_value = []
+        for target in candidates:
             if field.value == self._targets[target].value:
-                matches.append(_FieldMatch(target, field, Match(via=(), text=text, is_digest=False)))
-        remaining = _unmatched(targets, matches)
+                as_whole_value.append(_FieldMatch(target, field, Match(via=(), text=raw, is_digest=False)))
+        remaining = _unmatched(candidates, as_whole_value)
         if not remaining:
-            return matches
-        if content and content.is_text:
-            text = content.text.encode()  # in UTF-8, whatever its character set was
-        if depth < MAX_NESTING:
-            matches += self._in_fields(children(field), remaining, text, depth + 1)
-        return matches + self._in_content_as_text(field, _unmatched(remaining, matches), text)
+            return as_whole_value
+
+        # Text is searched in UTF-8, whatever its character set was.
+        text = field.content.text.encode() if field.content and field.content.is_text else raw
+        in_children = self._in_fields(children(field), remaining, text, depth + 1) if depth < MAX_NESTING else []
+        in_text = self._in_content_as_text(field, _unmatched(remaining, in_children), text)
+        return as_whole_value + in_children + in_text
 
     def _in_fields(self, fields: Iterable[Field], targets: set[int], outer: bytes, depth: int) -> list[_FieldMatch]:
         """Return the matches in the fields. `outer` is the text that the fields were parsed from."""

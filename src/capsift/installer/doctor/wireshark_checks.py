@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Iterator
-from typing import get_args
 
 from capsift.errors import CapsiftError, DependencyMissing
 from capsift.packets.tshark import programs
@@ -28,27 +27,36 @@ _HOW_TO_GET_CAPTURE_RIGHTS = {
 
 def check_wireshark(scratch: Settings) -> Iterator[CheckResult]:
     """Check each program's version and try it on a test capture. `scratch` are settings with a temporary store."""
-    results = {program: _check_version(scratch, program) for program in get_args(programs.Program)}
-    # tshark comes last, because its test depends on how that of capinfos went.
-    for program in ("capinfos", "editcap", "mergecap", "text2pcap", "tshark"):
-        version_check = results[program]
-        if version_check.status != "ok":
-            continue
-        if program == "tshark" and results["capinfos"].status != "ok":
-            detail = f"{version_check.detail} was not tried: opening a capture takes capinfos too."
-            results[program] = CheckResult(program, "warning", detail, "See capinfos below.")
-        else:
-            results[program] = _check_on_test_capture(scratch, program, version_check)
-    yield from results.values()
+    capinfos = _check_program(scratch, "capinfos")
+    dumpcap = _check_version(scratch, "dumpcap")
+    yield _check_tshark(scratch, capinfos)
+    yield capinfos
+    yield _check_program(scratch, "mergecap")
+    yield _check_program(scratch, "editcap")
+    yield dumpcap
+    yield _check_program(scratch, "text2pcap")
 
-    if results["dumpcap"].status == "ok":
+    if dumpcap.status == "ok":
         yield _check_capture_rights(scratch)
     else:
         yield CheckResult("capture rights", "warning", "Not checked: that takes dumpcap.", "See dumpcap above.")
 
 
-def _check_on_test_capture(scratch: Settings, program: programs.Program, version_check: CheckResult) -> CheckResult:
-    """Return a failure if the program cannot handle a test capture, and otherwise the result of its version check."""
+def _check_tshark(scratch: Settings, capinfos: CheckResult) -> CheckResult:
+    if capinfos.status == "ok":
+        return _check_program(scratch, "tshark")
+    version_check = _check_version(scratch, "tshark")
+    if version_check.status != "ok":
+        return version_check
+    detail = f"{version_check.detail} was not tried: opening a capture takes capinfos too."
+    return CheckResult("tshark", "warning", detail, "See capinfos below.")
+
+
+def _check_program(scratch: Settings, program: programs.Program) -> CheckResult:
+    """Check the program's version and, if that passes, try it on a test capture."""
+    version_check = _check_version(scratch, program)
+    if version_check.status != "ok":
+        return version_check
     try:
         smoke_tests.try_program(scratch, program)
     except Exception as error:  # a broken program's output can trip any of our readers
