@@ -113,11 +113,7 @@ class Sanitizer:
 
     def _clean_websocket(self, exchange: Exchange) -> None:
         self._rejoin_divided_secrets(exchange)
-        # A text that is streamed in pieces is cleaned as a whole. That gives the new data of each message that changes
-        # with it, by number, or None for one that must be dropped.
-        already_cleaned: dict[int, bytes | None] = {}
-        for stream in socket_streams(exchange.messages):
-            already_cleaned |= cleaned_pieces(stream, self._finder, self._clean_value, self._clean_message_data)
+        already_cleaned = self._clean_streamed_texts(exchange.messages)
         for number, websocket_message in enumerate(exchange.messages):
             part = f"WebSocket message {number}"
             if self._is_dropped(exchange.index, part):
@@ -136,6 +132,16 @@ class Sanitizer:
             exchange.messages[number].data = rejoined or b""
             if rejoined is None:
                 self.drop(exchange.index, f"WebSocket message {number}")
+
+    def _clean_streamed_texts(self, messages: list[WebSocketMessage]) -> dict[int, bytes | None]:
+        """Clean each text that is streamed in pieces as a whole.
+
+        Returns the new data of each message that changes, by its number, or None for one that must be dropped.
+        """
+        new_data: dict[int, bytes | None] = {}
+        for stream in socket_streams(messages):
+            new_data |= cleaned_pieces(stream, self._finder, self._clean_value, self._clean_message_data)
+        return new_data
 
     def _clean_message_data_or_none(self, data: bytes) -> bytes | None:
         try:
@@ -214,13 +220,7 @@ class Sanitizer:
 
     def _clean_http_message(self, message: Message, index: int, side: str) -> None:
         searchable = _searchable(message)
-        try:
-            if self._is_dropped(index, f"{side} body"):
-                raise CannotClean
-            message.body = self._clean_body(message.body, searchable)
-        except CannotClean:
-            message.body = Body(state=BodyState.NOT_CAPTURED, note="removed, since it could not be cleaned")
-            self.drop(index, f"{side} body")
+        message.body = self._clean_or_drop_body(message.body, searchable, index, f"{side} body")
         message.body.note = self._clean_text(message.body.note)
         message.content_type = self._clean_text(message.content_type)
 
@@ -238,6 +238,15 @@ class Sanitizer:
                 self.drop(index, f"{label} {number}")
             cleaned.append((self._clean_text(name), new_value))
         return cleaned
+
+    def _clean_or_drop_body(self, body: Body, searchable: Content, index: int, part: str) -> Body:
+        """Return the cleaned body, or an empty one if it was dropped before or cannot be cleaned."""
+        if not self._is_dropped(index, part):
+            try:
+                return self._clean_body(body, searchable)
+            except CannotClean:
+                self.drop(index, part)
+        return Body(state=BodyState.NOT_CAPTURED, note="removed, since it could not be cleaned")
 
     def _clean_body(self, body: Body, searchable: Content) -> Body:
         """Return the cleaned body. `searchable` is its content with text converted to UTF-8. Raises CannotClean."""

@@ -223,7 +223,7 @@ class LiveProxy:
     ) -> Rules:
         """Parse rules without writing them. Raises InvalidParameter if one is malformed or there is nothing to do."""
         with explained(self.settings):
-            self._choose_proxy(for_charles=for_charles)
+            self._choose_proxy(for_charles=for_charles)  # sets `self.settings.proxy`
             rules = rule_parser.parse(groups, self.settings, self.workspace.resolve)
         if self.settings.proxy == "charles":
             check_expressible(rules)

@@ -47,13 +47,16 @@ def parse_location(item: Any, where: str) -> Location:
 
     Any part may be missing, but not all. Raises InvalidParameter if it is malformed.
     """
-    if isinstance(item, str):
-        item = _split_url(item)
-    if not isinstance(item, dict):
+    parts = _split_url(item) if isinstance(item, str) else item
+    if not isinstance(parts, dict):
         raise invalid(where, "is needed: a URL, or an object of protocol, host, port, path and query")
-    location = to_struct(non_null_fields(item, where), Location, where)
-    location = replace(location, protocol=location.protocol.lower(), host=location.host.lower())
+    given = to_struct(non_null_fields(parts, where), Location, where)
+    location = replace(given, protocol=given.protocol.lower(), host=given.host.lower())
+    _check_parts(location, where)  # before the escaping, which would hide white space
+    return replace(location, path=_as_sent(location.path), query=_as_sent(location.query))
 
+
+def _check_parts(location: Location, where: str) -> None:
     for part, syntax in _SYNTAX_OF_PART.items():
         if not re.fullmatch(syntax.pattern, getattr(location, part)):
             raise invalid(f"{where}.{part}", f"must be {syntax.description}")
@@ -61,7 +64,6 @@ def parse_location(item: Any, where: str) -> Location:
         raise invalid(f"{where}.port", f"must be from 1 to {HIGHEST_PORT}")
     if location == Location():
         raise invalid(where, "is empty. Give a host or a path; the host * matches everything")
-    return replace(location, path=_as_sent(location.path), query=_as_sent(location.query))
 
 
 def _as_sent(text: str) -> str:

@@ -230,13 +230,15 @@ def _source_for(entry: CatalogEntry, catalog: Catalog, settings: Settings) -> So
     """Return the kind of source that the entry's content calls for."""
     folder = catalog.folder(entry)
     if entry.is_download:
-        path = _downloaded(entry.source, folder, settings)
-    else:
-        file_set = packet_files(settings, entry.source)
-        if file_set:
-            input_tracking.watch(f"the files of {entry.source}", lambda: packet_files(settings, entry.source))
-            return open_packets(entry, file_set, folder, settings)
-        path = paths.readable(settings, entry.source)
+        return _source_for_file(entry, _downloaded(entry.source, folder, settings), folder, settings)
+    file_set = packet_files(settings, entry.source)
+    if file_set:
+        input_tracking.watch(f"the files of {entry.source}", lambda: packet_files(settings, entry.source))
+        return open_packets(entry, file_set, folder, settings)
+    return _source_for_file(entry, paths.readable(settings, entry.source), folder, settings)
+
+
+def _source_for_file(entry: CatalogEntry, path: Path, folder: cache.IndexFolder, settings: Settings) -> Source:
     if not path.stat().st_size:
         raise UnsupportedFormat(f"{path.name} is empty. Save or export the capture again.")
     if detection.kind_of(path) != "http":

@@ -24,6 +24,7 @@ def new_rejections(alignment: Alignment) -> Iterator[Finding]:
 def _new_rejections_of(
     alignment: Alignment, noun: str, old_verdicts: list[Verdict], new_verdicts: list[Verdict]
 ) -> Iterator[Finding]:
+    """Yield one finding for each path that newly fails. If several clients fail on a path, one stands for all."""
     pair_by_new_index = {pair.new.idx: pair for pair in alignment.pairs}
     old, new = alignment.old_outcomes, alignment.new_outcomes
     failed_before = [old.by_index[verdict.request] for verdict in _lasting_failures(old, old_verdicts)]
