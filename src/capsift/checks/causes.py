@@ -130,14 +130,14 @@ class _Linker:
         self._episodes: dict[int, list[Episode]] = {}
 
     def links(self) -> dict[int, _Link]:
-        """Return the link to its cause for each symptom that has one. The three kinds of link are tried in turn."""
+        """Return the link to its cause for each symptom that has one."""
         symptoms = [position for position, finding in self._findings.items() if finding.kind in _SYMPTOMS]
         if not symptoms or len(self._findings) < 2 or not self._packets.has_ip:
             return {}
         self._episodes = cited_episodes(self._findings, self._packets)
         links = {}
         for symptom in symptoms:
-            link = self._on_own_path(symptom) or self._outgoing_call(symptom) or self._same_request_unanswered(symptom)
+            link = self._best_link(symptom)
             if link:
                 links[symptom] = link
         return links
@@ -152,23 +152,29 @@ class _Linker:
                 others += [(position, episode) for episode in self._episodes[position]]
         return others
 
-    def _on_own_path(self, symptom: int) -> _Link | None:
-        """Return a link to a fault on the way to the symptom's server.
+    def _best_link(self, symptom: int) -> _Link | None:
+        if self._findings[symptom].kind in _NOT_REACHED:
+            return self._unreachable_server(symptom) or self._same_request_unanswered(symptom)
+        return (
+            self._broken_connection(symptom) or self._outgoing_call(symptom) or self._same_request_unanswered(symptom)
+        )
 
-        For a server that was not reached, that is a finding that it is unreachable. For a request that was broken off,
-        it is a finding about the same connection.
-        """
-        finding = self._findings[symptom]
+    def _unreachable_server(self, symptom: int) -> _Link | None:
+        """Return a link to a finding that the symptom's server is unreachable."""
         request = self._episodes[symptom][0]
-        if finding.kind in _NOT_REACHED:
-            for position, episode in self._others(symptom, ("unreachable",)):
-                if request.server in self._findings[position].peers:
-                    return _Link(position, episode)
-        is_broken_off = (finding.evidence.numbers.get("status") or 0) in _BROKEN_OFF_STATUSES
-        if finding.kind == "failed_requests" and is_broken_off:
-            for position, episode in self._others(symptom, _BROKEN_CONNECTION):
-                if episode.shares_connection_with(request):
-                    return _Link(position, episode)
+        for position, episode in self._others(symptom, ("unreachable",)):
+            if request.server in self._findings[position].peers:
+                return _Link(position, episode)
+        return None
+
+    def _broken_connection(self, symptom: int) -> _Link | None:
+        """For a failed request that was broken off, return a link to a fault of the same connection."""
+        if not _is_broken_off_request(self._findings[symptom]):
+            return None
+        request = self._episodes[symptom][0]
+        for position, episode in self._others(symptom, _BROKEN_CONNECTION):
+            if episode.shares_connection_with(request):
+                return _Link(position, episode)
         return None
 
     def _same_request_unanswered(self, symptom: int) -> _Link | None:
@@ -184,8 +190,6 @@ class _Linker:
     def _outgoing_call(self, symptom: int) -> _Link | None:
         """Return a link to the call, made by the symptom's server, that best explains one of the symptom's waits."""
         finding = self._findings[symptom]
-        if finding.kind in _NOT_REACHED:
-            return None
         longest = max(self._episodes[symptom], key=lambda episode: episode.seconds)
         waits = [longest, *similar_episodes(longest, self._packets)]
         is_nested_wait = self._is_nested_wait(symptom, longest)
@@ -250,6 +254,11 @@ def _strength(call: Episode, cause: Finding, wait: Episode, symptom: Finding) ->
     if cause.kind in _FAILURES and _is_servers_failure(symptom):
         return _FAILED_MEANWHILE + earliness
     return 0
+
+
+def _is_broken_off_request(finding: Finding) -> bool:
+    status = finding.evidence.numbers.get("status") or 0
+    return finding.kind == "failed_requests" and status in _BROKEN_OFF_STATUSES
 
 
 def _is_servers_failure(finding: Finding) -> bool:

@@ -39,6 +39,11 @@ class _FormLookup(NamedTuple):
     selector: Expression
 
 
+class _Addition(NamedTuple):
+    text: str
+    is_at_end: bool
+
+
 class Holes:
     """Finds the expression that fills each hole, and adds the assignments that it needs to the steps."""
 
@@ -103,13 +108,16 @@ class Holes:
     def _generated(self, source: ValueSource, step: Step) -> Variable:
         """Return the variable for a random value or a time, which is made before the first step that sends it."""
         is_time = source.recipe not in ("uuid", "random")
-        # "time" is also the name of a time that has no field name of its own, such as a number inside a value.
-        is_made_for_each_step = is_time and source.name == "time"
-        key = (source.value, step.index if is_made_for_each_step else None)  # otherwise later steps reuse the value
+        if source.name == "time":  # also the name of a time that has no field of its own, such as one inside a value
+            return self._assign_fresh(step, source, "now", is_reused=not is_time)
+        is_unnamed_time = is_time and not source.name.strip("_")  # as in `?_=1767225600`
+        return self._assign_fresh(step, source, "now" if is_unnamed_time else source.name, is_reused=True)
+
+    def _assign_fresh(self, step: Step, source: ValueSource, label: str, *, is_reused: bool) -> Variable:
+        """Return a variable with a new value of the source's form. With `is_reused`, later steps share it."""
+        key = (source.value, None if is_reused else step.index)
         variable = self.variables.get(key)
         if variable is None:
-            is_unnamed_time = is_time and not source.name.strip("_")  # as in `?_=1767225600`
-            label = "now" if source.name == "time" or is_unnamed_time else source.name
             variable = self.variables.declare(key, label, source.value)
             step.before.append(Assignment(variable.name, _fresh_value(source)))
             self.taken_as_recorded.add(variable.name)
@@ -180,24 +188,15 @@ class Holes:
 
     def _edited_text(self, link: Link, submission: Submission, typed: Input) -> Expression:
         """Return a typed text. If the user added to the lines that the form held, only the addition is a parameter."""
-        control = submission.control_of(typed.field)
-        sent = typed.source.value
-        old = control.value if control else ""
-        if "\r\n" in sent:
-            old = values.with_crlf(old)
-        is_multiline_edit = "\n" in sent and bool(old.strip())
-        is_appended = sent.startswith(old)
-        keeps_old_text = is_appended or sent.endswith(old)
-        if not (is_multiline_edit and keeps_old_text and self.is_sent(submission.source_index)):
+        addition = _addition_to_lines(submission, typed)
+        if addition is None or not self.is_sent(submission.source_index):
             return self._from_user(typed.source)
-
         field = self.form_field(link, submission, typed.field.name)
-        addition = sent.removeprefix(old) if is_appended else sent.removesuffix(old)
-        if not field or self.variables.redactor.would_hide(addition):
+        if not field or self.variables.redactor.would_hide(addition.text):
             return self._from_user(typed.source)
         live_text = call("with_crlf", field)
-        added = self.variables.optional(addition, typed.source.name)
-        if is_appended:
+        added = self.variables.optional(addition.text, typed.source.name)
+        if addition.is_at_end:
             return joined([live_text, added])
         return joined([added, live_text])
 
@@ -323,6 +322,20 @@ class Holes:
         if control and control.role == "hidden":
             return page_lookups.pinned_by_field(request_input.field.name, value)
         return page_lookups.pinned_by_action(submission.form.action, request_input.source.value, value)
+
+
+def _addition_to_lines(submission: Submission, typed: Input) -> _Addition | None:
+    """Return what the user typed after or before the text that the form held, if the result has several lines."""
+    control = submission.control_of(typed.field)
+    sent = typed.source.value
+    if not control or not control.value.strip() or "\n" not in sent:
+        return None
+    old = values.with_crlf(control.value) if "\r\n" in sent else control.value
+    if sent.startswith(old):
+        return _Addition(sent.removeprefix(old), is_at_end=True)
+    if sent.endswith(old):
+        return _Addition(sent.removesuffix(old), is_at_end=False)
+    return None
 
 
 def _fresh_value(source: ValueSource) -> Expression:

@@ -27,15 +27,17 @@ def has_extension(name: str) -> bool:
 def safe_name(name: str) -> str:
     """Return one path component that means nothing special on any system, and is neither hidden nor an option."""
     base_name = _SEPARATOR.split(name.rstrip("/\\"))[-1]
-    stem = _UNSAFE_CHARACTERS.sub("_", base_name).strip(". -")
-    suffix = ""
-    if has_extension(stem):
-        stem, _, extension = stem.rpartition(".")
-        suffix = f".{extension}"
-    safe = stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore").rstrip(". ") + suffix
+    safe = _shortened(_UNSAFE_CHARACTERS.sub("_", base_name).strip(". -"))
     if _WINDOWS_DEVICE.match(safe):
         return f"_{safe}"
     return safe or "file"
+
+
+def _shortened(name: str) -> str:
+    """Return the name with its stem cut to the limit, and its extension kept."""
+    stem, dot, extension = name.rpartition(".") if has_extension(name) else (name, "", "")
+    short_stem = stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore").rstrip(". ")
+    return short_stem + dot + extension
 
 
 class OutputFolder:

@@ -64,7 +64,10 @@ def _scan(settings: Settings, source: Path, draft: Path, *, breaks_off: bool = F
 
 
 def _scan_copy_with_keys(settings: Settings, file: Path, keys: bytes, facts: FileFacts, draft: Path) -> None:
-    """Add keys that tshark can read to a copy of the file. That moves the frames, so the copy is scanned afresh."""
+    """Add keys that tshark can read to a copy of the file. That moves the frames, so the copy is scanned afresh.
+
+    That scan finds the keys readable, so it makes no further copy.
+    """
     copy_with_tls_secrets(file, keys, draft / "with-keys")
     copy = (draft / "with-keys").replace(draft / _WORKING_COPY)
     for rows_file in list(draft.glob(ROWS_FILE.format("*"))):

@@ -1,6 +1,6 @@
 """MySQL and MariaDB. A prepared statement is executed by the id that the server gave it."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 from capsift.packets.transactions.sql_shapes import sql_request
@@ -36,23 +36,29 @@ def _requests(frame: Frame) -> Iterator[Request]:
     Without either, yield one for each command that the server answers.
     """
     commands = frame.numbers("mysql.command")
-    sent_sql = frame.last("mysql.query")
-    if _PREPARE in commands:
-        frame.session[_LAST_PREPARED] = sent_sql
-    prepared_sql = frame.session.get(frame.last("mysql.stmt_id"), "")
-    sql = prepared_sql if _EXECUTE in commands else sent_sql
-
-    if sql:
-        request = sql_request(sql, is_mysql=True)
-        if _PREPARE in commands and _EXECUTE not in commands:
-            request = request._replace(operation="PREPARE")
-        yield request
+    if _PREPARE in commands:  # noted first, since the same frame may also execute it
+        frame.session[_LAST_PREPARED] = frame.last("mysql.query")
+    statement = _last_statement(frame, commands)
+    if statement:
+        yield statement
     elif frame.all("mysql.user"):
         yield Request("login")
     else:
         for command in commands:
             if command not in _UNANSWERED_COMMANDS:
                 yield Request(frame.name_of("mysql.command", command), may_block=command in _REPLICATION_COMMANDS)
+
+
+def _last_statement(frame: Frame, commands: Container[int]) -> Request | None:
+    """Return the request for the SQL that the frame executes, prepares or sends, or None if no SQL is known."""
+    if _EXECUTE in commands:
+        prepared_sql = frame.session.get(frame.last("mysql.stmt_id"))
+        return sql_request(prepared_sql, is_mysql=True) if prepared_sql else None
+    sent_sql = frame.last("mysql.query")
+    if not sent_sql:
+        return None
+    request = sql_request(sent_sql, is_mysql=True)
+    return request._replace(operation="PREPARE") if _PREPARE in commands else request
 
 
 _FIELDS = ("mysql.command", "mysql.query", "mysql.stmt_id", "mysql.user", "mysql.error_code", "mysql.error.message")
