@@ -77,6 +77,11 @@ class WebSocketReader:
         except (ParseFailed, zlib.error) as error:
             raise BrokenStream(f"the WebSocket stream is damaged: {error}") from None
 
+    @property
+    def is_within_message(self) -> bool:
+        """Whether the bytes so far end in a message that has begun and is not complete."""
+        return bool(self._pieces)
+
     def _add_frame(self, frame: "Frame") -> WebSocketMessage | None:
         """Return the message that this frame completes, if any."""
         from wsproto.frame_protocol import Opcode

@@ -79,7 +79,13 @@ SCENES = {split_ftp: 21, unnamed_protocol: 7070, typed_telnet: 23, mqtt_then_pub
 SCENES |= dict.fromkeys([split_header, split_chunks, stored_gzip, split_data_frames, utf16, ftp_password_in_http], 80)
 PACKED = gzip.compress(BODY, mtime=0)
 HARMLESS = gzip.compress(b"nothing to hide here", mtime=0)
-MASKED_MESSAGE = Connection(ConnectionType.CLIENT).send(TextMessage(BODY.decode()))
+
+
+def masked_message(text):
+    return Connection(ConnectionType.CLIENT).send(TextMessage(text))
+
+
+MASKED_MESSAGE, STRADDLING_MESSAGE, UNFINISHED_MESSAGE = (masked_message(BODY.decode()) for _ in range(3))
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +105,8 @@ def scenes(tmp_path_factory):
     upgrade = {"Upgrade": "websocket", "Connection": "Upgrade"}
     link.client(request("/", headers=upgrade)).server(response(status="101 Go", headers=upgrade, length=False))
     link.client(MASKED_MESSAGE)
+    # One message begins in the packet of a harmless one. The capture ends within the last.
+    link.client(masked_message("hello") + STRADDLING_MESSAGE[:-2], STRADDLING_MESSAGE[-2:], UNFINISHED_MESSAGE[:-2])
     return wire.write(tmp_path_factory.mktemp("wire") / "secrets.pcap"), frames, link.stream
 
 
@@ -157,8 +165,9 @@ def test_packed_bytes_are_hidden_only_where_they_hold_a_secret(shared, scenes):
     shown = dumped_bytes("\n".join(column(shared.follow_stream(scenes[0], "tcp", scenes[2], format="hex"), "text")))
     assert HARMLESS in shown
     assert PACKED[10:18] not in shown and MASKED_MESSAGE[6:14] not in shown
+    assert STRADDLING_MESSAGE[6:14] not in shown and UNFINISHED_MESSAGE[6:14] not in shown
     decoded = "".join(column(shared.follow_stream(scenes[0], "http", scenes[2]), "text"))
-    assert decoded.count("plain words") == decoded.count("<REDACTED len=10") == 2
+    assert decoded.count("plain words") == decoded.count("<REDACTED len=10") == 3
 
 
 def test_a_packed_body_stays_hidden_in_the_fin_that_ends_it(shared, scenes):

@@ -131,7 +131,7 @@ def _add_websocket_messages(exchange: Exchange, transaction: Transaction, max_me
         chunks += websocket_chunks(transaction, side, max_message_bytes)
     for chunk in sorted(chunks, key=lambda chunk: chunk.frame):
         exchange.messages += chunk.messages or []
-    if any(chunk.messages is None for chunk in chunks):
+    if any(chunk.messages is None and not chunk.is_unfinished for chunk in chunks):
         return ["WebSocket messages after lost, damaged or oversized data could not be read"]
     return []
 

@@ -17,13 +17,15 @@ class WebSocketChunk(NamedTuple):
     """None if the bytes could not be read."""
     frame: int
     """The last frame that carried them."""
+    is_unfinished: bool = False
+    """Whether it is unreadable only because the stream ends within a message."""
 
 
 def websocket_chunks(transaction: Transaction, side: Side, max_message_bytes: int) -> Iterator[WebSocketChunk]:
     """Yield the chunks that one side sent.
 
-    Everything after lost or damaged bytes is one last chunk without messages. If the stream merely ends within a
-    message, the packets after the last whole message are in no chunk.
+    A chunk has all the packets of its messages, so a packet that ends one message and begins another is in two chunks.
+    Everything after lost or damaged bytes is one last chunk without messages, and so is a message that never ends.
     """
     raw = transaction.message(side)
     if not raw or not raw.content or not transaction.response:
@@ -34,7 +36,7 @@ def websocket_chunks(transaction: Transaction, side: Side, max_message_bytes: in
     intact_until = raw.stream.unbroken_until(content_start - 1)  # from the byte before, to see a gap at the start
     parts = list(raw.stream.parts(raw.content))
 
-    pending: list[Range] = []  # the bytes since the last chunk
+    pending: list[Range] = []  # the bytes of the next chunk
     for number, part in enumerate(parts):
         if part.end > intact_until:
             yield from _unreadable_rest(pending, parts[number:], parts[-1].frame)
@@ -43,10 +45,12 @@ def websocket_chunks(transaction: Transaction, side: Side, max_message_bytes: in
         messages, can_go_on = _feed(reader, raw.stream.data[part.start : part.end], part.time)
         if messages:
             yield WebSocketChunk(pending, messages, part.frame)
-            pending = []
+            pending = [(part.start, part.end)] if reader.is_within_message else []
         if not can_go_on:
             yield from _unreadable_rest(pending, parts[number + 1 :], parts[-1].frame)
             return
+    if reader.is_within_message:
+        yield WebSocketChunk(pending, None, parts[-1].frame, is_unfinished=True)
 
 
 def _unreadable_rest(pending: list[Range], later_parts: list[Piece], last_frame: int) -> Iterator[WebSocketChunk]:
