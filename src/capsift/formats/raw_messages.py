@@ -92,7 +92,7 @@ def _url(request: RawMessage, scheme: str) -> str:
     target = request.header(":target").strip()
     if _ABSOLUTE_URL.match(target):
         return target
-    if request.header(":method") == "CONNECT":
+    if request.header(":method").upper() == "CONNECT":
         return f"https://{target.removesuffix(':443')}"
     return f"{scheme}://{request.header('host')}{target.removeprefix('*')}"
 

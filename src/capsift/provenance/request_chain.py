@@ -1,6 +1,6 @@
 """The chain of requests behind a request."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -111,6 +111,14 @@ def build_chain(
     return _ChainBuilder(source, index, other, exclude).build(include, longest)
 
 
+def _needs_of_inputs(inputs: list[Input]) -> Iterator[tuple[int, str]]:
+    """Yield each request that gives an input, with why: it sets a `cookie`, or has a value that `changes` each run."""
+    for request_input in inputs:
+        reason = "cookie" if request_input.source.basis == "cookie" else "changes"
+        for index in request_input.source.needs:
+            yield index, reason
+
+
 class _ChainBuilder:
     """Works through a queue of needed requests, to which each link adds those that it needs in turn.
 
@@ -120,6 +128,7 @@ class _ChainBuilder:
     def __init__(self, source: Source, index: int, other: Source | None, exclude: Collection[int]) -> None:
         self._needed = [index]
         self._exclude = exclude
+        # The finder sees this queue grow, and takes a value from a queued request where it can.
         self._finder = InputFinder(source, self._needed, other)
         self._history = self._finder.history
         self._sessions = self._finder.sessions
@@ -164,20 +173,22 @@ class _ChainBuilder:
             self._need([follower.index])
 
     def _link(self, exchange: Exchange) -> Link:
-        """Return the exchange's link. The requests that its context needs are queued on the way."""
+        """Return the exchange's link. What its context needs is queued here, and what its values need by `build`."""
         context = self._finder.context_of(exchange, self._needed_redirect_to(exchange))
-        reasons = self._needs_of_context(context)
-        # These are queued before the values are judged, so that a value is taken from one of them where it can be.
-        self._need(reasons)
-        for index in reasons:
-            self._need_redirect_of(self._history.store.head(index))
-
+        context_needs = self._needs_of_context(context)
+        self._need_with_redirects(context_needs)  # before the values are judged, so that the finder prefers these
         inputs = self._finder.inputs_of(context, with_validators=exchange.index == self._target.index)
-        for request_input in inputs:
-            for index in request_input.source.needs:
-                reasons.setdefault(index, "cookie" if request_input.source.basis == "cookie" else "changes")
-        reasons = {index: reason for index, reason in reasons.items() if index not in self._exclude}
+
+        reasons: dict[int, str] = {}
+        for index, reason in (*context_needs.items(), *_needs_of_inputs(inputs)):
+            if index not in self._exclude:
+                reasons.setdefault(index, reason)
         return Link(context, inputs, reasons, self._sessions.is_login(exchange))
+
+    def _need_with_redirects(self, indexes: Collection[int]) -> None:
+        self._need(indexes)
+        for index in indexes:
+            self._need_redirect_of(self._history.store.head(index))
 
     def _needs_of_context(self, context: RequestContext) -> dict[int, str]:
         """Return the requests that are needed whatever values this one sends, each with a word for why."""
@@ -193,17 +204,14 @@ class _ChainBuilder:
         return reasons
 
     def _needed_redirect_to(self, request: Exchange) -> Exchange | None:
-        """Return the earlier exchange that redirected to the request, if a script must come that way.
-
-        It must, with two exceptions: the redirect is excluded; or it is a detour to a page other than the target, and
-        nothing else has queued it.
-        """
+        """Return the earlier exchange that redirected to the request, if a script must come that way."""
         redirect = self._history.redirected_from(request)
         if redirect is None or redirect.index in self._exclude:
             return None
-        may_be_spared = redirect.index not in self._needed and request.index != self._target.index
-        if may_be_spared and self._was_reached_by_detour(request):
-            return None
+        if redirect.index in self._needed or request.index == self._target.index:
+            return redirect
+        if self._was_reached_by_detour(request):
+            return None  # the script asks for the page directly
         return redirect
 
     def _was_reached_by_detour(self, page: Exchange) -> bool:
@@ -273,23 +281,32 @@ class _ChainBuilder:
             notes.append(f"The chain is cut at {MAX_CHAIN} requests; earlier ones are left out.")
         if self._finder.second and not self._finder.second.counterpart(self._target):
             notes.append(f"The second recording has no request like request {self._target.index}.")
+        notes += self._note_on_left_out_login(left_out)
+        notes += self._note_on_related_writes(left_out)
+        return notes
+
+    def _note_on_left_out_login(self, left_out: list[Exchange]) -> Iterator[str]:
+        """Yield a note if the chain has no login, and leaves out one that the target may need."""
+        logins = [write for write in left_out if self._may_authorise_target(write)]
+        if not logins or self._has_login():
+            return
+        own_logins = [login for login in logins if self._history.is_own(login, self._target)]
+        likeliest = (own_logins or logins)[-1]  # the user may have logged in from another address
+        yield (
+            f"Nothing ties request {self._target.index} to the login in request {likeliest.index}, so that is left "
+            "out. If it is needed, add it with include."
+        )
+
+    def _note_on_related_writes(self, left_out: list[Exchange]) -> Iterator[str]:
+        """Yield a note if the chain leaves out writes of the same sender that may have prepared the target."""
         own_writes = [write for write in left_out if self._history.is_own(write, self._target)]
-        own_logins = [write.index for write in own_writes if self._may_authorise_target(write)]
-        # The user may have logged in from another address.
-        logins = own_logins or [write.index for write in left_out if self._may_authorise_target(write)]
-        if logins and not self._has_login():
-            notes.append(
-                f"Nothing ties request {self._target.index} to the login in request {logins[-1]}, so that is left out. "
-                "If it is needed, add it with include."
-            )
         related = [str(write.index) for write in own_writes if self._may_prepare_target(write)]
         if related:
-            latest = related[-_MAX_NAMED_WRITES:]
-            notes.append(
-                f"Request {self._target.index} takes no value from the writes {', '.join(latest)} to a similar "
+            latest = ", ".join(related[-_MAX_NAMED_WRITES:])
+            yield (
+                f"Request {self._target.index} takes no value from the writes {latest} to a similar "
                 "path, so they are left out. If it rests on them, add them with include."
             )
-        return notes
 
     def _has_login(self) -> bool:
         return any(self._sessions.is_login(self._history.store.head(index)) for index in self._needed)

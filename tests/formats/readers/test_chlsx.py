@@ -26,8 +26,14 @@ def test_xml_entities_are_refused_unread(capsift, tmp_path):
 
 @pytest.mark.parametrize(
     "bad",
-    [transaction("/b", "<![CDATA[\x01]]>"), transaction("/b?a&b"), transaction("/b", "<p>"), transaction("/b", end="")],
-    ids=["control character", "bare ampersand", "open element", "no end"],
+    [
+        transaction("/b", "<![CDATA[\x01]]>"),
+        transaction("/b?a&b"),
+        transaction("/b", "<p>"),
+        transaction("/b", end=""),
+        transaction("/b").replace("<transaction", "<transXction"),
+    ],
+    ids=["control character", "bare ampersand", "open element", "no end", "no start"],
 )
 def test_a_malformed_xml_transaction(capsift, tmp_path, bad):
     path = tmp_path / "s.chlsx"

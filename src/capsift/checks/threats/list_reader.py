@@ -84,7 +84,7 @@ def _read_unpacked(settings: Settings, file: Path, name: str) -> bytes:
             return compression.decompress(data, coding, settings.max_body_bytes)
     except compression.TooLarge:
         raise _too_large(settings, name) from None
-    except (ValueError, RuntimeError, EOFError, zlib.error, zipfile.BadZipFile):
+    except (ValueError, RuntimeError, EOFError, OSError, zlib.error, zipfile.BadZipFile):
         raise UnsupportedFormat(f"The list {name} is a damaged or locked archive. Save it again, unpacked.") from None
     return data
 

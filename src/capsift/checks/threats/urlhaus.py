@@ -40,7 +40,7 @@ def recent(settings: Settings) -> RecentList:
         raise ConfigurationError("URLhaus needs a key. Get a free one at auth.abuse.ch and set CAPSIFT_URLHAUS_KEY.")
     cached = paths.cache_dir(settings) / "urlhaus.csv"
     if cached.exists() and not _is_intact(cached):
-        cached.unlink()
+        cached.unlink(missing_ok=True)  # another process may have removed it
     if cached.exists() and _is_fresh(cached):
         return RecentList(list_reader.read(settings, cached, NAME))
     try:
@@ -58,7 +58,8 @@ def _refresh(settings: Settings, cached: Path) -> ThreatList:
         fetched = list_reader.read(settings, draft, f"{NAME}'s answer")
         if not fetched.entries:
             raise NetworkError("URLhaus sent an empty list. Try again later.")
-        _checksum_file(cached).write_bytes(_digest(draft))
+        digest = _digest(draft)
+    _checksum_file(cached).write_bytes(digest)  # only now, so that a failed replacement leaves the old copy intact
     fetched.name = NAME
     return fetched
 

@@ -15,6 +15,7 @@ from . import READERS, FileHead, FormatMatch, Reader
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
+_END_TAG = b"</transaction>"
 _CLOSERS = {b"<![CDATA[": b"]]>", b"<!--": b"-->"}
 # The start or end of a CDATA section or comment, or the start of a transaction.
 _MARKS = re.compile(rb"<!\[CDATA\[|\]\]>|<!--|-->|<transaction[\s/>]")
@@ -45,8 +46,10 @@ def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
             parser.feed(prolog)
         transactions = parser.feed(piece)
         yield from _exchanges(transactions, context)
-        if not transactions:  # each piece should end one, and a parser that is still within it is of no further use
-            parser.failed = True
+        # Each piece should end one. An error after it, in a piece with a second, is that one's damaged start tag.
+        has_swallowed_next = parser.failed and piece.count(_END_TAG) > len(transactions)
+        if not transactions or has_swallowed_next:
+            parser.failed = True  # one that is still within the transaction is of no further use
             yield unreadable_entry("the entry's XML is damaged or breaks off")
     if not parser.is_whole():
         context.note("The XML is damaged at its end, or breaks off. Whatever followed is missing.")

@@ -9,8 +9,8 @@ import re
 import tempfile
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -270,12 +270,13 @@ class PacketIndex:
 
     def frame_bytes(self, frames: Collection[int]) -> Iterator[tuple[int, bytes]]:
         """Yield the number and the captured bytes of each of these frames, in order."""
-        with self.excerpt(frames) as excerpt:
-            path = self.as_records() if self.is_foreign else excerpt.file
-            with path.open("rb") as file:
-                for frame, (_offset, _size, _link_type, data) in zip(excerpt.frames, Records(file), strict=False):
-                    if frame in frames:  # the excerpt of a foreign capture has every frame
-                        yield frame, data
+        if self.is_foreign:  # it cannot be cut, so all of it is read
+            for frame, data in enumerate(_bytes_of_records(self.as_records()), start=1):
+                if frame in frames:
+                    yield frame, data
+        else:
+            with self.excerpt(frames) as excerpt, closing(_bytes_of_records(excerpt.file)) as records:
+                yield from zip(excerpt.frames, records, strict=False)
 
     def _write_frames(self, frames: Sequence[int], folder: Path) -> Path:
         """Write these frames, in ascending order, as one capture in the folder, and return its path."""
@@ -369,3 +370,10 @@ class PacketIndex:
         # Forget the cached properties: the index may be dropped before its next use, and must then be built again.
         for name in ("folder", "summary", "tshark_options"):
             vars(self).pop(name, None)
+
+
+def _bytes_of_records(path: Path) -> Generator[bytes, None, None]:
+    """Yield the captured bytes of each frame in a pcap or pcapng file."""
+    with path.open("rb") as file:
+        for _offset, _size, _link_type, data in Records(file):
+            yield data

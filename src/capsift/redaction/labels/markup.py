@@ -183,7 +183,7 @@ def _element(text: Text, tag: re.Match[bytes]) -> Iterator[Label]:
 def _value_of_element(data: bytes, tag: re.Match[bytes], attributes: dict[str, str]) -> str | None:
     """Return the element's `value` attribute or else its text. None if it has neither, or is a button or the like."""
     if "value" in attributes:
-        is_preset = attributes.get("type") in ("submit", "button", "checkbox", "radio")
+        is_preset = attributes.get("type", "").lower() in ("submit", "button", "checkbox", "radio")
         return None if is_preset else attributes["value"]
     is_self_closing = tag["attributes"].endswith(b"/")
     if is_self_closing or tag["name"].lower() in _CONTROL_TAGS:
