@@ -109,14 +109,20 @@ class JsonBodies:
         self, written: dict[str, Any], path: JsonPath, read: dict[str, Any], fresh: Expression
     ) -> Table:
         """Return the live object with the changed members. If one was removed, the others are listed one by one."""
-        keeps_all_keys = read.keys() <= written.keys()
-        members: list[tuple[Expression, Expression] | Spread] = [Spread(fresh)] if keeps_all_keys else []
-        for key, member in written.items():
-            if key not in read:
-                members.append((self._key(key), self.data(member, (*path, key))))
-            elif not keeps_all_keys or not _is_same(member, read[key]):
-                fresh_member = Item(fresh, self._key(key))
-                members.append((self._key(key), self._changed(member, (*path, key), read[key], fresh_member)))
+        members: list[tuple[Expression, Expression] | Spread]
+        if read.keys() <= written.keys():
+            members = [Spread(fresh)]
+            listed_keys = [key for key in written if key not in read or not _is_same(written[key], read[key])]
+        else:
+            members = []
+            listed_keys = list(written)
+        for key in listed_keys:
+            name = self._key(key)
+            if key in read:
+                value = self._changed(written[key], (*path, key), read[key], Item(fresh, name))
+            else:
+                value = self.data(written[key], (*path, key))
+            members.append((name, value))
         return Table(tuple(members))
 
     def _changed_list(self, written: list[Any], path: JsonPath, read: list[Any], fresh: Expression) -> Expression:
@@ -125,21 +131,22 @@ class JsonBodies:
         Items are matched by their ids or, if they have none, by their whole value.
         """
         id_key = _identifying_key(written, read)
-        written_ids = [_identity(item, id_key) for item in written]
+        obstacle = _why_changes_cannot_be_applied(written, read, id_key)
+        if obstacle:
+            self._notes.append(f"a list in its document is sent as recorded, since {obstacle}")
+            return self.data(written, path)
+        kept = self._kept_items(written, path, read, fresh, id_key)
+        read_ids = {_identity(item, id_key) for item in read}
+        is_old = [_identity(item, id_key) in read_ids for item in written]
+        return self._with_added_items(kept, written, path, is_old)
+
+    def _kept_items(
+        self, written: list[Any], path: JsonPath, read: list[Any], fresh: Expression, id_key: str
+    ) -> Expression:
+        """Return the live list without the items that were removed, and with the changes to the others."""
         written_positions: dict[str, int] = {}
-        for position, identity in enumerate(written_ids):
-            written_positions.setdefault(identity, position)
-
-        missing = [item for item in read if _identity(item, id_key) not in written_positions]
-        # Without ids, an object or a list that was only changed cannot be told from one that was removed.
-        if not id_key and any(isinstance(item, dict | list) for item in missing):
-            self._notes.append("a list in its document is sent as recorded, since its items have no ids")
-            return self.data(written, path)
-        read_ids = [_identity(item, id_key) for item in read]
-        if _is_reordered(read_ids, written_ids):
-            self._notes.append("a list in its document is sent as recorded, since its items were put in another order")
-            return self.data(written, path)
-
+        for position, item in enumerate(written):
+            written_positions.setdefault(_identity(item, id_key), position)
         kept = fresh
         for old in read:
             new_position = written_positions.get(_identity(old, id_key))
@@ -149,9 +156,7 @@ class JsonBodies:
                 live = self._live_item(fresh, old, id_key)
                 changed = self._changed(written[new_position], (*path, new_position), old, live)
                 kept = call("replaced", kept, live, changed)
-
-        old_ids = set(read_ids)
-        return self._with_added_items(kept, written, path, is_old=[identity in old_ids for identity in written_ids])
+        return kept
 
     def _with_added_items(self, kept: Expression, written: list[Any], path: JsonPath, is_old: list[bool]) -> Expression:
         """Return the live list `kept` with the items that were added. `is_old` tells which written items were read.
@@ -213,12 +218,20 @@ def _is_same(one: Any, other: Any) -> bool:
     return one == other and isinstance(one, bool) == isinstance(other, bool)
 
 
-def _is_reordered(read_ids: list[str], written_ids: list[str]) -> bool:
-    """Return whether the items that both lists have stand in another order."""
+def _why_changes_cannot_be_applied(written: list[Any], read: list[Any], id_key: str) -> str:
+    """Return why a list's recorded changes cannot be applied to the live list, or an empty string if they can."""
+    read_ids = [_identity(item, id_key) for item in read]
+    written_ids = [_identity(item, id_key) for item in written]
     common = set(read_ids) & set(written_ids)
+    missing = [item for item, identity in zip(read, read_ids, strict=True) if identity not in common]
+    # Without ids, an object or a list that was only changed cannot be told from one that was removed.
+    if not id_key and any(isinstance(item, dict | list) for item in missing):
+        return "its items have no ids"
     read_order = [identity for identity in dict.fromkeys(read_ids) if identity in common]
     written_order = [identity for identity in dict.fromkeys(written_ids) if identity in common]
-    return read_order != written_order
+    if read_order != written_order:
+        return "its items were put in another order"
+    return ""
 
 
 def _identity(item: Any, id_key: str) -> str:

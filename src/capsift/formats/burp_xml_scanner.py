@@ -68,16 +68,17 @@ class ItemScanner:
         """Yield each item. One whose start or end is lost has `is_damaged`, and the fields that could be read."""
         item: Item | None = None
         for name, tag in self._tags_within_root():
-            is_end_tag = bool(tag["slash"])
-            closes_item = name == "item" and is_end_tag
-            # A field that repeats begins the next item too: the tags between the two were lost.
-            begins_next_item = not is_end_tag and item and (name == "item" or name in item.fields)
-            if item and (closes_item or begins_next_item):
-                item.is_damaged |= not closes_item
+            if tag["slash"]:
+                if item and name == "item":
+                    yield item
+                    item = None
+                continue
+            # The end of the open item was lost if another item starts, or if one of its fields comes again.
+            if item and (name == "item" or name in item.fields):
+                item.is_damaged = True
                 yield item
                 item = None
-            if not is_end_tag:
-                item = Item() if name == "item" else self._read_field(item, name, tag)
+            item = Item() if name == "item" else self._read_field(item, name, tag)
         if item:
             item.is_damaged = True
             yield item

@@ -113,7 +113,7 @@ last_attempts AS (
 SELECT forgotten.*, coalesce(last_answered > time, false) AS is_peer_alive
 FROM forgotten JOIN last_attempts USING (client, server)
 -- Leave out a silence after which new connections were tried, and all went unanswered.
-WHERE is_peer_alive OR outcome != 'silence' OR coalesce(last_unanswered, 0) < time
+WHERE NOT (outcome = 'silence' AND coalesce(last_unanswered, 0) >= time AND NOT is_peer_alive)
 """
 
 _BY_PAIR = """
