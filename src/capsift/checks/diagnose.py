@@ -70,9 +70,10 @@ def _diagnose_packets(source: Source, index: PacketIndex) -> CheckResults:
     attach_transactions(packets.index, transactions_file(index, get_store))
     run_checks(NETWORK_CHECKS.values(), packets, results)
     if traffic:
-        delays = [finding for finding in results.findings if finding.kind in _NETWORK_DELAY_KINDS]
+        # Picked before the HTTP checks add their findings, since both layers have the kind `slow_server`.
+        network_delays = [finding for finding in results.findings if finding.kind in _NETWORK_DELAY_KINDS]
         run_checks(HTTP_CHECKS.values(), traffic, results)
-        results.findings = _merge_layers(results.findings, delays, source.store, index)
+        results.findings = _merge_layers(results.findings, network_delays, source.store, index)
     results.findings = with_causes_first(results.findings, packets)
     return results
 

@@ -111,21 +111,11 @@ def _masked_requests(source: Source, redactor: Redactor) -> Iterator[list[Any]]:
 
 
 def _masked_packet_table(db: Database, source: Source, name: str, redactor: Redactor, copy: Path) -> list[Path]:
-    """Return the Parquet files to query for the table. If it holds a secret, that is `copy`, written with placeholders.
-
-    Otherwise they are the index's own files or, for `transactions`, a file of its public columns beside `copy`.
-    """
+    """Return the table's Parquet files. If they hold a secret, write `copy` with placeholders and return that."""
     index = source.require_packets().index
     columns = _CAPTURED_COLUMNS.get(name, [])
     try:
-        if name == "transactions":
-            files = [copy.with_stem("public-transactions")]
-            all_columns = transactions_file(index, lambda: source.store)
-            db.save(public_columns(all_columns, with_literals=redactor.reveal), files[0])
-        elif name == "connections":
-            files = [connections_file(index)]
-        else:
-            files = index.table_files(name)
+        files = _unmasked_files(db, source, name, copy.parent, with_literals=redactor.reveal)
         table = parquet(*files)
         # A damaged file should fail here. In the sandbox, the error would be blamed on the user's query.
         db.rows(f"SELECT count(*) FROM {table}")
@@ -138,6 +128,19 @@ def _masked_packet_table(db: Database, source: Source, name: str, redactor: Reda
     except DamagedTable:
         raise index.drop_damaged() from None
     return [copy]
+
+
+def _unmasked_files(db: Database, source: Source, name: str, folder: Path, *, with_literals: bool) -> list[Path]:
+    """Return the index's Parquet files for the table. For `transactions`, write its public columns to `folder`."""
+    index = source.require_packets().index
+    if name == "transactions":
+        all_columns = transactions_file(index, lambda: source.store)
+        public = folder / "public-transactions.parquet"
+        db.save(public_columns(all_columns, with_literals=with_literals), public)
+        return [public]
+    if name == "connections":
+        return [connections_file(index)]
+    return index.table_files(name)
 
 
 def _masked_texts(db: Database, table: str, columns: list[str], redactor: Redactor) -> dict[str, str]:

@@ -42,17 +42,18 @@ places AS (
     FROM steps WINDOW media AS (PARTITION BY src, dst, dst_port, ssrc ORDER BY frame)
 ),
 -- For each run, how many packets its range of numbers implies, and how many arrived.
+-- `longest_hole_s` is NULL if the numbers never skipped forward.
 runs AS (
     SELECT src, dst, dst_port, ssrc, run, count(DISTINCT place) AS received, max(place) - min(place) + 1 AS expected,
         earliest(if(follows_hole, frame, NULL)) AS frames, min(time) FILTER (follows_hole) AS time,
-        max(gap_s) FILTER (follows_hole) AS gap_s
+        max(gap_s) FILTER (follows_hole) AS longest_hole_s
     FROM places GROUP BY ALL
 )
 SELECT src AS client, dst AS server, count(DISTINCT (dst_port, ssrc)) AS stream_count,
-    sum(expected)::BIGINT AS expected, sum(expected - received)::BIGINT AS lost, max(gap_s) AS longest_gap_s,
-    flatten(list(frames)) AS frames, min(time) AS time
+    sum(expected)::BIGINT AS expected, sum(expected - received)::BIGINT AS lost,
+    max(longest_hole_s) AS longest_gap_s, flatten(list(frames)) AS frames, min(time) AS time
 FROM runs WHERE received >= {_MIN_PACKETS} AND expected - received >= greatest({_MIN_LOST}, expected * {_MIN_LOSS})
-    AND gap_s NOT NULL
+    AND longest_hole_s NOT NULL
 GROUP BY ALL ORDER BY lost DESC, time
 """
 
