@@ -210,6 +210,16 @@ class _StepWriter:
         self.helpers: set[str] = set()
 
     def item(self) -> Json:
+        # The order matters: the request adds to the preparation, and each script imports the helpers that the printer
+        # has called since the script before it.
+        self._prepare_variables_and_cookies()
+        request = self._request()
+        pre_request_script = self._pre_request_script()
+        test_script = self._test_script()
+        events = [_event("prerequest", pre_request_script), _event("test", test_script)]
+        return {"name": f"{self._step.index} {title(self._step)}", "request": request, "event": events}
+
+    def _prepare_variables_and_cookies(self) -> None:
         step = self._step
         printer = self._printer
         if step is self._plan.steps[0]:
@@ -217,9 +227,6 @@ class _StepWriter:
         self._preparation += [self._kept(name, value) for name, value in step.before]
         for name, value in step.cookies:
             self._preparation.append(printer.call("setCookie", string(step.host), string(name), printer.code(value)))
-        request = self._request()  # before the scripts, since it adds to the preparation
-        events = [_event("prerequest", self._pre_request_script()), _event("test", self._test_script())]
-        return {"name": f"{step.index} {title(step)}", "request": request, "event": events}
 
     def _name(self, variable: str) -> str:
         return self._names.get(variable, variable)

@@ -159,22 +159,25 @@ class PacketTree:
         return self._with_value(label, name, digits)
 
     def _text_label(self, field: "Element", label: str, masked: MaskedBytes) -> str:
-        """Return the label with its secrets masked. If they cannot be found in its text, rebuild it from the bytes.
-
-        Only a leaf with secret bytes is rebuilt: when a search of those bytes alone disagrees with their mask, or when
-        they are ASCII and yet nothing in the label was hidden. An empty layer is rebuilt only in the second case.
-        """
+        """Return the label with its secrets masked, or rebuilt from the bytes if masking its text may miss one."""
         name = field.get("name", "")
-        if not masked.has_secret or not _is_leaf(field):
+        is_leaf_with_secret = _is_leaf(field) and masked.has_secret
+        if not is_leaf_with_secret:
             return self._redaction.text(label, self._sources_with_secrets, name)
-        if field.tag == "proto" or self._is_found_by_search(masked):
-            masked_label = self._redaction.text(label, self._sources_with_secrets, name)
-            hid_something = "<REDACTED" in masked_label
-            is_binary = not masked.data.isascii()  # its label describes the bytes and does not quote them
-            if hid_something or is_binary:
-                return masked_label
-        value_from_bytes = HIDDEN.join(map(printable, masked.visible_parts()))
-        return self._with_value(label, name, value_from_bytes)
+
+        is_layer = field.tag == "proto"
+        if not is_layer and not self._is_found_by_search(masked):
+            return self._label_from_bytes(label, name, masked)
+
+        masked_label = self._redaction.text(label, self._sources_with_secrets, name)
+        may_quote_bytes = masked.data.isascii()  # the label of binary data only describes it
+        if may_quote_bytes and "<REDACTED" not in masked_label:
+            return self._label_from_bytes(label, name, masked)
+        return masked_label
+
+    def _label_from_bytes(self, label: str, name: str, masked: MaskedBytes) -> str:
+        """Return the label with the field's visible bytes as its value."""
+        return self._with_value(label, name, HIDDEN.join(map(printable, masked.visible_parts())))
 
     def _is_found_by_search(self, masked: MaskedBytes) -> bool:
         """Return whether a search of these bytes alone finds exactly the secrets that their mask marks."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from capsift.content.text import to_text
 from capsift.extract.credentials.dialogue import OPENING_BYTES, Dialogue
@@ -30,23 +29,24 @@ _ERROR = b"\xff"
 _ACCESS_DENIED_STATE = b"#28000"
 
 
-class _Packet(NamedTuple):
-    number: int
-    content: Range
-
-
 @stream_extractor("mysql", order=116)
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     client = dialogue.client
     handshake = _HANDSHAKE.match(client.data, 0, OPENING_BYTES)
     if not handshake or not _is_mysql(dialogue, handshake):
         return
-    first, *later = _login_packets(client)
-    first_response = (handshake.end(), min(handshake.end() + ord(handshake["response_length"]), len(client)))
-    _, end = later[-1].content if later else first.content
-
+    packets = list(_login_packets(client))
+    _, end = packets[-1]
     attempt = Attempt("mysql", "challenge", (0, end), to_text(handshake["user"]), outcome=_outcome(dialogue.server))
-    for response in (first_response, *(packet.content for packet in later)):
+    # The first response is part of the handshake. Each later one is a packet of its own.
+    first_response = (handshake.end(), min(handshake.end() + ord(handshake["response_length"]), len(client)))
+    _add_secrets(attempt, dialogue, [first_response, *packets[1:]])
+    yield attempt
+
+
+def _add_secrets(attempt: Attempt, dialogue: Dialogue, responses: list[Range]) -> None:
+    """Make the first clear password the attempt's secret, and mark each response that must be hidden."""
+    for response in responses:
         response_start, response_end = response
         password = _clear_password(dialogue, response)
         if password and not attempt.secret:
@@ -56,7 +56,6 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
         elif password or response_end - response_start >= _SHORTEST_HASH:
             # A second factor, or a hash from which the password can be guessed.
             attempt.secret_ranges.append(response)
-    yield attempt
 
 
 def _is_mysql(dialogue: Dialogue, handshake: re.Match[bytes]) -> bool:
@@ -68,8 +67,8 @@ def _is_mysql(dialogue: Dialogue, handshake: re.Match[bytes]) -> bool:
     return is_inside_tls or not dialogue.server.has_first_bytes or bool(_GREETING.match(dialogue.server.data))
 
 
-def _login_packets(stream: HalfStream) -> Iterator[_Packet]:
-    """Yield the stream's first packets, until their numbers start again for the first command."""
+def _login_packets(stream: HalfStream) -> Iterator[Range]:
+    """Yield the content's range for each of the first packets, until their numbers restart for the first command."""
     position = 0
     last_number = -1
     while position + _HEADER_BYTES <= min(len(stream), OPENING_BYTES):
@@ -78,7 +77,7 @@ def _login_packets(stream: HalfStream) -> Iterator[_Packet]:
             return
         start = position + _HEADER_BYTES
         end = start + int.from_bytes(stream.data[position : position + 3], "little")
-        yield _Packet(number, (start, min(end, len(stream))))
+        yield start, min(end, len(stream))
         position = end
         last_number = number
 
@@ -99,7 +98,7 @@ def _clear_password(dialogue: Dialogue, response: Range) -> re.Match[bytes] | No
 def _outcome(server: HalfStream) -> Outcome:
     """Return the outcome from the server's packet that ends the login. Other errors say nothing of the password."""
     for packet in _login_packets(server):
-        content = server.read([packet.content], max_bytes=16)
+        content = server.read([packet], max_bytes=16)
         if content.startswith(_ERROR) and _ACCESS_DENIED_STATE not in content:
             return "unknown"
         if content.startswith((_OK, _ERROR)):
