@@ -52,24 +52,22 @@ class _Planner:
         chain = self._chain
         for position, link in enumerate(chain.links):
             self._plan_step(link, chain.links[:position])
-        # What is expected of the replies comes last, since it must leave out the value of every variable.
-        for link in chain.links:
-            is_target = link is chain.last
-            expected = expected_of(link, chain.history, self._variables, self._answers_login(link), is_target)
-            self._steps[link.exchange.index].expected = expected
-        for note, indexes in self._requests_by_note.items():
-            subject = "Request" if len(indexes) == 1 else "Requests"
-            self._caveats.append(f"{subject} {', '.join(map(str, indexes))}: {note}.")
+        self._set_expectations()
+        self._add_notes_to_caveats()
+
         steps = list(self._steps.values())
         refuse_unassigned_variables(steps, self._variables.parameters)
         self._rehearse(steps)
 
+        # After the rehearsal, each step loses what the script's client sends for it.
         _drop_repeated_cookies(steps)
+        shared_headers = _take_shared_headers(steps)
+
         login_length = self._login_length()
         used = variables_used(steps)
         return Plan(
             origin=self._origin,
-            headers=_take_shared_headers(steps),
+            headers=shared_headers,
             parameters=[parameter for parameter in self._variables.parameters if parameter.name in used],
             login=steps[:login_length],
             action=steps[login_length:],
@@ -90,6 +88,19 @@ class _Planner:
             self._requests_by_note[note].append(index)
         if planner.is_incomplete:
             self._incomplete.add(index)
+
+    def _set_expectations(self) -> None:
+        """Set what each step expects of its reply. That leaves out every variable's value, so plan all steps first."""
+        chain = self._chain
+        for link in chain.links:
+            is_target = link is chain.last
+            expected = expected_of(link, chain.history, self._variables, self._answers_login(link), is_target)
+            self._steps[link.exchange.index].expected = expected
+
+    def _add_notes_to_caveats(self) -> None:
+        for note, indexes in self._requests_by_note.items():
+            subject = "Request" if len(indexes) == 1 else "Requests"
+            self._caveats.append(f"{subject} {', '.join(map(str, indexes))}: {note}.")
 
     def _rehearse(self, steps: list[Step]) -> None:
         """Add a caveat for each request that comes out otherwise than recorded, unless it has one that says why."""

@@ -55,13 +55,14 @@ misses AS (
 -- The look-ups with a definite answer. One that was sent just before a miss counts as following it, since a client
 -- may ask several resolvers at once.
 answered AS (
-    SELECT *, time + {_AT_ONCE_S} AS until FROM unicast WHERE rcode IN ('NOERROR', 'NXDOMAIN')
+    SELECT *, time + {_AT_ONCE_S} AS follows_misses_until FROM unicast WHERE rcode IN ('NOERROR', 'NXDOMAIN')
 )
 SELECT miss.*,
     if(retry.server != miss.server AND retry.time - miss.time < {_FALLBACK_S}, retry.server, NULL) AS next_resolver,
     if(next_resolver NOT NULL, greatest(retry.time - miss.time, 0), NULL) AS fallback_s
 FROM misses miss ASOF LEFT JOIN answered retry
-    ON miss.client = retry.client AND miss.name = retry.name AND miss.type = retry.type AND miss.time <= retry.until
+    ON miss.client = retry.client AND miss.name = retry.name AND miss.type = retry.type
+        AND miss.time <= retry.follows_misses_until
 """
 
 # The misses that are reported: all but the routine ones, and those whose answer the capture may have missed.

@@ -2,7 +2,6 @@
 
 import textwrap
 from dataclasses import replace
-from itertools import zip_longest
 
 from capsift.codegen.expressions import Expression, Items, Join, Pairs, ReplyPart, Variable, call
 from capsift.codegen.line_wrapping import WIDTH, Code, Group, around, flat, lines_of
@@ -62,13 +61,14 @@ class _PythonWriter:
         self._shared_authentication = authentications.pop() if len(authentications) == 1 else None
         """The authentication that every step has, if they all have the same."""
 
-        used_in_login = variables_used(plan.login)
-        used_in_action = variables_used(plan.action)
         if self._shared_authentication:
             # The login function gives it to the client, so its variables count as the login's, not the action's.
             only_authentication = Step(index=0, method="", url="", authentication=self._shared_authentication)
-            used_in_login |= variables_used([only_authentication])
+            used_in_login = variables_used([only_authentication, *plan.login])
             used_in_action = variables_used([replace(step, authentication=None) for step in plan.action])
+        else:
+            used_in_login = variables_used(plan.login)
+            used_in_action = variables_used(plan.action)
         self._login_parameters = _parameters_named(used_in_login, plan)
         self._action_parameters = _parameters_named(used_in_action, plan)
         self._session = ["client", *[name for name in variables_assigned(plan.login) if name in used_in_action]]
@@ -133,19 +133,17 @@ class _PythonWriter:
         Where the very next step follows a redirect, it takes the URL from httpx's reply, and no variable is assigned.
         """
         statements: list[Code] = []
-        url_is_in_last_reply = False
-        for step, next_step in zip_longest(steps, steps[1:]):
+        for previous, step, following in zip([None, *steps], steps, [*steps[1:], None], strict=False):
             statements += map(_assignment, step.before)
             statements += [_cookie_setting(name, value, step.host) for name, value in step.cookies]
-            url = "reply.next_request.url" if url_is_in_last_reply else code_of(step.url)
+            follows_redirect = previous and any(_is_url_of(assignment, step) for assignment in previous.after)
+            url = "reply.next_request.url" if follows_redirect else code_of(step.url)
             statements += _checked(self._request(step, url), step)
             if self._plan.has_secure_cookies_over_http:
                 statements.append("allow_secure_cookies(client)")
-            url_is_in_last_reply = False
             for assignment in step.after:
-                if next_step and _is_url_of(assignment, next_step):
-                    url_is_in_last_reply = True
-                else:
+                is_next_url = following and _is_url_of(assignment, following)
+                if not is_next_url:
                     statements.append(_assignment(assignment))
         return statements
 

@@ -164,19 +164,14 @@ def typed_login(submission: Submission, certainty: Certainty, presets: Collectio
     `presets` are the names of the fields that the page filled in, such as hidden ones.
     """
     fields = [field for field in submission.fields if field.value and field.name not in presets]
-    typed = [field for field in fields if _may_be_typed(field, submission)]
-    account = _account_among(typed)
-    # If a sure login has only one typed value, that is the password, and the account may be a number under `id`.
-    if account is None and len(typed) == 1 and certainty is Certainty.SURE:
-        account = _id_among(fields)
-        if account:
-            typed = [account, *typed]
-
+    known_account, typed = _account_and_typed(fields, submission, certainty)
     has_named_password = any(map(_is_named_password, fields))
     if has_named_password:
-        secrets = _second_secrets(account, typed, certainty)
-    elif account:
-        secrets = _secrets_beside_account(account, typed, certainty)
+        account = known_account
+        secrets = _second_secrets(known_account, typed, certainty)
+    elif known_account:
+        account = known_account
+        secrets = _secrets_beside_account(known_account, typed, certainty)
     else:
         account = _account_by_position(typed)
         secrets = _secrets_beside_guessed_account(account, typed, certainty)
@@ -184,6 +179,22 @@ def typed_login(submission: Submission, certainty: Certainty, presets: Collectio
         return None
     secrets.sort(key=lambda field: _looks_like_password(field.value), reverse=True)
     return TypedLogin(account.value if account else "", secrets, has_named_password)
+
+
+def _account_and_typed(
+    fields: list[Field], submission: Submission, certainty: Certainty
+) -> tuple[Field | None, list[Field]]:
+    """Return the account's field, if a name or an e-mail address shows it, and all the typed fields, including it."""
+    typed = [field for field in fields if _may_be_typed(field, submission)]
+    account = _account_among(typed)
+    if account:
+        return account, typed
+    # If a sure login has only one typed value, that is the password, and the account may be a number under `id`.
+    if len(typed) == 1 and certainty is Certainty.SURE:
+        account_id = _id_among(fields)
+        if account_id:
+            return account_id, [account_id, *typed]
+    return None, typed
 
 
 def _second_secrets(account: Field | None, typed: list[Field], certainty: Certainty) -> list[Field]:
