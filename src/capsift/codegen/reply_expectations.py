@@ -145,22 +145,31 @@ def _location_pattern(exchange: Exchange, variables: Variables) -> str:
     if not location:
         return ""
     target = resolved(exchange.url, location)
-    url = Url.parse(target)
+    return _path_pattern(target, variables) + _query_pattern(Url.parse(target).query, variables)
 
-    def is_fixed(text: str) -> bool:
-        is_variable = _resembles_a_variable(text, variables)
-        return bool(_ROUTE_WORD.fullmatch(text)) and not is_variable and not variables.redactor.would_hide(text)
 
-    pattern = "/".join(segment if is_fixed(segment) else "*" for segment in url.path.split("/"))
-    if pattern == "/":
-        pattern = _root_pattern(target, variables)
-    if not url.query:
-        return pattern
-    for name, value in form_pairs(url.query):
+def _path_pattern(target: str, variables: Variables) -> str:
+    path = Url.parse(target).path
+    pattern = "/".join(segment if _is_fixed(segment, variables) else "*" for segment in path.split("/"))
+    return _root_pattern(target, variables) if pattern == "/" else pattern
+
+
+def _query_pattern(query: str, variables: Variables) -> str:
+    """Return a pattern that asks for the query's first fixed pair, or else for any query. Empty without a query."""
+    if not query:
+        return ""
+    for name, value in form_pairs(query):
         pair = f"{name}={value}"
-        if value and is_fixed(name) and is_fixed(value) and pair in url.query:
-            return f"{pattern}?*{pair}*"
-    return f"{pattern}?*"
+        if value and _is_fixed(name, variables) and _is_fixed(value, variables) and pair in query:
+            return f"?*{pair}*"
+    return "?*"
+
+
+def _is_fixed(text: str, variables: Variables) -> bool:
+    """Return whether this part of a URL is a plain word that should be the same in every run, and is no secret."""
+    if not _ROUTE_WORD.fullmatch(text):
+        return False
+    return not _resembles_a_variable(text, variables) and not variables.redactor.would_hide(text)
 
 
 def _root_pattern(target: str, variables: Variables) -> str:

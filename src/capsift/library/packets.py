@@ -76,25 +76,25 @@ class PacketMethods(CaptureBase):
         """
         pattern = compile_search(self.workspace.resolve(search), mode)
         packets = self.source.require_packets()
-        field_names = _split_names(fields)
-        headings = field_names
-        if not field_names:
-            field_names = list(SUMMARY_FIELDS.values())
-            headings = list(SUMMARY_FIELDS)
-        columns = columns_for(self.settings, field_names)
+        chosen_fields = _split_names(fields)
+        headings = chosen_fields or list(SUMMARY_FIELDS)
+        columns = columns_for(self.settings, chosen_fields or list(SUMMARY_FIELDS.values()))
         query = PacketQuery(filter.strip(), columns, pattern)
         redaction = self._capture_redaction()
 
-        # Without a filter or search the frames are known, so tshark need only read as far as the rows asked for.
-        filtered_listing = None
-        frames: Sequence[int] = range(1, packets.index.summary.packets + 1)
         if query.display_filter or query.pattern:
-            filtered_listing = FieldListing(packets, query)
-            frames = filtered_listing.frames
+            listing = FieldListing(packets, query)
+            frames: Sequence[int] = listing.frames
 
-        def fetch(offset: int, count: int) -> Iterator[PacketRow]:
-            listing = filtered_listing or FieldListing(packets, query, through=offset + count)
-            return listing.rows(offset, count, redaction)
+            def fetch(offset: int, count: int) -> Iterator[PacketRow]:
+                return listing.rows(offset, count, redaction)
+
+        else:
+            # The frames are known, so tshark need only read as far as the rows asked for.
+            frames = range(1, packets.index.summary.packets + 1)
+
+            def fetch(offset: int, count: int) -> Iterator[PacketRow]:
+                return FieldListing(packets, query, through=offset + count).rows(offset, count, redaction)
 
         return PacketList(headings, frames, LazySequence(len(frames), fetch), packets.index)
 

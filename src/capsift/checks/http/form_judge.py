@@ -41,24 +41,14 @@ class FormJudge:
             submission = self._submissions.find(request)
             if not submission:
                 return unknown
-            rejection = self._rejection(request, submission, landing, page)
+            form_page = self._page_before_any_attempt(request, submission)
+            rejection = _rejection(request, submission, form_page, landing, page)
             if rejection:
                 return rejection
+            self._permanent_errors.update(error for error in page.errors if error in form_page.errors)
         if (landing.status or 0) >= 400:
             return unknown
         return Verdict(request.index, "accepted")
-
-    def _rejection(self, request: Exchange, submission: Submission, landing: Exchange, page: Page) -> Verdict | None:
-        """Return a rejection if the landing page shows one. Otherwise remember its old errors as permanent."""
-        form_page = self._page_before_any_attempt(request, submission)
-        errors = new_errors(page, form_page)
-        message = "; ".join(errors[:MAX_MESSAGES])
-        if errors and _has_same_form(page, landing, submission):
-            return Verdict(request.index, "rejected", "it came back with an error", landing.index, message)
-        if _asks_to_log_in(request, landing, page) and not form_page.password_names:
-            return Verdict(request.index, "rejected", "it led to the login page", landing.index, message)
-        self._permanent_errors.update(set(page.errors) - set(errors))
-        return None
 
     def _page_before_any_attempt(self, request: Exchange, submission: Submission) -> Page:
         """Return the page on which the form first appeared, and remember it for a further attempt.
@@ -71,6 +61,19 @@ class FormJudge:
         first_page = self._first_pages.get(led_to_page.index, submission.page)
         self._first_pages[request.index] = first_page
         return Page(self._history.whole(first_page.index))
+
+
+def _rejection(
+    request: Exchange, submission: Submission, form_page: Page, landing: Exchange, page: Page
+) -> Verdict | None:
+    """Return a rejection if the landing's `page` shows one. `form_page` is where the form first appeared."""
+    errors = new_errors(page, form_page)
+    message = "; ".join(errors[:MAX_MESSAGES])
+    if errors and _has_same_form(page, landing, submission):
+        return Verdict(request.index, "rejected", "it came back with an error", landing.index, message)
+    if _asks_to_log_in(request, landing, page) and not form_page.password_names:
+        return Verdict(request.index, "rejected", "it led to the login page", landing.index, message)
+    return None
 
 
 def _has_same_form(page: Page, landing: Exchange, submission: Submission) -> bool:

@@ -41,13 +41,14 @@ class CaptureRedaction:
 
     def of_frames(self, frames: Sequence[int]) -> Iterator[FrameRedaction]:
         """Yield the redaction of each frame. Their bytes are read together, but each is searched only on demand."""
-        if not self._redactor.reveal:
-            self._datagrams.load(frames)
+        if self._redactor.reveal:
+            for frame in frames:
+                read_bytes = partial(self._frame_bytes.captured, frame, along_with=frames)
+                yield FrameRedaction(self._redactor, frame, [], self._remnants, [], read_bytes)
+            return
+        self._datagrams.load(frames)
         for frame in frames:
-            connections = []
-            partial_datagrams = []
-            if not self._redactor.reveal:
-                connections = [self.of_connection(connection) for connection in self._packets.payloads.carrying(frame)]
-                partial_datagrams = list(self._datagrams.partial_datagrams(frame))
+            connections = [self.of_connection(connection) for connection in self._packets.payloads.carrying(frame)]
+            partial_datagrams = list(self._datagrams.partial_datagrams(frame))
             read_bytes = partial(self._frame_bytes.captured, frame, along_with=frames)
             yield FrameRedaction(self._redactor, frame, connections, self._remnants, partial_datagrams, read_bytes)
