@@ -46,7 +46,6 @@ class StepPlanner:
         self.is_incomplete = False
         """Whether a note explains why the step differs from the recorded request, so the rehearsal need add none."""
         self._templates = Templates(link, holes, self.notes)
-        self._has_live_url = False
 
     def plan(self, is_target: bool) -> None:
         """Fill in the step. `is_target` says that it is the request which the script is made for."""
@@ -59,12 +58,13 @@ class StepPlanner:
         step.authentication = self._authentication()
         step.body = self._body()
         step.headers = self._headers(is_target)
-        step.url = self._url()
+        live_url = self._live_url()
+        step.url = live_url or self._recorded_url()
         # Each note so far is about the URL, a header or the body, which the rehearsal compares with the recording.
         self.is_incomplete = bool(self.notes)
         step.cookies = self._cookies_outside_the_jar()
         self._note_what_is_lost()
-        self._note_doubtful_inputs()
+        self._note_doubtful_inputs(has_live_url=bool(live_url))
 
     def _authentication(self) -> Authentication | None:
         """Return the authentication that the script computes, with parameters for its credentials."""
@@ -94,13 +94,6 @@ class StepPlanner:
             return None
         user, password = [self._templates.value(part.field) for part in parts]
         return Authentication("basic", user, password)
-
-    def _url(self) -> Expression:
-        live = self._live_url()
-        if live:
-            self._has_live_url = True
-            return live
-        return self._recorded_url()
 
     def _recorded_url(self) -> Expression:
         """Return the recorded URL with holes. One under the plan's origin starts with its path."""
@@ -135,16 +128,17 @@ class StepPlanner:
         return None
 
     def _body(self) -> Body | None:
-        request = self._exchange.request
         body = BodyPlanner(self._link, self._holes, self._templates, self.notes).body()
         has_digest_header = any(sent.source.basis == "body" for sent in self._link.inputs)
-        if has_digest_header:
-            # The digest is computed from a variable. Without a body it is empty, and not that of an earlier step.
-            self._step.before.append(Assignment(BODY.name, as_raw(body) if body else ""))
-        if body is None:
-            return None
-        if has_digest_header:
-            body = Body("raw", BODY)
+        if not has_digest_header:
+            return self._compressed(body) if body else None
+        # The digest is computed from a variable. Without a body it is empty, and not that of an earlier step.
+        self._step.before.append(Assignment(BODY.name, as_raw(body) if body else ""))
+        return self._compressed(Body("raw", BODY)) if body else None
+
+    def _compressed(self, body: Body) -> Body:
+        """Return the body with the recorded request's compression, if it had one that a script can apply."""
+        request = self._exchange.request
         coding = request.header("content-encoding").strip().lower()
         if coding in ("", "identity") or request.body.undecodable:
             return body
@@ -282,13 +276,13 @@ class StepPlanner:
         if self._exchange.status == 101:
             self.notes.append("it opens a WebSocket, which this program does not speak")
 
-    def _note_doubtful_inputs(self) -> None:
+    def _note_doubtful_inputs(self, *, has_live_url: bool) -> None:
         """Add a note for each input that the script cannot compute, cannot rebuild, or may have misjudged."""
         redactor = self._variables.redactor
         for request_input in self._link.inputs:
             field = request_input.field
             source = request_input.source
-            if _outermost_kind(field) == "cookie" or (self._has_live_url and _is_in_url(field)):
+            if _outermost_kind(field) == "cookie" or (has_live_url and _is_in_url(field)):
                 continue
             place = quoted(redactor.text(field.where))
             if source.basis == "signature":

@@ -84,23 +84,32 @@ def _with_launch_and_defaults(client: Client, existing: Entry, launch: Launch) -
 
 def _updated_launch(launch: Launch, spec: EntrySpec) -> Launch:
     """Return the launch with the spec's program, flags and secrets. Its other flags and variables stay."""
-    command = launch.command
-    environment = dict(launch.environment)
-    # Only an entry that starts capsift directly gets the spec's program and tshark. A wrapper such as uvx or docker is
-    # the user's choice, and may be unable to reach that tshark.
-    arguments = _arguments_of_capsift(command)
-    if arguments is not None:
-        command = spec.program + arguments
-        if spec.tshark and not _has_tshark_to_keep(environment):
-            environment[_TSHARK_VARIABLE] = spec.tshark
+    command, environment = _with_programs_of(spec, launch)
+    return Launch(_with_flags_of(spec, command), {**environment, **spec.secrets})
 
+
+def _with_programs_of(spec: EntrySpec, launch: Launch) -> Launch:
+    """Return the launch with the spec's capsift and tshark, if it starts capsift directly.
+
+    A wrapper such as uvx or docker is the user's choice, and may be unable to reach that tshark.
+    """
+    arguments = _arguments_of_capsift(launch.command)
+    if arguments is None:
+        return launch
+    environment = dict(launch.environment)
+    if spec.tshark and not _has_tshark_to_keep(environment):
+        environment[_TSHARK_VARIABLE] = spec.tshark
+    return Launch(spec.program + arguments, environment)
+
+
+def _with_flags_of(spec: EntrySpec, command: list[str]) -> list[str]:
+    """Return the command with the spec's flags, and without those of the secrets that the spec sets as variables."""
     for flag, words in spec.flags.items():
         command = _with_flag(command, flag, words)
     for name in SECRET_SETTINGS:
         if variable_of(name) in spec.secrets:
             command = _without_flag(command, SETTINGS[name].flag)  # the flag would win over the variable
-    environment.update(spec.secrets)
-    return Launch(command, environment)
+    return command
 
 
 def _arguments_of_capsift(command: list[str]) -> list[str] | None:

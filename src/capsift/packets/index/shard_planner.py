@@ -92,21 +92,23 @@ def shard_count(frames: int, size: int, worker_count: int) -> int:
 
 def dissect_file(task: FileTask, workers: Workers, draft: Path) -> None:
     """Write the rows of each shard into `draft`, and a `DissectedFile` beside them."""
-    facts = task.layout.facts
     with tempfile.TemporaryDirectory(dir=draft, ignore_cleanup_errors=True) as scratch:
-        results = None
-        if not facts.is_foreign:
-            results = _dissect_selection(task, workers, Path(scratch))
-        if results is None:
-            # The file is in a format that cannot be cut, or tshark and the scan disagree on its frames. So tshark
-            # reads it whole, and its count of frames holds.
-            results = workers.index([_whole_file_shard(task, Path(scratch))], task.total_frames)
-            dissected = DissectedFile(1, results[0].frames, facts.breaks_off or results[0].breaks_off)
-        else:
-            dissected = DissectedFile(len(results), facts.frames, facts.breaks_off)
+        dissected, results = _dissect(task, workers, Path(scratch))
         for number, result in enumerate(results):
             result.folder.rename(draft / str(number))
     (draft / "dissected.json").write_bytes(msgspec.json.encode(dissected))
+
+
+def _dissect(task: FileTask, workers: Workers, folder: Path) -> tuple[DissectedFile, list[ShardResult]]:
+    facts = task.layout.facts
+    if not facts.is_foreign:
+        results = _dissect_selection(task, workers, folder)
+        if results is not None:
+            return DissectedFile(len(results), facts.frames, facts.breaks_off), results
+    # The file is in a format that cannot be cut, or tshark and the scan disagree on its frames. So tshark reads it
+    # whole, and its count of frames holds.
+    (whole,) = workers.index([_whole_file_shard(task, folder)], task.total_frames)
+    return DissectedFile(1, whole.frames, facts.breaks_off or whole.breaks_off), [whole]
 
 
 def _dissect_selection(task: FileTask, workers: Workers, folder: Path) -> list[ShardResult] | None:
