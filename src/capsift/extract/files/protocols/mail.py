@@ -14,7 +14,8 @@ from capsift.extract.files.transfer import Transfer, TransferredFile, stream_tra
 from capsift.framing.half_stream import HalfStream, Range
 from capsift.packets.reassembly.connections import Connection
 
-_SMTP_COMMAND = re.compile(rb"(?im)^(?:DATA\r\n|BDAT (?P<chunk_size>\d{1,12})(?P<last> LAST)?\r\n)")
+_SMTP_COMMAND = re.compile(rb"(?:DATA\r\n|BDAT (?P<chunk_size>\d{1,12})(?P<last> LAST)?\r\n)", re.IGNORECASE)
+_SMTP_COMMAND_LINE = re.compile(b"^" + _SMTP_COMMAND.pattern, re.IGNORECASE | re.MULTILINE)
 # A reply whose next line is a mail header.
 _POP3_REPLY = re.compile(rb"(?m)^\+OK[^\r\n]*\r\n(?=[!-9;-~]{1,76}:)")
 # The size of a mail, or of its start, that is fetched or appended.
@@ -67,7 +68,8 @@ def _smtp_mails(stream: HalfStream) -> Iterator[_Mail]:
     position = 0
     chunks: list[Range] = []
     lost_bytes = 0
-    while command := _SMTP_COMMAND.search(stream.data, position):
+    # A chunk may end in the middle of a line, so the command after it need not start one.
+    while command := _SMTP_COMMAND.match(stream.data, position) or _SMTP_COMMAND_LINE.search(stream.data, position):
         is_data_command = not command["chunk_size"]
         if is_data_command:
             mail = _dot_terminated_mail(stream, command.end())
