@@ -60,12 +60,12 @@ class NextCommands:
             return None
         arguments = {}
         for name, quoted, bare in _ARGUMENT.findall(match["arguments"] or ""):
-            value = quoted or bare
             if bare == "...":
-                value = _to_fill_in(name)
-            elif not value:  # A name without a value repeats the argument of the answered call.
-                value = self.arguments.get(name, _to_fill_in(name))
-            arguments[name] = value
+                arguments[name] = _to_fill_in(name)
+            elif quoted or bare:
+                arguments[name] = quoted or bare
+            else:  # A name without a value repeats the argument of the answered call.
+                arguments[name] = self.arguments.get(name, _to_fill_in(name))
         return self.for_tool(match["tool"], **arguments)
 
     def for_tool(self, tool_name: str, /, **given: Any) -> str:

@@ -201,13 +201,13 @@ class StreamedAnswer(Decoder):
 
     def events_with(self, new_pieces: NewPieces) -> list[Any]:
         """Return the events with new pieces in them. If any piece has changed, the echoes are left out."""
-        copy = self._parsed_again()
-        copy._put_back(new_pieces)
-        return [copy._shown(event) for event in copy._events]
+        return [self._shown(event) for event in self._copy_with(new_pieces)._events]
 
-    def _parsed_again(self) -> "StreamedAnswer":
+    def _copy_with(self, new_pieces: NewPieces) -> "StreamedAnswer":
+        """Return a copy whose events hold new pieces. This object is cached and shared, so its events stay blank."""
         copy = _parse(self.content, self.framing)
         assert copy is not None
+        copy._put_back(new_pieces)
         return copy
 
     def _put_back(self, new_pieces: NewPieces) -> None:
@@ -247,11 +247,10 @@ class StreamedAnswer(Decoder):
         def rewritten_pieces(place: str, run: Run) -> list[str]:
             return run.divided(rewriter.text(run.text, _last_key(place)))
 
-        without_pieces = self.documents()
-        rewritten_without_pieces = [rewritten_value(data, rewriter) for data in without_pieces]
-        with_new_pieces = self._parsed_again()
-        with_new_pieces._put_back(rewritten_pieces)
-        new_data: list[Any] = merged(without_pieces, rewritten_without_pieces, with_new_pieces.documents())
+        blanked = self.documents()  # the pieces were set aside when the stream was parsed
+        cleaned = [rewritten_value(data, rewriter) for data in blanked]
+        filled = self._copy_with(rewritten_pieces).documents()
+        new_data: list[Any] = merged(blanked, cleaned, filled)
         return new_data
 
 
