@@ -59,25 +59,32 @@ class CheckMethods(CaptureBase):
         Raises InvalidParameter if that names nothing to compare, and NotFound for an index that is out of range.
         """
         later = self._source_of(other) if other else self.source
-        if other and index is not None and other_index is None:
-            other_index = index  # the same request of the other capture
-        diff: CaptureDiff | ExchangeDiff
-        if other and index is None and other_index is None:
-            diff = compare_captures(self.source.store, later.store)
-        elif index is not None and other_index is not None:
-            diff = _compare_requests(self.source, index, later, other_index)
-        else:
-            raise InvalidParameter("Give other to compare captures, or index and other_index to compare requests.")
-        if later not in self.workspace.sources:
-            self._learn_from(later)
-        if index is not None and other_index is not None:  # their fields are shown decoded
-            for exchange in (self.source.store.get(index), later.store.get(other_index)):
-                for side in SIDES:
-                    hide_masked_decodings(roots(exchange, side), self.workspace.redactor)
+        if index is not None and other_index is not None:
+            return self._diff_requests(index, later, other_index)
+        if other and index is not None:
+            return self._diff_requests(index, later, index)
+        if other and other_index is None:
+            return self._diff_whole(later)
+        raise InvalidParameter("Give other to compare captures, or index and other_index to compare requests.")
+
+    def _diff_whole(self, later: Source) -> CaptureDiff:
+        diff = compare_captures(self.source.store, later.store)
+        self._learn_from(later)
+        return diff
+
+    def _diff_requests(self, index: int, later: Source, later_index: int) -> ExchangeDiff:
+        diff = _compare_requests(self.source, index, later, later_index)
+        self._learn_from(later)
+        # The fields are shown decoded. This needs the secrets of both captures, so it comes last.
+        for exchange in (self.source.store.get(index), later.store.get(later_index)):
+            for side in SIDES:
+                hide_masked_decodings(roots(exchange, side), self.workspace.redactor)
         return diff
 
     def _learn_from(self, source: Source) -> None:
-        """Take over the secrets and the coverage of another workspace's source, which may be closed at any time."""
+        """Take over the source's secrets and coverage if it is another workspace's, which may be closed at any time."""
+        if source in self.workspace.sources:
+            return
         for secrets in source.known_secrets():
             self.workspace.redactor.add_secrets(secrets)
         for note in source.coverage():

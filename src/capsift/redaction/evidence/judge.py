@@ -93,23 +93,31 @@ class Judge:
                     self._judge_by_forms(submission)
         for submission in self._possible_logins:
             self._judge_as_login(submission, certainty_of(submission))
-        # A value that is already a secret needs no confirmation as a guard token.
+        self._confirm_guard_tokens(history, known)  # after the forms and logins, since it skips their secrets
+        self._confirm_session_ids(history, known)
+        findings = Findings(sorted(self._secrets), sorted(self._logins))
+        self._clear_evidence()
+        return findings
+
+    def _confirm_guard_tokens(self, history: History, known: set[str]) -> None:
+        # A value that is already a secret needs no confirmation.
         for value in known.union(secret.value for secret in self._secrets):
             self._guards.candidates.pop(value, None)
         if self._guards.candidates:
             self._secrets.update(self._guards.confirmed(history()))
+
+    def _confirm_session_ids(self, history: History, known: set[str]) -> None:
         undecided_ids = {secret for secret in self._sent_session_ids if secret.value not in known}
         if undecided_ids:
             self._secrets.update(issued_ids(undecided_ids, history()))
 
-        findings = Findings(sorted(self._secrets), sorted(self._logins))
+    def _clear_evidence(self) -> None:
         self._must_reread_requests = False
         self._guards.candidates.clear()
         self._sent_session_ids.clear()
         self._possible_logins.clear()
         self._secrets.clear()
         self._logins.clear()
-        return findings
 
     def _forms_of(self, submission: Submission) -> list[tuple[Form, list[Field]]]:
         """Return each form that the submission fills in, with the fields that do so."""
