@@ -283,17 +283,17 @@ class ResultInWords:
 
         Several must say success in `result`, and none that has data may say anything else there.
         """
-        self._data_names: set[str] = set()
-        """The members that hold the data of a success."""
-        success_count = 0
+        successes = []
+        has_other_use = False
         for envelope in replies:
             if envelope.get("result") in ("success", "ok", "OK"):
-                success_count += 1
-                self._data_names |= {name for name, value in envelope.items() if _has_data({name: value})}
+                successes.append(envelope)
             elif "result" in envelope and _has_data(envelope):  # there, the member holds data or a remark
-                success_count = 0
+                has_other_use = True
                 break
-        self.is_known = success_count >= _MIN_REPLIES_WITH_RESULT
+        self.is_known = len(successes) >= _MIN_REPLIES_WITH_RESULT and not has_other_use
+        self._data_names = {name for reply in successes for name, value in reply.items() if _has_data({name: value})}
+        """The members that hold the data of a success."""
 
     def error_in(self, notice: Envelope) -> str:
         """Return the notice's result if that is prose and a member for data is empty. Else an empty string."""

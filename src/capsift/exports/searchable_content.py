@@ -50,14 +50,14 @@ def _is_text_throughout(content: Content) -> bool:
     binary_characters = len(_BINARY_CHARACTER.findall(text))
     if binary_characters > _MAX_BINARY_SHARE * len(text):
         return False
-    # Only UTF-8 may have those few control characters. If it is also free of bad bytes, it needs no other evidence.
-    has_bad_bytes = "\N{REPLACEMENT CHARACTER}" in text
-    if not has_bad_bytes and (text.isascii() or _is_utf8(content.data)):
+    if text.isascii():
         return True
-    if binary_characters and not _is_utf8(content.data):
-        return False
-    # It is in another character set, or has a few bad bytes. That is text only if its type or its start says so.
-    return bool(_TEXT_TYPE.search(content.content_type)) or content.data.startswith(_UTF16_MARKS)
+    is_declared_text = bool(_TEXT_TYPE.search(content.content_type)) or content.data.startswith(_UTF16_MARKS)
+    if _is_utf8(content.data):
+        has_bad_bytes = "\N{REPLACEMENT CHARACTER}" in text
+        return is_declared_text or not has_bad_bytes
+    # Any bytes may decode in another character set, so it takes more evidence.
+    return is_declared_text and not binary_characters
 
 
 def _is_utf8(data: bytes) -> bool:

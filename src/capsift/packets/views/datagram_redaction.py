@@ -217,23 +217,32 @@ class DatagramRedaction:
         return masked
 
     def _mask_ip_payload(self, hosts: Hosts, protocol: int, data: bytes, offset: int, is_end: bool) -> _Masked:
-        """Mask the bytes at this offset of an IP payload. `is_end` says that none follow them.
-
-        A later fragment of a TCP segment is hidden whole. In other bytes, the secrets that a search finds are hidden,
-        and so is what `_mask_in_connection` hides. Where that cannot judge them, any secret cut at an edge is hidden.
-        """
+        """Mask the bytes at this offset of an IP payload. `is_end` says that none follow them."""
         is_start = offset == 0
         if protocol == TCP and not is_start:  # without the TCP header, its place in the connection is unknown
             return _Masked(MaskedBytes(data, SECRET * len(data)))
-        masked = MaskedBytes.from_spans(data, self._redactor.spans(data))
+        searched = MaskedBytes.from_spans(data, self._redactor.spans(data))
         segment = TransportSegment.parse(hosts, protocol, data) if is_start else None
         if segment:
-            if not segment.payload:
-                return _Masked(masked)
-            payload = self._mask_in_connection(segment)
-            if payload is not None:
-                return _Masked(masked.also_hiding(segment.header_size, payload.masked.mask), payload.is_hidden_whole)
-        return _Masked(self._hiding_cut_secrets(masked, is_start, is_end))
+            return self._mask_segment(segment, searched, is_end)
+        return _Masked(self._hiding_cut_secrets(searched, is_start, is_end))
+
+    def _mask_segment(self, segment: TransportSegment, searched: MaskedBytes, is_end: bool) -> _Masked:
+        """Mask a segment's payload as it is masked in its connection. If it is not found there, hide a possible login.
+
+        `searched` is the segment, header included, with the secrets that a search finds already hidden.
+        """
+        if not segment.payload:
+            return _Masked(searched)
+        streams = self._half_streams(segment)
+        if streams is not None:
+            mask = _mask_in_streams(segment, streams)
+            if mask is not None:
+                return _Masked(searched.also_hiding(segment.header_size, mask))
+            if segment.may_hold_login:
+                whole_payload = SECRET * len(segment.payload)
+                return _Masked(searched.also_hiding(segment.header_size, whole_payload), is_hidden_whole=True)
+        return _Masked(self._hiding_cut_secrets(searched, is_start=True, is_end=is_end))
 
     def _hiding_cut_secrets(self, masked: MaskedBytes, is_start: bool, is_end: bool) -> MaskedBytes:
         """Also hide the part of a secret at each edge of the data where the datagram goes on."""
@@ -245,33 +254,10 @@ class DatagramRedaction:
             masked = masked.also_hiding(len(data) - size, SECRET * size)
         return masked
 
-    def _mask_in_connection(self, segment: TransportSegment) -> _Masked | None:
-        """Mask the payload as it is masked in its connection.
-
-        A payload that is not found there is hidden whole if it may hold a login, and otherwise gives None. The result
-        is also None, login or not, if the index keeps none of the connection's bytes, as for ciphertext and DNS.
-        """
-        payload = segment.payload
-        streams = self._half_streams(segment)
-        if streams is None:
-            return None
-        masked = MaskedBytes(payload, bytes(len(payload)))
-        is_in_connection = False
-        for redaction, stream in streams:
-            for start in segment.places_in(stream):
-                if stream.starts_with(payload, start):
-                    masked = masked.also_hiding(0, redaction.masked(stream, start, start + len(payload)).mask)
-                    is_in_connection = True
-        if is_in_connection:
-            return _Masked(masked)
-        if segment.may_hold_login:
-            return _Masked(MaskedBytes(payload, SECRET * len(payload)), is_hidden_whole=True)
-        return None
-
     def _half_streams(self, segment: TransportSegment) -> list[tuple[ConnectionRedaction, HalfStream]] | None:
         """Return the sender's half stream in each connection between the segment's endpoints.
 
-        Returns None if there are such connections, but the payload of none of them was recorded.
+        Returns None if there are such connections, but the index keeps none of their bytes, as for ciphertext and DNS.
         """
         numbers = self._packets.index.values(_STREAMS, [segment.transport, *segment.source, *segment.destination])
         streams = []
@@ -284,6 +270,19 @@ class DatagramRedaction:
         if numbers and not streams:
             return None
         return streams
+
+
+def _mask_in_streams(segment: TransportSegment, streams: list[tuple[ConnectionRedaction, HalfStream]]) -> bytes | None:
+    """Return the payload's mask, merged from each place where the streams hold it. None if they do not."""
+    payload = segment.payload
+    masked = MaskedBytes(payload, bytes(len(payload)))
+    is_found = False
+    for redaction, stream in streams:
+        for start in segment.places_in(stream):
+            if stream.starts_with(payload, start):
+                masked = masked.also_hiding(0, redaction.masked(stream, start, start + len(payload)).mask)
+                is_found = True
+    return masked.mask if is_found else None
 
 
 def _unbroken_runs(fragments: dict[int, IpPacket]) -> list[dict[int, IpPacket]]:
