@@ -86,6 +86,16 @@ class InputFinder:
     def _trace_values_in(self, fields: list[Field], context: RequestContext) -> None:
         """Trace all that a request holds at once, since that takes only one scan of the capture."""
         judge = self._judge
+        untraced = judge.producers.untraced(self._traceable_values(fields, context))
+        secrets_first = sorted(untraced, key=judge.secrecy.is_secret, reverse=True)
+        if len(untraced) > MAX_TRACED:
+            index = context.request.index
+            self.notes.append(f"Request {index} has {len(untraced)} values; the {MAX_TRACED} likeliest were traced.")
+        judge.producers.trace(secrets_first[:MAX_TRACED])
+
+    def _traceable_values(self, fields: list[Field], context: RequestContext) -> list[str]:
+        """Return the values, decodings and embedded tokens worth tracing, except those within a settled field."""
+        judge = self._judge
         values = []
         for field, around, is_leaf in descend(fields):
             if any(judge.is_settled(outer, context) for outer in (*around, field)):
@@ -95,12 +105,7 @@ class InputFinder:
                     values.append(reading.value)
             if is_leaf:
                 values += embedded_tokens(field)
-        values = judge.producers.untraced(values)
-        values.sort(key=lambda value: not judge.secrecy.is_secret(value))  # secrets first
-        if len(values) > MAX_TRACED:
-            index = context.request.index
-            self.notes.append(f"Request {index} has {len(values)} values; the {MAX_TRACED} likeliest were traced.")
-        judge.producers.trace(values[:MAX_TRACED])
+        return values
 
     def _inputs_of_root(self, field: Field, context: RequestContext) -> list[Input]:
         """Return the inputs in one of the request's outermost fields."""
@@ -128,8 +133,10 @@ class InputFinder:
         inner: list[Field] = []
         if len(node.around) < MAX_NESTING:
             inner = list(children(field))
+        if field.content:
+            return self._inputs_in_children(node, inner, context) or self._inputs_in_body_text(node, context)
         is_wrapper = bool(inner) and inner[0].kind in _WRAPPED_KINDS and not self._judge.is_settled(field, context)
-        if field.content or is_wrapper:
+        if is_wrapper:
             return self._inputs_in_children(node, inner, context) or self._embedded_inputs(node, context)
 
         whole = Input(field, self._judge.source_of(node, context))
@@ -182,15 +189,18 @@ class InputFinder:
                 in_longer_text = in_longer_text or Input(decoded, source)
         return in_longer_text
 
+    def _inputs_in_body_text(self, node: Node, context: RequestContext) -> list[Input]:
+        """Return the inputs embedded in a short text body, whatever its syntax."""
+        content = node.field.content
+        if not content or not content.is_text or len(content.data) > LONGEST_TYPED:
+            return []
+        text = Field(node.field.steps, node.field.name, content.text)
+        self._judge.producers.trace(embedded_tokens(text))  # the request's one scan covered only parsed fields
+        return self._embedded_inputs(node._replace(field=text), context)
+
     def _embedded_inputs(self, node: Node, context: RequestContext) -> list[Input]:
         """Return the inputs inside a text without syntax, such as an id in a GraphQL query or the 7 of `7.json`."""
         field = node.field
-        if field.content:
-            if not field.content.is_text or len(field.content.data) > LONGEST_TYPED:
-                return []
-            field = Field(field.steps, field.name, field.content.text)
-            node = node._replace(field=field)
-            self._judge.producers.trace(embedded_tokens(field))  # the request's one scan covered only parsed fields
         inputs = []
         for token in embedded_tokens(field):
             part = Field((*field.steps, Step("part")), "", token)

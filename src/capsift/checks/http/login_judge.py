@@ -103,12 +103,11 @@ class LoginJudge:
         landing has both the form and a new error.
         """
         has_changed_something = any(map(is_write, self._new_successes))
-        if self._has_same_form(self._page):
-            if has_changed_something and not new_errors(self._page, self._form_page):
-                return None
-            return self._rejected("the form came back", self._landing)
         if has_changed_something:
-            return None
+            has_form_and_error = self._has_same_form(self._page) and new_errors(self._page, self._form_page)
+            return self._rejected("the form came back", self._landing) if has_form_and_error else None
+        if self._has_same_form(self._page):
+            return self._rejected("the form came back", self._landing)
         reloaded = self._reloaded_page()
         if reloaded and self._has_same_form(Page(self._history.whole(reloaded.index))):
             return self._rejected("the next page asked for the password again", reloaded)

@@ -130,24 +130,25 @@ class _K6Writer:
 
     def _functions(self) -> list[str]:
         """Return the functions for the login and the action, and the default one that calls them."""
-        plan = self._plan
-        login, action = plan.login, plan.action
-        if self._action_is_login:  # then one function has all the steps
-            login, action = plan.steps, []
+        login = self._plan.steps if self._action_is_login else self._plan.login
+        action = [] if self._action_is_login else self._plan.action
         handed_on = [name for name in variables_needed(action) if name in variables_assigned(login)]
         functions = []
         calls = []
         if login:
             functions.append(self._function("login", login, handed_on))
-            start = "const session = " if handed_on else ""
-            argument = "inputs" if variables_needed(login) else ""
-            calls.append(f"{start}login({argument});")
+            call = "login(inputs);" if variables_needed(login) else "login();"
+            calls.append(f"const session = {call}" if handed_on else call)
         if action:
             functions.append(self._function(self._action_name, action, []))
             calls.append(f"{self._action_name}({_argument_of_action(action, handed_on)});")
+        return [*functions, self._default_function(calls)]
+
+    def _default_function(self, calls: list[str]) -> str:
+        """Return the function that k6 runs for each iteration."""
         self._printer.helpers.add("iteration")
         body = [f"{INDENT}iteration(() => {{", *(INDENT * 2 + call for call in calls), f"{INDENT}}});"]
-        return [*functions, "\n".join(["export default function () {", *body, "}"])]
+        return "\n".join(["export default function () {", *body, "}"])
 
     def _function(self, name: str, steps: list[Step], returned: list[str]) -> str:
         needed = variables_needed(steps)

@@ -40,20 +40,20 @@ class FrameBytes:
         packets = packets_between(hosts, self.captured(frame))
         if packets:
             return packets
-        for data in self._decrypted.get(frame, []):
+        for data in self._derived.get(frame, []):
             packets += packets_between(hosts, data)
         return packets
 
     @cached_property
-    def _decrypted(self) -> dict[int, list[bytes]]:
+    def _derived(self) -> dict[int, list[bytes]]:
         """By frame, the bytes that tshark decrypted or reassembled, for every frame with ICMP or an IP fragment."""
         index = self._index
         arguments = ["-r", str(index.whole()), *index.arguments, "-Y", _QUOTES_AND_FRAGMENTS, *_NUMBERED_DUMPS]
-        decrypted = {}
+        derived = {}
         for frame, lines in _dumps_by_frame(programs.lines(index.settings, arguments)).items():
             derived_sources = parse_hex_dump("\n".join(lines))[1:]  # the first is the frame itself
-            decrypted[frame] = [bytes(source.data) for source in derived_sources]
-        return decrypted
+            derived[frame] = [bytes(source.data) for source in derived_sources]
+        return derived
 
 
 def _dumps_by_frame(output: Iterable[bytes]) -> dict[int, list[str]]:

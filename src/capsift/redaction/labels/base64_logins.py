@@ -45,11 +45,9 @@ def read_field(field: Field) -> Iterator[Label]:
     """Yield the password, if the field is a login in base64 and not a record's id."""
     # In `?login_YWJj…=`, the padding makes the value look like a parameter's name.
     is_name_only = field.kind in ("query", "form") and not field.value.strip("=")
-    text = field.name if is_name_only else field.value
-    login = _decoded_login(text)
-    if login is None:
-        return
-    if not is_name_only and _names_an_id(field.name):
+    name, value = ("", field.name) if is_name_only else (field.name, field.value)
+    login = _decoded_login(value)
+    if login is None or _names_an_id(name):
         return
     # `admin:1234` in a query or a header is a login, though its password looks like a record's id.
     is_surely_login = field.kind in ("query", "header") and login[0].startswith(_ACCOUNTS)
