@@ -80,7 +80,7 @@ class JsonStream:
         self._buffer = ""
         self._position = 0
         self._has_tried_batch = False
-        """Whether `_batch_of_objects` has been tried on this filling of the buffer."""
+        """Whether `_batch_of_objects` has been tried on this filling of the buffer. A second try would fail."""
 
     def peek(self) -> str:
         """Return the next character that is not white space; empty at the end."""
@@ -106,7 +106,9 @@ class JsonStream:
     def items(self, kind: Any = Any) -> Iterator[Any]:
         """Yield the items of the list that starts here: as `kind` where they fit it, and otherwise as plain data."""
         for _ in self._members("[", "]"):
-            batch = self._batch_of_objects(kind)
+            if self._has_tried_batch and self._unread < _CHUNK // 4:
+                self._fill()  # which allows another batch
+            batch = [] if self._has_tried_batch else self._batch_of_objects(kind)
             if batch:
                 yield from batch
             else:
@@ -116,12 +118,9 @@ class JsonStream:
         """Decode all the complete objects in the buffer at once, with msgspec, which is three times as fast but strict.
 
         The objects of a list usually start alike, as with `{"startedDateTime"`. So the batch is guessed to end at the
-        comma before the last such start. A wrong guess does not parse, and gives an empty list. There is only one try
-        for each filling of the buffer, since a second would fail in the same way.
+        comma before the last such start. A wrong guess does not parse, and gives an empty list.
         """
-        if self._has_tried_batch and self._unread < _CHUNK // 4:
-            self._fill()  # which allows another try
-        if self._has_tried_batch or self.peek() != "{":
+        if self.peek() != "{":
             return []
         opening = _OPENING.match(self._buffer, self._position)
         if not opening:

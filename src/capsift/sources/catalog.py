@@ -189,17 +189,16 @@ class Catalog:
         With `by_size`, also drop the least recently used beyond `store_max_mb` and `store_max_captures`. Of those,
         a capture that has options keeps its entry.
         """
-        total_bytes = 0
+        folders = self._folders()
+        over_caps = self._over_caps(folders) if by_size else set()
         expired = []
-        for position, folder in enumerate(self._folders()):
+        for folder in folders:
             with suppress(OSError):  # another process may be evicting too
                 is_unused = time.time() - folder.stat().st_mtime > cache.UNUSED_FOR_S
-                if by_size:
-                    total_bytes += _size_of(folder)
                 # The live session's traffic outlasts its index, and so must its options.
                 if is_unused and not (folder / LIVE_OPTIONS_FILE).exists():
                     expired.append(folder)
-                elif is_unused or (by_size and self._is_over_caps(position, total_bytes)):
+                elif is_unused or folder in over_caps:
                     _make_room(folder)
         if expired:
             self._remove_expired(expired)
@@ -210,10 +209,18 @@ class Catalog:
         for folder in folders:
             cache.remove(folder)
 
-    def _is_over_caps(self, position: int, total_bytes: int) -> bool:
-        if position == 0:  # the most recently used stays, however large
-            return False
-        return total_bytes > self._settings.store_max_mb * MB or position >= self._settings.store_max_captures
+    def _over_caps(self, latest_first: list[Path]) -> set[Path]:
+        """Return the folders beyond `store_max_mb` or `store_max_captures`. The first stays, however large."""
+        over_caps = set()
+        total_bytes = 0
+        for position, folder in enumerate(latest_first):
+            with suppress(OSError):  # another process may be evicting too
+                total_bytes += _size_of(folder)
+                is_too_large = total_bytes > self._settings.store_max_mb * MB
+                is_too_many = position >= self._settings.store_max_captures
+                if position > 0 and (is_too_large or is_too_many):
+                    over_caps.add(folder)
+        return over_caps
 
     def _folders(self) -> list[Path]:
         """Return all index folders, the most recently used first."""

@@ -133,20 +133,22 @@ class ShellQuoter:
         """Return a reference to the variable for a secret, which is declared at its first use."""
         if as_captured in self._variables:
             return self._variables[as_captured]
-        label = self._name_of(secret)
-        purpose = "required"
         if self._encryption.is_ciphertext(secret):
-            label = CIPHERTEXT_LABEL
-            purpose = CIPHERTEXT_PURPOSE
-        if self._redactor.would_hide(label):
-            label = ""
-        name = f"INPUT_{snake_case(label) or 'secret'}".upper()
-        if name in self.environment:  # no label gives such a suffix, since snake_case drops a bare number
-            name += f"_{len(self.environment) + 1}"
+            label, purpose = CIPHERTEXT_LABEL, CIPHERTEXT_PURPOSE
+        else:
+            label, purpose = self._name_of(secret), "required"
         if as_captured != secret.encode():
             purpose += ", encoded as in the capture"
-        self._variables[as_captured] = self.required(name, purpose)
+        self._variables[as_captured] = self.required(self._unused_name(label), purpose)
         return self._variables[as_captured]
+
+    def _unused_name(self, label: str) -> str:
+        """Return a free name such as `INPUT_TOKEN`. A label that would be masked is not used."""
+        stem = "" if self._redactor.would_hide(label) else snake_case(label)
+        name = f"INPUT_{stem or 'secret'}".upper()
+        if name in self.environment:  # no label gives such a suffix, since snake_case drops a bare number
+            return f"{name}_{len(self.environment) + 1}"
+        return name
 
 
 def _printf_slices(length: int) -> list[slice]:

@@ -67,21 +67,24 @@ def build_options(settings: Settings, options: Options, cache: IndexFolder) -> T
     """
     arguments: list[str] = []
     key_files: list[Path] = []
-    keylog_name = options.keylog
     for rule in options.decode_as:
         arguments += ["-d", _decode_as(rule)]
     for key in options.wpa_keys:
         arguments += ["-o", "wlan.enable_decryption:TRUE", "-o", _wpa_key(key)]
+    # tshark takes one TLS key log: `options.keylog`, or else the first that a preference names.
+    keylog_name = options.keylog
     for text in options.preferences:
         name, value, file = _parse_preference(settings, text)
         if name == "tls.keylog_file":
-            keylog_name = keylog_name or value  # there is only one, which is added below; `options.keylog` wins
+            keylog_name = keylog_name or value
             continue
         if file:
             key_files.append(file)
         if file and name in keylogs.OTHER_KINDS:
-            value = str(keylogs.clean_copy(file, keylogs.OTHER_KINDS[name], cache))
-        arguments += ["-o", f"{name}:{value}"]
+            clean_copy = keylogs.clean_copy(file, keylogs.OTHER_KINDS[name], cache)
+            arguments += ["-o", f"{name}:{clean_copy}"]
+        else:
+            arguments += ["-o", f"{name}:{value}"]
 
     keylog = None
     if keylog_name:
