@@ -254,9 +254,11 @@ class JsonStream:
         return True
 
     def _decode(self, chunk: bytes) -> str:
+        state = self._text_decoder.getstate()
         try:
             return self._text_decoder.decode(chunk)
         except UnicodeDecodeError:
             self._context.note("The file is not valid UTF-8: some characters read as U+FFFD. Export it again as UTF-8.")
             self._text_decoder.errors = "replace"
+            self._text_decoder.setstate(state)  # or else a byte order mark is no longer skipped
             return self._text_decoder.decode(chunk)

@@ -17,6 +17,11 @@ def test_a_file_that_is_not_utf8_says_so(capsift, tmp_path):
     assert "not valid UTF-8" in capsift.open_capture(path)["coverage"][0]
 
 
+def test_a_byte_order_mark_is_skipped_in_a_file_that_is_not_utf8(capsift, tmp_path):
+    (path := tmp_path / "a.har").write_bytes(har_text(TWO).encode("utf-8-sig").replace(b"rich", b"r\xedch"))
+    assert urls(capsift, path) == ["https://app.test/a", "https://app.test/b"]
+
+
 @pytest.mark.parametrize("pack", [bytes, lambda data: gzip.compress(data, 0)[:-300]], ids=["plain", "gzip"])
 def test_a_file_that_breaks_off_keeps_the_earlier_entries(capsift, tmp_path, pack):
     text = har_text([*TWO, entry(reply="x" * 2000)])
