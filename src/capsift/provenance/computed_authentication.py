@@ -98,7 +98,8 @@ class AuthenticationFinder:
     def _after_challenge(self, request: Exchange) -> ComputedAuthentication | None:
         """Return the scheme of a challenge from this server, if the challenged request was then repeated and let in."""
         address = request.target.address
-        to_same_server = [earlier for earlier in self._history.own_before(request) if earlier.target.address == address]
+        newest_first = self._history.own_before(request)
+        to_same_server = [earlier for earlier in newest_first if earlier.target.address == address]
         challenge_by_url: dict[str, Exchange] = {}
         for exchange in [*reversed(to_same_server), request]:
             if exchange.status == 401:

@@ -210,17 +210,16 @@ def _add_bodies(
     if shows_response_body and (offset or json_path):
         sides = ["response"]  # an offset or a path can apply to only one body
     room = min(context.room, _MAX_REQUEST_REPLY_CHARS) - len(to_json(reply)) - _RESERVED_ROOM
-    shows_model_answer = "response" in sides and details.answer is not None
-    if shows_model_answer:
+    if "response" in sides and details.answer is not None:
         sides = sides[::-1]
-    response_body_follows = shows_response_body and not shows_model_answer
+        first_share = max(room - _MIN_BODY_ROOM, int(context.room * _MIN_SHARE_OF_HTTP_ANSWER))
+    elif "request" in sides and shows_response_body:
+        first_share = room // 2
+    else:
+        first_share = room
 
     for side in sides:
-        share = room
-        if shows_model_answer and side == "response":
-            share = max(room - _MIN_BODY_ROOM, int(context.room * _MIN_SHARE_OF_HTTP_ANSWER))
-        elif side == "request" and response_body_follows:
-            share = room // 2
+        share = first_share if side == sides[0] else room
         allowed = min(max(share, _MIN_BODY_ROOM), max_body_bytes)
         body = body_view(context, exchange.side(side), details.content(side), allowed, offset, json_path)
         room -= len(to_json(body))

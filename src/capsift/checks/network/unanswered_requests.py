@@ -101,31 +101,38 @@ FROM spread GROUP BY protocol, client, server_port, if(has_many_servers, '', spr
 ORDER BY count DESC, time
 """
 
-# The rows of `open_requests` that are worth a finding. `create_answer_waits` makes the table `unprompted`.
+# Whether the client of an open request waited long enough, which depends on how the wait ended.
+_WAITED_LONG_ENOUGH = f"""CASE
+    WHEN was_repeated_unanswered THEN waited_s >= {_SURELY_TIMED_OUT_S}
+    -- The capture ended first.
+    WHEN client_closed IS NULL THEN waited_s >= {_STILL_WAITING_AFTER_S}
+    WHEN client_closed OR was_reset THEN waited_s >= {_GAVE_UP_AFTER_S}
+    -- The server's FIN counts at once, unless the request asked for it.
+    ELSE operation NOT IN {_FAREWELLS}
+END"""
+
+# Whether the capture would show an answer to an open request, had there been one.
+# `create_answer_waits` makes the table `unprompted`.
+_WOULD_SHOW_ANSWER = f"""CASE
+    WHEN was_repeated_unanswered THEN true
+    WHEN transport = 'udp' THEN server IN (SELECT server FROM transactions WHERE response_frame NOT NULL)
+    -- Inside TLS without keys, any message but the first may be one that expects no answer. It counts only if
+    -- neither side ever sent unprompted, and the server then sent nothing until the client gave up.
+    WHEN protocol = 'tls' THEN client_closed AND packets_of_server > 0 AND (is_first OR (was_silent AND
+        waited_s BETWEEN {_SURELY_TIMED_OUT_S} AND {_LONGEST_TIMEOUT_S} AND stream NOT IN (FROM unprompted)))
+    -- Bytes that could not be read may have been the answer, unless they are frames of HTTP/2 or TLS.
+    WHEN bytes_of_server > 0 AND NOT is_framed THEN false
+    -- Otherwise the server must have acknowledged the request, and the capture must lack no segment.
+    ELSE packets_of_server > 0 AND lost_segments = 0
+END"""
+
+# The open requests that are worth a finding. One that ran into its deadline is left to `_PAST_DEADLINE`.
 _UNANSWERED = f"""
 WITH chosen AS (
     FROM open_requests
-    -- A request that ran into its deadline is left to `_PAST_DEADLINE`.
     WHERE NOT coalesce(waited_s >= deadline * {_DEADLINE_TOLERANCE}, false)
-        -- The client waited long enough. How long that is depends on whether it repeated the request, was still waiting
-        -- when the capture ended, or saw the wait end by its own close or by a reset. What remains is the server's FIN,
-        -- which counts at once unless the request asked for it.
-        AND CASE WHEN was_repeated_unanswered THEN waited_s >= {_SURELY_TIMED_OUT_S}
-            WHEN client_closed IS NULL THEN waited_s >= {_STILL_WAITING_AFTER_S}
-            WHEN client_closed OR was_reset THEN waited_s >= {_GAVE_UP_AFTER_S}
-            ELSE operation NOT IN {_FAREWELLS} END
-        -- The capture would show an answer if there had been one.
-        AND CASE
-            WHEN was_repeated_unanswered THEN true
-            WHEN transport = 'udp' THEN server IN (SELECT server FROM transactions WHERE response_frame NOT NULL)
-            -- Inside TLS without keys, any message but the first may be one that expects no answer. It counts only if
-            -- neither side ever sent unprompted, and the server then sent nothing until the client gave up.
-            WHEN protocol = 'tls' THEN client_closed AND packets_of_server > 0 AND (is_first OR (was_silent AND
-                waited_s BETWEEN {_SURELY_TIMED_OUT_S} AND {_LONGEST_TIMEOUT_S} AND stream NOT IN (FROM unprompted)))
-            -- Bytes that could not be read may have been the answer, unless they are frames of HTTP/2 or TLS.
-            WHEN bytes_of_server > 0 AND NOT is_framed THEN false
-            -- Otherwise the server must have acknowledged the request, and the capture must lack no segment.
-            ELSE packets_of_server > 0 AND lost_segments = 0 END
+        AND {_WAITED_LONG_ENOUGH}
+        AND {_WOULD_SHOW_ANSWER}
 ) {_BY_SERVICE}
 """
 
