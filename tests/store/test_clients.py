@@ -44,3 +44,17 @@ def test_a_request_within_another(tmp_path, second, client):
     build_store(path, lambda _: [call("10.0.0.1", (1, 4)), second], Settings(), schema=None)
     with closing(ExchangeStore(path)) as store:
         assert Clients(store).of(1) == client
+
+
+@pytest.mark.parametrize("shared", ["10.0.0.1", "[fd00::1]"])
+def test_a_second_program_does_not_split_a_machine(tmp_path, shared):
+    sent = [("browser", "10.0.0.1"), ("browser", "[fd00::1]"), ("curl", LOOPBACK), ("curl", shared)]
+    exchanges = [
+        Exchange("GET", "http://app.test/", request=Message([("User-Agent", agent)]), client_address=f"{host}:5000")
+        for agent, host in sent
+    ]
+    path = tmp_path / "store.db"
+    build_store(path, lambda _: exchanges, Settings(), schema=None)
+    with closing(ExchangeStore(path)) as store:
+        clients = Clients(store)
+        assert len({clients.of(index) for index in range(len(sent))}) == 1

@@ -71,7 +71,7 @@ def _sender(exchange: Exchange) -> Client:
 
 
 def _machines_with_several_addresses(exchanges: list[Exchange], senders: dict[int, Client]) -> dict[Client, Client]:
-    """Map each address of a machine that used several to the first of them.
+    """Map each address of a machine that used several to one of them: the first that a User-Agent used.
 
     One browser reaches some servers by IPv4, some by IPv6 and some on loopback. So the addresses that share a
     User-Agent are one machine's, unless two of them are of the same kind.
@@ -84,9 +84,11 @@ def _machines_with_several_addresses(exchanges: list[Exchange], senders: dict[in
     first_address_of: dict[Client, Client] = {}
     for agent, agent_senders in senders_by_agent.items():
         if agent and _differ_in_kind(agent_senders):
-            first, *others = agent_senders
-            machine = first_address_of.get(first, first)  # another User-Agent may have mapped `first` already
-            first_address_of.update(dict.fromkeys(others, machine))
+            # Another User-Agent may have mapped some of them already. Their whole machines are then joined.
+            first, *others = (first_address_of.get(sender, sender) for sender in agent_senders)
+            if others:
+                mapped_to_others = [sender for sender, machine in first_address_of.items() if machine in others]
+                first_address_of.update(dict.fromkeys(others + mapped_to_others, first))
     return first_address_of
 
 
