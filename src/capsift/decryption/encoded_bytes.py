@@ -83,35 +83,31 @@ def ciphertext_readings(value: bytes, has_leading_iv: bool) -> list[Reading]:
     With `has_leading_iv`, each reading starts with the IV, however the two were joined.
     """
     text = printable(value.removeprefix(codecs.BOM_UTF8))
-    if text is None or not text.isascii():
-        return _binary_readings(value, is_printable=text is not None)
-    text = _bare(text)
+    if text is None:
+        return [Reading("raw", value), *_readings_as_latin1(value)]
+    if not text.isascii():
+        return _readings_as_latin1(value)
+    return _readings_of_encoded_text(_bare(text), has_leading_iv)
+
+
+def _readings_of_encoded_text(text: str, has_leading_iv: bool) -> list[Reading]:
     if len(text) < _SHORTEST_CIPHERTEXT:
         return []
-    readings = readings_of(text, ("hex", "base64"))
-    readings += _readings_of_second_layer(readings) + _readings_of_parts(text)
-    if has_leading_iv:
-        readings += _readings_after_iv(text)
-    return readings
+    as_a_whole = readings_of(text, ("hex", "base64"))
+    after_iv = _readings_after_iv(text) if has_leading_iv else []
+    return as_a_whole + _readings_of_second_layer(as_a_whole) + _readings_of_parts(text) + after_iv
 
 
-def _binary_readings(value: bytes, is_printable: bool) -> list[Reading]:
-    """Return the readings of a ciphertext that was sent as raw bytes.
-
-    Some recorders store such a body as text, with one Latin-1 character for each byte. That is undone too.
-    So there are up to two readings, the value as it is and the restored bytes. Either is left out if it is printable.
-    """
-    readings = []
-    if not is_printable:
-        readings.append(Reading("raw", value))
+def _readings_as_latin1(value: bytes) -> list[Reading]:
+    """Restore raw ciphertext that a recorder stored as text, with one Latin-1 character for each byte."""
     try:
-        original = value.decode().encode("latin-1")
+        text = value.decode()
+        original = text.encode("latin-1")
     except UnicodeError:
-        return readings
-    is_ordinary_text = original.decode("latin-1").isprintable()
-    if original != value and not is_ordinary_text:
-        readings.append(Reading("raw", original))
-    return readings
+        return []
+    if original == value or text.isprintable():  # nothing to restore, or ordinary text
+        return []
+    return [Reading("raw", original)]
 
 
 def _bare(text: str) -> str:

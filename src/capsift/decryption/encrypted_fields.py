@@ -131,16 +131,15 @@ def replacement_for(plain: bytes, content_type: str) -> Replacement:
 
 def replaced_in_pairs(text: str, replacements: Mapping[str, Replacement]) -> str:
     """Return a form or a query with these values replaced. The other pairs stay as they were written."""
-    pairs = []
-    for pair in text.split("&"):
-        name, _, _ = pair.partition("=")
-        value = ""
-        if pair:
-            _, value = form_pairs(pair)[0]
-        if value in replacements:
-            pair = f"{name}={quote(to_bytes(replacements[value].text), safe='')}"
-        pairs.append(pair)
-    return "&".join(pairs)
+    return "&".join(_replaced_pair(pair, replacements) for pair in text.split("&"))
+
+
+def _replaced_pair(pair: str, replacements: Mapping[str, Replacement]) -> str:
+    _, value = form_pairs(pair)[0] if pair else ("", "")
+    if value not in replacements:
+        return pair
+    name_as_written, _, _ = pair.partition("=")
+    return f"{name_as_written}={quote(to_bytes(replacements[value].text), safe='')}"
 
 
 def replaced_in_document(decoded: Decoder, replacements: list[tuple[Field, Replacement]]) -> Content | None:

@@ -80,12 +80,12 @@ SELECT address, arg_min(name, rank) AS name FROM (
 ) GROUP BY address
 """
 # A conversation is the two directions between a pair of ends: `least(a, b), greatest(a, b)` is the same for both.
-# The direction with the lower `rank` is reported as the one from `a` to `b`. `conversations` gives the SQL for it: the
-# number of the direction's first frame, or 0 for the client's direction in a stream.
+# The direction with the lower `rank` is reported as the one from `a` to `b`: the client's, or else the one seen first.
 _CONVERSATIONS = """
 WITH directions AS (
     SELECT {stream} AS stream, {layer.source} AS a, {layer.destination} AS b, count(*) AS n, sum(length) AS size,
-        min(frame) AS first, min(time) AS began, max(time) AS ended, {rank} AS rank
+        min(frame) AS first, min(time) AS began, max(time) AS ended,
+        if({is_from_client}, 0, min(frame)) AS rank
     FROM kept WHERE {layer.condition} GROUP BY 1, 2, 3
 ), ranked AS (
     SELECT *, rank = min(rank) OVER (PARTITION BY stream, least(a, b), greatest(a, b)) AS is_a_to_b FROM directions
@@ -229,10 +229,9 @@ class PacketStatistics:
         `a` is the client or, where that is unknown, the end that sent first.
         """
         if layer in ("tcp", "udp"):
-            client_first = "if(bool_or(from_client), 0, first)"  # rank 0 for the client, else the first frame's number
-            query = _CONVERSATIONS.format(layer=_LAYERS[layer], stream="stream", rank=client_first)
+            query = _CONVERSATIONS.format(layer=_LAYERS[layer], stream="stream", is_from_client="bool_or(from_client)")
         else:
-            by_address = _CONVERSATIONS.format(layer=_LAYERS[layer], stream="NULL", rank="first")
+            by_address = _CONVERSATIONS.format(layer=_LAYERS[layer], stream="NULL", is_from_client="false")
             query = f"SELECT * EXCLUDE (stream) FROM ({by_address})"
         return self._runner.run(f"{query} ORDER BY bytes DESC, frame", {"start": self._start})
 

@@ -42,6 +42,7 @@ class Clients:
         exchanges = self._exchanges or list(self._store.heads())
         outer_by_inner = ProxiedRequests(self._store, exchanges).outer_by_inner()
         clients = _clients_by_address([exchange for exchange in exchanges if exchange.index not in outer_by_inner])
+        # Behind a chain of proxies, an outer request is the inner one of an earlier pair, so it has its client by now.
         for inner, outer in outer_by_inner.items():
             clients[inner] = Client(clients[outer].address, clients[outer].proxies + 1)
         return clients
