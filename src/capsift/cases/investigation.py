@@ -41,7 +41,11 @@ class Investigation:
         self.is_new = False
         if not file.path.exists():
             self.is_new = self._create()
-        self.subject = self._up_to_date_subject()
+        stored = file.subject()
+        self._require_same_capture(stored.sha256)
+        has_new_keys = not has_same_keys(source.entry, stored)
+        self._mask_again_if_more_is_decrypted(has_new_keys)
+        self.subject = self._up_to_date_subject(stored, has_new_keys)
 
     def _create(self) -> bool:
         """Create the case. Returns False if another process has created the case meanwhile."""
@@ -64,21 +68,16 @@ class Investigation:
         )
         return self.redactor.entry(subject)
 
-    def _up_to_date_subject(self) -> Subject:
-        """Return the case's `Subject`, first adding a new one if the capture has moved or has other decryption keys.
-
-        If other traffic may now be decrypted, it also masks the stored entries again.
-        """
-        stored = self.file.subject()
-        self._require_same_capture(stored.sha256)
-        capture = self.source.entry
-        has_new_keys = not has_same_keys(capture, stored)
-        has_moved = stored.source != storable_source(capture)
+    def _mask_again_if_more_is_decrypted(self, has_new_keys: bool) -> None:
+        """Newly decrypted traffic may reveal secrets that the stored entries still show."""
         # The case does not store the rules of the `decrypt` option, so it must assume that they have changed.
-        may_have_new_rules = bool(capture.options.decrypt)
+        may_have_new_rules = bool(self.source.entry.options.decrypt)
         if has_new_keys or (may_have_new_rules and not self.source.settings.read_only):
-            # Newly decrypted traffic may reveal secrets that the stored entries still show, so mask those again.
             self.file.rewrite(self.redactor.entry)
+
+    def _up_to_date_subject(self, stored: Subject, has_new_keys: bool) -> Subject:
+        """Return the case's `Subject`, first adding a new one if the capture has moved or has other decryption keys."""
+        has_moved = stored.source != storable_source(self.source.entry)
         if has_new_keys or has_moved:
             self.add(self._new_subject)
             return self._new_subject

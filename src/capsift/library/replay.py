@@ -117,11 +117,15 @@ class ReplayMethods(CaptureBase):
         hops = replay(request, sender, follow_redirects, cookie_scopes)
 
         decryptor = self.source.decryptor()
-        if decryptor:
-            hops = [decryptor.decrypt(hop).exchange for hop in hops]
-            captured = self.source.store.get(index)  # its decrypted form, so that plain texts are compared
-            self._note_encryption(captured, hops[0], overrides)
+        if not decryptor:
+            return self._compared(captured, hops, follow_redirects)
+        decrypted_hops = [decryptor.decrypt(hop).exchange for hop in hops]
+        decrypted_captured = self.source.store.get(index)
+        self._note_encryption(decrypted_captured, decrypted_hops[0], overrides)
+        return self._compared(decrypted_captured, decrypted_hops, follow_redirects)
 
+    def _compared(self, captured: Exchange, hops: list[Exchange], follow_redirects: bool) -> Replay:
+        """Return the hops with their comparison, once the redactor knows the secrets that these may show."""
         self._learn_secrets_of(hops)
         for compared in (captured, hops[0]):  # their differences are shown decoded
             hide_masked_decodings(roots(compared, "response"), self.workspace.redactor)

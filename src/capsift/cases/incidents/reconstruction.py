@@ -87,7 +87,7 @@ class Reconstruction:
 
     def _from_requests(self) -> None:
         self.hosts = distinct(exchange.target.host for exchange in self._cited_requests)
-        self._set_times(exchange.started for exchange in self._cited_requests)
+        self._set_time_and_bins(exchange.started for exchange in self._cited_requests)
         self._add_requests(self._cited_requests)
         # Finding the files reads every body, so it is done only where they matter.
         if self._all_traffic or kind_named(self._finding.kind).is_about_file:
@@ -101,7 +101,7 @@ class Reconstruction:
         for packet in packets:
             addresses += [packet.src, packet.dst]
         self.hosts = distinct_texts(addresses)
-        self._set_times(packet.time for packet in packets)
+        self._set_time_and_bins(packet.time for packet in packets)
 
         look_ups = index.select(
             DnsRow, "FROM dns SEMI JOIN case_packets ON frame IN (query_frame, response_frame) ORDER BY time"
@@ -113,7 +113,7 @@ class Reconstruction:
         else:
             self._events += map(self._writer.packet, packets[:_MAX_EVENTS_PER_KIND])
 
-    def _set_times(self, cited_times: Iterable[float | None]) -> None:
+    def _set_time_and_bins(self, cited_times: Iterable[float | None]) -> None:
         times = [time for time in cited_times if time is not None]
         self.time = min(times, default=None)
         self._bins = {bin_of(self._summary, time) for time in times}
@@ -139,7 +139,7 @@ class Reconstruction:
             f"SELECT DISTINCT {bin_sql(self._summary)} FROM packets "
             "SEMI JOIN case_connections USING (transport, stream) WHERE time NOT NULL"
         )
-        self._bins = set(index.values(active_bins))
+        self._bins = set(index.values(active_bins))  # in place of the bins of the cited packets
         by_host_pair = grouped(connections, lambda connection: (connection.client, connection.server))
         for between_two_hosts in _first_groups(by_host_pair):
             self._add_server_name(index, _cited_first(between_two_hosts)[0])
@@ -199,8 +199,7 @@ class Reconstruction:
     def _add_payloads(self, connections: list[ConnectionRow]) -> None:
         """Add the requests, files and logins that the connections carried."""
         contents = self._contents
-        requests = self._cited_requests or _carried_by(connections, contents.requests_by_connection)
-        self._add_requests(requests)
+        self._add_requests(self._cited_requests or _carried_by(connections, contents.requests_by_connection))
         files = _carried_by(connections, contents.notable_files_by_connection)
         if self._cited_requests and not self._all_traffic:
             # One connection may carry many requests that have nothing to do with the finding.

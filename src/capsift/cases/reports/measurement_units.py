@@ -31,14 +31,13 @@ _LABELS = {
 
 def label_of(name: str) -> str:
     """Return the name in words, without the unit that `with_unit` gives its value: `wait_s` becomes "wait"."""
+    if name == "ms":
+        return "time"
     stem, _, last_word = name.rpartition("_")
     ends_with_unit = last_word in _SECONDS_BY_WORD or last_word == "bytes"
     stem_stands_alone = bool(stem) and not stem.endswith("_of")  # unlike that of `percent_of_bytes`
-    if ends_with_unit and stem_stands_alone:
-        name = stem
-    elif name == "ms":
-        name = "time"
-    return _LABELS.get(name, name.replace("_", " "))
+    quantity = stem if ends_with_unit and stem_stands_alone else name
+    return _LABELS.get(quantity, quantity.replace("_", " "))
 
 
 def with_unit(name: str, value: Any) -> str:

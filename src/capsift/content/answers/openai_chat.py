@@ -3,7 +3,7 @@
 from typing import Any
 
 from . import APIS, Api
-from .answer import Answer, Choice, as_object, as_string, objects_in
+from .answer import Answer, Choice, ToolCall, as_object, as_string, objects_in
 from .unknown_api import strings_in
 
 # A delta is what one event adds to a choice. Each of these members adds to the answer's run of the given name.
@@ -58,6 +58,17 @@ def _add_nested(answer: Answer, choice: Choice, name: str, value: Any) -> None:
 
 
 def _add_tool_call(answer: Answer, choice: Choice, sent: dict[str, Any]) -> None:
+    function = as_object(sent.get("function") or sent.get("custom"))
+    call = _call_of_piece(answer, choice, sent, has_name=bool(function.get("name")))
+    call.id = call.id or as_string(sent.get("id"))
+    call.name = call.name or as_string(function.get("name"))
+    answer.add_piece(f"{call.place}.arguments", function, "input" if "input" in function else "arguments")
+    if isinstance(function.get("arguments"), dict):
+        call.whole_arguments = function["arguments"]
+
+
+def _call_of_piece(answer: Answer, choice: Choice, sent: dict[str, Any], has_name: bool) -> ToolCall:
+    """Return the tool call that this piece continues or starts."""
     # Some servers leave out the index. A piece then belongs to the call with its id, or to the latest.
     if "index" in sent:
         key = sent["index"]
@@ -66,17 +77,12 @@ def _add_tool_call(answer: Answer, choice: Choice, sent: dict[str, Any]) -> None
     else:
         key = next(reversed(choice.tool_calls), 0)
     call = answer.tool_call(choice, key)
-    function = as_object(sent.get("function") or sent.get("custom"))
-    call_id = as_string(sent.get("id"))
     # Ollama and some gateways give every call the index 0. A name with another id starts the next call.
-    has_other_id = call.id and call_id and call_id != call.id
-    if has_other_id and function.get("name"):
-        call = answer.next_tool_call(choice, key)
-    call.id = call.id or call_id
-    call.name = call.name or as_string(function.get("name"))
-    answer.add_piece(f"{call.place}.arguments", function, "input" if "input" in function else "arguments")
-    if isinstance(function.get("arguments"), dict):
-        call.whole_arguments = function["arguments"]
+    sent_id = as_string(sent.get("id"))
+    has_other_id = call.id and sent_id and sent_id != call.id
+    if has_other_id and has_name:
+        return answer.next_tool_call(choice, key)
+    return call
 
 
 APIS.add("openai-chat", Api(recognises, add))

@@ -61,27 +61,34 @@ def run(tool: Tool, arguments: Mapping[str, Any], settings: Settings, new_call: 
         with closing(Workspace(settings)) as workspace:
             outcome = _failure_of(error, workspace)
     else:
-        # Only a read-only tool is repeated after a damaged index: another may already have made its change.
-        outcome = _attempt(tool, bound, settings, new_call, may_repeat=tool.read_only)
+        outcome = _attempt_with_retry(tool, bound, settings, new_call)
     log.info("%s: %s", tool.name, "done" if outcome.succeeded else outcome.envelope["error"]["error_type"])
     return outcome
 
 
-def _attempt(tool: Tool, bound: dict[str, Any], settings: Settings, new_call: CallFactory, may_repeat: bool) -> Outcome:
-    """Run the tool. If an index turns out to be damaged and `may_repeat`, run it once more on a new index."""
+def _attempt_with_retry(tool: Tool, bound: dict[str, Any], settings: Settings, new_call: CallFactory) -> Outcome:
+    """Run the tool. A damaged index is discarded when it is found, so a second attempt builds a new one."""
+    if tool.read_only:  # Any other tool may already have made its change, so it gets only the attempt below.
+        with suppress(cache.DamagedIndex):
+            return _attempt(tool, bound, settings, new_call)
+    try:
+        return _attempt(tool, bound, settings, new_call)
+    except cache.DamagedIndex as error:
+        return failure(errors.ExecutionError.__name__, str(error))
+
+
+def _attempt(tool: Tool, bound: dict[str, Any], settings: Settings, new_call: CallFactory) -> Outcome:
+    """Run the tool once, in a new workspace. DamagedIndex is raised, and any other failure is returned."""
     arguments = dict(bound)
     reveal = arguments.pop("reveal", False)
     with closing(Workspace(settings, redact_views=True, reveal=reveal)) as workspace:
         try:
             with explained(settings, workspace.sources):
                 return _answer(tool, arguments, new_call(workspace))
-        except cache.DamagedIndex as error:
-            if not may_repeat:
-                return failure(errors.ExecutionError.__name__, str(error))
+        except cache.DamagedIndex:
+            raise
         except Exception as error:
             return _failure_of(error, workspace)
-    # Only a damaged index leads here. It has been discarded, so the second attempt builds a new one.
-    return _attempt(tool, bound, settings, new_call, may_repeat=False)
 
 
 def _answer(tool: Tool, arguments: dict[str, Any], call: Call) -> Outcome:
