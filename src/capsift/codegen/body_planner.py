@@ -47,19 +47,23 @@ class BodyPlanner:
         if not isinstance(decoded, Json | Form) and conceals_a_secret(content, self._variables.redactor):
             self._notes.append("its body holds a secret in a form that cannot be replaced, and is left out")
             return None
-        is_utf8 = _is_utf8(content)
-        readable = None
+        return self._structured(decoded, boundary) or self._raw(decoded)
+
+    def _structured(self, decoded: Decoder, boundary: str) -> Body | None:
+        """Return the body as JSON, a form or parts, or None if it cannot be written as one of those."""
         if isinstance(decoded, Json):
-            readable = self._json(decoded.value)
-        elif isinstance(decoded, Form) and is_utf8:
-            readable = self._form()
-        elif isinstance(decoded, Multipart):
-            readable = self._multipart(decoded, boundary)
-        if readable:
-            return readable
+            return self._json(decoded.value)
+        if isinstance(decoded, Form) and _is_utf8(self._content):
+            return self._form()
+        if isinstance(decoded, Multipart):
+            return self._multipart(decoded, boundary)
+        return None
+
+    def _raw(self, decoded: Decoder) -> Body:
+        """Return the body as its recorded text or bytes, with holes for the inputs."""
         if any(sent.field.kind == FIELD_NAME for sent in self._link.inputs):
             self._notes.append("the name of one of its fields holds a new object's id, and is sent as recorded")
-        if is_utf8 and decoded.is_literal:
+        if _is_utf8(self._content) and decoded.is_literal:
             return Body("raw", self._templates.value(self._root))
         return Body("raw", self._patched(decoded))
 

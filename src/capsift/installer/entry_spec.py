@@ -84,14 +84,15 @@ def _absolute_if_path(name: str, value: str) -> str:
 
     A client starts capsift in another folder, and may give it a minimal PATH.
     """
-    is_file = name in _FILE_SETTINGS
-    is_program = not is_file and name.endswith(("_path", "_bin"))
-    is_path = (is_file or is_program) and value not in ("", IN_MEMORY)
-    if not is_path:
+    if value in ("", IN_MEMORY):
         return value
-    if is_program:
-        value = shutil.which(value) or value
-    path = str(Path(value).expanduser().absolute())
+    if name in _FILE_SETTINGS:
+        location = value
+    elif name.endswith(("_path", "_bin")):  # a program
+        location = shutil.which(value) or value
+    else:
+        return value
+    path = str(Path(location).expanduser().absolute())
 
     is_list = name in SETTINGS and isinstance(SETTINGS[name].default, tuple)
     if is_list and ("," in path or os.pathsep in path):

@@ -52,7 +52,8 @@ def run(sql: str, tables: Mapping[str, Sequence[Path]], window: Window) -> Resul
 def _ask_worker(worker: "subprocess.Popen[bytes]", query: Query) -> bytes:
     """Send the query and return the line that answers it. The line is incomplete if the worker died.
 
-    A worker that answered is kept for the next query, unless another is already idle.
+    A worker that answered is kept for the next query, unless another is already idle. Any other is stopped and waited
+    for, which sets its `returncode`.
     """
     assert worker.stdin and worker.stdout
     line = b""

@@ -155,27 +155,27 @@ def _rows_in(data: bytes) -> tuple[list[Row], int]:
 
 def _read_row(data: bytes, head: re.Match[bytes]) -> tuple[Row, int]:
     """Return the row that starts with `head`, and the position after it. Raises ValueError if it is cut or damaged."""
-    has_length = bool(head["counted"])
-    if has_length:
-        tag = head["counted"].decode()
-        end = head.end() + int(head["length"], 16)
-        if end > len(data):
-            raise ValueError("cut short")
-        next_row = end
-    else:
-        tag = (head["tag"] or b"").decode()
-        end = data.find(b"\n", head.end())
-        if end < 0:
-            end = len(data)  # an editor or an exporter may have removed the last line's end
-        next_row = end + 1
+    if head["counted"]:
+        return _read_counted_row(data, head)
+    return _read_json_row(data, head)
+
+
+def _read_counted_row(data: bytes, head: re.Match[bytes]) -> tuple[Row, int]:
+    tag = head["counted"].decode()
+    end = head.end() + int(head["length"], 16)
+    if end > len(data):
+        raise ValueError("cut short")
     payload = data[head.end() : end]
-    value = _value_of(payload, tag, has_length)
-    return Row(head["id"].decode(), tag, payload, has_length, value), next_row
+    value = payload.decode() if tag == _TEXT_TAG else base64.b64encode(payload).decode()
+    return Row(head["id"].decode(), tag, payload, has_length=True, value=value), end
 
 
-def _value_of(payload: bytes, tag: str, has_length: bool) -> Any:
-    if has_length:
-        return payload.decode() if tag == _TEXT_TAG else base64.b64encode(payload).decode()
-    if tag and not payload.strip():
-        return None
-    return parse_json(payload.decode())
+def _read_json_row(data: bytes, head: re.Match[bytes]) -> tuple[Row, int]:
+    tag = (head["tag"] or b"").decode()
+    end = data.find(b"\n", head.end())
+    if end < 0:
+        end = len(data)  # an editor or an exporter may have removed the last line's end
+    payload = data[head.end() : end]
+    is_tag_alone = tag and not payload.strip()
+    value = None if is_tag_alone else parse_json(payload.decode())
+    return Row(head["id"].decode(), tag, payload, has_length=False, value=value), end + 1

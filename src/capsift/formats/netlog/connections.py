@@ -126,7 +126,7 @@ class Connections:
         self.handlers: dict[str, Callable[[Event], None]] = {
             "CONNECT_JOB": self._connect_job,
             "SOCKET_ALIVE": self._socket_alive,
-            "TCP_CONNECT": self._handshake,
+            "TCP_CONNECT": self._tcp_handshake,
             "SSL_CONNECT": self._handshake,
             "SOCKET_IN_USE": self._socket_in_use,
             "SOCKET_POOL_BOUND_TO_SOCKET": self._bound,
@@ -180,15 +180,16 @@ class Connections:
             times["DNS", END] = event.time
 
     def _handshake(self, event: Event) -> None:
+        self._connection(event.source).times[event.name, event.phase] = event.time
+
+    def _tcp_handshake(self, event: Event) -> None:
+        """Note the time, and the socket's addresses."""
+        self._handshake(event)
         connection = self._connection(event.source)
-        connection.times[event.name, event.phase] = event.time
-        if event.name != "TCP_CONNECT":
-            return
         params = event.params
         client = text(params.get("local_address") or params.get("source_address"))
-        server = text(params.get("remote_address"))
-        if params.get("address_list") and len(params["address_list"]) == 1:
-            server = text(params["address_list"][0])
+        candidates = params.get("address_list") or []
+        server = text(candidates[0] if len(candidates) == 1 else params.get("remote_address"))
         if server:
             connection.set_addresses(client, server)
         else:

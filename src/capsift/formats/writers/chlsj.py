@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from capsift.formats.json_output import body_base64, body_text, name_value_records, write_list
+from capsift.formats.json_output import LongString, body_base64, body_text, name_value_records, write_list
 from capsift.model import BodyState, Exchange, Side, iso_time
 
 from . import WRITERS, Writer
@@ -90,18 +90,22 @@ def _message(exchange: Exchange, side: Side, first_line: str) -> dict[str, Any]:
     size = len(data)
     if not data and message.body.state is BodyState.NOT_CAPTURED:
         size = 1  # a size without a body is how Charles marks one that it did not record
-    fields: dict[str, Any] = {"sizes": {"headers": 0, "body": size}, "mimeType": message.mime}
+    return _without_nulls(
+        {
+            "sizes": {"headers": 0, "body": size},
+            "mimeType": message.mime,
+            "charset": None if text is None else "utf-8",
+            "header": _without_nulls({"firstLine": first_line, "headers": name_value_records(message.headers)}),
+            "trailer": {"headers": name_value_records(message.trailers)} if message.trailers else None,
+            "body": _body(data, text, is_decoded=not message.body.undecodable) if data else None,
+        }
+    )
+
+
+def _body(data: bytes, text: str | LongString | None, is_decoded: bool) -> dict[str, Any]:
     if text is None:
-        body = {"encoding": "base64", "encoded": body_base64(data)}
-    else:
-        body = {"text": text, "charset": "utf-8"}
-        fields["charset"] = "utf-8"
-    fields["header"] = _without_nulls({"firstLine": first_line, "headers": name_value_records(message.headers)})
-    if message.trailers:
-        fields["trailer"] = {"headers": name_value_records(message.trailers)}
-    if data:
-        fields["body"] = body | {"decoded": not message.body.undecodable}
-    return _without_nulls(fields)
+        return {"encoding": "base64", "encoded": body_base64(data), "decoded": is_decoded}
+    return {"text": text, "charset": "utf-8", "decoded": is_decoded}
 
 
 def _websocket_frames(exchange: Exchange, side: Side) -> bytes:
