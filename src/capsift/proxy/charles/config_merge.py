@@ -104,14 +104,15 @@ class ConfigMerge:
         """
         fingerprint = _fingerprint(rule)
         same_subject = self._rules_with_same_subject(section, rule)
-        has_copy = _first_with_fingerprint(same_subject, {fingerprint}) is not None
-        if has_copy:
-            # The user may have written that copy, so it is not claimed as ours.
-            earlier_version = _first_with_fingerprint(same_subject, replaceable)
-            if earlier_version is not None:
-                self._file.remove(earlier_version)
-        else:
+        if _first_with_fingerprint(same_subject, {fingerprint}) is None:
             self.own_rules.add(fingerprint)
+            self._write_rule(section, rule, in_place_of=replaceable)
+            return
+
+        # The file has a copy. The user may have written it, so it is not claimed as ours.
+        earlier_version = _first_with_fingerprint(same_subject, replaceable)
+        if earlier_version is not None:
+            self._file.remove(earlier_version)
         self._write_rule(section, rule, in_place_of=replaceable | {fingerprint})
 
     def _write_rule(self, section: ToolSection, rule: Element, in_place_of: set[str]) -> None:
