@@ -80,3 +80,9 @@ def test_a_malformed_rule_names_its_field(on_charles, tmp_path, rules, named):
 def test_a_secret_in_a_key_or_after_an_escape_needs_a_host_too(rules):
     with pytest.raises(InvalidParameter, match="name a host"):
         rule_parser.parse(rules, Settings(), resolve=str)
+
+
+def test_a_json_rule_takes_its_side_as_text():
+    given = rule(kind="json", json_path="a", new_value=1, match_request="false")
+    parsed = rule_parser.parse(given, Settings(), resolve=str).rewrite_sets[0].rules[-1]
+    assert (parsed.match_request, parsed.match_response) == (False, True)

@@ -143,18 +143,13 @@ def _parse_json_rule(
     new_value = _new_json_value(item, fields.pop("new_json", None), where)
     fields["new_value"] = json_text(new_value, f"{where}.new_value", resolve)
 
-    # By default only responses are changed. Changing a request with the same field would write to the server.
-    fields.setdefault("match_response", not fields.get("match_request"))
-    rule = to_struct(fields, RewriteRule, where, allowed=_JSON_RULE_FIELDS)
-    if not rule.match_request and not rule.match_response:
-        if "match_request" in fields:
-            raise invalid(where, "applies to neither side. Set match_request or match_response")
-        rule = replace(rule, match_request=True)  # the caller ruled out responses, which leaves requests
+    rule = replace(to_struct(fields, RewriteRule, where, allowed=_JSON_RULE_FIELDS), rule_type=RuleType.JSON)
+    rule = _with_sides(rule, fields, where)
 
     # Only the steps get the secret of a masked key. The path is shown in replies, and so stays as it was given.
     given_steps = parse_json_path(rule.json_path, f"{where}.json_path")
     steps = tuple(resolve(step) if isinstance(step, str) else step for step in given_steps)
-    return replace(rule, rule_type=RuleType.JSON, json_steps=steps)
+    return replace(rule, json_steps=steps)
 
 
 def _new_json_value(item: dict[str, Any], new_json: Any, where: str) -> Any:
@@ -187,9 +182,10 @@ def _remove_then_add(rule: RewriteRule) -> list[RewriteRule]:
 def _with_sides(rule: RewriteRule, given: dict[str, Any], where: str) -> RewriteRule:
     """Return the rule with the sides that it applies to.
 
-    Only header and body rules have a side. By default a header rule applies to requests, and a body rule to both.
+    Only header, JSON and body rules have a side. By default they apply to requests, responses and both, in that order.
     """
-    if not rule.rule_type.is_header and rule.rule_type is not RuleType.BODY:
+    has_side = rule.rule_type.is_header or rule.rule_type in (RuleType.JSON, RuleType.BODY)
+    if not has_side:
         return replace(rule, match_request=False, match_response=False)
     if rule.match_request or rule.match_response:
         return rule
@@ -203,6 +199,8 @@ def _with_sides(rule: RewriteRule, given: dict[str, Any], where: str) -> Rewrite
         return replace(rule, match_response=True)
     if excludes_response or rule.rule_type.is_header:
         return replace(rule, match_request=True)
+    if rule.rule_type is RuleType.JSON:  # changing a request with the same field would write to the server
+        return replace(rule, match_response=True)
     return replace(rule, match_request=True, match_response=True)
 
 
