@@ -214,10 +214,7 @@ class Sessions:
         sets the cookie to any value. Otherwise it needs one that set this value, but only if the cookie may hold the
         session, or has a distinctive value whose setter adds no unwanted request to the chain.
         """
-        settings = self._settings_before(request, cookie.name)
-        own_settings = [setting for setting in settings if self.history.is_own(setting.exchange, request)]
-        if _with_value(own_settings, cookie.value):
-            settings = own_settings  # other senders' responses count only if the sender's own never set this value
+        settings = self._candidate_settings(cookie, request)
         with_same_value = _with_value(settings, cookie.value)
         if not with_same_value:
             return None
@@ -233,6 +230,12 @@ class Sessions:
         if _may_hold_session(set_cookie) or is_worth_getting:
             return CookieOrigin(setter, needed=setter.index)
         return CookieOrigin(setter, needed=None)
+
+    def _candidate_settings(self, cookie: Field, request: Exchange) -> list[CookieSetting]:
+        """Return the cookie's earlier settings: the sender's own if one of them has the sent value, else everyone's."""
+        all_settings = self._settings_before(request, cookie.name)
+        own_settings = [setting for setting in all_settings if self.history.is_own(setting.exchange, request)]
+        return own_settings if _with_value(own_settings, cookie.value) else all_settings
 
     def _cheapest(self, settings: list[CookieSetting], in_chain: Collection[int]) -> CookieSetting:
         """Return the earliest of the settings that cost least.

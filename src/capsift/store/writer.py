@@ -108,14 +108,8 @@ class StoreWriter:
         `first_index` is the index in the store of the first of them. Call it before any `put`.
         """
         self.bytes_seen += size
-        # Renumber everything that names an exchange. In these three tables its index is the first column.
-        rows.notices = [(first_index + index, host) for index, host in rows.notices]
-        for request in evidence.requests:
-            request.index += first_index
+        _renumber(rows, evidence, first_index)
         batch = self._batch_of(rows)
-        for table in ("exchanges", "heads", "contents"):
-            batch[table] = [(first_index + row[0], *row[1:]) for row in batch[table]]
-
         self._collector.weigh(evidence)
         batch["secrets"] = _secrets_rows(evidence.secrets)
         # No other thread competes for the interpreter here, and then this is a third faster than `_insert_rows`.
@@ -228,6 +222,16 @@ class StoreWriter:
         all_placeholders = ",".join([_placeholders(rows[0])] * len(rows))
         values = list(chain.from_iterable(rows))
         self._db.execute(f"INSERT OR REPLACE INTO {table} VALUES {all_placeholders}", values)
+
+
+def _renumber(rows: Rows, evidence: Evidence, first_index: int) -> None:
+    """Add `first_index` to every index of an exchange, in place. In a row, that is the first column."""
+    rows.exchanges = [(first_index + row[0], *row[1:]) for row in rows.exchanges]
+    rows.heads = [(first_index + row[0], *row[1:]) for row in rows.heads]
+    rows.contents = [(first_index + index, side, number, digest) for index, side, number, digest in rows.contents]
+    rows.notices = [(first_index + index, host) for index, host in rows.notices]
+    for request in evidence.requests:
+        request.index += first_index
 
 
 def _placeholders(row: Row) -> str:

@@ -59,14 +59,15 @@ def _failure_finding(traffic: HttpContext, rows: list[RequestSummary]) -> Findin
     message = failure_message(traffic.store, first.idx)
     if message:
         summary += f": {quoted(message)}"
-    recovered = traffic.outcomes.has_recovered(rows[-1])
-    if recovered:
+    if traffic.outcomes.has_recovered(rows[-1]):
         summary += "; a later call succeeded"
+        recovered = True
     elif traffic.outcomes.has_recovered_for_anyone(rows[-1]):
         summary += "; another client's later call succeeded"
         # The server is well again, but a client that got no answer may still be cut off.
-        was_answered = bool(first.status)
-        recovered = was_answered
+        recovered = bool(first.status)
+    else:
+        recovered = False
     is_real = any(traffic.outcomes.failures[row.idx] is Failure.REAL for row in rows)
     severity = _severity(first, recovered) if is_real else "low"
     return request_finding("failed_requests", severity, f"{summary}.", rows, count=len(rows), status=first.status)

@@ -134,13 +134,16 @@ class Requests:
 
     def _job(self, event: Event) -> None:
         """Follow a job. A request has one for its first URL, and another for each redirect."""
-        request = self._by_source.get(event.source)
-        if event.phase != BEGIN:
-            if request:
-                self._note_error(request, event)
-            return
+        if event.phase == BEGIN:
+            self._begin_job(event)
+        elif event.source in self._by_source:
+            self._note_error(self._by_source[event.source], event)
+
+    def _begin_job(self, event: Event) -> None:
+        """Give the job an attempt: the request's current one if that has no job yet, and otherwise a new one."""
         method = text(event.params["method"])
         url = logged_url(event.params["url"])
+        request = self._by_source.get(event.source)
         if not request:
             request = _Request(self._new_attempt(method, url, event.time))
             self._by_source[event.source] = request

@@ -137,7 +137,9 @@ def join(db: Database, files: Sequence[FileRows], openings: Mapping[int, str], f
     `openings` gives, by frame, the protocol that a payload's first bytes suggest.
     """
     shard_folders = [shard_folder for file in files for shard_folder in file.shard_folders]
-    _create_working_views(db, files, shard_folders)
+    _create_shard_rows(db, files, shard_folders)
+    _create_bulk_rows(db, files)
+    db.execute(_FRAMES)
     db.put("openings", {"frame": "BIGINT", "opening": "VARCHAR"}, openings.items())
     db.put("dns_types", {"kind": "INTEGER", "type_name": "VARCHAR"}, DNS_TYPES.items())
     create_duplicates(db, {file.repeats: file.frames_before for file in files})
@@ -211,24 +213,29 @@ def _run(db: Database, statements: Sequence[str]) -> None:
         db.execute(statement)
 
 
-def _create_working_views(db: Database, files: Sequence[FileRows], shard_folders: list[Path]) -> None:
-    """Create `shard_rows`, `bulk_rows` and `frames`, and two tables that say which capture file a row is from."""
+def _create_shard_rows(db: Database, files: Sequence[FileRows], shard_folders: list[Path]) -> None:
+    """Create the view `shard_rows`, and the table `shards`, which says what capture file each shard is from."""
     shards: list[tuple[int, ...]] = []
-    bulk_files: list[tuple[int, ...]] = []
-    bulk_paths: list[Path] = []
-    # Shards and bulk files are numbered in the order in which DuckDB reads them, to match its `file_index`.
     for file_number, file in enumerate(files):
-        bulk_paths += file.bulk_files
         for _ in file.shard_folders:
-            shards.append((len(shards), file_number, file.frames_before))
-        for _ in file.bulk_files:
-            bulk_files.append((len(bulk_files), file_number, file.frames_before, file.frames))
-    file_columns = {"file": "INTEGER", "frames_before": "BIGINT"}
-    db.put("shards", {"shard": "UBIGINT", **file_columns}, shards)
-    db.put("bulk_files", {"number": "UBIGINT", **file_columns, "frames": "BIGINT"}, bulk_files)
+            file_index = len(shards)  # DuckDB numbers the Parquet files in the order in which it is given them
+            shards.append((file_index, file_number, file.frames_before))
+    db.put("shards", {"shard": "UBIGINT", "file": "INTEGER", "frames_before": "BIGINT"}, shards)
     db.execute(_SHARD_ROWS.format(packets=shard_table(shard_folders, "packets")))
-    if bulk_files:
-        db.execute(_BULK_ROWS.format(rows=parquet(*bulk_paths)))
+
+
+def _create_bulk_rows(db: Database, files: Sequence[FileRows]) -> None:
+    """Create the view `bulk_rows`, and the table `bulk_files`, which says what capture file each is from."""
+    paths: list[Path] = []
+    bulk_files: list[tuple[int, ...]] = []
+    for file_number, file in enumerate(files):
+        for path in file.bulk_files:
+            file_index = len(paths)
+            paths.append(path)
+            bulk_files.append((file_index, file_number, file.frames_before, file.frames))
+    columns = {"number": "UBIGINT", "file": "INTEGER", "frames_before": "BIGINT", "frames": "BIGINT"}
+    db.put("bulk_files", columns, bulk_files)
+    if paths:
+        db.execute(_BULK_ROWS.format(rows=parquet(*paths)))
     else:
         db.execute(_NO_BULK_ROWS)
-    db.execute(_FRAMES)

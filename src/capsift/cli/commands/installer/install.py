@@ -87,19 +87,20 @@ def _report_and_exit(
     changes: list[Change], notes: list[str], dry_run: bool, output: str, *, needs_a_client: bool = False
 ) -> None:
     """Print the changes and exit. With `needs_a_client`, finding no client is a failure."""
-    succeeded = all(change.result != "failed" for change in changes)
-    if not changes:
+    if changes:
+        succeeded = all(change.result != "failed" for change in changes)
+        has_written = not dry_run and any(change.result in _RESULTS_THAT_WRITE for change in changes)
+        shown_notes = [*notes, "Restart the client for the change to take effect."] if has_written else notes
+    else:
         succeeded = not needs_a_client
-        notes = ["No client was found for this. `capsift clients` shows where capsift looks."]
-    elif not dry_run and any(change.result in _RESULTS_THAT_WRITE for change in changes):
-        notes.append("Restart the client for the change to take effect.")
+        shown_notes = ["No client was found for this. `capsift clients` shows where capsift looks."]
 
     if output == "json":
-        print_json({"success": succeeded, "dry_run": dry_run, "changes": changes, "notes": notes})
+        print_json({"success": succeeded, "dry_run": dry_run, "changes": changes, "notes": shown_notes})
     else:
         for change in changes:
             _print_change(change, dry_run)
-        for note in notes:
+        for note in shown_notes:
             click.echo(note)
     click.get_current_context().exit(0 if succeeded else 1)
 
