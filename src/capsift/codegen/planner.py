@@ -7,7 +7,7 @@ from capsift.content import rpc_calls
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.form_syntax import form_pairs
 from capsift.model import Exchange
-from capsift.provenance.history import is_write
+from capsift.provenance.exchange_history import is_write
 from capsift.provenance.request_chain import Chain, Link
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.secret_names import Suspicion, suspicion_of

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from capsift.content.form_syntax import form_pairs, unquote
 from capsift.model import REDIRECTS, Exchange, Url
+from capsift.provenance.exchange_history import History, has_succeeded, is_write, resolved
 from capsift.provenance.form_submissions import Submission
-from capsift.provenance.history import History, has_succeeded, is_write, resolved
 from capsift.provenance.request_chain import Link
 from capsift.provenance.written_back_json import json_in
 

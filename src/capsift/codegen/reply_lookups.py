@@ -18,7 +18,7 @@ from capsift.content.field import ENCODED, Content, Field, JsonPath, Step
 from capsift.content.walk import Node
 from capsift.model import Body, Exchange
 from capsift.provenance.coincidence import is_distinctive
-from capsift.provenance.history import History
+from capsift.provenance.exchange_history import History
 from capsift.provenance.id_mentions import Mention
 from capsift.provenance.request_inputs import is_in_body
 from capsift.provenance.value_sources import ValueSource

@@ -9,7 +9,7 @@ from capsift.content.cookies import domain_matches, response_cookies, sent_cooki
 from capsift.content.field import Field
 from capsift.content.walk import header_fields, url_fields
 from capsift.model import BodyState, Url
-from capsift.provenance.history import is_same_url, is_write
+from capsift.provenance.exchange_history import is_same_url, is_write
 from capsift.provenance.request_chain import Link
 from capsift.provenance.request_inputs import CACHE_VALIDATORS, is_automatic, is_in_body
 from capsift.provenance.value_sources import Input, ValueSource

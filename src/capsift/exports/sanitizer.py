@@ -19,7 +19,7 @@ from capsift.redaction.pseudonyms import CannotClean, Pseudonymizer
 from capsift.redaction.rejoined_secrets import rejoined_body, rejoined_messages
 
 from .searchable_content import is_understood
-from .streamed_text_sanitizer import cleaned_pieces
+from .websocket_text_sanitizer import cleaned_pieces
 
 _REMOVED = "removed"
 """Takes the place of a text that could not be cleaned."""

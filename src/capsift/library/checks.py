@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from capsift.checks.diff.compare_captures import CaptureDiff, compare_captures
 from capsift.checks.diff.compare_exchanges import ExchangeDiff, differences
 from capsift.checks.runner import CheckResults
-from capsift.checks.threats.detect import ThreatResults, detect
+from capsift.checks.threats.run_threat_checks import ThreatResults, detect
 from capsift.content.walk import roots
 from capsift.errors import InvalidParameter
 from capsift.model import SIDES

@@ -8,7 +8,7 @@ from capsift import paths
 from capsift.errors import NotFound
 from capsift.model import Exchange
 
-from .http.all_exchanges import exchange_scan, in_order_of_frames
+from .http.exchange_scan import exchange_scan, in_order_of_frames
 from .index.packet_index import PacketIndex
 from .reassembly import segment_format, segment_recorder
 from .reassembly.connections import WIRE, Connection, Transport

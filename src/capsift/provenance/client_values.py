@@ -10,9 +10,9 @@ from capsift.model import Exchange
 from capsift.redaction.secret_names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.redaction.value_shapes import KNOWN_FORMAT
 
+from .exchange_history import History, has_succeeded, is_write
 from .form_submissions import SubmissionFinder
 from .generated_values import GENERATED_NAME, clock_recipe, random_recipe
-from .history import History, has_succeeded, is_write
 from .id_mentions import Mention
 from .login_sessions import Sessions
 from .producing_responses import ProducerFinder

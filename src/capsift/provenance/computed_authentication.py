@@ -11,7 +11,7 @@ from capsift.redaction.evidence.login_words import says_login
 from capsift.store.clients import Client
 
 from .coincidence import is_distinctive
-from .history import History, is_asset
+from .exchange_history import History, is_asset
 from .login_sessions import Sessions
 
 # Digest realm="shop", username="ada"

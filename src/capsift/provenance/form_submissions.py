@@ -10,7 +10,7 @@ from capsift.content.field import Field
 from capsift.content.walk import Node
 from capsift.model import Exchange, Url
 
-from .history import History, is_same_url, is_write
+from .exchange_history import History, is_same_url, is_write
 from .login_sessions import Sessions
 from .page_forms import Control, PageForm, forms_of
 from .sliced_bodies import SlicedBody

@@ -11,8 +11,8 @@ from capsift.sources.source import Source
 
 from . import digests
 from .computed_authentication import AuthenticationFinder
+from .exchange_history import History
 from .form_submissions import SubmissionFinder
-from .history import History
 from .login_sessions import Sessions
 from .request_context import RequestContext
 from .request_inputs import CACHE_VALIDATORS, FIELD_NAME, embedded_tokens, input_roots, numbers_in

@@ -7,7 +7,7 @@ from capsift.model import Exchange
 from capsift.redaction.evidence.login_words import names_account
 from capsift.redaction.secret_names import Suspicion, suspicion_of
 
-from .history import History
+from .exchange_history import History
 from .login_sessions import Sessions
 from .producing_responses import ProducerFinder
 from .request_context import RequestContext

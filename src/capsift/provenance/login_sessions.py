@@ -15,8 +15,8 @@ from capsift.store import lookups
 from capsift.store.clients import Client
 
 from .coincidence import is_distinctive
+from .exchange_history import History, has_succeeded, is_write
 from .generated_values import random_recipe
-from .history import History, has_succeeded, is_write
 from .request_inputs import is_automatic, is_in_body
 
 _MIN_ROUTINE_CHANGES = 2

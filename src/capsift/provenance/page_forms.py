@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from .history import resolved
+from .exchange_history import resolved
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode

@@ -9,7 +9,7 @@ from capsift.content.field import Field
 from capsift.model import Exchange
 
 from .coincidence import is_beyond_chance
-from .history import History
+from .exchange_history import History
 from .login_sessions import Sessions
 from .occurrences import Occurrence, Trace
 from .search_target import MIN_LENGTH

@@ -9,8 +9,8 @@ from capsift.model import Exchange
 from capsift.sources.source import Source
 
 from .coincidence import stems
+from .exchange_history import History, has_succeeded, is_same_url, is_write
 from .form_submissions import Submission
-from .history import History, has_succeeded, is_same_url, is_write
 from .input_finder import InputFinder
 from .request_context import RequestContext
 from .short_id_origins import IdentifierFinder

@@ -4,7 +4,7 @@ from capsift.content.field import Field
 from capsift.content.walk import Node
 from capsift.model import Exchange, Side
 
-from .history import History, is_write
+from .exchange_history import History, is_write
 from .request_inputs import is_in_body
 
 

@@ -15,7 +15,7 @@ from capsift.model import SIDES, Exchange, Side
 from capsift.redaction.value_shapes import reads_as_words
 
 from .coincidence import names_agree
-from .history import History, has_succeeded, is_same_url
+from .exchange_history import History, has_succeeded, is_same_url
 from .id_mentions import Mention
 from .login_sessions import Sessions
 from .request_inputs import is_in_body

@@ -12,9 +12,9 @@ from capsift.sources.source import Source
 from . import digests
 from .client_values import ClientValues
 from .coincidence import is_distinctive
+from .exchange_history import History, is_write
 from .form_submissions import Submission, SubmissionFinder, is_same_text
 from .generated_values import clock_recipe, random_recipe
-from .history import History, is_write
 from .id_mentions import Mention
 from .login_credentials import CredentialFinder
 from .login_sessions import Sessions

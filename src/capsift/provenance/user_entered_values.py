@@ -6,7 +6,7 @@ from typing import NamedTuple
 from capsift.content.field import DOCUMENT_KINDS, Field
 from capsift.model import Exchange
 
-from .history import History, is_write
+from .exchange_history import History, is_write
 from .request_inputs import is_in_body
 
 LONGEST_TYPED = 2000

@@ -12,7 +12,7 @@ from capsift.content.json_content import json_fields
 from capsift.model import Exchange, Message
 
 from .coincidence import is_distinctive, stems
-from .history import History, has_succeeded, is_write
+from .exchange_history import History, has_succeeded, is_write
 
 _MAX_READS = 40
 _MAX_WRITTEN_PARTS = 20  # the largest ones; each is compared with every part that was read

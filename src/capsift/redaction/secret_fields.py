@@ -22,7 +22,7 @@ from capsift.settings import Settings
 from .checked_numbers import checked_number_spans
 from .field_rules import is_secret, names_what_it_holds
 from .json_paths import keys_in
-from .labels import base64_logins, csv_columns, graphql, json_secret_flags, name_value_pairs, url_logins
+from .labels import base64_logins, csv_columns, graphql_variables, json_secret_flags, name_value_pairs, url_logins
 from .labels.all_readers import labels_in, labels_in_markup, secrets_among
 from .labels.label import Label, Standing, Text
 from .lazy_regexes import regex
@@ -99,7 +99,7 @@ def _is_worth_walking(piece: JsonSlice) -> bool:
     if piece.has_scalars or piece.sibling_count < _MANY_RECORDS:
         return True
     keys = keys_in(piece.path)
-    if keys and (names_what_it_holds(keys[-1]) or graphql.VARIABLES in keys):
+    if keys and (names_what_it_holds(keys[-1]) or graphql_variables.VARIABLES in keys):
         return True
     if has_sign(piece.data) or piece.may_hold_encoded_text():
         return True
@@ -147,7 +147,7 @@ def _checked_numbers_in(decoded: Field) -> Iterator[Field]:
 def _secrets_named_by_other_fields(fields: list[Field], from_client: bool) -> Iterator[Field]:
     """Yield the secrets that get their name from another field, as in `{"name": "password", "value": "abc"}`."""
     yield from secrets_among(name_value_pairs.read_lists(fields), from_client)
-    for name, field in [*name_value_pairs.read_fields(fields), *graphql.read_fields(fields)]:
+    for name, field in [*name_value_pairs.read_fields(fields), *graphql_variables.read_fields(fields)]:
         renamed = replace(field, name=name)
         if is_secret(renamed, from_client):
             yield renamed
@@ -171,7 +171,7 @@ def _labels(field: Field, inner_kind: str, from_client: bool) -> Iterator[Label]
         return
     yield from _parts_of_credentials(field)
     if from_client:
-        yield from graphql.read_defaults(field)
+        yield from graphql_variables.read_defaults(field)
 
     if _ONE_WORD.fullmatch(field.value):
         return

@@ -4,7 +4,7 @@ import re
 
 from capsift.content.domains import site_of
 from capsift.model import BROWSERS_OWN_REQUEST, Exchange, Url
-from capsift.provenance.history import is_asset
+from capsift.provenance.exchange_history import is_asset
 from capsift.redaction.evidence.login_words import words_in
 
 # The client aborts a request, as in ERR_ABORTED. The network aborts a connection, as in ERR_CONNECTION_ABORTED.

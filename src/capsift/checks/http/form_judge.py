@@ -2,8 +2,8 @@
 
 from capsift.content.form_syntax import unquote
 from capsift.model import Exchange
+from capsift.provenance.exchange_history import History
 from capsift.provenance.form_submissions import Submission, SubmissionFinder
-from capsift.provenance.history import History
 from capsift.provenance.page_forms import forms_of
 
 from .page_text import MAX_MESSAGES, Page, new_errors

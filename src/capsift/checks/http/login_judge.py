@@ -11,8 +11,8 @@ from capsift.content.field import Field
 from capsift.extract.credentials import exchange_logins
 from capsift.model import REDIRECTS, Exchange, Url
 from capsift.provenance.coincidence import is_distinctive
+from capsift.provenance.exchange_history import History, is_asset, is_write
 from capsift.provenance.form_submissions import SubmissionFinder
-from capsift.provenance.history import History, is_asset, is_write
 from capsift.redaction.evidence.login_words import says_login, words_in
 from capsift.redaction.secret_names import is_csrf
 

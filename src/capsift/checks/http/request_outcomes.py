@@ -15,8 +15,8 @@ from typing import NamedTuple
 from capsift.checks.grouping import grouped
 from capsift.content.domains import site_of
 from capsift.model import REDIRECTS, Exchange
+from capsift.provenance.exchange_history import History
 from capsift.provenance.form_submissions import SubmissionFinder
-from capsift.provenance.history import History
 from capsift.provenance.login_sessions import Sessions
 from capsift.provenance.request_inputs import is_in_body
 from capsift.redaction.evidence.login_words import says_login
@@ -32,7 +32,7 @@ from capsift.store.schema import Missing
 
 from .background_requests import is_background, is_third_party, page_host, was_cancelled
 from .error_message_extraction import server_message
-from .existence_checks import existence_checks
+from .expected_failures import existence_checks
 from .form_judge import FormJudge
 from .login_judge import LoginJudge
 from .submission_verdict import Verdict

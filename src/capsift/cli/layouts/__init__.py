@@ -9,7 +9,7 @@ from typing import Any
 
 from capsift.registry import log_traceback
 
-from . import cases, exchange, findings, overviews, traces
+from . import cases, exchanges_and_streams, findings, overviews, traces
 from .fields import write_fields
 from .printable_values import inline
 from .screen import INDENT, Screen
@@ -20,8 +20,8 @@ _LAYOUTS: dict[str, Callable[[Screen, dict[str, Any]], None]] = {
     "diagnose": findings.check_results,
     "detect_threats": findings.check_results,
     "diff_captures": findings.diff_captures,
-    "get_request": exchange.get_request,
-    "follow_stream": exchange.follow_stream,
+    "get_request": exchanges_and_streams.get_request,
+    "follow_stream": exchanges_and_streams.follow_stream,
     "trace_value": traces.trace_value,
     "trace_request": traces.trace_request,
     "cookie_map": traces.cookie_map,

@@ -198,8 +198,10 @@ def _as_object(array: list[Any]) -> dict[str, Any]:
 def _with_members(array: list[Any], message: dict[str, Any]) -> list[Any]:
     """Return the array with the values of a message that is in the form of the JSON protocol."""
     message_type, *values = array
-    named_values = zip(_MEMBERS[message_type], values, strict=False)
-    return [message_type, *(message.get(name, value) for name, value in named_values)]
+    members = dict(zip(_MEMBERS[message_type], values, strict=False))
+    if members.get("resultKind") == _ERROR_RESULT and "error" in message:
+        message = {**message, "result": message["error"]}  # the array holds a completion's error as its result
+    return [message_type, *(message.get(name, value) for name, value in members.items())]
 
 
 def _read_varint(data: bytes, position: int) -> tuple[int, int]:
