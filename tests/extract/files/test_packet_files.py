@@ -74,6 +74,11 @@ def found(shared, tmp_path_factory):
     wire.tcp(7000, server="10.0.0.1", client="192.0.2.1").server(b"start").server(b"hole", lost=True).server(
         b"end"
     ).close()
+    control.talk(b"226 done", b"PASV", b"227 Passive (192,0,2,1,39,17)", b"RETR gone", b"550 no", b"LIST", b"150 go")
+    wire.tcp(10001).server(b"a listing").close()
+    control.talk(b"226 done", b"PASV", b"227 Passive (192,0,2,1,39,18)", b"RETR aborted.bin", b"150 go")
+    wire.tcp(10002).server(b"half").close()
+    control.client(b"ABOR\r\n").server(b"426 aborted\r\n226 closing\r\n")
     stuffed = MAIL.replace(b"\r\n.", b"\r\n..") + b"."
     wire.tcp(25).talk(b"220 hi", b"EHLO me", b"250 ok", b"DATA", b"354 go", stuffed, b"250 sent")
     wire.tcp(110).talk(b"+OK hi", b"USER a", b"+OK", b"LIST", b"+OK\r\n1 20\r\n.", b"RETR 1", b"+OK\r\n" + stuffed)
@@ -103,7 +108,11 @@ def of(found, source):
 
 @pytest.mark.tshark
 def test_ftp_in_both_modes(found):
-    assert of(found, "ftp") == [("pub/noise.bin", NOISE, False), ("holed.bin", b"startend", True)]
+    assert of(found, "ftp") == [
+        ("pub/noise.bin", NOISE, False),
+        ("holed.bin", b"startend", True),
+        ("aborted.bin", b"half", True),
+    ]
 
 
 @pytest.mark.tshark
@@ -125,7 +134,7 @@ def test_tftp_smb_and_dicom(found):
 
 @pytest.mark.tshark
 def test_only_whole_files_that_no_protocol_gave_are_carved(found):
-    assert of(found, "carved") == [("tcp-8-at-99.zip", SAMPLES["zip"], False)]
+    assert of(found, "carved") == [("tcp-10-at-99.zip", SAMPLES["zip"], False)]
     assert all(each["sha256"] == sha256(Path(each["path"]).read_bytes()) for each in found)
 
 

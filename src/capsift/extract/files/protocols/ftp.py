@@ -19,7 +19,11 @@ _ANNOUNCEMENT = re.compile(
     rb"|229 .*?\|\|\|(?P<epsv_port>\d{1,5})\|"
     rb"|EPRT \|\d\|[^|\r\n]*\|(?P<eprt_port>\d{1,5})\|)"
 )
-_COMMAND = re.compile(rb"(?im)^(?:(?:RETR|STOR|STOU|APPE) ?(?P<name>[^\r\n]*)|REST (?P<restart_at>\d+))")
+_COMMAND = re.compile(
+    rb"(?im)^(?:(?:RETR|STOR|STOU|APPE) ?(?P<name>[^\r\n]*)|(?P<listing>LIST|NLST|MLSD)\b|REST (?P<restart_at>\d+))"
+)
+# The reply that ends a transfer: it was completed, or else aborted.
+_LAST_REPLY = re.compile(rb"(?m)^(?:(?P<success>226|250)|426|451|452|552)[ -]")
 
 
 class _Announcement(NamedTuple):
@@ -30,6 +34,9 @@ class _Announcement(NamedTuple):
 class _Request(NamedTuple):
     name: str
     is_resumed: bool
+    was_aborted: bool
+    is_listing: bool
+    """Whether it asks for a folder's listing, and not for a file."""
 
 
 def files(search: FileSearch, control: Connection, dialogue: Dialogue) -> Iterator[TransferredFile]:
@@ -37,20 +44,20 @@ def files(search: FileSearch, control: Connection, dialogue: Dialogue) -> Iterat
         return
     for announcement, request in _requests(dialogue).items():
         connection = _data_connection(search, control, announcement)
-        if connection is None:
+        if connection is None or request.is_listing:
             continue
         layer = TLS if TLS in connection.layers else WIRE
         stream = max(connection.half_streams(layer), key=len)  # the direction that carried the file
         if not stream:
             continue
         transfer = stream_transfer(request.name, "ftp", connection, stream, [(0, len(stream))])
-        transfer.complete = _was_captured_whole(connection) and not request.is_resumed
+        transfer.complete = _was_captured_whole(connection) and not request.is_resumed and not request.was_aborted
         search.handled_connections.add(connection.label)
         yield TransferredFile(transfer, stream.data[:])
 
 
 def _requests(dialogue: Dialogue) -> dict[_Announcement, _Request]:
-    """Pair each command that transfers a file with the port that was last announced before it."""
+    """Pair each command that uses a data connection with the port that was last announced before it."""
     announcements = _announcements(dialogue)
     requests = {}
     is_resumed = False
@@ -63,7 +70,12 @@ def _requests(dialogue: Dialogue) -> dict[_Announcement, _Request]:
         if earlier_count:
             latest = announcements[earlier_count - 1]
             # If two commands follow one announcement, the first was refused and the second got the connection.
-            requests[latest] = _Request(to_text(command["name"]), is_resumed)
+            requests[latest] = _Request(
+                name=to_text(command["name"] or b""),
+                is_resumed=is_resumed,
+                was_aborted=dialogue.outcome_after(command.end(), _LAST_REPLY) == "failed",
+                is_listing=bool(command["listing"]),
+            )
         is_resumed = False
     return requests
 
