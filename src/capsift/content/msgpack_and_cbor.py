@@ -94,7 +94,7 @@ class Packed(Decoder):
         if isinstance(value, str | bytes):
             self._size_left -= len(value)
         if depth > MAX_DEPTH or self._size_left < 0:
-            raise ValueError("nested too deeply")
+            raise ValueError("nested too deeply, or too large")
 
         if isinstance(value, str):
             if value.isprintable():
@@ -137,8 +137,7 @@ class Packed(Decoder):
             return rewriter.text(value, name)
         if isinstance(value, bytes):
             return self._rewritten_bytes(value, rewriter, name)
-        is_json_number = is_number(value) and not isinstance(_plain_number(value), str)
-        if is_json_number:  # any other number is rewritten as text, at the end
+        if is_number(value) and _fits_json(value):
             return rewritten_number(value, rewriter, name)
         if isinstance(value, Mapping):
             members = {}
@@ -151,7 +150,10 @@ class Packed(Decoder):
         tagged = self.as_tagged(value)
         if tagged:
             return self.from_tagged(Tagged(tagged.tag, self._rewritten(tagged.value, rewriter, name)))
-        # A UUID or a date keeps its type unless it has to change.
+        return self._rewritten_as_text(value, rewriter, name)
+
+    def _rewritten_as_text(self, value: Any, rewriter: Rewriter, name: str) -> Any:
+        """Return the rewriter's text for a value such as a UUID, a date or NaN, or the value if that is unchanged."""
         text = str(self._plain(value, depth=0))
         new_text = rewriter.text(text, name)
         return value if new_text == text else new_text
@@ -179,13 +181,20 @@ def packable(document: Any) -> Any:
     return json.loads(write_json(document))
 
 
+def _fits_json(number: float) -> bool:
+    """Return False for NaN, an infinity and a huge integer."""
+    if isinstance(number, float):
+        return math.isfinite(number)
+    return number.bit_length() <= _MAX_INTEGER_BITS
+
+
 def _plain_number(number: float | None) -> Any:
     """Return the number as parsed JSON has it, or as text if JSON cannot hold it."""
     if isinstance(number, float):
-        return Number(repr(number)) if math.isfinite(number) else str(number)
-    if number and number.bit_length() > _MAX_INTEGER_BITS:
-        return hex(number)
-    return number
+        return Number(repr(number)) if _fits_json(number) else str(number)
+    if number is None or _fits_json(number):
+        return number
+    return hex(number)
 
 
 def may_be_unlabelled(content: Content) -> bool:

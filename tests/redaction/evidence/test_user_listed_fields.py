@@ -26,6 +26,16 @@ def test_a_named_field_is_secret_in_any_place(tmp_path):
         assert capture.source.secrets() == ["fawn"]
 
 
+def test_a_name_is_found_in_json_escapes_and_in_brackets_of_a_log_line(tmp_path):
+    path = write_har(
+        tmp_path,
+        entry(reply='{"gr\\u00f6\\u00dfe": "fawn"}', reply_type="application/json"),
+        entry(reply="saved car[größe]=ivory today", reply_type="text/plain"),
+    )
+    with library.open(path, secret_fields=["größe"], settings=library.Settings(db_path=":memory:")) as capture:
+        assert sorted(capture.source.secrets()) == ["fawn", "ivory"]
+
+
 def test_the_words_stay_with_the_capture_and_are_never_shown(capsift, tmp_path):
     path = write_har(tmp_path, entry(reply={"note": "ask marigold", "shade": "amber", "size": "large"}))
     opened = capsift.open_capture(path, secrets=["marigold"], secret_fields=["shade"])

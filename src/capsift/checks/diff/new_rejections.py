@@ -29,7 +29,8 @@ def _new_rejections_of(
     old, new = alignment.old_outcomes, alignment.new_outcomes
     failed_before = [old.by_index[verdict.request] for verdict in _lasting_failures(old, old_verdicts)]
     finding_by_path = {}
-    for verdict in _lasting_failures(new, new_verdicts):
+    # The last verdict on a path stands for all, so the sure ones come after the doubtful.
+    for verdict in sorted(_lasting_failures(new, new_verdicts), key=lambda verdict: verdict.outcome != "doubtful"):
         row = new.by_index[verdict.request]
         pair = pair_by_new_index.get(verdict.request)
         if not _has_failed_before(row, pair, failed_before, old):

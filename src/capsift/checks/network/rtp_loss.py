@@ -48,13 +48,18 @@ runs AS (
         earliest(if(follows_hole, frame, NULL)) AS frames, min(time) FILTER (follows_hole) AS time,
         max(gap_s) FILTER (follows_hole) AS longest_hole_s
     FROM places GROUP BY ALL
+),
+-- All runs of the streams that have a lossy one, since the share of loss is that of the whole stream.
+of_lossy_streams AS (
+    SELECT *, received >= {_MIN_PACKETS} AND longest_hole_s NOT NULL
+        AND expected - received >= greatest({_MIN_LOST}, expected * {_MIN_LOSS}) AS is_lossy
+    FROM runs QUALIFY bool_or(is_lossy) OVER (PARTITION BY src, dst, dst_port, ssrc)
 )
 SELECT src AS client, dst AS server, count(DISTINCT (dst_port, ssrc)) AS stream_count,
-    sum(expected)::BIGINT AS expected, sum(expected - received)::BIGINT AS lost,
-    max(longest_hole_s) AS longest_gap_s, flatten(list(frames)) AS frames, min(time) AS time
-FROM runs WHERE received >= {_MIN_PACKETS} AND expected - received >= greatest({_MIN_LOST}, expected * {_MIN_LOSS})
-    AND longest_hole_s NOT NULL
-GROUP BY ALL ORDER BY lost DESC, time
+    sum(expected)::BIGINT AS expected, (sum(expected - received) FILTER (is_lossy))::BIGINT AS lost,
+    max(longest_hole_s) FILTER (is_lossy) AS longest_gap_s, flatten(list(frames) FILTER (is_lossy)) AS frames,
+    min(time) FILTER (is_lossy) AS time
+FROM of_lossy_streams GROUP BY ALL ORDER BY lost DESC, time
 """
 
 

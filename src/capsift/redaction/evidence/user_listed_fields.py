@@ -12,8 +12,8 @@ from capsift.redaction.json_paths import json_path_of, keys_in
 from capsift.redaction.lazy_regexes import bytes_pattern, regex
 from capsift.redaction.secret import Secret
 
-# What follows a name in free text: an equals sign or a colon, and a value that may be in quotes.
-_ASSIGNED_VALUE = r"""\\?["']?[ \t]{0,8}[:=][ \t]{0,8}(?:\\?"([^"\\\n]++)|'([^'\n]++)|([^\s"'&;,<>(){}\[\]]++))"""
+# What follows a name in free text: perhaps a quote or a bracket, then `=` or `:`, and a value that may be in quotes.
+_ASSIGNED_VALUE = r"""\\?["']?\]?[ \t]{0,8}[:=][ \t]{0,8}(?:\\?"([^"\\\n]++)|'([^'\n]++)|([^\s"'&;,<>(){}\[\]]++))"""
 # What divides the parts of a name such as `user[pin]` or `ctl00$pin`.
 _SEPARATOR = regex(r"[\[\].$:]")
 _KEYWORDS = frozenset({"true", "false", "null"})
