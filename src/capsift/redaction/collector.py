@@ -109,7 +109,9 @@ class SecretCollector:
         self._scan_pattern = MAY_HOLD_SECRET
         if any(map(str.strip, settings.sensitive_fields)):
             self._sensitive_fields = SensitiveFields(settings.sensitive_fields)
-            self._scan_pattern = bytes_pattern(f"{MAY_HOLD_SECRET.pattern.decode()}|{self._sensitive_fields.pattern}")
+            self._scan_pattern = bytes_pattern(
+                f"{MAY_HOLD_SECRET.pattern.decode()}|{self._sensitive_fields.scan_pattern}"
+            )
 
     def resume(self, forms: Iterable[FoundForm], secrets: Iterable[str]) -> None:
         """Continue from what an earlier collector found in the same capture."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import Finding, Severity
+from capsift.checks.grouping import grouped
 from capsift.checks.http.request_outcomes import Outcomes
 from capsift.checks.http.submission_verdict import Verdict, describe_rejection
 from capsift.checks.registry import DIFF_CHECKS, check
@@ -28,14 +29,22 @@ def _new_rejections_of(
     pair_by_new_index = {pair.new.idx: pair for pair in alignment.pairs}
     old, new = alignment.old_outcomes, alignment.new_outcomes
     failed_before = [old.by_index[verdict.request] for verdict in _lasting_failures(old, old_verdicts)]
-    finding_by_path = {}
-    # The last verdict on a path stands for all, so the sure ones come after the doubtful.
-    for verdict in sorted(_lasting_failures(new, new_verdicts), key=lambda verdict: verdict.outcome != "doubtful"):
+    newly_failing = []
+    for verdict in _lasting_failures(new, new_verdicts):
         row = new.by_index[verdict.request]
-        pair = pair_by_new_index.get(verdict.request)
-        if not _has_failed_before(row, pair, failed_before, old):
-            finding_by_path[row.template] = _rejection_finding(describe_rejection(noun, row, verdict), verdict, pair)
-    yield from finding_by_path.values()
+        if not _has_failed_before(row, pair_by_new_index.get(verdict.request), failed_before, old):
+            newly_failing.append(verdict)
+
+    for on_one_path in grouped(newly_failing, lambda verdict: new.by_index[verdict.request].template).values():
+        verdict = _last_and_surest(on_one_path)
+        summary = describe_rejection(noun, new.by_index[verdict.request], verdict)
+        yield _rejection_finding(summary, verdict, pair_by_new_index.get(verdict.request))
+
+
+def _last_and_surest(verdicts: list[Verdict]) -> Verdict:
+    """Return the last verdict that is not doubtful or, if all are, the last."""
+    sure = [verdict for verdict in verdicts if verdict.outcome != "doubtful"]
+    return sure[-1] if sure else verdicts[-1]
 
 
 def _has_failed_before(

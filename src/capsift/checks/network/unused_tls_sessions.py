@@ -61,9 +61,9 @@ after_hello AS (
     SELECT *, min(frame) FILTER (from_client AND payload_bytes > {_CCS_BYTES}) OVER session AS second_flight
     FROM segments WHERE follows_hello WINDOW session AS (PARTITION BY stream)
 )
-SELECT stream, coalesce(sum(payload_bytes) FILTER (from_client), 0) AS client_bytes,
-    sum(payload_bytes) FILTER (NOT from_client AND frame > second_flight) AS last_server_bytes,
-    arg_max(payload_bytes, frame) FILTER (from_client AND payload_bytes > 0) AS last_client_segment,
+SELECT stream, coalesce(sum(payload_bytes) FILTER (from_client), 0) AS client_bytes_after_hello,
+    sum(payload_bytes) FILTER (NOT from_client AND frame > second_flight) AS server_bytes_after_second_flight,
+    arg_max(payload_bytes, frame) FILTER (from_client AND payload_bytes > 0) AS last_client_segment_bytes,
     coalesce(bool_or(may_hold_data), false) AS may_hold_data, min(frame) FILTER (closes) AS closing_frame,
     arg_min(from_client, frame) FILTER (closes) AS client_closed,
     min(time) FILTER (closes) - min(time) FILTER (NOT from_client) AS lasted_s
@@ -79,13 +79,15 @@ FROM after_hello GROUP BY ALL
 _OUTCOMES = f"""
 SELECT *,
     is_brief AND coalesce(lasted_s <= {_AT_ONCE_S}, false) AS ended_at_once,
-    client_bytes - {_ALERT_BYTES} IN (0, {_CCS_BYTES}) AS client_sent_only_alert,
-    client_bytes IN (0, {_CCS_BYTES}) AS client_sent_nothing,
-    client_bytes - {_FINISHED_BYTES} IN (0, {_CCS_BYTES}, {_ALERT_BYTES}, {_CCS_BYTES + _ALERT_BYTES})
+    {_FINISHED_BYTES} AS finished_bytes,
+    client_bytes_after_hello IN (0, {_CCS_BYTES}) AS client_sent_nothing,
+    client_bytes_after_hello IN ({_ALERT_BYTES}, {_CCS_BYTES + _ALERT_BYTES}) AS client_sent_only_alert,
+    -- Beside the Finished there may be a CCS, a close_notify alert, or both.
+    client_bytes_after_hello - finished_bytes IN (0, {_CCS_BYTES}, {_ALERT_BYTES}, {_CCS_BYTES + _ALERT_BYTES})
         AS client_sent_only_finished,
-    -- After the client's own close or close_notify, the server's alert would be just its close_notify.
-    last_server_bytes = {_ALERT_BYTES} AND NOT client_closed AND last_client_segment != {_ALERT_BYTES}
-        AS server_sent_only_alert,
+    -- If the client left first, by closing or with a close_notify, the server's alert is just its own close_notify.
+    client_closed OR last_client_segment_bytes = {_ALERT_BYTES} AS client_left_first,
+    server_bytes_after_second_flight = {_ALERT_BYTES} AND NOT client_left_first AS server_sent_only_alert,
     CASE WHEN has_readable_alert THEN 'readable_alert'
         WHEN NOT ended_at_once THEN 'used'
         WHEN NOT is_opaque THEN if(may_hold_data, 'used', 'no_data')

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from capsift.content.field import Content
 from capsift.content.json_content import MAX_DEPTH
-from capsift.content.msgpack_and_cbor import Packed, Tagged, may_be_unlabelled
+from capsift.content.msgpack_cbor_base import Packed, Tagged, may_be_unlabelled
 
 from . import decoder
 

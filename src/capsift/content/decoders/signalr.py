@@ -6,7 +6,7 @@ from typing import Any, Self
 from capsift.content.field import Content, Field
 from capsift.content.json_content import numbered_fields, parse_json
 from capsift.content.json_numbers import write_json
-from capsift.content.msgpack_and_cbor import may_be_unlabelled, packable
+from capsift.content.msgpack_cbor_base import may_be_unlabelled, packable
 from capsift.content.text import to_bytes
 
 from . import Decoder, decoder

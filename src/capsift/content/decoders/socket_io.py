@@ -21,8 +21,8 @@ _SOCKET_PACKET = re.compile(
     r'4(?P<type>[0-6])(?:(?P<attachments>[0-9]{1,9})-)?(?:(?P<namespace>/[^,]*+),?)?(?P<id>[0-9]{1,18})?(?P<data>[\[{"].*)?',
     re.DOTALL,
 )
-# Binary data in a poll: `b` or `b4`, and base64.
-_ATTACHMENT = re.compile(r"b4?(?P<base64>(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2,3}=+)?)")
+# Binary data in a poll: `b` or `b4`, and base64. Only the length tells that `4` from the first letter of the base64.
+_ATTACHMENT = re.compile(r"b4?(?P<base64>(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?)")
 # How a body may start: with an opening, a bare packet before another, a probe, a Socket.IO packet or an attachment.
 _START = re.compile(rb"0\{|[1-6]\x1e|[23]probe|4[0-6]|b[A-Za-z0-9+/]")
 _LENGTH = re.compile(r"(?P<length>[1-9][0-9]{0,8}):")

@@ -33,18 +33,18 @@ WITH sightings AS (
     WHERE abs(later.time - first.time) <= if(seen_elsewhere, {_LONGEST_QUEUE_S}, {_MIRROR_DELAY_S})
 ), exact_repeats AS (
     FROM timely_repeats WHERE NOT seen_elsewhere
-), host_pairs AS (
-    -- For each sender and receiver with exact repeats: how many of their frames are originals (no timely repeats
-    -- themselves), and how many of those were repeated exactly.
+), originals_by_pair AS (
+    -- For each sender and receiver: how many of their frames are no repeats, and how many of those have an exact copy.
     SELECT src, dst, count(*) AS original_count,
-        count(*) FILTER (frame IN (SELECT earlier FROM exact_repeats)) AS repeated_count
+        count(*) FILTER (frame IN (SELECT earlier FROM exact_repeats)) AS copied_original_count
     FROM sightings SEMI JOIN exact_repeats USING (src, dst) ANTI JOIN timely_repeats USING (frame) GROUP BY ALL
+), copies_by_pair AS (
+    SELECT src, dst, count(*) AS copy_count FROM exact_repeats GROUP BY ALL
+), mirrored_pairs AS (
+    SELECT src, dst FROM originals_by_pair JOIN copies_by_pair USING (src, dst)
+    WHERE copied_original_count > original_count / 2 AND copy_count <= {_MAX_COPIES_PER_PACKET} * original_count
 ), mirrored AS (
-    -- The exact repeats between hosts whose traffic a mirror port seems to copy.
-    SELECT frame, earlier FROM exact_repeats JOIN host_pairs USING (src, dst)
-    QUALIFY repeated_count > original_count / 2
-        -- The window counts all the exact repeats between the two hosts.
-        AND count(*) OVER (PARTITION BY src, dst) <= {_MAX_COPIES_PER_PACKET} * original_count
+    SELECT frame, earlier FROM exact_repeats SEMI JOIN mirrored_pairs USING (src, dst)
 )
 SELECT frame, earlier AS duplicate_of FROM timely_repeats WHERE seen_elsewhere
 UNION ALL FROM mirrored WHERE (SELECT count(*) FROM mirrored) >= {_MIN_MIRRORED}

@@ -29,14 +29,14 @@ class SensitiveFields:
     def __init__(self, names: Iterable[str]) -> None:
         given = [name.strip() for name in names if name.strip()]
         self._names = {name.casefold() for name in given}
-        self.pattern = "(?i:" + "|".join(map(_as_hex_escapes, _spellings(given))) + ")"
-        """Matches the bytes of any text that holds one of the names."""
-        self._sign = bytes_pattern(self.pattern)
-        alternatives = "|".join(map(re.escape, given))
-        self._assignment = regex(rf"(?<![\w-])({alternatives}){_ASSIGNED_VALUE}", re.IGNORECASE)
+        self.scan_pattern = _scan_pattern_for(given)
+        self._scan_regex = bytes_pattern(self.scan_pattern)
+        any_name = "|".join(map(re.escape, given))
+        self._assignment = regex(rf"(?<![\w-])({any_name}){_ASSIGNED_VALUE}", re.IGNORECASE)
+        """Matches `name=value` or `name: value` in decoded text."""
 
     def may_be_in(self, text: str) -> bool:
-        return bool(self._sign.search(text.encode()))
+        return bool(self._scan_regex.search(text.encode()))
 
     def secrets_among(self, fields: Iterable[Field]) -> Iterator[Secret]:
         for node in descend(fields):
@@ -74,6 +74,12 @@ class SensitiveFields:
             name, value = [group for group in match.groups() if group]
             if value not in _KEYWORDS:
                 yield Secret(unquote(value), name)
+
+
+def _scan_pattern_for(names: list[str]) -> str:
+    """Return a pattern for the fast scan that matches any of the names. That scan reads bytes, so they are in hex."""
+    alternatives = "|".join(map(_as_hex_escapes, _spellings(names)))
+    return f"(?i:{alternatives})"
 
 
 def _spellings(names: list[str]) -> list[str]:
