@@ -14,7 +14,7 @@ from .field import Content, Field
 from .form_syntax import as_mapping
 from .json_content import MAX_DEPTH, json_fields, member_name
 from .json_numbers import Number, is_number, write_json
-from .value_rewriter import Rewriter, rewritten_number
+from .value_rewriter import NAME_FOR_KEYS, Rewriter, rewritten_number
 
 _MIN_TEXT_AS_EVIDENCE = 4
 _MAX_INTEGER_BITS = 2000
@@ -142,7 +142,7 @@ class Packed(Decoder):
         if isinstance(value, Mapping):
             members = {}
             for key, item in value.items():
-                new_key = self._rewritten(key, rewriter, "name")  # a key counts as the value of a field called `name`
+                new_key = self._rewritten(key, rewriter, NAME_FOR_KEYS)
                 members[new_key] = self._rewritten(item, rewriter, member_name(value, str(key)))
             return members
         if type(value) in _SEQUENCES:

@@ -8,6 +8,10 @@ from .json_numbers import is_number
 
 _MAX_DIGITS = 18
 """Any number with this many digits fits a 64-bit integer."""
+NAME_FOR_KEYS = "name"
+"""The field name with which a key goes to a rewriter. It marks the key as ordinary data, so that a key such as `admin`
+stays even if that word is also a password.
+"""
 
 
 class Rewriter(Protocol):
@@ -27,7 +31,7 @@ def rewritten_value(value: Any, rewriter: Rewriter, name: str = "") -> Any:
     if isinstance(value, dict):
         members = {}
         for key, item in value.items():
-            members[rewriter.text(key, "name")] = rewritten_value(item, rewriter, member_name(value, key))
+            members[rewriter.text(key, NAME_FOR_KEYS)] = rewritten_value(item, rewriter, member_name(value, key))
         return members
     if is_number(value):
         return rewritten_number(value, rewriter, name)

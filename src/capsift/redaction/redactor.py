@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from capsift.content.text import to_bytes
+from capsift.content.value_rewriter import NAME_FOR_KEYS
 from capsift.settings import Settings
 
 from .finder import KnownSecrets, SecretFinder, Span, blanked
@@ -17,7 +18,7 @@ PLACEHOLDER = re.compile(r"<REDACTED len=\d+ id=([0-9a-f]{12})>")
 HANDLE = re.compile(PLACEHOLDER.pattern + r"|(?<![\w.])@([0-9a-f]{12})(?![\w.])")
 """A placeholder, or its id after an `@`."""
 
-KEY = "name"
+KEY = NAME_FOR_KEYS
 """What to pass as `name` when the text to mask is not a field's value, but its key or name."""
 
 _PLACEHOLDER_BYTES = re.compile(PLACEHOLDER.pattern.encode())

@@ -52,8 +52,8 @@ def _has_failed_before(
 ) -> bool:
     """Return whether the first capture already had the failure of `row`, a request of the second.
 
-    If the row has a counterpart there (`pair.old`), that request must have failed, or another of its client's on the
-    row's path. Without a counterpart, any client's failure on the path counts.
+    If the row has a counterpart there (`pair.old`), either that request failed, or its client failed on the
+    same path. Without a counterpart, any client's failure on the path counts.
     """
     on_same_path = [failed for failed in failed_before if failed.template == row.template]
     if pair is None:

@@ -37,7 +37,7 @@ WITH steps AS (
 ),
 -- Each packet with the number of its `run`, and its `place`: a sequence number that does not wrap around.
 places AS (
-    SELECT *, count_if(coalesce(starts_run, false)) OVER media AS run, sum(if(starts_run, 0, step)) OVER media AS place,
+    SELECT *, count_if(starts_run) OVER media AS run, sum(if(starts_run, 0, step)) OVER media AS place,
         step > 1 AND NOT starts_run AS follows_hole
     FROM steps WINDOW media AS (PARTITION BY src, dst, dst_port, ssrc ORDER BY frame)
 ),

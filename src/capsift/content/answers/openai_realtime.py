@@ -41,6 +41,11 @@ def add(answer: Answer, event: dict[str, Any]) -> None:
     elif event_type == f"{_INPUT_TRANSCRIPT}delta":
         answer.add_piece("input_transcript", event, "delta")
     elif event_type == f"{_INPUT_TRANSCRIPT}completed":
+        if "input_transcript" not in answer.runs:  # some models send no deltas
+            answer.add_piece("input_transcript", event, "transcript")
+        answer.is_finished = True
+    elif event_type == f"{_INPUT_TRANSCRIPT}failed":
+        answer.error = message_of(event.get("error")) or "the transcription failed"
         answer.is_finished = True
     elif event_type == "response.done":
         _add_ending(answer, as_object(event.get("response")))
