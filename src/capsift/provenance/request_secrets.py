@@ -48,12 +48,19 @@ def find_secrets(source: Source, include_queries: bool) -> Secrets:
 
 
 def _request_fields(store: ExchangeStore) -> Iterator[Field]:
-    """Yield the outermost fields of every request. A repeated header is left out, unless the body needs it."""
-    seen: set[tuple[str, str]] = set()
+    """Yield the outermost fields of every request.
+
+    A header that an earlier request had too, with the same value, is left out, so that it is walked only once.
+    """
+    in_earlier_requests: set[tuple[str, str]] = set()
     for exchange in store.heads():
-        headers = exchange.request.headers
-        exchange.request.headers = [header for header in headers if header not in seen or _is_needed_by_body(header)]
-        seen.update(headers)
+        request = exchange.request
+        headers_to_walk = []
+        for header in request.headers:
+            if header not in in_earlier_requests or _is_needed_by_body(header):
+                headers_to_walk.append(header)
+        in_earlier_requests.update(request.headers)
+        request.headers = headers_to_walk  # the body's type is kept apart from them, in `content_type`
         yield from roots(store.with_content(exchange, only="request"), "request")
 
 

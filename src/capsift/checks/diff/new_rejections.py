@@ -84,4 +84,4 @@ def _lasting_failures(outcomes: Outcomes, verdicts: list[Verdict]) -> list[Verdi
     for verdict in lasting:
         row = outcomes.by_index[verdict.request]
         last_failures[outcomes.client_of(row), row.template] = verdict
-    return list(last_failures.values())
+    return sorted(last_failures.values(), key=lambda verdict: outcomes.position_of[verdict.request])

@@ -11,6 +11,7 @@ from . import display_filters
 from .context import NetworkContext, PairRow
 from .database_query_loops import create_query_loops
 from .delay_thresholds import SLOW_S, severity_of_delay
+from .time_split import create_time_split
 
 _MIN_ROUND_TRIPS = 15
 _MIN_CONNECTIONS = 8
@@ -84,6 +85,7 @@ class _Run(PairRow):
 
 @check(NETWORK_CHECKS, "round_trips", order=36, kinds=["round_trips"])
 def round_trips(packets: NetworkContext) -> Iterator[Finding]:
+    create_time_split(packets)
     create_query_loops(packets)
     for row in packets.select(_Run, _WITHIN_A_CONNECTION):
         client, server = packets.describe_ends(row)

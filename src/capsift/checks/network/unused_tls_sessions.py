@@ -76,7 +76,7 @@ def unused_sessions(packets: NetworkContext) -> Iterator[Finding]:
 def _judge(row: _Unused) -> tuple[Severity, Confidence, str]:
     """Return the finding's grade, and a sentence on the likely cause."""
     if row.outcome in _ALERT_EXPLANATIONS and row.has_used_sibling:
-        return "low", "likely", f"{_ALERT_EXPLANATIONS[row.outcome]} Other sessions between them carried data."
+        return "low", "likely", f"{_ALERT_EXPLANATIONS[row.outcome]} Other sessions between them went on."
     if row.outcome in _ALERT_EXPLANATIONS:
         return "medium", "likely", _ALERT_EXPLANATIONS[row.outcome]
     if row.is_periodic:
