@@ -19,8 +19,9 @@ _UNUSABLE_LOSS = 0.2
 _MAX_DROPOUT = 3000
 _MAX_MISORDER = 100
 _SEQ_RANGE = 2**16
+_LONG_HOLE_PACKETS = 100
 _MIN_PACKET_INTERVAL_S = 0.001
-"""A long run of lost packets must have taken at least this time for each."""
+"""A long hole is loss only if it took at least this time for each packet."""
 
 # A pause in speech leaves no hole, since silence is not numbered.
 _LOSS = f"""
@@ -30,8 +31,10 @@ WITH steps AS (
     SELECT frame, time, src, dst, dst_port, "rtp.ssrc"[1] AS ssrc, TRY_CAST("rtp.seq"[1] AS INTEGER) AS number,
         (number - lag(number) OVER media + {_SEQ_RANGE + _SEQ_RANGE // 2}) % {_SEQ_RANGE} - {_SEQ_RANGE // 2} AS step,
         time - lag(time) OVER media AS gap_s,
-        coalesce(step NOT BETWEEN -{_MAX_MISORDER} AND {_MAX_DROPOUT}
-            OR (step > {_MAX_MISORDER} AND gap_s < step * {_MIN_PACKET_INTERVAL_S}), true) AS starts_run
+        step IS NULL AS is_first,
+        step NOT BETWEEN -{_MAX_MISORDER} AND {_MAX_DROPOUT} AS is_out_of_range,
+        step > {_LONG_HOLE_PACKETS} AND gap_s < step * {_MIN_PACKET_INTERVAL_S} AS is_too_quick_for_loss,
+        is_first OR is_out_of_range OR is_too_quick_for_loss AS starts_run
     FROM details JOIN packets USING (frame) WHERE "rtp.ssrc" NOT NULL AND "rtp.seq" NOT NULL AND quoted_src IS NULL
     WINDOW media AS (PARTITION BY src, dst, dst_port, "rtp.ssrc"[1] ORDER BY frame)
 ),
