@@ -148,7 +148,8 @@ class GrpcService:
 def grpc_service(authority=None):
     """`authority` is a trustme CA; without one the service speaks cleartext. It has an `address`."""
     service = GrpcService()
-    server = grpc.server(ThreadPoolExecutor(4), [service.handler()])
+    # With probing, the server's window grows with the machine's speed, and so does what it buffers.
+    server = grpc.server(ThreadPoolExecutor(4), [service.handler()], options=[("grpc.http2.bdp_probe", 0)])
     if authority:
         issued = authority.issue_cert("127.0.0.1")
         key_pair = (issued.private_key_pem.bytes(), issued.cert_chain_pems[0].bytes())
