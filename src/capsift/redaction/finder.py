@@ -227,13 +227,13 @@ class SecretFinder:
 
     def spans(self, data: bytes, *, by_entropy: bool = True, name: str = "") -> list[Span]:
         """Return the ranges to hide, in order and without overlaps."""
-        spans = _without_overlaps(_original_span(hit) for hit in self.named_hits(data, name=name))
+        spans = _without_overlaps(original_span(hit) for hit in self.named_hits(data, name=name))
         if not by_entropy or len(data) < self._min_length:
             return spans
         remainder = blanked(data, spans)
         for hit in self.random_hits(remainder, name=name):
             if not self._is_ordinary_once_decoded(hit, name):
-                spans.append(_original_span(hit))
+                spans.append(original_span(hit))
         return _without_overlaps(spans)
 
     def _is_ordinary_once_decoded(self, hit: Hit, name: str) -> bool:
@@ -270,7 +270,8 @@ def blanked(data: bytes, spans: Iterable[Span], filler: bytes = b" ") -> bytes:
     return bytes(result)
 
 
-def _original_span(hit: Hit) -> Span:
+def original_span(hit: Hit) -> Span:
+    """Return the range of the original text that holds the hit."""
     encoded = hit.view.locate(hit.start, hit.end)
     return Span(encoded.start, encoded.end, hit.value)
 

@@ -23,7 +23,7 @@ from capsift.codecs.views import Edit, Splice, View, apply_edits, can_splice, sp
 from capsift.content.jwt import Jwt
 
 from .concealing_values import opaque_hits
-from .finder import Hit, KnownSecrets, SecretFinder, Span, blanked
+from .finder import Hit, KnownSecrets, SecretFinder, blanked, original_span
 from .lazy_regexes import regex
 from .personal_data import digits_of, personal_hits
 from .stand_ins import StandIns, as_jwt, is_machine_made, is_named_as_password
@@ -85,7 +85,7 @@ class _ResizableRuns:
         hit = replacement.hit
         if not hit.view.recoded:
             return True
-        run = (hit.view, _span_of(hit).start)
+        run = (hit.view, original_span(hit).start)
         if run not in self._by_view_and_start:
             self._by_view_and_start[run] = can_splice(hit.view, Splice(hit.start, hit.end, replacement.new))
         return self._by_view_and_start[run]
@@ -188,7 +188,7 @@ class Pseudonymizer:
 
     def _view_without(self, data: bytes, hits: list[Hit]) -> View:
         """Return the data with spaces in the place of these hits, and with its escapes undone."""
-        return self._views.unescaped(blanked(data, map(_span_of, hits)))
+        return self._views.unescaped(blanked(data, map(original_span, hits)))
 
     def _for_secret(self, hit: Hit, *, is_named: bool = True) -> _Replacement:
         kind = self._kind_of(hit.value, is_named=is_named)
@@ -351,7 +351,7 @@ def _apply_replacements(data: bytes, replacements: list[_Replacement]) -> bytes:
 
 def _written_over(hit: Hit, new: bytes) -> Iterable[Edit]:
     """Return the edits that write `new` over the hit. Byte by byte is slow, so an unescaped value takes one edit."""
-    span = _span_of(hit)
+    span = original_span(hit)
     if not hit.view.recoded and span.end - span.start == len(new):
         return [Edit(span.start, new)]
     return hit.view.overwrite(hit.start, new)
@@ -360,12 +360,6 @@ def _written_over(hit: Hit, new: bytes) -> Iterable[Edit]:
 def _bytes_of(hit: Hit) -> bytes:
     """Return the hit's bytes as its view has them."""
     return hit.view.data[hit.start : hit.end]
-
-
-def _span_of(hit: Hit) -> Span:
-    """Return the range of the original text that holds the hit."""
-    encoded = hit.view.locate(hit.start, hit.end)
-    return Span(encoded.start, encoded.end, hit.value)
 
 
 def _is_encoded_document(text: str) -> bool:

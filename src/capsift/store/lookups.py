@@ -49,12 +49,6 @@ def nearest_calls_and_pages(store: ExchangeStore, index: int, count: int) -> lis
     return _indexes(store, query, index, count)
 
 
-def api_calls_before(store: ExchangeStore, index: int, count: int) -> list[int]:
-    """Return up to `count` API calls before this request, the latest first."""
-    query = "SELECT idx FROM exchanges WHERE resource_class = 'api_candidate' AND idx < ? ORDER BY idx DESC LIMIT ?"
-    return _indexes(store, query, index, count)
-
-
 def next_request_to(store: ExchangeStore, url: str, after: int, within: int) -> int | None:
     """Return the first request for this URL with an index above `after` and below `after + within`, or None."""
     query = "SELECT min(idx) FROM exchanges WHERE idx > ? AND idx < ? AND url = ?"
