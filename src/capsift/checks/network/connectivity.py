@@ -13,7 +13,7 @@ from capsift.wording import counted, listed, times
 
 from . import display_filters
 from .context import MANY_HOSTS, TRACEROUTE_PORTS, NetworkContext, PairRow
-from .idle_timeouts import create_broken_paths
+from .idle_timeouts_table import create_broken_paths
 
 MANY_PORTS = 15
 """Failures on this many ports look like a scan."""

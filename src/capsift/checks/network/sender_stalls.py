@@ -16,7 +16,7 @@ from capsift.wording import counted
 from . import display_filters
 from .context import NetworkContext, PairRow
 from .delay_thresholds import SLOW_S, VERY_SLOW_S, severity_of_delay
-from .idle_timeouts import create_broken_paths
+from .idle_timeouts_table import create_broken_paths
 from .time_split import create_time_split
 
 _MAX_HEADER_BYTES = 16_000

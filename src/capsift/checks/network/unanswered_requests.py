@@ -11,7 +11,7 @@ from capsift.wording import counted, quoted
 
 from . import display_filters
 from .context import IS_ANSWERED_UDP, MANY_HOSTS, REQUEST_TEXT, NetworkContext, PairRow
-from .idle_timeouts import create_broken_paths
+from .idle_timeouts_table import create_broken_paths
 from .slow_servers import create_answer_waits
 
 _GAVE_UP_AFTER_S = 0.95
