@@ -30,13 +30,16 @@ def add_completions(root: click.Group) -> None:
     for command in (root, *root.commands.values()):
         tool = tools_by_command.get(command.name or "")
         for parameter in command.params:
-            if tool and isinstance(parameter, click.Argument):
-                parameter.type = _PositionalWord(tool)
-            elif parameter.type is click.STRING:
-                parameter.type = _type_of_text_parameter(parameter.name or "", tool)
+            parameter.type = _completing_type(parameter, tool)
 
 
-def _type_of_text_parameter(name: str, tool: Tool | None) -> "click.ParamType[Any]":
+def _completing_type(parameter: click.Parameter, tool: Tool | None) -> "click.ParamType[Any]":
+    """Return the type by which to complete a parameter. `tool` is None if its command runs no tool."""
+    if tool and isinstance(parameter, click.Argument):
+        return _PositionalWord(tool)
+    if parameter.type is not click.STRING:
+        return parameter.type
+    name = parameter.name or ""
     if tool and name in tool.parameters:
         return _type_of(name, tool.parameters[name].choices)
     # The flag of a setting, such as --db-path, is a parameter named `setting_db_path`.

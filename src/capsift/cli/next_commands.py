@@ -76,12 +76,8 @@ class NextCommands:
         words = ["capsift", tool_name.replace("_", "-")]
         words += [self._word(name, arguments[name]) for name in positional_names]
         for name, value in arguments.items():
-            if name in positional_names:
-                continue
-            is_switch = name in tool.parameters and tool.parameters[name].type is bool
-            if is_switch:
-                value = value in (True, "true")
-            words += self._flag(name, value)
+            if name not in positional_names:
+                words += self._flag(name, _as_bool_if_switch(tool, name, value))
         for name, value in self.settings.items():
             if name not in _SECRET_SETTINGS:
                 words += self._flag(name, value)
@@ -121,6 +117,12 @@ class NextCommands:
 def _to_fill_in(name: str) -> str:
     """Return the word that stands for a value which the user must fill in, such as `INDEX`."""
     return name.upper()
+
+
+def _as_bool_if_switch(tool: Tool, name: str, value: Any) -> Any:
+    """Return the argument's value, as a bool if its flag takes no value. A suggested call has it as the text "true"."""
+    is_switch = name in tool.parameters and tool.parameters[name].type is bool
+    return value in (True, "true") if is_switch else value
 
 
 def _names_to_give_by_position(tool: Tool, arguments: dict[str, Any]) -> list[str]:

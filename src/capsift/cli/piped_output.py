@@ -100,15 +100,22 @@ def _table(columns: list[str], rows: list[Any]) -> Table:
     # A reply that was cut short ends with a note in place of a row.
     rows = [row if isinstance(row, list) else [row] for row in rows]
     for position, name in enumerate(columns):
-        cells = [row[position] for row in rows if position < len(row)]
-        is_numeric = all(cell is None or isinstance(cell, int | float) for cell in cells)
-        is_short = all(len(_plain(cell)) <= _LONGEST_UNWRAPPED_CELL for cell in cells)
-        justify: JustifyMethod = "right" if is_numeric else "left"
-        table.add_column(Text(_plain(name)), justify=justify, overflow="fold", no_wrap=is_short)
+        _add_column(table, name, cells=[row[position] for row in rows if position < len(row)])
     for row in rows:
-        texts = [Text(_plain(cell).replace("\n", "\\n")) for cell in row]
-        table.add_row(*texts)
+        table.add_row(*map(_cell_text, row))
     return table
+
+
+def _add_column(table: Table, name: str, cells: list[Any]) -> None:
+    """Add a column whose alignment and wrapping suit these cells."""
+    is_numeric = all(cell is None or isinstance(cell, int | float) for cell in cells)
+    is_short = all(len(_plain(cell)) <= _LONGEST_UNWRAPPED_CELL for cell in cells)
+    justify: JustifyMethod = "right" if is_numeric else "left"
+    table.add_column(Text(_plain(name)), justify=justify, overflow="fold", no_wrap=is_short)
+
+
+def _cell_text(cell: Any) -> Text:
+    return Text(_plain(cell).replace("\n", "\\n"))
 
 
 def _are_sentences(key: str, items: list[Any]) -> bool:
@@ -127,14 +134,26 @@ def _lines(key: str, value: Any, indent: str, in_document: bool = False) -> list
     in_document = in_document or key in _DOCUMENTS
     marker = f"{_plain(key)}: " if key else "- "
     label = Text.assemble(indent, (marker, "cyan"))
-    if key and value == []:
-        return [label + Text("[]")] if in_document else []
     if isinstance(value, dict) and value:
         return _mapping_lines(label, value, indent, in_document, is_list_item=not key)
-    if isinstance(value, list) and (_is_nested(value) or _are_sentences(key, value)):
-        return [label, *_item_lines(key, value, indent + _INDENT, in_document)]
-    if key == "lines" and isinstance(value, list) and not in_document:  # a packet's dissection, already laid out
-        return [Text(_plain(line)) for line in value]
+    if isinstance(value, list):
+        return _list_lines(label, key, value, indent, in_document)
+    return _text_lines(label, key, value)
+
+
+def _list_lines(label: Text, key: str, items: list[Any], indent: str, in_document: bool) -> list[Text]:
+    """Return a list beside its label if the items are plain, or else with each item under the label."""
+    if key and not items:
+        return [label + Text("[]")] if in_document else []
+    if _is_nested(items) or _are_sentences(key, items):
+        return [label, *_item_lines(key, items, indent + _INDENT, in_document)]
+    if key == "lines" and not in_document:  # a packet's dissection, already laid out
+        return [Text(_plain(line)) for line in items]
+    return _text_lines(label, key, items)
+
+
+def _text_lines(label: Text, key: str, value: Any) -> list[Text]:
+    """Return the value as text beside its label, or under the label if it has several lines."""
     text = _plain(value)
     if "\n" in text:
         return [label, Text(text)]

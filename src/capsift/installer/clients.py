@@ -113,16 +113,21 @@ class Machine(NamedTuple):
         return None
 
     def _candidates(self, client: Client) -> list[_Candidate]:
-        candidates = []
+        candidates: list[_Candidate] = []
         for place in client.places:
-            if self.system not in place.systems:
-                continue
-            for file in self._files_of(place):
-                sign = self._expand(place.sign)[0] if place.sign else file.parent
-                candidates.append(_Candidate(file, sign))
-                if place.moves:
-                    return candidates
+            found = self._candidates_at(place)
+            if found and place.moves:
+                return [*candidates, found[0]]
+            candidates += found
         return candidates
+
+    def _candidates_at(self, place: ConfigLocation) -> list[_Candidate]:
+        if self.system not in place.systems:
+            return []
+        return [_Candidate(file, self._sign_of(place, file)) for file in self._files_of(place)]
+
+    def _sign_of(self, place: ConfigLocation, file: Path) -> Path:
+        return self._expand(place.sign)[0] if place.sign else file.parent
 
     def _files_of(self, place: ConfigLocation) -> list[Path]:
         """Return the files that the location stands for here: none if its variable or pointer file is missing."""

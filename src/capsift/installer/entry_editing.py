@@ -26,20 +26,21 @@ class Launch(NamedTuple):
 
 def launch_of(client: Client, entry: Entry) -> Launch | None:
     """Return the entry's command and environment, or None if it has no valid command, as with an entry for a URL."""
-    command = entry.get("command")
-    if client.shape == "split":
-        arguments = entry.get("args") or []
-        if not isinstance(arguments, list):
-            return None
-        command = [command, *arguments]
-    if not isinstance(command, list) or not command:
-        return None
-    if not all(isinstance(word, str) for word in command):
-        return None
+    command = _command_of(client, entry)
     environment = entry.get(_environment_key(client)) or {}
-    if not isinstance(environment, dict):
-        return None
-    return Launch(list(command), dict(environment))
+    is_valid_command = command and all(isinstance(word, str) for word in command)
+    if is_valid_command and isinstance(environment, dict):
+        return Launch(command, dict(environment))
+    return None
+
+
+def _command_of(client: Client, entry: Entry) -> list[Any]:
+    """Return the program followed by its arguments. It is empty if the entry has no list where one belongs."""
+    command = entry.get("command")
+    if client.shape == "joined":
+        return list(command) if isinstance(command, list) else []
+    arguments = entry.get("args") or []
+    return [command, *arguments] if isinstance(arguments, list) else []
 
 
 def _environment_key(client: Client) -> str:

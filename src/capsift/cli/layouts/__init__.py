@@ -44,13 +44,17 @@ def lay_out(screen: Screen, tool_name: str, reply: dict[str, Any]) -> None:
 
     screen.blank_line()
     if next_offset is not None:
-        progress = f"Shown up to {next_offset} of {reply['total']}." if reply.get("total") else "More follows."
-        screen.paragraph(f"{progress} For more, repeat with --offset {next_offset}")
+        screen.paragraph(_note_on_next_page(next_offset, reply.get("total")))
     for note in coverage:
         screen.paragraph((f"Note: {inline(note)}", "yellow"), hanging=INDENT)
     ends_with_blank_line = screen.lines and not screen.lines[-1].plain
     if ends_with_blank_line:
         screen.lines.pop()
+
+
+def _note_on_next_page(next_offset: int, total: int | None) -> str:
+    progress = f"Shown up to {next_offset} of {total}." if total else "More follows."
+    return f"{progress} For more, repeat with --offset {next_offset}"
 
 
 def _left_over_by_layout(screen: Screen, tool_name: str, data: dict[str, Any]) -> dict[str, Any]:

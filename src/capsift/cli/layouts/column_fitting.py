@@ -133,17 +133,21 @@ class FittedColumns:
             self.notes.append(f"All on {origin}")
 
     def _drop_lesser_columns(self) -> None:
-        lesser = [column for column in self._removable_columns() if column.name in _LESSER_REQUEST_COLUMNS]
-        lesser.sort(key=lambda column: _LESSER_REQUEST_COLUMNS.index(column.name))
-        for column in lesser:
+        """Leave out a request list's lesser columns until it fits. The media type stays if shortening it is enough."""
+        for column in self._lesser_columns():
             if self._fits_unwrapped():
                 return
             if column.name == "mime":
                 column.cells = [_mime_subtype(cell) for cell in column.cells]
                 if self._fits_wrapped():
-                    continue  # Once shortened, it can stay.
+                    continue
             self.columns.remove(column)
             self.left_out.append(column.name)
+
+    def _lesser_columns(self) -> list[Column]:
+        """Return the columns that a request list can do without, the least useful first."""
+        lesser = [column for column in self._removable_columns() if column.name in _LESSER_REQUEST_COLUMNS]
+        return sorted(lesser, key=lambda column: _LESSER_REQUEST_COLUMNS.index(column.name))
 
     def _split_long_headers(self) -> None:
         """Break the names that are wider than their cells at their last underscore, until the table fits."""

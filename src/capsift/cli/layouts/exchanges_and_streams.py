@@ -50,18 +50,22 @@ def _write_message(screen: Screen, index: int, side: str, message: dict[str, Any
         title = f"{side.capitalize()} {section}"
         if section == "body":
             _write_body(screen, title, dict(content), index, side)
-            continue
-        screen.heading(title)
-        if section in ("headers", "trailers"):
-            _write_names_and_values(screen, content)
+        elif section in ("headers", "trailers"):
+            _write_names_and_values(screen, title, content)
         elif isinstance(content, dict):
-            _write_names_and_values(screen, list(content.items()))
-        else:  # a list of cookies with their attributes
-            for cookie in content:
-                write_bulleted_fields(screen, cookie, INDENT)
+            _write_names_and_values(screen, title, list(content.items()))
+        else:
+            _write_cookies_with_attributes(screen, title, content)
 
 
-def _write_names_and_values(screen: Screen, pairs: list[Any]) -> None:
+def _write_cookies_with_attributes(screen: Screen, title: str, cookies: list[dict[str, Any]]) -> None:
+    screen.heading(title)
+    for cookie in cookies:
+        write_bulleted_fields(screen, cookie, INDENT)
+
+
+def _write_names_and_values(screen: Screen, title: str, pairs: list[Any]) -> None:
+    screen.heading(title)
     for name, value in pairs:
         screen.paragraph((f"{inline(name)}: ", "cyan"), inline(value), indent=INDENT, hanging=INDENT * 3)
 

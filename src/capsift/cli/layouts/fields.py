@@ -1,6 +1,8 @@
 """Shows the fields of any reply, and what a tool's own layout left over."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from rich.text import Text
@@ -20,25 +22,29 @@ _LONGEST_SHORT_FIELD = 40
 """Fields up to this long share lines."""
 
 
+@dataclass(frozen=True)
+class _Table:
+    columns: list[str]
+    rows: list[Any]
+
+
 def write_fields(screen: Screen, data: dict[str, Any], indent: str = "") -> None:
     """Write the fields in their order. Short ones share a line, and `columns` with `rows` becomes a table."""
-    has_table = isinstance(data.get("columns"), list) and isinstance(data.get("rows"), list)
-    short_pairs: list[Text] = []
-    for key, value in data.items():
-        is_table_heading = has_table and key == "columns"
-        is_table_body = has_table and key == "rows"
-        is_empty = value in ([], {}) and key not in _DOCUMENTS
-        if is_table_body:
-            _flush_pairs(screen, short_pairs, indent)
-            _write_table_field(screen, data["columns"], value, indent)
-        elif is_table_heading or is_empty:
-            continue
-        elif _is_short(key, value):
-            short_pairs.append(pair(key, value))
+    for are_short, run in groupby(_fields_to_write(data), key=lambda field: _is_short(*field)):
+        if are_short:
+            pairs = [pair(key, value) for key, value in run]
+            screen.paragraph(Text("   ").join(pairs), indent=indent)
         else:
-            _flush_pairs(screen, short_pairs, indent)
-            _write_field(screen, key, value, indent)
-    _flush_pairs(screen, short_pairs, indent)
+            for key, value in run:
+                _write_field(screen, key, value, indent)
+
+
+def _fields_to_write(data: dict[str, Any]) -> list[tuple[str, Any]]:
+    """Return the fields that have something to show, with `columns` and `rows` joined into one `_Table`."""
+    fields = dict(data)
+    if isinstance(data.get("columns"), list) and isinstance(data.get("rows"), list):
+        fields["rows"] = _Table(fields.pop("columns"), data["rows"])
+    return [(key, value) for key, value in fields.items() if value not in ([], {}) or key in _DOCUMENTS]
 
 
 def write_remaining_fields(screen: Screen, data: dict[str, Any], leave: Collection[str] = ()) -> None:
@@ -72,7 +78,7 @@ def _shown(value: Any) -> str:
 
 
 def _is_short(key: str, value: Any) -> bool:
-    if isinstance(value, dict) or key in _ALWAYS_ON_OWN_LINES:
+    if isinstance(value, dict | _Table) or key in _ALWAYS_ON_OWN_LINES:
         return False
     if isinstance(value, list) and not is_flat(value):
         return False
@@ -81,32 +87,31 @@ def _is_short(key: str, value: Any) -> bool:
     return width_of(f"{key}: {text}") <= _LONGEST_SHORT_FIELD and not has_line_break
 
 
-def _flush_pairs(screen: Screen, pairs: list[Text], indent: str) -> None:
-    """Write the pairs side by side, and empty the list."""
-    if pairs:
-        screen.paragraph(Text("   ").join(pairs), indent=indent)
-        pairs.clear()
-
-
-def _write_table_field(screen: Screen, columns: list[str], rows: list[Any], indent: str) -> None:
-    if not indent:
-        screen.blank_line()
-    write_table(screen, columns, rows, indent)
-
-
 def _write_field(screen: Screen, key: str, value: Any, indent: str) -> None:
     """Write a field on lines of its own. A few keys have a fixed form; any other goes by the shape of its value."""
-    if key in _DOCUMENTS and isinstance(value, dict | list):
+    if isinstance(value, _Table):
+        _write_table_field(screen, value, indent)
+    elif key in _DOCUMENTS and isinstance(value, dict | list):
         screen.paragraph(_label(key), indent=indent)
         write_json(screen, value, indent + INDENT)
     elif key == "lines" and isinstance(value, list):
-        for line in value:
-            write_text(screen, line if isinstance(line, str) else inline(line), indent)
+        _write_lines(screen, value, indent)
     elif key == "next" and not indent:  # A nested `next` may be captured data, so it never becomes a command.
         screen.paragraph(_label(key), indent=indent)
         write_suggestions(screen, value if isinstance(value, list) else [value], INDENT)
     else:
         _write_by_shape(screen, key, value, indent)
+
+
+def _write_table_field(screen: Screen, table: _Table, indent: str) -> None:
+    if not indent:
+        screen.blank_line()
+    write_table(screen, table.columns, table.rows, indent)
+
+
+def _write_lines(screen: Screen, lines: list[Any], indent: str) -> None:
+    for line in lines:
+        write_text(screen, line if isinstance(line, str) else inline(line), indent)
 
 
 def _write_by_shape(screen: Screen, key: str, value: Any, indent: str) -> None:
@@ -167,22 +172,30 @@ def write_json(screen: Screen, value: Any, indent: str, label: str = "", comma: 
 
     For a nested value, `label` is the text before it, such as `"id": `, and `comma` the text after it.
     """
-    if not isinstance(value, dict | list) or not value:
-        screen.line(indent, (label, "cyan"), to_json(value), comma)
+    one_line = _json_on_one_line(value, room=screen.width - width_of(indent + label + comma))
+    if one_line is not None:
+        screen.line(indent, (label, "cyan"), one_line, comma)
         return
-    if isinstance(value, list) and is_flat(value):
-        one_line = f"[{', '.join(map(to_json, value))}]"
-        if width_of(indent + label + one_line + comma) <= screen.width:
-            screen.line(indent, (label, "cyan"), one_line, comma)
-            return
-    if isinstance(value, dict):
-        opening, closing = "{", "}"
-        members = [(f"{to_json(name)}: ", item) for name, item in value.items()]
-    else:
-        opening, closing = "[", "]"
-        members = [("", item) for item in value]
+    opening, closing = "{}" if isinstance(value, dict) else "[]"
     screen.line(indent, (label, "cyan"), opening)
-    for number, (item_label, item) in enumerate(members, start=1):
-        is_last = number == len(members)
+    for number, (item_label, item) in enumerate(_labelled_items(value), start=1):
+        is_last = number == len(value)
         write_json(screen, item, indent + INDENT, item_label, comma="" if is_last else ",")
     screen.line(indent, closing, comma)
+
+
+def _json_on_one_line(value: Any, room: int) -> str | None:
+    """Return the value as one line of JSON, or None if its members or items need a line each."""
+    if not isinstance(value, dict | list) or not value:
+        return to_json(value)
+    if isinstance(value, dict) or not is_flat(value):
+        return None
+    line = f"[{', '.join(map(to_json, value))}]"
+    return line if width_of(line) <= room else None
+
+
+def _labelled_items(container: dict[str, Any] | list[Any]) -> list[tuple[str, Any]]:
+    """Return each value with the text that goes before it: `"id": ` in an object, and nothing in an array."""
+    if isinstance(container, dict):
+        return [(f"{to_json(name)}: ", item) for name, item in container.items()]
+    return [("", item) for item in container]

@@ -26,18 +26,18 @@ def write_table(screen: Screen, names: list[str], rows: list[Any], indent: str =
     if not rows:
         screen.paragraph("No rows.", indent=indent)
         return
-    whole_rows = []
-    clipped_rows = []
-    for row in rows:
-        if isinstance(row, list) and len(row) == len(names):
-            whole_rows.append(row)
-        else:
-            clipped_rows.append(row)
+    whole_rows = [row for row in rows if _is_whole(row, names)]
     if whole_rows and names:
-        columns = [_column(name, [row[position] for row in whole_rows]) for position, name in enumerate(names)]
+        values_by_column = zip(*whole_rows, strict=True)
+        columns = list(map(_column, names, values_by_column))
         _TableWriter(screen, columns, indent).write()
-    for row in clipped_rows:
-        screen.paragraph(inline(row), indent=indent)
+    for row in rows:
+        if not _is_whole(row, names):
+            screen.paragraph(inline(row), indent=indent)
+
+
+def _is_whole(row: Any, column_names: list[str]) -> bool:
+    return isinstance(row, list) and len(row) == len(column_names)
 
 
 def _column(name: str, values: Sequence[Any]) -> Column:

@@ -48,19 +48,25 @@ _WORDS_BEFORE_INDEX = {"client": "request", "expire": "at request"}
 def trace_value(screen: Screen, data: dict[str, Any]) -> None:
     screen.heading(inline(data.pop("value")))
     origin = data.pop("origin")
-    nodes = _origin_nodes(origin)
-    for key, title, noun in _PLACE_LISTS:
-        places = data.pop(key)
-        if key == "set_by" and _is_only_the_origin(places, origin):
-            continue
-        if places:
-            nodes.append(Node(title, tuple(_place_node(place, noun) for place in places)))
-    screen.tree(nodes + _jwt_nodes(data.pop("jwt", None)))
+    screen.tree([*_origin_nodes(origin), *_pop_place_lists(data, origin), *_jwt_nodes(data.pop("jwt", None))])
     del data["timeline"]  # The tree has shown the same uses.
     if "note" in data:
         screen.paragraph(inline(data.pop("note")))
+    _write_other_values(screen, data.pop("other_values", []))
 
-    others = data.pop("other_values", [])
+
+def _pop_place_lists(data: dict[str, Any], origin: dict[str, Any] | None) -> list[Node]:
+    """Return a node for each of the `_PLACE_LISTS` that tells more than the origin does."""
+    nodes = []
+    for key, title, noun in _PLACE_LISTS:
+        places = data.pop(key)
+        repeats_origin = key == "set_by" and _is_only_the_origin(places, origin)
+        if places and not repeats_origin:
+            nodes.append(Node(title, tuple(_place_node(place, noun) for place in places)))
+    return nodes
+
+
+def _write_other_values(screen: Screen, others: list[dict[str, Any]]) -> None:
     if others:
         screen.heading("The header also had these values:")
     for other in others:
@@ -238,7 +244,6 @@ def _script_command(screen: Screen, index: int) -> str:
 
 def _input_nodes(inputs: list[dict[str, Any]], chain: list[dict[str, Any]]) -> list[Node]:
     """Return the inputs by source: first the responses in their order, then the other sources."""
-    requests = {link["index"]: link["request"] for link in chain}
     by_response = defaultdict(list)
     by_source = defaultdict(list)
     for request_input in inputs:
@@ -246,15 +251,16 @@ def _input_nodes(inputs: list[dict[str, Any]], chain: list[dict[str, Any]]) -> l
             by_response[request_input["from"]["index"]].append(_input_node(request_input))
         else:
             by_source[request_input["source"]].append(_input_node(request_input))
-    nodes = []
-    for index, children in sorted(by_response.items()):
-        label = f"From response {index}"
-        if index in requests:
-            label += f", {inline(requests[index])}"
-        nodes.append(Node(label, tuple(children)))
-    for source, children in by_source.items():
-        nodes.append(Node(_SOURCE_TITLES.get(source, inline(source)), tuple(children)))
-    return nodes
+    responses = [Node(_response_title(index, chain), tuple(by_response[index])) for index in sorted(by_response)]
+    others = [Node(_SOURCE_TITLES.get(source, inline(source)), tuple(by_source[source])) for source in by_source]
+    return responses + others
+
+
+def _response_title(index: int, chain: list[dict[str, Any]]) -> str:
+    for link in chain:
+        if link["index"] == index:
+            return f"From response {index}, {inline(link['request'])}"
+    return f"From response {index}"
 
 
 def _input_node(request_input: dict[str, Any]) -> Node:

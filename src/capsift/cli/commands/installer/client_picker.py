@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 import click
 
@@ -34,19 +35,20 @@ def _ask(offered: list[Presence]) -> list[Client]:
         ids = ", ".join(presence.client.id for presence in offered)
         raise click.UsageError(f"Name the clients with --client, or pass --client all. Found here: {ids}.")
 
-    by_number = {}
     for number, presence in enumerate(offered, 1):
-        by_number[str(number)] = presence.client
         state = status_cell(presence.state, STATE_WIDTH)
         click.echo(f"{number:>3}  {presence.client.name:<{_NAME_WIDTH}}{state}{presence.path}", err=True)
-
-    def parse_answer(answer: str) -> list[Client]:
-        if answer.strip() == ALL:
-            return list(by_number.values())
-        numbers = answer.replace(",", " ").split()
-        if any(number not in by_number for number in numbers):
-            raise click.BadParameter(f"Give numbers from 1 to {len(offered)}.")
-        return [by_number[number] for number in dict.fromkeys(numbers)]
-
+    parse_answer = partial(_parse_answer, offered)
     picked: list[Client] = click.prompt("Which? Numbers, or all", value_proc=parse_answer, err=True)
     return picked
+
+
+def _parse_answer(offered: list[Presence], answer: str) -> list[Client]:
+    """Return the clients that an answer such as `1, 3` or `all` picks."""
+    by_number = {str(number): presence.client for number, presence in enumerate(offered, 1)}
+    if answer.strip() == ALL:
+        return list(by_number.values())
+    numbers = answer.replace(",", " ").split()
+    if any(number not in by_number for number in numbers):
+        raise click.BadParameter(f"Give numbers from 1 to {len(offered)}.")
+    return [by_number[number] for number in dict.fromkeys(numbers)]

@@ -87,14 +87,8 @@ def _report_and_exit(
     changes: list[Change], notes: list[str], dry_run: bool, output: str, *, needs_a_client: bool = False
 ) -> None:
     """Print the changes and exit. With `needs_a_client`, finding no client is a failure."""
-    if changes:
-        succeeded = all(change.result != "failed" for change in changes)
-        has_written = not dry_run and any(change.result in _RESULTS_THAT_WRITE for change in changes)
-        shown_notes = [*notes, "Restart the client for the change to take effect."] if has_written else notes
-    else:
-        succeeded = not needs_a_client
-        shown_notes = ["No client was found for this. `capsift clients` shows where capsift looks."]
-
+    succeeded = all(change.result != "failed" for change in changes) if changes else not needs_a_client
+    shown_notes = _notes_to_show(changes, notes, dry_run)
     if output == "json":
         print_json({"success": succeeded, "dry_run": dry_run, "changes": changes, "notes": shown_notes})
     else:
@@ -103,6 +97,15 @@ def _report_and_exit(
         for note in shown_notes:
             click.echo(note)
     click.get_current_context().exit(0 if succeeded else 1)
+
+
+def _notes_to_show(changes: list[Change], notes: list[str], dry_run: bool) -> list[str]:
+    if not changes:
+        return ["No client was found for this. `capsift clients` shows where capsift looks."]
+    has_written = not dry_run and any(change.result in _RESULTS_THAT_WRITE for change in changes)
+    if has_written:
+        return [*notes, "Restart the client for the change to take effect."]
+    return notes
 
 
 def _print_change(change: Change, dry_run: bool) -> None:
