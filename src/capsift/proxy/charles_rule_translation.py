@@ -3,6 +3,7 @@
 Charles has no mocks, so each becomes a Map Local rule for its body, and a rewrite set for its status and headers.
 """
 
+from collections.abc import Iterator
 from http.client import responses as reason_phrases
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from capsift.settings import Settings
 
 from .rules import MapLocal, Mock, RewriteRule, RewriteSet, Rules, RuleType
 
+_MOCK_FIELDS_THAT_CHARLES_LACKS = ("method", "operation", "delay_ms", "abort", "times")
 _ONLY_EMBEDDED = "Use the embedded proxy (--proxy mitmproxy, without path), or leave that out."
 
 
@@ -32,18 +34,20 @@ def for_charles(rules: Rules, settings: Settings) -> Rules:
 
 def check_expressible(rules: Rules) -> None:
     """Raise InvalidParameter, naming each field that Charles' XML cannot express."""
-    refused = []
+    refused = dict.fromkeys(_inexpressible_fields(rules))
+    if refused:
+        names = ", ".join(refused)
+        raise InvalidParameter(f"Charles' rules cannot express {names}. Nothing was written. {_ONLY_EMBEDDED}")
+
+
+def _inexpressible_fields(rules: Rules) -> Iterator[str]:
     for mock in rules.mocks:
-        fields = [name for name in ("method", "operation", "delay_ms", "abort", "times") if getattr(mock, name)]
-        refused += [f"a mock's {name}" for name in fields]
+        yield from (f"a mock's {name}" for name in _MOCK_FIELDS_THAT_CHARLES_LACKS if getattr(mock, name))
     if rules.recordings:
-        refused.append("a mock's capture")
+        yield "a mock's capture"
     for rewrite_set in rules.rewrite_sets:
         if any(rule.rule_type is RuleType.JSON for rule in rewrite_set.rules):
-            refused.append("the rewrite kind json")
-    if refused:
-        names = ", ".join(dict.fromkeys(refused))
-        raise InvalidParameter(f"Charles' rules cannot express {names}. Nothing was written. {_ONLY_EMBEDDED}")
+            yield "the rewrite kind json"
 
 
 def caveats(rules: Rules) -> list[str]:

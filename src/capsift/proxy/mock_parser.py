@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -51,21 +52,26 @@ def _parse_inline_mock(item: Any, where: str, resolve: Callable[[str], str]) -> 
     if given.abort and describes_response:
         raise invalid(f"{where}.abort", "sends no response. Leave out status, headers and body, or abort")
 
+    mock = replace(
+        _with_response(given, given_headers, given_body, where, resolve),
+        method=given.method.strip().upper(),
+        operation=_OPERATION_TYPE.sub("", given.operation.strip()),
+    )
+    _check_mock(mock, where)
+    return mock
+
+
+def _with_response(mock: Mock, given_headers: Any, given_body: Any, where: str, resolve: Callable[[str], str]) -> Mock:
+    """Return the mock with these headers and this body. If they hold a secret, only its own site may read them."""
     header_pairs = _header_pairs(given_headers, f"{where}.headers")
-    sends_secret = holds_masked_id([given_body, header_pairs])
-    # Pages of other sites must not read a secret.
-    sites = (_own_site(given.source, where),) if sends_secret else given.sites
+    if holds_masked_id([given_body, header_pairs]):
+        mock = replace(mock, sites=(_own_site(mock.source, where),))
     body, content_type = _parse_body(given_body, f"{where}.body", resolve)
     headers = _parse_headers(header_pairs, f"{where}.headers", resolve)
     has_content_type = any(name.lower() == "content-type" for name, _ in headers)
     if body and not has_content_type:
         headers.append(("Content-Type", content_type))
-
-    method = given.method.strip().upper()
-    operation = _OPERATION_TYPE.sub("", given.operation.strip())
-    mock = replace(given, method=method, operation=operation, sites=sites, headers=tuple(headers), body=body)
-    _check_mock(mock, where)
-    return mock
+    return replace(mock, headers=tuple(headers), body=body)
 
 
 def _own_site(source: Location, where: str) -> str:
@@ -107,14 +113,19 @@ def _parse_headers(pairs: list[tuple[Any, Any]], where: str, resolve: Callable[[
     for name, value in pairs:
         if not isinstance(name, str) or not is_header_name(name):
             raise invalid(where, "holds a name that is no header name")
-        if type(value) not in (str, int, float, bool):
-            raise invalid(f"{where}.{name}", "must be text")
-        text = resolve(value).strip(" \t") if isinstance(value, str) else json.dumps(value)
-        if not is_header_value(text):
-            raise invalid(f"{where}.{name}", "must be one line, without control characters")
+        text = _parse_header_value(value, f"{where}.{name}", resolve)
         if name.lower() not in (*FRAMING_HEADERS, "content-encoding"):
             headers.append((name, text))
     return headers
+
+
+def _parse_header_value(value: Any, where: str, resolve: Callable[[str], str]) -> str:
+    if type(value) not in (str, int, float, bool):
+        raise invalid(where, "must be text")
+    text = resolve(value).strip(" \t") if isinstance(value, str) else json.dumps(value)
+    if not is_header_value(text):
+        raise invalid(where, "must be one line, without control characters")
+    return text
 
 
 def _header_pairs(given: Any, where: str) -> list[tuple[Any, Any]]:
@@ -123,16 +134,23 @@ def _header_pairs(given: Any, where: str) -> list[tuple[Any, Any]]:
     They may be given as `{"A": "1", "B": ["2", "3"]}`, as `[["A", "1"]]`, or as the JSON text of either.
     """
     if isinstance(given, str):
-        try:
+        with suppress(ValueError, RecursionError):  # Other text is refused below.
             given = json.loads(given or "{}")
-        except (ValueError, RecursionError):
-            given = None  # refused below
-    if isinstance(given, list) and all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in given):
+    if isinstance(given, dict):
+        return _pairs_of_object(given)
+    if isinstance(given, list) and all(map(_is_pair, given)):
         return [(name, value) for name, value in given]
-    if not isinstance(given, dict):
-        raise invalid(where, 'must be an object of names and values, such as {"Retry-After": "5"}')
+    raise invalid(where, 'must be an object of names and values, such as {"Retry-After": "5"}')
+
+
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, list | tuple) and len(item) == 2
+
+
+def _pairs_of_object(headers: dict[Any, Any]) -> list[tuple[Any, Any]]:
+    """Return a pair for each value that is not null. A list gives its name several values."""
     pairs = []
-    for name, values in given.items():
+    for name, values in headers.items():
         if not isinstance(values, list):
             values = [values]
         pairs += [(name, value) for value in values if value is not None]

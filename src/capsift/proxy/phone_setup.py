@@ -69,18 +69,16 @@ def _own_addresses() -> list[str]:
     import psutil
 
     down = {name for name, state in psutil.net_if_stats().items() if not state.isup}
-    real = []
-    virtual = []
-    for name, entries in psutil.net_if_addrs().items():
-        if name in down:
-            continue
-        ipv4 = [entry.address for entry in entries if entry.family == socket.AF_INET]
-        reachable = [address for address in ipv4 if _is_reachable_from_outside(address)]
-        if name.startswith(_VIRTUAL_INTERFACES):
-            virtual += reachable
-        else:
-            real += reachable
-    return real + virtual
+    entries_by_interface = psutil.net_if_addrs()
+    interfaces = [name for name in entries_by_interface if name not in down]
+    ipv4 = []
+    for name in sorted(interfaces, key=_is_virtual_interface):
+        ipv4 += [entry.address for entry in entries_by_interface[name] if entry.family == socket.AF_INET]
+    return [address for address in ipv4 if _is_reachable_from_outside(address)]
+
+
+def _is_virtual_interface(name: str) -> bool:
+    return name.startswith(_VIRTUAL_INTERFACES)
 
 
 def _is_reachable_from_outside(address: str) -> bool:

@@ -18,7 +18,7 @@ from .header_syntax import is_header_name
 from .input_validation import invalid, non_null_fields, to_struct
 from .json_path_parser import parse_json_path
 from .location_parser import names_a_host, parse_location
-from .rules import RewriteRule, RewriteSet, RuleType
+from .rules import Location, RewriteRule, RewriteSet, RuleType
 from .secret_placeholders_in_rules import holds_masked_id, json_text
 
 _TYPE_OF_KIND = {rule_type.kind: rule_type for rule_type in RuleType}
@@ -43,23 +43,25 @@ def parse_rewrite_set(item: Any, where: str, settings: Settings, resolve: Callab
     if not given_rules:
         raise invalid(f"{where}.rules", "needs at least one rule")
 
-    locations = []
-    for number, given_location in enumerate(_as_list(fields.get("locations", []))):
-        locations.append(parse_location(given_location, f"{where}.locations[{number}]"))
-    is_for_named_hosts = bool(locations) and all(map(names_a_host, locations))  # without locations it is for all
-    if any(_writes_secret(rule) for rule in given_rules) and not is_for_named_hosts:
-        raise invalid(f"{where}.locations", "must each name a host, since a rule of the set writes a secret")
-
-    rules = []
+    writes_secret = any(map(_writes_secret, given_rules))
+    fields["locations"] = _parse_locations(fields.get("locations", []), f"{where}.locations", writes_secret)
+    fields["rules"] = []
     for number, given_rule in enumerate(given_rules):
-        rules += _parse_rule(given_rule, f"{where}.rules[{number}]", settings, resolve)
+        fields["rules"] += _parse_rule(given_rule, f"{where}.rules[{number}]", settings, resolve)
 
-    fields["locations"] = locations
-    fields["rules"] = rules
     rewrite_set = to_struct(fields, RewriteSet, where)
     if not rewrite_set.name.strip():
         raise invalid(f"{where}.name", "is empty")
     return rewrite_set
+
+
+def _parse_locations(given: Any, where: str, writes_secret: bool) -> list[Location]:
+    """Parse a set's locations. Those of a set that writes a secret must each name a host."""
+    locations = [parse_location(item, f"{where}[{number}]") for number, item in enumerate(_as_list(given))]
+    is_for_named_hosts = bool(locations) and all(map(names_a_host, locations))  # without locations it is for all
+    if writes_secret and not is_for_named_hosts:
+        raise invalid(where, "must each name a host, since a rule of the set writes a secret")
+    return locations
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -182,7 +184,7 @@ def _remove_then_add(rule: RewriteRule) -> list[RewriteRule]:
 def _with_sides(rule: RewriteRule, given: dict[str, Any], where: str) -> RewriteRule:
     """Return the rule with the sides that it applies to.
 
-    Only header, JSON and body rules have a side. By default they apply to requests, responses and both, in that order.
+    Only header, JSON and body rules have a side. A caller who sets only one flag, to false, means the other side.
     """
     has_side = rule.rule_type.is_header or rule.rule_type in (RuleType.JSON, RuleType.BODY)
     if not has_side:
@@ -195,9 +197,13 @@ def _with_sides(rule: RewriteRule, given: dict[str, Any], where: str) -> Rewrite
     excludes_response = "match_response" in given
     if excludes_request and excludes_response:
         raise invalid(where, "applies to neither side. Set match_request or match_response")
-    if excludes_request:
-        return replace(rule, match_response=True)
-    if excludes_response or rule.rule_type.is_header:
+    if excludes_request or excludes_response:
+        return replace(rule, match_request=excludes_response, match_response=excludes_request)
+    return _with_default_sides(rule)
+
+
+def _with_default_sides(rule: RewriteRule) -> RewriteRule:
+    if rule.rule_type.is_header:
         return replace(rule, match_request=True)
     if rule.rule_type is RuleType.JSON:  # changing a request with the same field would write to the server
         return replace(rule, match_response=True)
@@ -205,20 +211,22 @@ def _with_sides(rule: RewriteRule, given: dict[str, Any], where: str) -> Rewrite
 
 
 def _check_required_fields(rule: RewriteRule, given: dict[str, Any], where: str) -> None:
-    rule_type = rule.rule_type
-    if rule_type.adds and not rule.new_header:
+    if rule.rule_type.adds and not rule.new_header:
         raise invalid(f"{where}.new_header", "is needed: the name to add")
-
-    modifies_only_value = rule_type.modifies and not rule.new_header
-    needs_match = rule_type.removes or modifies_only_value
-    has_match = rule.match_header or rule.match_value
-    if needs_match and not has_match:
+    if _needs_match(rule) and not (rule.match_header or rule.match_value):
         raise invalid(f"{where}.match_header", "is needed: the name")
-
-    renames = rule_type.modifies and rule.new_header
-    is_new_value_optional = rule_type.adds or rule_type.removes or renames
-    if "new_value" not in given and not is_new_value_optional:
+    if _needs_new_value(rule) and "new_value" not in given:
         raise invalid(f"{where}.new_value", "is needed. To drop a header, use the kind remove-header")
+
+
+def _needs_match(rule: RewriteRule) -> bool:
+    modifies_only_value = rule.rule_type.modifies and not rule.new_header
+    return rule.rule_type.removes or modifies_only_value
+
+
+def _needs_new_value(rule: RewriteRule) -> bool:
+    renames = rule.rule_type.modifies and rule.new_header
+    return not (rule.rule_type.adds or rule.rule_type.removes or renames)
 
 
 def _check_new_text(rule: RewriteRule, where: str) -> None:

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from capsift import paths
@@ -58,20 +57,26 @@ def _program_in(name: str) -> str:
     return name
 
 
-def _usual_places() -> Iterator[Path]:
+def _usual_places() -> list[Path]:
     if sys.platform == "darwin":
-        for app in _MACOS_APPS:
-            for folder in (Path("/Applications"), Path.home() / "Applications"):
-                yield Path(_program_in(f"{folder}/{app}.app"))
-    elif sys.platform == "win32":
-        local = os.environ.get("LOCALAPPDATA") or Path.home() / "AppData/Local"
-        programs = os.environ.get("PROGRAMFILES") or "C:/Program Files"
-        older_programs = os.environ.get("PROGRAMFILES(X86)") or "C:/Program Files (x86)"
-        for program in _WINDOWS_PROGRAMS:
-            for root in (programs, older_programs, local):
-                yield Path(root, program)
-    else:
-        yield from map(Path, _ON_LINUX)
+        return _places_on_macos()
+    if sys.platform == "win32":
+        return _places_on_windows()
+    return [Path(program) for program in _ON_LINUX]
+
+
+def _places_on_macos() -> list[Path]:
+    folders = (Path("/Applications"), Path.home() / "Applications")
+    return [Path(_program_in(f"{folder}/{app}.app")) for app in _MACOS_APPS for folder in folders]
+
+
+def _places_on_windows() -> list[Path]:
+    folders = (
+        os.environ.get("PROGRAMFILES") or "C:/Program Files",
+        os.environ.get("PROGRAMFILES(X86)") or "C:/Program Files (x86)",
+        os.environ.get("LOCALAPPDATA") or Path.home() / "AppData/Local",
+    )
+    return [Path(folder, program) for program in _WINDOWS_PROGRAMS for folder in folders]
 
 
 def snap_folder(program: Path) -> Path | None:

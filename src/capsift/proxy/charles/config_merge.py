@@ -42,19 +42,21 @@ class ConfigMerge:
             self._create_section(section, enable)
         if any("reference" in element.attrib for element in self._section(section).iter()):
             raise ValueError(f"its {section.tag} refers to other elements by position, which an edit could break")
+        self._add_rules(section, rules)
 
+        is_off = section.is_tool and self._section(section).findtext(TOOL_SWITCH) != "true"
+        if is_off and enable:
+            self._switch_on(section)
+        elif is_off:
+            self.switched_off.append(section.title)
+
+    def _add_rules(self, section: ToolSection, rules: list[Element]) -> None:
         # Our earlier rules may be replaced, but the rules of this call must not replace each other.
         replaceable = self.own_rules - {_fingerprint(rule) for rule in rules}
         if section.first_match_wins:
             rules = rules[::-1]  # each is inserted at the front, so reversing keeps their order
         for rule in rules:
             self._add_or_replace(section, rule, replaceable)
-
-        if section.is_tool and self._section(section).findtext(TOOL_SWITCH) != "true":
-            if enable:
-                self._switch_on(section)
-            else:
-                self.switched_off.append(section.title)
 
     def _find_section(self, section: ToolSection) -> Element | None:
         if not section.is_tool:

@@ -86,7 +86,7 @@ def install(named_python: str, say: Callable[[str], object]) -> Installed:
     Raises DependencyMissing if no Python can run it. Raises ExecutionError if a step fails, and then the earlier
     installation stays.
     """
-    found_python = _choose_python(named_python)
+    found_python = _named_python(named_python) if named_python else _best_python()
     if not found_python and not shutil.which("uv"):
         raise DependencyMissing(f"No Python here can make an environment for mitmproxy. {_GET_A_PYTHON}")
     with _replacing_environment():
@@ -131,22 +131,22 @@ def _move_aside(folder: Path, target: Path) -> None:
         raise ExecutionError(f"{folder} is in use. Stop the proxy with quit-proxy, and run this again.") from None
 
 
-def _choose_python(named: str) -> Python | None:
-    """Return the best Python at hand, if any. Raises DependencyMissing if the named one will not do."""
-    if named:
-        python = _probe([paths.command_name(named)])
-        if not python or python.version < _PYTHON_FOR_OLDEST_RELEASE:
-            raise DependencyMissing(f"{named} is too old for mitmproxy, or cannot make environments. {_GET_A_PYTHON}")
-        return python
+def _named_python(name: str) -> Python:
+    """Return the Python that the user named. Raises DependencyMissing if it will not do."""
+    python = _usable_python([paths.command_name(name)])
+    if not python:
+        raise DependencyMissing(f"{name} is too old for mitmproxy, or cannot make environments. {_GET_A_PYTHON}")
+    return python
+
+
+def _best_python() -> Python | None:
+    """Return the first Python at hand that runs current mitmproxy, or else the first that runs an older release."""
     fallback = None
     for command in _python_commands():
-        python = _probe(command)
-        if not python or python.version < _PYTHON_FOR_OLDEST_RELEASE:
-            continue
-        if python.runs_current_release:
+        python = _usable_python(command)
+        if python and python.runs_current_release:
             return python
-        if fallback is None:
-            fallback = python
+        fallback = fallback or python
     return fallback
 
 
@@ -160,6 +160,11 @@ def _python_commands() -> Iterator[list[str]]:
         for program in sorted(pyenv.glob(f"versions/{version}.*/bin/python")):
             yield [str(program)]
     yield ["python3"]
+
+
+def _usable_python(command: list[str]) -> Python | None:
+    python = _probe(command)
+    return python if python and python.version >= _PYTHON_FOR_OLDEST_RELEASE else None
 
 
 def _probe(command: list[str]) -> Python | None:

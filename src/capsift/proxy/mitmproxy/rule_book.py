@@ -65,15 +65,14 @@ class RuleBook(msgspec.Struct):
         self.tools = [name for name in TOOLS if name in switched_on]
 
     def listed(self, hit_counts: Mapping[str, int]) -> list[ListedRule]:
-        listed = []
-        for label, rule in self._labelled():
-            hits = hit_counts.get(label.counter, 0)
-            is_spent = isinstance(rule, Mock) and rule.times is not None and hits >= rule.times
-            is_switched_on = label.tool in self.tools or not label.has_switch
-            in_force = is_switched_on and is_enabled(rule) and not is_spent
-            text = f"{summary(rule)} (used up)" if is_spent else summary(rule)
-            listed.append(ListedRule(label.id, label.tool, text, label.name, hits, in_force))
-        return listed
+        return [self._listed_rule(label, rule, hit_counts.get(label.counter, 0)) for label, rule in self._labelled()]
+
+    def _listed_rule(self, label: Label, rule: Rule, hits: int) -> ListedRule:
+        is_spent = isinstance(rule, Mock) and rule.times is not None and hits >= rule.times
+        is_switched_on = label.tool in self.tools or not label.has_switch
+        in_force = is_switched_on and is_enabled(rule) and not is_spent
+        text = f"{summary(rule)} (used up)" if is_spent else summary(rule)
+        return ListedRule(label.id, label.tool, text, label.name, hits, in_force)
 
     def in_force(self, hit_counts: Mapping[str, int]) -> list[str]:
         """Return the names of the rules in force, each with its tool, and of the tools that act without rules."""
@@ -90,19 +89,21 @@ class RuleBook(msgspec.Struct):
 
     def _ids_for(self, reference: str) -> set[str]:
         """Return the ids of the rules with this id or name or, if there are none, with this location."""
-        labelled = list(self._labelled())
+        labels = [label for label, _ in self._labelled()]
         if reference == "all":
-            return {label.id for label, _ in labelled}
-        ids = {label.id for label, _ in labelled if reference in (label.id, label.name)}
+            return {label.id for label in labels}
+        named_ids = {label.id for label in labels if reference in (label.id, label.name)}
+        ids = named_ids or self._ids_at_location(reference)
         if not ids:
-            spellings = {reference}
-            with suppress(InvalidParameter):
-                spellings.add(str(parse_location(reference, "remove")))  # normalised, as a stored location is
-            ids = {label.id for label, rule in labelled if location_of(rule) in spellings}
-        if not ids:
-            advice = suggestion(reference, [label.name for label, _ in labelled])
+            advice = suggestion(reference, [label.name for label in labels])
             raise NotFound(f"No rule has the name or id {echoed(reference)}.{advice} proxy_status lists the rules.")
         return ids
+
+    def _ids_at_location(self, location: str) -> set[str]:
+        spellings = {location}
+        with suppress(InvalidParameter):
+            spellings.add(str(parse_location(location, "remove")))  # normalised, as a stored location is
+        return {label.id for label, rule in self._labelled() if location_of(rule) in spellings}
 
     def add(self, new: Rules) -> None:
         """Add the rules so that they take precedence over older ones, and switch on their tools.

@@ -145,6 +145,15 @@ class Recording:
         Those that are equally alike take turns in recorded order, and then the last is repeated.
         """
         segments = _segments(request.path.partition("?")[0])
+        alike = _most_alike(self._usable_entries(request, segments, call), segments, call)
+        closest, differing_headers = _closest_in_headers(alike, call)
+        entry = _next_in_turn(closest)
+        entry.was_served = True
+        has_recorded_values = entry.segments == segments and entry.call.values == call.values
+        return Match(entry, is_exact=has_recorded_values and not differing_headers)
+
+    def _usable_entries(self, request: Any, segments: list[str], call: Call) -> list[Entry]:
+        """Return the entries whose response can answer the request. Raises Miss if there is none."""
         candidates = self._candidates(request.method, request, segments, call)
         if not candidates and request.method == "HEAD":
             candidates = self._candidates("GET", request, segments, call)
@@ -153,13 +162,7 @@ class Recording:
         usable = [entry for entry in candidates if not entry.why_unusable_for(request)]
         if not usable:
             raise Miss(candidates[0].why_unusable_for(request))
-
-        alike = _most_alike(usable, segments, call)
-        closest, differing_headers = _closest_in_headers(alike, call)
-        entry = _next_in_turn(closest)
-        entry.was_served = True
-        has_recorded_values = entry.segments == segments and entry.call.values == call.values
-        return Match(entry, is_exact=has_recorded_values and not differing_headers)
+        return usable
 
     def _candidates(self, method: str, request: Any, segments: list[str], call: Call) -> list[Entry]:
         """Return the entries with the request's operation at its path or, failing that, at one with other ids."""

@@ -179,17 +179,20 @@ def _shown_size(body: Buffer, is_last: bool) -> int:
 
 def _cut_reasons(open_flow: _OpenFlow, state: dict[str, Any], is_last: bool) -> dict[str, str]:
     """Return why the `request`, the `response` or the `websocket` is incomplete in this state, for each that is."""
-    reasons: dict[str, str] = {}
-    for side in ("request", "response"):
-        message = state[side]
-        if not message:
-            continue
-        body = open_flow.streamed.get(side)
-        is_shown_in_part = body is not None and _shown_size(body, is_last) < body.size
-        if side in open_flow.oversized:
-            reasons[side] = _OVER_THE_LIMIT
-        elif is_shown_in_part or not message["timestamp_end"]:
-            reasons[side] = "it broke off" if is_last else "still arriving"
+    reasons = {side: _why_body_is_cut(open_flow, side, state[side], is_last) for side in ("request", "response")}
     if "websocket" in open_flow.oversized:
         reasons["websocket"] = _OVER_THE_LIMIT
-    return reasons
+    return {part: reason for part, reason in reasons.items() if reason}
+
+
+def _why_body_is_cut(open_flow: _OpenFlow, side: str, message: dict[str, Any] | None, is_last: bool) -> str:
+    """Return why the body of this side's message is incomplete, or an empty string if it is not."""
+    if not message:
+        return ""
+    if side in open_flow.oversized:
+        return _OVER_THE_LIMIT
+    body = open_flow.streamed.get(side)
+    is_shown_in_part = body is not None and _shown_size(body, is_last) < body.size
+    if is_shown_in_part or not message["timestamp_end"]:
+        return "it broke off" if is_last else "still arriving"
+    return ""
