@@ -151,15 +151,19 @@ def load(flags: Mapping[str, Any] | None = None, config: str = "") -> Settings:
     from_file = _read_config(config)
     values = {}
     for setting in described():
-        value = (flags or {}).get(setting.name)
-        if value is None:
-            value = _from_environment(setting)
-        if value is None:
-            value = from_file.get(setting.name)
+        value = _given_value(setting, flags or {}, from_file)
         if value is not None:
             values[setting.name] = _convert(setting, value)
     has_charles_setting = any(name in values for name in _ONLY_FOR_CHARLES)
     return Settings(**values, loaded_for_charles=has_charles_setting or _has_charles_variable())
+
+
+def _given_value(setting: Setting, flags: Mapping[str, Any], from_file: Mapping[str, Any]) -> Any:
+    """Return the setting's value from its flag, or else the environment, or else the file. None if none gives it."""
+    for value in (flags.get(setting.name), _from_environment(setting), from_file.get(setting.name)):
+        if value is not None:
+            return value
+    return None
 
 
 def _has_charles_variable() -> bool:
@@ -191,16 +195,20 @@ def _read_config(config: str) -> dict[str, Any]:
     path = Path(config).expanduser() if config else config_dir() / "config.json"
     if not config and not path.exists():
         return {}
-    try:
-        values = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise ConfigurationError(f"Cannot read the settings in {path}: {error}. Fix or remove the file.") from None
-    if not isinstance(values, dict):
-        raise ConfigurationError(f"{path} must hold one JSON object of settings.")
     # JSON has no comments, so people write them as keys.
-    values = {name: value for name, value in values.items() if not name.startswith(("_", "$", "//"))}
+    values = {name: value for name, value in _read_object(path).items() if not name.startswith(("_", "$", "//"))}
     known = [setting.name for setting in described()]
     unknown = sorted(values.keys() - known)
     if unknown:
         raise ConfigurationError(f"{path} names the unknown setting {unknown[0]}.{suggestion(unknown[0], known)}")
     return values
+
+
+def _read_object(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise ConfigurationError(f"Cannot read the settings in {path}: {error}. Fix or remove the file.") from None
+    if not isinstance(content, dict):
+        raise ConfigurationError(f"{path} must hold one JSON object of settings.")
+    return content

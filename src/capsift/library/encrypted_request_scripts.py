@@ -4,16 +4,16 @@ A script has no key, so it is made from the requests as they were captured. Made
 that to the server unencrypted.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 
 from capsift.codecs.printable import printable
 from capsift.codegen.languages import script_for
 from capsift.codegen.script import Encryption, Language, Script
 from capsift.content.decoders import concealed_text
-from capsift.content.field import Content
-from capsift.model import Body, Exchange
-from capsift.provenance.request_chain import Chain
+from capsift.content.field import Content, Field
+from capsift.model import Body, Exchange, Side
+from capsift.provenance.request_chain import Chain, Link
 from capsift.redaction.redactor import Redactor
 from capsift.sources.source import Source
 from capsift.sources.undecrypted import UndecryptedSource
@@ -63,31 +63,25 @@ def _keep_as_recorded(chain: Chain, source: Source, encryption: Encryption, ivs_
     """Remove each ciphertext, IV and tag from the inputs, or the script would generate them as if they were ids."""
     for link in chain.links:
         plain = source.store.head(link.exchange.index)
-        if not plain.encrypted:
-            continue
-        inputs = []
-        for request_input in link.inputs:
-            field = request_input.field
-            is_ciphertext = plain.was_encrypted("request", field.where) or encryption.is_ciphertext(field.value)
-            # Decoding a form turns base64's + into a space.
-            is_iv_or_tag = field.value.replace(" ", "+") in ivs_and_tags
-            if not is_ciphertext and not is_iv_or_tag:
-                inputs.append(request_input)
-        link.inputs[:] = inputs
+        if plain.encrypted:
+            link.inputs[:] = [
+                request_input
+                for request_input in link.inputs
+                if not _is_made_by_encryption(request_input.field, plain, encryption, ivs_and_tags)
+            ]
+
+
+def _is_made_by_encryption(field: Field, plain: Exchange, encryption: Encryption, ivs_and_tags: frozenset[str]) -> bool:
+    """Return whether a field of the captured request is a ciphertext, an IV or a tag."""
+    is_ciphertext = plain.was_encrypted("request", field.where) or encryption.is_ciphertext(field.value)
+    as_base64 = field.value.replace(" ", "+")  # Decoding a form turns base64's + into a space.
+    return is_ciphertext or as_base64 in ivs_and_tags
 
 
 def _caveats_on_encryption(plain_chain: Chain, sent_chain: Chain, source: Source) -> list[str]:
     """Return what the script cannot do. `plain_chain` is what the plain text shows, and `sent_chain` the script's."""
-    sent_indexes = {link.exchange.index for link in sent_chain.links}
-    plain_indexes = {link.exchange.index for link in plain_chain.links}
-    encrypted_requests = []
-    encrypted_replies = []
-    for head in source.store.heads(sorted(sent_indexes | plain_indexes)):
-        sides = {place.side for place in head.encrypted}
-        if "request" in sides and head.index in sent_indexes:
-            encrypted_requests.append(head.index)
-        if "response" in sides:
-            encrypted_replies.append(head.index)
+    encrypted_requests = _indexes_with_encrypted("request", sent_chain.links, source)
+    encrypted_replies = _indexes_with_encrypted("response", [*sent_chain.links, *plain_chain.links], source)
     caveats = []
     if encrypted_requests:
         caveats.append(
@@ -100,6 +94,12 @@ def _caveats_on_encryption(plain_chain: Chain, sent_chain: Chain, source: Source
             "no value from their plain text and does not check it. trace_request shows the whole chain."
         )
     return caveats
+
+
+def _indexes_with_encrypted(side: Side, links: Sequence[Link], source: Source) -> list[int]:
+    """Return the indexes of the links' exchanges in which the app encrypted something on this side."""
+    heads = source.store.heads(sorted({link.exchange.index for link in links}))
+    return [head.index for head in heads if any(place.side == side for place in head.encrypted)]
 
 
 def _leave_out_binary_secrets(chain: Chain, source: Source, redactor: Redactor) -> list[str]:

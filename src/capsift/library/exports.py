@@ -77,23 +77,29 @@ class ExportMethods(CaptureBase):
         wanted = RequestFilter(host, method, str(status), mime, resource_class, min_priority, path_regex)
 
         if format != _OPENAPI and format not in WRITERS:  # one of Charles's own formats
-            is_filtered = wanted != RequestFilter()
-            if not self.source.has_native_export or sanitize or is_filtered:
-                raise InvalidParameter(
-                    f"Only Charles writes {format}, and only for capture=live without filters or sanitize. "
-                    "Use har or chlsj."
-                )
+            self._check_proxy_can_export(format, wanted, sanitize)
             return self._export_by_proxy(target, format, overwrite)
 
-        # Comparing paths is not enough: on macOS, A.har and a.har are one file.
-        if target.exists() and any(map(target.samefile, self._input_files())):
-            raise InvalidParameter("The path is the capture itself. Export to another file.")
+        self._check_is_no_input_file(target)
         indexes = self._indexes_to_export(wanted)
         if sanitize:
             return self._export_sanitized(indexes, target, format, overwrite, keep_personal)
         if format == _OPENAPI:
             return self._export_openapi(indexes, target, overwrite)
         return self._export_unchanged(indexes, target, format, overwrite)
+
+    def _check_proxy_can_export(self, format: str, wanted: RequestFilter, sanitize: bool) -> None:
+        is_filtered = wanted != RequestFilter()
+        if not self.source.has_native_export or sanitize or is_filtered:
+            raise InvalidParameter(
+                f"Only Charles writes {format}, and only for capture=live without filters or sanitize. "
+                "Use har or chlsj."
+            )
+
+    def _check_is_no_input_file(self, target: Path) -> None:
+        # Comparing paths is not enough: on macOS, A.har and a.har are one file.
+        if target.exists() and any(map(target.samefile, self._input_files())):
+            raise InvalidParameter("The path is the capture itself. Export to another file.")
 
     def _input_files(self) -> list[Path]:
         """Return the files that the capture is read from."""

@@ -110,19 +110,23 @@ class ReplayMethods(CaptureBase):
             )
         self._note_deviations(captured, request, overrides)
 
-        sender = self._replay_sender(use_proxy)
-        cookie_scopes: KnownScopes = {}
-        if follow_redirects:
-            cookie_scopes = scopes_of_sent_cookies(self.source.store, captured)
-        hops = replay(request, sender, follow_redirects, cookie_scopes)
-
+        hops = self._send(request, captured, use_proxy, follow_redirects)
         decryptor = self.source.decryptor()
         if not decryptor:
             return self._compared(captured, hops, follow_redirects)
         decrypted_hops = [decryptor.decrypt(hop).exchange for hop in hops]
         decrypted_captured = self.source.store.get(index)
-        self._note_encryption(decrypted_captured, decrypted_hops[0], overrides)
+        self._note_sent_ciphertext(decrypted_captured, overrides)
+        self._note_undecrypted_response(decrypted_hops[0])
         return self._compared(decrypted_captured, decrypted_hops, follow_redirects)
+
+    def _send(self, request: Exchange, captured: Exchange, use_proxy: bool, follow_redirects: bool) -> list[Exchange]:
+        """Send the request, and return its hops. The captured exchange tells which cookies may follow a redirect."""
+        sender = self._replay_sender(use_proxy)
+        cookie_scopes: KnownScopes = {}
+        if follow_redirects:
+            cookie_scopes = scopes_of_sent_cookies(self.source.store, captured)
+        return replay(request, sender, follow_redirects, cookie_scopes)
 
     def _compared(self, captured: Exchange, hops: list[Exchange], follow_redirects: bool) -> Replay:
         """Return the hops with their comparison, once the redactor knows the secrets that these may show."""
@@ -139,12 +143,15 @@ class ReplayMethods(CaptureBase):
         if (request.method, request.target.path) != (captured.method, captured.target.path):
             self._note("The method or path is another than the captured one, whose response this is compared with.")
 
-    def _note_encryption(self, captured: Exchange, replayed: Exchange, overrides: Overrides) -> None:
-        if any(place.side == "request" for place in captured.encrypted):
-            if overrides.query or overrides.json or overrides.body is not None:
-                self._note("The overrides apply to the request as it was captured, and were not encrypted.")
-            else:
-                self._note("The request was sent with its captured ciphertext.")
+    def _note_sent_ciphertext(self, captured: Exchange, overrides: Overrides) -> None:
+        if not any(place.side == "request" for place in captured.encrypted):
+            return
+        if overrides.query or overrides.gives_body:
+            self._note("The overrides apply to the request as it was captured, and were not encrypted.")
+        else:
+            self._note("The request was sent with its captured ciphertext.")
+
+    def _note_undecrypted_response(self, replayed: Exchange) -> None:
         for place in replayed.encrypted:
             if place.side == "response" and place.failure:
                 self._note(f"The replay's response was not decrypted: {place.failure}.")

@@ -211,14 +211,9 @@ def websocket_messages(
     exchange: Exchange, direction: Direction | None, protobuf_types: ProtobufTypes
 ) -> WebSocketMessages:
     """Return the exchange's messages in one direction or, without one, in both."""
-    numbers = []
-    for number, message in enumerate(exchange.messages):
-        if direction in (None, _DIRECTIONS[message.side]):
-            numbers.append(number)
-
-    places_by_number: dict[int | None, list[EncryptedPlace]] = {}
-    for place in exchange.encrypted:
-        places_by_number.setdefault(place.message, []).append(place)
+    sides = [side for side, side_direction in _DIRECTIONS.items() if direction in (None, side_direction)]
+    numbers = [number for number, message in enumerate(exchange.messages) if message.side in sides]
+    places_by_number = _encrypted_places_by_message(exchange)
 
     def fetch(offset: int, count: int) -> Iterator[NumberedMessage]:
         for number in numbers[offset : offset + count]:
@@ -230,3 +225,11 @@ def websocket_messages(
             yield NumberedMessage(number, _DIRECTIONS[message.side], message.kind, message.time, content, encrypted)
 
     return WebSocketMessages(exchange.url, LazySequence(len(numbers), fetch), exchange.messages, numbers)
+
+
+def _encrypted_places_by_message(exchange: Exchange) -> dict[int | None, list[EncryptedPlace]]:
+    """Return the places by the number of their WebSocket message. Those of the handshake are under None."""
+    places: dict[int | None, list[EncryptedPlace]] = {}
+    for place in exchange.encrypted:
+        places.setdefault(place.message, []).append(place)
+    return places

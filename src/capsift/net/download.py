@@ -29,23 +29,27 @@ def download(link: str, target: Path, settings: Settings) -> None:
         raise PermissionDenied("capsift was started with --read-only and fetches nothing. Open a local file.")
     sender = Sender(settings, public_only=True)
     for _ in range(MAX_REDIRECTS + 1):
-        url = Url.parse(link)
-        if url.scheme not in ("http", "https") or not url.host or "@" in url.authority:
-            raise InvalidParameter("A capture is fetched from an http or https URL without a user name.")
+        url = _checked_url(link)
         with sender.get(url) as response:
-            if response.has_redirect_location:
-                link = urljoin(link, response.headers["location"])
-                continue
-            if response.status_code != HTTPStatus.OK:
-                raise NetworkError(
-                    f"{url.address} answered {response.status_code}. Check the link, or download the file yourself."
-                )
-            _save_body(sender, response, url, target)
-            return
+            if not response.has_redirect_location:
+                _save_body(sender, response, url, target)
+                return
+            link = urljoin(link, response.headers["location"])
     raise NetworkError(f"The link redirects more than {MAX_REDIRECTS} times. Download the file yourself.")
 
 
+def _checked_url(link: str) -> Url:
+    url = Url.parse(link)
+    if url.scheme not in ("http", "https") or not url.host or "@" in url.authority:
+        raise InvalidParameter("A capture is fetched from an http or https URL without a user name.")
+    return url
+
+
 def _save_body(sender: Sender, response: "httpx2.Response", url: Url, target: Path) -> None:
+    if response.status_code != HTTPStatus.OK:
+        raise NetworkError(
+            f"{url.address} answered {response.status_code}. Check the link, or download the file yourself."
+        )
     limit_mb = sender.settings.max_download_mb
     limit = limit_mb * MB
     too_large = LimitExceeded(f"The download is larger than {limit_mb} MB (max_download_mb).")

@@ -51,6 +51,16 @@ class Overrides:
     def names_a_host(self) -> bool:
         return any(_is_host_or_pseudo_header(name) for name in self.headers)
 
+    @property
+    def gives_body(self) -> bool:
+        """Whether they set or edit the body."""
+        return self.body is not None or bool(self.json)
+
+    @property
+    def gives_json_body(self) -> bool:
+        body_text = self.body or ""
+        return bool(self.json) or body_text.lstrip().startswith(("{", "["))
+
 
 def _is_host_or_pseudo_header(header: str) -> bool:
     """Return whether the header could send the request to another site, and so cannot be overridden."""
@@ -69,7 +79,8 @@ def changed_request(captured: Exchange, overrides: Overrides) -> Exchange:
         message = _for_method(captured.request, method, overrides)
     body = _changed_body(message, overrides)
     # A body is stored decompressed, so only one that could not be decoded still needs its Content-Encoding.
-    headers = _changed_headers(message, url, overrides.headers, is_compressed=body.undecodable)
+    captured_headers = _captured_headers(message, url, is_compressed=body.undecodable)
+    headers = _sendable_headers(_changed_headers(captured_headers, overrides.headers))
     return unsent_exchange(method, url, Message(headers, body), captured.http_version)
 
 
@@ -101,13 +112,10 @@ def _for_method(captured: Message, method: str, overrides: Overrides) -> Message
     A GET or HEAD loses the captured body and its `Content-*` headers, unless the overrides set or edit a body.
     A request that had no body starts from `{}` if the overrides give it JSON.
     """
-    gives_body = overrides.body is not None or bool(overrides.json)
-    if method in _METHODS_WITHOUT_BODY and not gives_body:
+    if method in _METHODS_WITHOUT_BODY and not overrides.gives_body:
         return Message([(name, value) for name, value in captured.headers if not name.lower().startswith("content-")])
-    body_text = overrides.body or ""
-    gives_json = bool(overrides.json) or body_text.lstrip().startswith(("{", "["))
     had_body = captured.body.state is not BodyState.EMPTY or captured.content_type
-    if gives_json and not had_body:
+    if overrides.gives_json_body and not had_body:
         return Message(captured.headers, _text_body("{}"), content_type="application/json")
     return captured
 
@@ -148,19 +156,17 @@ def _changed_query(query: str, changes: dict[str, Any]) -> str:
     return "&".join(pairs)
 
 
-def _changed_headers(captured: Message, url: Url, changes: dict[str, Any], is_compressed: bool) -> Headers:
-    """Return the headers to send: the captured ones that are not overridden, then the overrides."""
+def _changed_headers(captured: Headers, changes: dict[str, Any]) -> Headers:
+    """Return the captured headers that are not overridden, then the overrides."""
     changes = {name: value for name, value in changes.items() if not _is_host_or_pseudo_header(name)}
     overridden = {name.lower() for name in changes}
+    kept = [(name, value) for name, value in captured if name.lower() not in overridden]
+    added = [(name, _as_text(value)) for name, value in changes.items() if value is not None]
+    return kept + added
 
-    headers = []
-    for name, value in _captured_headers(captured, url, is_compressed):
-        if name.lower() not in overridden:
-            headers.append((name, value))
-    for name, value in changes.items():
-        if value is not None:
-            headers.append((name, _as_text(value)))
 
+def _sendable_headers(headers: Headers) -> Headers:
+    """Return the headers without the `_NOT_REPLAYED` ones. Raises InvalidParameter if any holds a line break."""
     if any(_LINE_BREAK_OR_NUL.search(name + value) for name, value in headers):
         raise InvalidParameter("A header holds a line break. Remove it, or override that header.")
     return [(name, value.strip()) for name, value in headers if not _NOT_REPLAYED.fullmatch(name.lower())]
@@ -212,7 +218,11 @@ def _with_json_changes(body: Body, content_type: str, overrides: Overrides) -> B
         raise InvalidParameter("json_overrides needs a JSON body. For any other, give body_text.")
     for path, value in overrides.json.items():
         try:
-            _set_at_path(document.value, _steps_to(path, document.value, overrides.resolve_key), value)
+            steps = _steps_to(path, document.value, overrides.resolve_key)
+            if value is None:
+                _remove_at_path(document.value, steps)
+            else:
+                _set_at_path(document.value, steps, value)
         except (ValueError, IndexError, TypeError, AttributeError):
             raise InvalidParameter(
                 f"json_overrides: the body has no place for {path}. Write it like items[0].id."
@@ -246,24 +256,26 @@ def _steps_of(path: str) -> list[str | int]:
 
 
 def _set_at_path(root: Any, steps: list[str | int], value: Any) -> None:
-    """Set the value at the end of the steps, and make the objects on the way that are missing.
+    """Set the value at the end of the steps, and make the objects on the way that are missing."""
+    *steps_to_parent, last_step = steps
+    parent = root
+    for step in steps_to_parent:
+        key = _key_in(parent, step)
+        parent = parent.setdefault(key, {}) if isinstance(parent, dict) else parent[key]
+    parent[_key_in(parent, last_step)] = value
 
-    None removes the value instead. A missing key is then ignored, but a missing index raises.
-    """
+
+def _remove_at_path(root: Any, steps: list[str | int]) -> None:
+    """Remove the value at the end of the steps. A missing key is ignored, but a missing index raises."""
     *steps_to_parent, last_step = steps
     parent = root
     for step in steps_to_parent:
         key = _key_in(parent, step)
         if isinstance(parent, dict) and key not in parent:
-            if value is None:
-                return
-            parent[key] = {}
+            return
         parent = parent[key]
-
     key = _key_in(parent, last_step)
-    if value is not None:
-        parent[key] = value
-    elif isinstance(parent, list) or key in parent:
+    if isinstance(parent, list) or key in parent:
         del parent[key]
 
 

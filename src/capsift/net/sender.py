@@ -63,11 +63,12 @@ class Sender:
             extensions = self._extensions(url, trailer_reader)
             wire_headers = [(name.encode(), value.encode()) for name, value in headers]
             with self._client(url, http2) as client, progress.on_cancel(client.close):
-                requests = []  # one for each checked address, so that httpx does not look the name up again
-                for host in self._destinations(url):
-                    target = _with_host(url, host)
-                    request = httpx2.Request(method, target, headers=wire_headers, content=body, extensions=extensions)
-                    requests.append(request)
+                # One for each checked address, so that httpx does not look the name up again.
+                targets = [_with_host(url, host) for host in self._destinations(url)]
+                requests = [
+                    httpx2.Request(method, target, headers=wire_headers, content=body, extensions=extensions)
+                    for target in targets
+                ]
                 with closing(_first_to_connect(client, requests)) as response:
                     yield response
 

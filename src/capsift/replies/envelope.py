@@ -34,23 +34,23 @@ def finish(reply: Record, redactor: Redactor, room: int, max_chars: int = MAX_RE
     """
     if not isinstance(reply, Record):
         raise TypeError("A reply is a Record, since its keys are not masked.")
+    pages = {key: value for key, value in reply.items() if isinstance(value, Page)}
     data = Record()
-    pages = {}
     for key, value in reply.items():
-        if isinstance(value, Page):
-            pages[key] = value
-            data[key] = []
-        else:
-            data[key] = redact_data(value, redactor, max_chars)
+        data[key] = [] if key in pages else redact_data(value, redactor, max_chars)
     for key, page in pages.items():  # filled last, with the room that the other fields have left
-        items = _fitting_items(page, redactor, room - len(to_json(data)) - _ENVELOPE_CHARS)
-        end = page.offset + len(items)
-        data[key] = items
-        data["total"] = page.total
-        data["next_offset"] = end if items and end < page.total else None
+        data.update(_page_fields(key, page, redactor, room - len(to_json(data)) - _ENVELOPE_CHARS))
     if "coverage" in data:
         data["coverage"] = data.pop("coverage")  # it reads best at the end
     return _within_limit(data, max_chars)
+
+
+def _page_fields(key: str, page: Page, redactor: Redactor, room: int) -> dict[str, Any]:
+    """Return the items that fit under `key`, with the `total` and the `next_offset` that lead to the rest."""
+    items = _fitting_items(page, redactor, room)
+    end = page.offset + len(items)
+    has_more = items and end < page.total
+    return {key: items, "total": page.total, "next_offset": end if has_more else None}
 
 
 def _fitting_items(page: Page, redactor: Redactor, room: int) -> list[Any]:
@@ -80,20 +80,27 @@ def _within_limit(data: Record, max_chars: int) -> Record:
 
 
 def _clipped(value: Any, max_items: int) -> Any:
-    max_chars = max_items * _STRING_CHARS_PER_ITEM + _MIN_STRING_CHARS
-    if isinstance(value, Number) and len(value.text) > max_chars:
-        value = value.text
-    if isinstance(value, str) and len(value) > max_chars:
-        return value[:max_chars] + "…"
     if isinstance(value, list):
-        items = [_clipped(item, max_items) for item in value[:max_items]]
-        if len(value) > max_items:
-            items.append(f"… {len(value) - max_items} more")
-        return items
+        return _clipped_list(value, max_items)
     if isinstance(value, dict):
-        first_pairs = list(value.items())[: max_items + _EXTRA_KEYS]
-        kept = {_clipped(key, max_items): _clipped(item, max_items) for key, item in first_pairs}
-        if len(kept) < len(value):
-            kept["…"] = f"{len(value) - len(kept)} more"
-        return kept
+        return _clipped_object(value, max_items)
+    max_chars = max_items * _STRING_CHARS_PER_ITEM + _MIN_STRING_CHARS
+    text = value.text if isinstance(value, Number) else value
+    if isinstance(text, str) and len(text) > max_chars:
+        return text[:max_chars] + "…"
     return value
+
+
+def _clipped_list(items: list[Any], max_items: int) -> list[Any]:
+    kept = [_clipped(item, max_items) for item in items[:max_items]]
+    if len(items) > max_items:
+        kept.append(f"… {len(items) - max_items} more")
+    return kept
+
+
+def _clipped_object(members: dict[Any, Any], max_items: int) -> dict[Any, Any]:
+    first_members = list(members.items())[: max_items + _EXTRA_KEYS]
+    kept = {_clipped(key, max_items): _clipped(value, max_items) for key, value in first_members}
+    if len(kept) < len(members):
+        kept["…"] = f"{len(members) - len(kept)} more"
+    return kept

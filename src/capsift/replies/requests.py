@@ -200,32 +200,38 @@ def _add_bodies(
     offset: int,
     max_body_bytes: int,
 ) -> None:
-    """Add the bodies of these sides, which share the room that the reply has left.
-
-    The request's body comes first, and may take half if a response body follows. But a language model's answer comes
-    before its prompt, and may take nearly all. The second body gets what the first has left.
-    """
+    """Add the bodies of these sides in the room that the reply has left. The second gets what the first leaves."""
     exchange = details.exchange
-    shows_response_body = "response" in sides and bool(exchange.response.body.data)
-    if shows_response_body and (offset or json_path):
+    if _shows_response_body(details, sides) and (offset or json_path):
         sides = ["response"]  # an offset or a path can apply to only one body
     room = min(context.room, _MAX_REQUEST_REPLY_CHARS) - len(to_json(reply)) - _RESERVED_ROOM
-    if "response" in sides and details.answer is not None:
-        sides = sides[::-1]
-        first_share = max(room - _MIN_BODY_ROOM, int(context.room * _MIN_SHARE_OF_HTTP_ANSWER))
-    elif "request" in sides and shows_response_body:
-        first_share = room // 2
-    else:
-        first_share = room
-
-    for side in sides:
-        share = first_share if side == sides[0] else room
+    first_side, first_share = _first_body(context, details, sides, room)
+    other_sides = [side for side in sides if side != first_side]
+    for side in (first_side, *other_sides):
+        share = first_share if side == first_side else room
         allowed = min(max(share, _MIN_BODY_ROOM), max_body_bytes)
         body = body_view(context, exchange.side(side), details.content(side), allowed, offset, json_path)
         room -= len(to_json(body))
         if body.get("next_offset"):
             body["more"] = OwnText(f"call again with part={side}_body and this next_offset as offset")
         reply[side]["body"] = body
+
+
+def _first_body(context: ReplyContext, details: RequestDetails, sides: list[Side], room: int) -> tuple[Side, int]:
+    """Return the side whose body is given room first, and how much of the room it may take.
+
+    A language model's answer comes before its prompt, and may take nearly all. Otherwise the request's body comes
+    first, and may take half if a response body follows.
+    """
+    if "response" in sides and details.answer is not None:
+        return "response", max(room - _MIN_BODY_ROOM, int(context.room * _MIN_SHARE_OF_HTTP_ANSWER))
+    if "request" in sides and _shows_response_body(details, sides):
+        return "request", room // 2
+    return sides[0], room
+
+
+def _shows_response_body(details: RequestDetails, sides: list[Side]) -> bool:
+    return "response" in sides and bool(details.exchange.response.body.data)
 
 
 def _split_part(part: Part) -> tuple[list[Side], str]:

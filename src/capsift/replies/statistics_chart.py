@@ -1,5 +1,6 @@
 """Chooses and draws the chart for a page of statistics. Labels are masked here, before they become pixels."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from capsift.exports import charts, tcp_stream_chart
@@ -25,17 +26,18 @@ def draw_chart(stats: SessionStats, page: TablePage, redactor: Redactor) -> byte
         return _bytes_over_time(rows, stats.series, redactor)
     if stats.by == "time":
         return _requests_over_time(rows)
-
-    name_columns = page.columns[:1]
-    measure = "bytes" if counts_packets else "requests"
     if stats.by in _MEASURE_OF_TWO_COLUMN_GROUPING:
-        name_columns = page.columns[:2]
-        measure = _MEASURE_OF_TWO_COLUMN_GROUPING[stats.by]
+        return _grouped_bars(rows, stats.by, page.columns[:2], _MEASURE_OF_TWO_COLUMN_GROUPING[stats.by], redactor)
+    return _grouped_bars(rows, stats.by, page.columns[:1], "bytes" if counts_packets else "requests", redactor)
+
+
+def _grouped_bars(rows: list[Row], by: str, name_columns: Sequence[str], measure: str, redactor: Redactor) -> bytes:
+    """Draw a bar for each row. `name_columns` give its label, and the column `measure` its length."""
     bars = []
     for row in rows[: charts.MAX_ROWS]:
         label = " · ".join(_label(row[column], redactor) for column in name_columns)
         bars.append(charts.Bar(label, row[measure] or 0))
-    title = f"{measure} by {stats.by}".replace("_", " ").capitalize()
+    title = f"{measure} by {by}".replace("_", " ").capitalize()
     return charts.bars(title, bars)
 
 

@@ -49,7 +49,11 @@ def socket_answers(
     shows_answers = is_first_page or starts_at_answer
     if not answers or not shows_answers:
         return Record()
+    return _fitting_answers(answers, redactor, room, text_offset)
 
+
+def _fitting_answers(answers: list[_ListedAnswer], redactor: Redactor, room: int, text_offset: int) -> Record:
+    """Return the first answers that fit, and at least one. `next_answer_offset` leads to any that are left."""
     first, *later = answers
     views = [_listed_answer_view(first, redactor, room, text_offset)]
     for listed in later:

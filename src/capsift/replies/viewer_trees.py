@@ -65,10 +65,8 @@ class TreeBuilder:
         content = Content(self._parsable(masked).encode(), content_type, "utf-8")
         groups: dict[str, list[Field]] = {tag: [] for tag in (*_TAGS_WITH_OWN_GROUP, _OTHER_TAGS)}
         for field in walk.children(walk.body_field(content)):
-            first_step = field.steps[0]
-            if first_step.kind == "html":
-                tag = str(first_step.key).partition("[")[0]  # "input" from "input[name=csrf]"
-                groups[tag if tag in groups else _OTHER_TAGS].append(field)
+            if field.steps[0].kind == "html":
+                groups[_html_group(field)].append(field)
             else:
                 self._add_fields(0, [field])
         for tag, fields in groups.items():
@@ -149,6 +147,12 @@ class TreeBuilder:
 
     def _masked(self, parsable: str, name: str) -> str:
         return self._redactor.text(self._restored(parsable), name=name)
+
+
+def _html_group(field: Field) -> str:
+    """Return the group of a field of an HTML document: `input` for the field `input[name=csrf]`."""
+    tag = str(field.steps[0].key).partition("[")[0]
+    return tag if tag in _TAGS_WITH_OWN_GROUP else _OTHER_TAGS
 
 
 def _label(field: Field, outer_steps: int) -> str:

@@ -35,19 +35,23 @@ def serve_http(settings: Settings, endpoint: ListenAddress, *, sse: bool) -> Non
             app = _sse_app(server, path, f"{prefix}/messages/", rules)
         else:
             app = server.streamable_http_app(streamable_http_path=path, transport_security=rules)
-        config = uvicorn.Config(
-            Guard(ClientCookie(app), token, rules),
-            ws="none",
-            log_config=None,
-            access_log=False,
-            timeout_graceful_shutdown=_SHUTDOWN_GRACE_S,
-        )
-        bound_port = listener.getsockname()[1]
-        url = f"http://{host_for_url(endpoint.host)}:{bound_port}{path}"
-        print(f"Serving MCP at {url} with the bearer token in {token_source}", file=sys.stderr)
-        if not endpoint.is_loopback:
-            print("The token and the replies travel unencrypted: put a TLS proxy in front.", file=sys.stderr)
-        uvicorn.Server(config).run([listener])
+        _announce(endpoint, listener, path, token_source)
+        _run(Guard(ClientCookie(app), token, rules), listener)
+
+
+def _announce(endpoint: ListenAddress, listener: socket.socket, path: str, token_source: str) -> None:
+    bound_port = listener.getsockname()[1]
+    url = f"http://{host_for_url(endpoint.host)}:{bound_port}{path}"
+    print(f"Serving MCP at {url} with the bearer token in {token_source}", file=sys.stderr)
+    if not endpoint.is_loopback:
+        print("The token and the replies travel unencrypted: put a TLS proxy in front.", file=sys.stderr)
+
+
+def _run(app: Guard, listener: socket.socket) -> None:
+    config = uvicorn.Config(
+        app, ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=_SHUTDOWN_GRACE_S
+    )
+    uvicorn.Server(config).run([listener])
 
 
 def _listen(endpoint: ListenAddress) -> socket.socket:

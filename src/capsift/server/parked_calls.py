@@ -61,6 +61,11 @@ class _Work:
         was_parked = self.parked_at > 0
         return was_parked and await asyncio.to_thread(self.inputs.changed)
 
+    def mark_delivered(self) -> None:
+        """Count the live requests that the finished call lists as seen, since the client now gets them."""
+        if self.result.result().succeeded:
+            self.tail_read.confirm()
+
 
 class Jobs:
     def __init__(self, settings: Settings) -> None:
@@ -85,8 +90,7 @@ class Jobs:
         while await self._finishes_in_time(work, deadline, report):
             outcome = work.result.result()
             if not await work.is_stale():
-                if outcome.succeeded:
-                    work.tail_read.confirm()  # The client now gets these live requests, so they count as seen.
+                work.mark_delivered()
                 return outcome
             if not tool.read_only:
                 return _marked_stale(outcome)

@@ -195,26 +195,26 @@ def indexed_secrets(settings: Settings) -> Iterator[KnownSecrets]:
 
 
 def find(settings: Settings, reference: str) -> CatalogEntry | None:
-    """Return the open capture that a name or path stands for.
-
-    Returns None if it is not open. A name that the user chose always counts. One that capsift chose counts only if no
-    file has that path.
-    """
+    """Return the open capture that a name or path stands for, or None if it is not open."""
     if not reference.strip():
         raise InvalidParameter("No capture was named. Give a path, or a name from open_capture.")
     entries = Catalog(settings).entries()
     for entry in entries:
-        if reference == entry.source or reference in entry.chosen_names:
+        if _goes_by(settings, entry, reference):
             return entry
-        if reference in entry.names and not _is_existing_source(settings, reference):
-            return entry
-    location = reference
-    if not CatalogEntry(reference).is_download:
-        location = str(paths.allowed(settings, reference))
-    for entry in entries:
-        if entry.source == location:
-            return entry
-    return None
+    is_url = CatalogEntry(reference).is_download
+    location = reference if is_url else str(paths.allowed(settings, reference))
+    return next((entry for entry in entries if entry.source == location), None)
+
+
+def _goes_by(settings: Settings, entry: CatalogEntry, reference: str) -> bool:
+    """Return whether the reference is the capture's exact location, or one of its names.
+
+    A name that the user chose always counts. One that capsift chose counts only if no file has that path.
+    """
+    if reference == entry.source or reference in entry.chosen_names:
+        return True
+    return reference in entry.names and not _is_existing_source(settings, reference)
 
 
 def _is_existing_source(settings: Settings, reference: str) -> bool:

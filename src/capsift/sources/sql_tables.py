@@ -149,11 +149,16 @@ def _masked_texts(db: Database, table: str, columns: list[str], redactor: Redact
         return {}
     masked_texts = {}
     for column in columns:
-        value = f"unnest({column})" if column in _LIST_COLUMNS else column
-        for (text,) in db.rows(f"SELECT DISTINCT {value} FROM {table}"):
-            if text and redactor.text(text) != text:
-                masked_texts[text] = redactor.text(text)
+        for text in _distinct_texts(db, table, column):
+            masked = redactor.text(text)
+            if masked != text:
+                masked_texts[text] = masked
     return masked_texts
+
+
+def _distinct_texts(db: Database, table: str, column: str) -> list[str]:
+    value = f"unnest({column})" if column in _LIST_COLUMNS else column
+    return [text for (text,) in db.rows(f"SELECT DISTINCT {value} FROM {table}") if text]
 
 
 def _masked_column(column: str) -> str:

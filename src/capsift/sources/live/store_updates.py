@@ -66,11 +66,7 @@ def _catch_up(file: Path, session: LiveSession, settings: Settings, schema: Sche
         failures.notes += writer.stored_facts().failures
 
         db.execute("BEGIN")
-        change_count = max(latest_revision - indexed_revision, 1)
-        for done, (index, exchange) in enumerate(session.changed_since(indexed_revision)):
-            progress.report("indexing", done / change_count)
-            writer.replace(index, exchange)
-        writer.flush()
+        _index_changes(session, writer, indexed_revision, latest_revision)
         if decryptor and decryptor.evidence.take_late_confirmations():
             # The new rows have shown that a decryption rule is right, so earlier rows may now be decrypted too.
             _index_all_again(session, writer)
@@ -98,6 +94,14 @@ def _decryptor_for(db: sqlite3.Connection, settings: Settings, options: Options)
     is_new_store = _indexed_revision(db) == _NO_REVISION
     evidence = None if is_new_store else evidence_in(db)
     return Decryptor(options.decrypt, settings.max_body_bytes, evidence)
+
+
+def _index_changes(session: LiveSession, writer: StoreWriter, indexed_revision: int, latest_revision: int) -> None:
+    change_count = max(latest_revision - indexed_revision, 1)
+    for done, (index, exchange) in enumerate(session.changed_since(indexed_revision)):
+        progress.report("indexing", done / change_count)
+        writer.replace(index, exchange)
+    writer.flush()
 
 
 def _index_all_again(session: LiveSession, writer: StoreWriter) -> None:

@@ -155,18 +155,20 @@ def _flattened(schema: Any, definitions: dict[str, Any]) -> Any:
     if len(non_null_options) == 1:
         return _flattened(non_null_options[0], definitions)
 
-    # Copy only the keywords that every client understands.
-    flat: dict[str, Any] = {}
-    if schema.get("enum"):  # msgspec gives an enum no type
-        flat["type"] = "string" if isinstance(schema["enum"][0], str) else "integer"
-    for key in ("type", "enum", "required"):
-        if schema.get(key):
-            flat[key] = schema[key]
+    flat = _portable_keywords(schema)
     if "items" in schema:
         flat["items"] = _flattened(schema["items"], definitions)
     if "properties" in schema:
         flat["properties"] = {name: _flattened(inner, definitions) for name, inner in schema["properties"].items()}
     return flat
+
+
+def _portable_keywords(schema: dict[str, Any]) -> dict[str, Any]:
+    """Return those of the schema's own keywords that every client understands."""
+    keywords = {}
+    if schema.get("enum"):  # msgspec gives an enum no type
+        keywords["type"] = "string" if isinstance(schema["enum"][0], str) else "integer"
+    return keywords | {key: schema[key] for key in ("type", "enum", "required") if schema.get(key)}
 
 
 def _with_choices(annotation: Any) -> Any:
