@@ -18,6 +18,7 @@ export function setSearchedText(text) {
 
 /** Return whether masked text holds the traced value or the searched text. */
 export function isWanted(text) {
+  // The state names a secret as `@ID`, and its placeholder has `id=ID`.
   const traced = state.trace.replace(/^@(?=[0-9a-f]{12}$)/, "id=");
   if (traced && text.includes(traced)) {
     return true;
@@ -48,14 +49,22 @@ function wantedRanges(root) {
   return ranges;
 }
 
+/** Add a range for each place of `wanted` in `text`, which is the node's own text or its lower case. */
 function addRanges(ranges, node, text, wanted) {
-  let start = wanted ? text.indexOf(wanted) : -1;
-  while (start >= 0 && start + wanted.length <= node.length && ranges.length < MAX_RANGES) {
+  if (!wanted) {
+    return;
+  }
+  let start = text.indexOf(wanted);
+  while (start >= 0 && ranges.length < MAX_RANGES) {
+    const end = start + wanted.length;
+    if (end > node.length) {
+      return; // the lower case of a letter such as İ is longer than the letter
+    }
     const range = new Range();
     range.setStart(node, start);
-    range.setEnd(node, start + wanted.length);
+    range.setEnd(node, end);
     ranges.push(range);
-    start = text.indexOf(wanted, start + wanted.length);
+    start = text.indexOf(wanted, end);
   }
 }
 
@@ -68,10 +77,18 @@ export function scrollToHighlight(root) {
     return;
   }
   const [range] = wantedRanges(root);
-  const holder = range?.startContainer.parentElement;
-  const box = holder?.closest("pre");
-  if (box) {
-    box.scrollTop += range.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 2;
+  if (range) {
+    scrollToRange(range);
   }
-  (box ?? holder)?.scrollIntoView({ block: "nearest" });
+}
+
+/** A range in a `pre`, which has a scroll bar of its own, is first brought to the middle of that box. */
+function scrollToRange(range) {
+  const holder = range.startContainer.parentElement;
+  const box = holder.closest("pre");
+  if (box) {
+    const topInBox = range.getBoundingClientRect().top - box.getBoundingClientRect().top;
+    box.scrollTop += topInBox - box.clientHeight / 2;
+  }
+  (box ?? holder).scrollIntoView({ block: "nearest" });
 }

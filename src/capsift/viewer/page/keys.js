@@ -30,22 +30,28 @@ const ACTIONS = {
 };
 
 export function startKeys() {
-  addEventListener("keydown", (event) => {
-    // AltGr, which many layouts need for brackets, counts as Ctrl and Alt on Windows.
-    const isShortcut = event.metaKey || (event.ctrlKey && !event.altKey);
-    if (isShortcut || event.defaultPrevented) {
-      return;
-    }
-    if (event.target.matches("input[type=search], select")) {
-      leaveField(event);
-      return;
-    }
-    const action = actionFor(event);
-    if (action && !(event.key === "Escape" && document.querySelector(":popover-open"))) {
-      event.preventDefault();
-      action();
-    }
-  });
+  addEventListener("keydown", handleKey);
+}
+
+function handleKey(event) {
+  if (isBrowserShortcut(event) || event.defaultPrevented) {
+    return;
+  }
+  if (event.target.matches("input[type=search], select")) {
+    leaveField(event);
+    return;
+  }
+  const action = actionFor(event);
+  const closesPopover = event.key === "Escape" && document.querySelector(":popover-open");
+  if (action && !closesPopover) {
+    event.preventDefault();
+    action();
+  }
+}
+
+function isBrowserShortcut(event) {
+  // AltGr, which many layouts need for brackets, counts as Ctrl and Alt on Windows.
+  return event.metaKey || (event.ctrlKey && !event.altKey);
 }
 
 function actionFor(event) {
@@ -67,18 +73,23 @@ function leaveField(event) {
   }
 }
 
+/** Leave the innermost thing that is open: a revealed secret, the trace, the focus in the details, or the details. */
 function stepBack() {
   if (hideSecret()) {
     return;
   }
   if (state.trace) {
     update({ trace: "", only: "" });
-  } else if (!document.getElementById("details").contains(document.activeElement)) {
+  } else if (!hasFocusIn("details")) {
     update({ item: "" });
   }
-  if (!document.getElementById("view").contains(document.activeElement)) {
+  if (!hasFocusIn("view")) {
     focusList();
   }
+}
+
+function hasFocusIn(id) {
+  return document.getElementById(id).contains(document.activeElement);
 }
 
 export function focusList() {

@@ -21,16 +21,22 @@ async function open() {
     try {
       return await openCapture();
     } catch (error) {
-      await new Promise((retry) => {
-        fill(view, failure(error, retry, "The capture could not be opened"));
-        if (error.type === "NetworkError" && error.message.includes("set_recording")) {
-          const command = el("code", "capsift set-recording true");
-          view.firstChild.append(el("p", "To record, run ", command, ". This page tries again by itself."));
-          setTimeout(retry, RETRY_MS);
-        }
-      });
+      await showFailureUntilRetry(view, error);
     }
   }
+}
+
+/** Resolves when the user asks to try again or, if the proxy is only not recording yet, after a pause. */
+function showFailureUntilRetry(view, error) {
+  return new Promise((retry) => {
+    fill(view, failure(error, retry, "The capture could not be opened"));
+    const isNotRecording = error.type === "NetworkError" && error.message.includes("set_recording");
+    if (isNotRecording) {
+      const command = el("code", "capsift set-recording true");
+      view.firstChild.append(el("p", "To record, run ", command, ". This page tries again by itself."));
+      setTimeout(retry, RETRY_MS);
+    }
+  });
 }
 
 startTheme();

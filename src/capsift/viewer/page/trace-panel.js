@@ -94,15 +94,7 @@ function originCard(origin) {
 }
 
 function placeRows(reply) {
-  const rows = [];
-  for (const role of Object.keys(ROLES)) {
-    for (const place of reply[role]) {
-      const indexes = place.indexes.filter((index) => !isOrigin(reply.origin, index, role, place));
-      if (indexes.length > 0) {
-        rows.push({ role, place, indexes });
-      }
-    }
-  }
+  const rows = placesBesidesOrigin(reply);
   if (rows.length === 0) {
     return el("p.trace-note", "It appears nowhere else.");
   }
@@ -111,6 +103,18 @@ function placeRows(reply) {
     rows.slice(0, MAX_PLACES).map(placeRow),
     leftOut > 0 && el("p.trace-note", `And ${counted(leftOut, "more place")}, which the list marks too.`),
   ];
+}
+
+/** Return each place with its role, and with the indexes of the requests in which it is not the origin. */
+function placesBesidesOrigin(reply) {
+  const rows = [];
+  for (const role of Object.keys(ROLES)) {
+    for (const place of reply[role]) {
+      const indexes = place.indexes.filter((index) => !isOrigin(reply.origin, index, role, place));
+      rows.push({ role, place, indexes });
+    }
+  }
+  return rows.filter((row) => row.indexes.length > 0);
 }
 
 function isOrigin(origin, index, role, place) {

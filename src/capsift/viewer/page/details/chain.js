@@ -34,6 +34,11 @@ export async function chainTab(index, signal) {
 /** Draw the requests in order. Each has a line down to the last that needs it, with a branch to every such one. */
 function graph({ chain, arrows }, selected) {
   const nodes = placedNodes(chain, arrows);
+  const labels = chain.map((link) => nodeLabel(link, arrows, nodes, selected));
+  return el("div.graph", drawing(nodes, arrows), el("ol.nodes", labels));
+}
+
+function drawing(nodes, arrows) {
   const lines = [];
   for (const arrow of arrows) {
     const start = nodes.get(arrow.start);
@@ -42,30 +47,35 @@ function graph({ chain, arrows }, selected) {
       lines.push(svg(`path.colour-${start.colour}`, { d: arrowPath(start, end) }));
     }
   }
-  const dots = [...nodes.values()].map((node) => svg(`circle.colour-${node.colour}`, { cx: node.x, cy: node.y, r: 4 }));
-  const width = Math.max(...[...nodes.values()].map((node) => node.x)) + LANE_WIDTH;
-  const drawing = svg("svg", { width, height: chain.length * NODE_HEIGHT, "aria-hidden": true }, lines, dots);
-  const labels = chain.map((link) => nodeLabel(link, arrows, nodes, selected));
-  return el("div.graph", drawing, el("ol.nodes", labels));
+  const points = [...nodes.values()];
+  const dots = points.map(({ x, y, colour }) => svg(`circle.colour-${colour}`, { cx: x, cy: y, r: 4 }));
+  const width = Math.max(...points.map(({ x }) => x)) + LANE_WIDTH;
+  return svg("svg", { width, height: points.length * NODE_HEIGHT, "aria-hidden": true }, lines, dots);
 }
 
-/** Give each request the leftmost lane whose line has ended by its row. */
+/**
+ * Return the `{x, y, colour}` of each request's dot, by its index.
+ * As in a graph of commits, a lane is a column that holds one line at a time, and a dot takes the leftmost free one.
+ */
 function placedNodes(chain, arrows) {
   const rowOf = new Map(chain.map((link, row) => [link.index, row]));
-  const lanes = [];
+  const lanes = []; // the latest line in each
   const nodes = new Map();
   chain.forEach((link, row) => {
-    const dependants = arrows.filter((arrow) => arrow.start === link.index);
-    const lastRow = Math.max(row, ...dependants.map((arrow) => rowOf.get(arrow.end)));
+    const outgoing = arrows.filter((arrow) => arrow.start === link.index);
+    const lastRow = Math.max(row, ...outgoing.map((arrow) => rowOf.get(arrow.end)));
     const colour = freeColour(lanes, row);
-    let lane = lanes.findIndex((line) => line.lastRow <= row);
-    if (lane < 0) {
-      lane = lanes.length;
-    }
+    const lane = freeLane(lanes, row);
     lanes[lane] = { lastRow, colour };
     nodes.set(link.index, { x: (lane + 1) * LANE_WIDTH, y: row * NODE_HEIGHT + DOT_Y, colour });
   });
   return nodes;
+}
+
+/** Return the leftmost lane whose line has ended by this row, or else a new one. */
+function freeLane(lanes, row) {
+  const lane = lanes.findIndex((line) => line.lastRow <= row);
+  return lane >= 0 ? lane : lanes.length;
 }
 
 /** Return a colour that no line has at this row, if one is left. */
@@ -99,14 +109,18 @@ function nodeLabel(link, arrows, nodes, selected) {
 }
 
 function inputRow(input) {
-  let source = input.note ?? SOURCES[input.source] ?? input.source;
-  if (input.from) {
-    source = ["from ", requestLink(input.from.index, "response"), " ", maskedText(input.from.where)];
-  }
   return el(
     "div.input",
     el("span.name.mono", maskedText(input.where)),
     input.value ? traceableValue(input.value, "span.value.mono") : el("span.muted.mono", '""'),
-    el("span.source", source, encodings(input.via), input.from && input.note && `: ${input.note}`),
+    el("span.source", sourceOf(input)),
   );
+}
+
+function sourceOf({ from, source, via, note }) {
+  if (!from) {
+    return [note ?? SOURCES[source] ?? source, encodings(via)];
+  }
+  const response = requestLink(from.index, "response");
+  return ["from ", response, " ", maskedText(from.where), encodings(via), note && `: ${note}`];
 }

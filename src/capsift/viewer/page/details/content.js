@@ -26,17 +26,20 @@ export function contentOf(content, load) {
   const hasText = content.text !== undefined;
   return [
     notes.filter(Boolean).map((note) => el("p.note", maskedText(note))),
-    textWindow(content, load, hasText),
+    textWindow(content, load),
     content.tree?.length > 0 && tree("Body", content.tree, { closed: hasText && content.kind === "html" }),
     content.tree?.length === 0 && !hasText && el("p.padded.muted", "It has no members."),
   ];
 }
 
-function textWindow(content, load, hasText) {
-  const loadMore = async () => {
-    const next = await load(content.next_offset);
-    return hasText ? textWindow(next, load, true) : contentOf(next, load);
-  };
-  const rest = content.next_offset && `Show more of ${count(content.total_chars - content.next_offset)} characters`;
-  return [hasText && traceableWords(el("pre.text", { tabindex: 0 }), content.text), rest && moreButton(rest, loadMore)];
+/** Return the content's text, if it has any, and a button for what follows. */
+function textWindow(content, load) {
+  const hasText = content.text !== undefined;
+  const text = hasText && traceableWords(el("pre.text", { tabindex: 0 }), content.text);
+  if (!content.next_offset) {
+    return text;
+  }
+  const show = hasText ? textWindow : contentOf;
+  const loadMore = async () => show(await load(content.next_offset), load);
+  return [text, moreButton(`Show more of ${count(content.total_chars - content.next_offset)} characters`, loadMore)];
 }

@@ -10,15 +10,15 @@ import { tabs } from "./parts.js";
 const MAX_LINES = 50_000;
 // A line is indented by two spaces a level, and may end with its field's name in brackets.
 const LINE = /^( *)(.*?)(?: {2}\[([\w.-]+)\])?$/s;
-const STREAM = /: (\d+)\]? {2}\[(tcp|udp)\.stream\]$/;
+const STREAM = /: (?<stream>\d+)\]? {2}\[(?<transport>tcp|udp)\.stream\]$/;
 
 export async function detailsOf(signal, frame) {
   const packet = await call("get_packet", { frame, limit: MAX_LINES }, signal);
-  const stream = packet.lines.map((line) => line.match(STREAM)).findLast(Boolean);
+  const link = linkToConnection(packet.lines);
   const heading = el(
     "div.heading",
     el("h2", `Frame ${packet.frame}`),
-    el("span.about", packet.layers.slice(1).join(" › "), stream && [" · ", connectionLink(stream[2], stream[1])]),
+    el("span.about", packet.layers.slice(1).join(" › "), link && [" · ", link]),
   );
   const all = [
     { name: "fields", title: "Fields", load: () => fields(packet.lines) },
@@ -27,15 +27,23 @@ export async function detailsOf(signal, frame) {
   return [heading, tabs(all, signal)];
 }
 
+/** Return a link to the packet's connection, or null if it has none. In a tunnel, that is the innermost. */
+function linkToConnection(lines) {
+  const match = lines.findLast((line) => STREAM.test(line))?.match(STREAM);
+  return match ? connectionLink(match.groups.transport, match.groups.stream) : null;
+}
+
 function fields(lines) {
   const rows = [];
   for (const line of lines) {
     const [, indent, text, field] = line.match(LINE);
-    rows.push([indent.length >> 1, text, "line", field ?? "", ""]);
+    const depth = Math.floor(indent.length / 2);
+    rows.push([depth, text, "line", field ?? "", ""]);
   }
   const element = tree("Fields", rows, { closed: true });
   element.classList.add("dissection");
-  [...element.querySelectorAll(":scope > [aria-expanded]")].at(-1)?.setOpen(true);
+  const layers = [...element.querySelectorAll(":scope > [aria-expanded]")];
+  layers.at(-1)?.setOpen(true);
   return element;
 }
 

@@ -41,19 +41,23 @@ export function reloadDetails() {
     fill(content);
     return;
   }
+  setTimeout(() => showDetails(kind, identity, signal), SETTLE_MS);
+}
+
+async function showDetails(kind, identity, signal) {
+  if (signal.aborted) {
+    return;
+  }
   const load = async () => {
     const { detailsOf } = await loadModule(`details/${kind}.js`);
     return detailsOf(signal, ...identity);
   };
-  setTimeout(async () => {
-    if (!signal.aborted) {
-      const hadFocus = content.contains(document.activeElement);
-      await loadInto(content, load, signal);
-      if (hadFocus && document.activeElement === document.body) {
-        pane.focus();
-      }
-    }
-  }, SETTLE_MS);
+  const hadFocus = content.contains(document.activeElement);
+  await loadInto(content, load, signal);
+  const hasLostFocus = hadFocus && document.activeElement === document.body;
+  if (hasLostFocus) {
+    pane.focus();
+  }
 }
 
 function resize(event) {

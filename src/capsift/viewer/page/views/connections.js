@@ -22,27 +22,7 @@ export function sinceStart(epochSeconds) {
 }
 
 export function createView() {
-  const axis = new Axis();
-  const table = new Table({
-    label: "Connections",
-    columns: [
-      { name: "stream", title: "Stream", cell: (row) => `${row.transport} ${row.stream}` },
-      { name: "start", title: "Start", cell: (row) => sinceStart(row.started).toFixed(3) },
-      { name: "client", title: "Client", cell: (row) => endpoint(row.client, row.client_port) },
-      { name: "main", title: "Server", cell: server },
-      { name: "protocol", title: "Protocol", cell: (row) => row.protocol },
-      { name: "state", title: "State", cell: (row) => words(row.state) },
-      { name: "size", title: "Size", cell: (row) => size(row.bytes) },
-      { name: "time", title: "Time", cell: (row) => seconds(row.duration) },
-      {
-        name: "bars",
-        title: axis.element,
-        cell: (row) => axis.place(splitBar(connectionParts(row)), 0, row.duration * 1000),
-      },
-    ],
-    prepare: (rows) => axis.fit(rows.map((row) => [0, row.duration * 1000])),
-    decorate: (element, row) => element.classList.toggle("failed", !HEALTHY_STATES.includes(row.state) && !row.one_way),
-  });
+  const table = connectionTable();
   const total = el("span.total", { role: "status" });
   const search = searchBox("Filter by address, name, protocol or state", load);
   const order = select("Order", PACKET_ORDERS, "time", load);
@@ -68,6 +48,31 @@ export function createView() {
   const toolbar = el("div.toolbar", search, order, total);
   const element = el("div.view.connections", toolbar, table.element, el("footer", connectionLegend()));
   return { element, onShow: () => table.showSelected() };
+}
+
+function connectionTable() {
+  const axis = new Axis();
+  const bar = (row) => axis.place(splitBar(connectionParts(row)), 0, row.duration * 1000);
+  return new Table({
+    label: "Connections",
+    columns: [
+      { name: "stream", title: "Stream", cell: (row) => `${row.transport} ${row.stream}` },
+      { name: "start", title: "Start", cell: (row) => sinceStart(row.started).toFixed(3) },
+      { name: "client", title: "Client", cell: (row) => endpoint(row.client, row.client_port) },
+      { name: "main", title: "Server", cell: server },
+      { name: "protocol", title: "Protocol", cell: (row) => row.protocol },
+      { name: "state", title: "State", cell: (row) => words(row.state) },
+      { name: "size", title: "Size", cell: (row) => size(row.bytes) },
+      { name: "time", title: "Time", cell: (row) => seconds(row.duration) },
+      { name: "bars", title: axis.element, cell: bar },
+    ],
+    prepare: (rows) => axis.fit(rows.map((row) => ({ start: 0, end: row.duration * 1000 }))),
+    decorate: (element, row) => element.classList.toggle("failed", hasFailed(row)),
+  });
+}
+
+function hasFailed(row) {
+  return !HEALTHY_STATES.includes(row.state) && !row.one_way;
 }
 
 function server(row) {

@@ -51,34 +51,38 @@ export function createView() {
 }
 
 function card(finding) {
-  const { indexes = [], frames = [], filter } = finding.evidence;
-  const openFirst = () => {
-    if (indexes.length > 0) {
-      update({ item: `request:${indexes[0]}`, tab: "response" });
-    } else if (frames.length > 0) {
-      update({ item: `frame:${frames[0]}` });
-    }
-  };
-  const cause = finding.caused_by;
-  const element = el(
-    `article.card.${finding.severity}`,
-    el(
-      "div.card-heading",
-      el("span.severity", finding.severity),
-      button(words(finding.kind), openFirst, { class: "card-title" }),
-      el("span.muted", [finding.confidence, finding.mitre, timeOfDay(finding.time)].filter(Boolean).join(" · ")),
-    ),
-    el("p", valueText(finding.summary)),
-    el(
-      "div.evidence",
-      indexes.length > 0 && el("span", "Requests ", linkList(indexes, requestLink)),
-      frames.length > 0 && el("span", "Frames ", linkList(frames, frameLink)),
-      filter && button("All of its frames", () => showFrames(filter), { class: "link", title: filter }),
-      cause && causeLink(cause),
-    ),
-  );
-  element.classList.toggle("symptom", Boolean(cause));
+  const summary = el("p", valueText(finding.summary));
+  const element = el(`article.card.${finding.severity}`, cardHeading(finding), summary, evidenceLinks(finding));
+  element.classList.toggle("symptom", Boolean(finding.caused_by));
   return element;
+}
+
+function cardHeading(finding) {
+  return el(
+    "div.card-heading",
+    el("span.severity", finding.severity),
+    button(words(finding.kind), () => openFirstOf(finding.evidence), { class: "card-title" }),
+    el("span.muted", [finding.confidence, finding.mitre, timeOfDay(finding.time)].filter(Boolean).join(" · ")),
+  );
+}
+
+function openFirstOf({ indexes = [], frames = [] }) {
+  if (indexes.length > 0) {
+    update({ item: `request:${indexes[0]}`, tab: "response" });
+  } else if (frames.length > 0) {
+    update({ item: `frame:${frames[0]}` });
+  }
+}
+
+function evidenceLinks(finding) {
+  const { indexes = [], frames = [], filter } = finding.evidence;
+  return el(
+    "div.evidence",
+    indexes.length > 0 && el("span", "Requests ", linkList(indexes, requestLink)),
+    frames.length > 0 && el("span", "Frames ", linkList(frames, frameLink)),
+    filter && button("All of its frames", () => showFrames(filter), { class: "link", title: filter }),
+    finding.caused_by && causeLink(finding.caused_by),
+  );
 }
 
 function causeLink({ kind, server, frame }) {

@@ -31,23 +31,7 @@ class FrameRows extends PagedRows {
 }
 
 export function createView() {
-  const cellText = (value) => maskedText(String(value ?? ""));
-  const table = new Table({
-    label: "Frames",
-    columns: [
-      { name: "frame", title: "Frame", cell: (row) => row.frame },
-      { name: "start", title: "Time", cell: (row) => row.time?.toFixed(4) },
-      { name: "source", title: "Source", cell: (row) => cellText(row.source) },
-      { name: "destination", title: "Destination", cell: (row) => cellText(row.destination) },
-      { name: "protocol", title: "Protocol", cell: (row) => cellText(row.protocol) },
-      { name: "size", title: "Bytes", cell: (row) => row.length },
-      {
-        name: "main",
-        title: "Info",
-        cell: (row) => el("span.target", { title: plainText(String(row.info ?? "")) }, cellText(row.info)),
-      },
-    ],
-  });
+  const table = frameTable();
   const total = el("span.total", { role: "status" });
   const rows = new FrameRows({
     table,
@@ -69,4 +53,21 @@ export function createView() {
   reload();
   const element = el("div.view.frames", el("div.toolbar", filter, total), table.element);
   return { element, onShow: () => table.showSelected() };
+}
+
+function frameTable() {
+  const cellText = (value) => maskedText(String(value ?? ""));
+  const info = (row) => el("span.target", { title: plainText(String(row.info ?? "")) }, cellText(row.info));
+  return new Table({
+    label: "Frames",
+    columns: [
+      { name: "frame", title: "Frame", cell: (row) => row.frame },
+      { name: "start", title: "Time", cell: (row) => row.time?.toFixed(4) },
+      { name: "source", title: "Source", cell: (row) => cellText(row.source) },
+      { name: "destination", title: "Destination", cell: (row) => cellText(row.destination) },
+      { name: "protocol", title: "Protocol", cell: (row) => cellText(row.protocol) },
+      { name: "size", title: "Bytes", cell: (row) => row.length },
+      { name: "main", title: "Info", cell: info },
+    ],
+  });
 }

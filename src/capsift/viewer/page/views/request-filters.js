@@ -62,7 +62,7 @@ export class RequestFilters {
 
   constructor(onChange) {
     this.#onChange = onChange;
-    this.elements = [this.#search, this.#mode, Object.keys(LISTS).map(stateList)];
+    this.elements = [this.#search, this.#mode, Object.keys(LISTS).map((key) => new StateList(key).element)];
     watch(Object.keys(LISTS), onChange);
   }
 
@@ -85,35 +85,43 @@ export class RequestFilters {
   }
 }
 
-/** Return a drop-down list that is tied to a key of the state. */
-function stateList(key) {
-  const { label, choices } = LISTS[key];
-  const list = select(label, choices, state[key], (value) => update({ [key]: value }));
-  let captured = [];
-  const show = () => {
-    const all = [...choices, ...captured];
-    if (!all.some(([value]) => value === state[key])) {
-      all.push([state[key], state[key]]);
-    }
-    setChoices(list, all, state[key]);
-    list.classList.toggle("active", state[key] !== choices[0][0]);
-  };
-  const addCaptured = async () => {
-    const found = await capturedValues(key);
-    if (found.join() !== captured.join()) {
-      captured = found;
-      show();
-    }
-  };
-  watch([key], show);
-  show();
-  if (key === "host" || key === "method") {
-    // They are counted only when the list is about to be used, so that the first rows need not wait.
-    for (const event of ["pointerenter", "focus"]) {
-      list.addEventListener(event, addCaptured, { once: !capture.is_live });
+/** A drop-down list that is tied to a key of the state. */
+class StateList {
+  #key;
+  #capturedChoices = [];
+
+  constructor(key) {
+    this.#key = key;
+    const { label, choices } = LISTS[key];
+    this.element = select(label, choices, state[key], (value) => update({ [key]: value }));
+    watch([key], () => this.#show());
+    this.#show();
+    if (key === "host" || key === "method") {
+      // They are counted only when the list is about to be used, so that the first rows need not wait.
+      for (const event of ["pointerenter", "focus"]) {
+        this.element.addEventListener(event, () => this.#addCapturedChoices(), { once: !capture.is_live });
+      }
     }
   }
-  return list;
+
+  #show() {
+    const chosen = state[this.#key];
+    const choices = [...LISTS[this.#key].choices, ...this.#capturedChoices];
+    const [defaultValue] = choices[0];
+    if (!choices.some(([value]) => value === chosen)) {
+      choices.push([chosen, chosen]); // the URL may name any value
+    }
+    setChoices(this.element, choices, chosen);
+    this.element.classList.toggle("active", chosen !== defaultValue);
+  }
+
+  async #addCapturedChoices() {
+    const found = await capturedValues(this.#key);
+    if (found.join() !== this.#capturedChoices.join()) {
+      this.#capturedChoices = found;
+      this.#show();
+    }
+  }
 }
 
 async function capturedValues(groupBy) {

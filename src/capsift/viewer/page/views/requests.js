@@ -91,7 +91,8 @@ class RequestsView {
   #showTrace() {
     const isNew = trace.reply?.value !== this.#tracedValue;
     this.#tracedValue = trace.reply?.value;
-    this.#show({ keepPlace: !(isNew && state.only) });
+    const listsOtherRequests = isNew && state.only;
+    this.#show({ keepPlace: !listsOtherRequests });
     if (isNew) {
       this.#scrollToOrigin();
     }
@@ -109,10 +110,7 @@ class RequestsView {
     if (!order) {
       return;
     }
-    let { indexes } = order;
-    if (state.only && trace.reply) {
-      indexes = indexes.filter((index) => trace.places.has(index));
-    }
+    const indexes = this.#listedIndexes();
     const all = order.starts_ms.length;
     const isFiltered = indexes.length < all;
     fill(this.#total, isFiltered && `${count(indexes.length)} of `, counted(all, "request"));
@@ -121,9 +119,18 @@ class RequestsView {
     this.#timeline.draw(order, indexes);
     if (indexes.length > 0) {
       this.#table.setSource(this.#rows, options);
-    } else if (!options.keepPlace || !this.element.querySelector(".notice:not(.failure)")) {
+      return;
+    }
+    const keepsNotice = options.keepPlace && this.element.querySelector(".notice:not(.failure)");
+    if (!keepsNotice) {
       this.#table.setNotice(isFiltered ? this.#noMatchNotice() : noRequestsNotice());
     }
+  }
+
+  /** Return the requests that pass the filters. With "Only these" ticked, they must hold the traced value too. */
+  #listedIndexes() {
+    const { indexes } = this.#order;
+    return state.only && trace.reply ? indexes.filter((index) => trace.places.has(index)) : indexes;
   }
 
   #noMatchNotice() {

@@ -4,7 +4,7 @@ import { el, fill } from "../dom.js";
 import { duration } from "../format.js";
 import { roleOf, trace } from "../trace.js";
 
-const BUCKETS = 200;
+const BUCKETS = 200; // the equal spans of time into which the strip is divided
 
 export class Timeline {
   #marks = el("div.marks");
@@ -42,44 +42,52 @@ export class Timeline {
     }
   }
 
+  /** Return a column for each bucket that has requests, with a second one over it for those that failed. */
   #columns(failed) {
-    const buckets = new Map();
-    for (const index of this.#indexes) {
-      const number = this.#bucketOf(index);
-      const bucket = buckets.get(number) ?? { requests: 0, failures: 0 };
-      bucket.requests += 1;
-      bucket.failures += failed.has(index);
-      buckets.set(number, bucket);
-    }
-    const most = Math.max(...[...buckets.values()].map((bucket) => bucket.requests));
-    const columns = [];
-    for (const [number, { requests, failures }] of buckets) {
-      const left = `${(number / BUCKETS) * 100}%`;
-      columns.push(el("i.column", { style: { left, height: `${(requests / most) * 100}%` } }));
-      if (failures > 0) {
-        columns.push(el("i.column.failures", { style: { left, height: `${(failures / most) * 100}%` } }));
-      }
-    }
-    return columns;
+    const requests = this.#countByBucket(this.#indexes);
+    const failures = this.#countByBucket(this.#indexes.filter((index) => failed.has(index)));
+    const most = Math.max(...requests.values());
+    const column = (selector, bucket, count) =>
+      el(selector, { style: { left: percentOfStrip(bucket), height: `${(count / most) * 100}%` } });
+    return [...requests].map(([bucket, count]) => [
+      column("i.column", bucket, count),
+      failures.has(bucket) && column("i.column.failures", bucket, failures.get(bucket)),
+    ]);
   }
 
-  #traceMarks() {
-    const timed = [...trace.places.keys()].filter((index) => typeof this.#starts[index] === "number");
-    const roles = new Map();
-    for (const index of timed) {
-      if (roles.get(this.#bucketOf(index)) !== "origin") {
-        roles.set(this.#bucketOf(index), roleOf(index));
-      }
+  #countByBucket(indexes) {
+    const counts = new Map();
+    for (const index of indexes) {
+      const bucket = this.#bucketOf(index);
+      counts.set(bucket, (counts.get(bucket) ?? 0) + 1);
     }
+    return counts;
+  }
+
+  /** Return a dot for each bucket that holds the traced value, on a line from the first to the last. */
+  #traceMarks() {
+    const roles = this.#roleByBucket();
     if (roles.size === 0) {
       return [];
     }
-    const percent = (buckets) => `${(buckets / BUCKETS) * 100}%`;
     const first = Math.min(...roles.keys());
     const last = Math.max(...roles.keys());
-    const line = el("i.life-line", { style: { left: percent(first), width: percent(last - first) } });
-    const dots = [...roles].map(([number, role]) => el(`i.dot.${role}`, { style: { left: percent(number) } }));
+    const line = el("i.life-line", { style: { left: percentOfStrip(first), width: percentOfStrip(last - first) } });
+    const dots = [...roles].map(([bucket, role]) => el(`i.dot.${role}`, { style: { left: percentOfStrip(bucket) } }));
     return [line, dots];
+  }
+
+  /** Where several requests of the trace share a bucket, the origin gives it its role. */
+  #roleByBucket() {
+    const timed = [...trace.places.keys()].filter((index) => typeof this.#starts[index] === "number");
+    const roles = new Map();
+    for (const index of timed) {
+      const bucket = this.#bucketOf(index);
+      if (roles.get(bucket) !== "origin") {
+        roles.set(bucket, roleOf(index));
+      }
+    }
+    return roles;
   }
 
   #bucketOf(index) {
@@ -94,4 +102,8 @@ export class Timeline {
     const distance = (index) => Math.abs(this.#starts[index] - ms);
     return this.#indexes.reduce((best, index) => (distance(index) < distance(best) ? index : best));
   }
+}
+
+function percentOfStrip(buckets) {
+  return `${(buckets / BUCKETS) * 100}%`;
 }

@@ -11,26 +11,8 @@ import { maskedText, plainText } from "../widgets/values.js";
 import { PACKET_ORDERS, sinceStart } from "./connections.js";
 
 export function createView() {
-  const axis = new Axis();
   const order = select("Order", PACKET_ORDERS, "time", load);
-  const startMs = (row) => (order.value === "time" ? sinceStart(row.time) * 1000 : 0);
-  const table = new Table({
-    label: "Transactions",
-    columns: [
-      { name: "start", title: "Start", cell: (row) => sinceStart(row.time).toFixed(3) },
-      { name: "protocol", title: "Protocol", cell: (row) => row.protocol },
-      { name: "server", title: "Server", cell: (row) => endpoint(row.server, row.server_port) },
-      { name: "main", title: "Request", cell: request },
-      { name: "time", title: "Wait", cell: (row) => seconds(row.latency) || "none" },
-      {
-        name: "bars",
-        title: axis.element,
-        cell: (row) => axis.place(el("span.bar.server"), startMs(row), row.latency * 1000),
-      },
-    ],
-    prepare: (rows) => axis.fit(rows.map((row) => [startMs(row), startMs(row) + row.latency * 1000])),
-    decorate: (element, row) => element.classList.toggle("failed", Boolean(row.error)),
-  });
+  const table = transactionTable(order);
   const total = el("span.total", { role: "status" });
   const search = searchBox("Filter by server, protocol or statement", load);
   const allStreams = button("", () => update({ stream: "" }), { class: "active", title: "Show all connections" });
@@ -59,6 +41,27 @@ export function createView() {
   load();
   const element = el("div.view.transactions", el("div.toolbar", search, order, allStreams, total), table.element);
   return { element, onShow: () => table.showSelected() };
+}
+
+/** `order` is the drop-down list. In an order other than by time, all bars start at zero. */
+function transactionTable(order) {
+  const axis = new Axis();
+  const startMs = (row) => (order.value === "time" ? sinceStart(row.time) * 1000 : 0);
+  const span = (row) => ({ start: startMs(row), end: startMs(row) + row.latency * 1000 });
+  const bar = (row) => axis.place(el("span.bar.server"), startMs(row), row.latency * 1000);
+  return new Table({
+    label: "Transactions",
+    columns: [
+      { name: "start", title: "Start", cell: (row) => sinceStart(row.time).toFixed(3) },
+      { name: "protocol", title: "Protocol", cell: (row) => row.protocol },
+      { name: "server", title: "Server", cell: (row) => endpoint(row.server, row.server_port) },
+      { name: "main", title: "Request", cell: request },
+      { name: "time", title: "Wait", cell: (row) => seconds(row.latency) || "none" },
+      { name: "bars", title: axis.element, cell: bar },
+    ],
+    prepare: (rows) => axis.fit(rows.map(span)),
+    decorate: (element, row) => element.classList.toggle("failed", Boolean(row.error)),
+  });
 }
 
 /** Return what was asked. A statement that starts with its operation needs no label before it. */

@@ -8,6 +8,7 @@ import { encodings } from "../trace-panel.js";
 import { Axis, requestPhases, splitBar } from "../widgets/bars.js";
 import { maskedText, plainText } from "../widgets/values.js";
 
+const URL_PARTS = /^(?:\w+:\/\/(?<host>[^/?#]*))?(?<path>[^?#]*)(?<query>.*)$/s;
 const SCOPES = {
   url: "URL",
   req_headers: "request headers",
@@ -42,9 +43,14 @@ export class Waterfall {
   }
 
   fit(rows) {
+    this.#axis.fit(rows.map((row) => this.#spanToFit(row)));
+  }
+
+  #spanToFit(row) {
+    const start = this.#startOf(row);
     // A WebSocket may last as long as the capture, which would shrink every other bar.
-    const spans = rows.map((row) => [this.#startOf(row), this.#startOf(row) + (row.messages ? 0 : (row.ms ?? 0))]);
-    this.#axis.fit(spans);
+    const ms = row.messages ? 0 : (row.ms ?? 0);
+    return { start, end: start + ms };
   }
 
   decorate(element, row, position) {
@@ -71,10 +77,7 @@ export class Waterfall {
   #remark(row) {
     const places = trace.places.get(row.index);
     if (places) {
-      const title = places.map((place) => `${ROLES[place.role]}: ${plainText(place.where)}`).join("\n");
-      const [{ where, via }] = places;
-      const more = places.length > 1 && ` +${places.length - 1}`;
-      return el("span.remark.place-label", { title }, encodings(via), el("span", maskedText(where), more));
+      return placeLabel(places);
     }
     const scopes = this.#order.matches[row.index];
     if (scopes) {
@@ -84,6 +87,14 @@ export class Waterfall {
     const remark = row.error || row.changed_by;
     return Boolean(remark) && el("span.remark", { title: plainText(remark) }, el("span", maskedText(remark)));
   }
+}
+
+/** Return the first of a request's places in the trace, with the number of others. The tooltip lists all. */
+function placeLabel(places) {
+  const title = places.map((place) => `${ROLES[place.role]}: ${plainText(place.where)}`).join("\n");
+  const [{ where, via }] = places;
+  const more = places.length > 1 && ` +${places.length - 1}`;
+  return el("span.remark.place-label", { title }, encodings(via), el("span", maskedText(where), more));
 }
 
 export function statusOf(request) {
@@ -104,7 +115,8 @@ function sizeOf(row) {
 }
 
 function address(row) {
-  const [, host, path, query] = row.url.match(/^(?:\w+:\/\/([^/?#]*))?([^?#]*)(.*)$/s);
+  const { host, path, query } = row.url.match(URL_PARTS).groups;
+  const showsOperation = row.operation !== "" && !path.includes(row.operation);
   return el(
     "span.address",
     { title: plainText(row.url) },
@@ -112,7 +124,7 @@ function address(row) {
     el(
       "span.target",
       maskedText(path),
-      row.operation !== "" && !path.includes(row.operation) && el("span.operation", maskedText(row.operation)),
+      showsOperation && el("span.operation", maskedText(row.operation)),
       el("span.muted", maskedText(query)),
     ),
   );

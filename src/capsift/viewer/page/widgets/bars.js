@@ -24,7 +24,8 @@ const CONNECTION_PARTS = [
   ["client_s", "Client", "client"],
   ["idle_s", "Idle", "idle"],
 ];
-const TICK_WIDTH = 52;
+const LABEL_WIDTH = 52;
+const LONG_LABEL_WIDTH = 1.4 * LABEL_WIDTH;
 const LEAST_FILL = 0.7; // an axis stays as it is while the bars in view fill this much of it
 
 export function requestPhases(timingsMs = {}) {
@@ -80,39 +81,60 @@ export class Axis {
     }).observe(this.element);
   }
 
-  /** `spans` are the bars in view, as `[start, end]` in milliseconds. */
+  /** `spans` are the bars in view, as `{start, end}` in milliseconds. */
   fit(spans) {
     this.element.classList.toggle("unused", spans.length === 0);
+    this.#forgetRemovedBars();
+    if (spans.length === 0) {
+      return;
+    }
+    const start = Math.min(...spans.map((span) => span.start));
+    const end = Math.max(...spans.map((span) => span.end));
+    if (!this.#stillFits(start, end)) {
+      this.#rescale(start, end);
+    }
+  }
+
+  #forgetRemovedBars() {
     for (const bar of this.#bars.keys()) {
       if (!bar.isConnected) {
         this.#bars.delete(bar);
       }
     }
-    const start = Math.min(...spans.map((span) => span[0]));
-    const end = Math.max(...spans.map((span) => span[1]));
-    if (spans.length > 0 && !this.#stillFits(start, end)) {
-      this.#startMs = start;
-      this.#spanMs = Math.max(end - start, 1);
-      this.#drawTicks();
-      this.#bars.forEach((_, bar) => this.#move(bar));
-    }
   }
 
   #stillFits(start, end) {
-    return start >= this.#startMs && end <= this.#startMs + this.#spanMs && end - start > this.#spanMs * LEAST_FILL;
+    const isWithinAxis = start >= this.#startMs && end <= this.#startMs + this.#spanMs;
+    const fillsEnough = end - start > this.#spanMs * LEAST_FILL;
+    return isWithinAxis && fillsEnough;
+  }
+
+  #rescale(start, end) {
+    this.#startMs = start;
+    this.#spanMs = Math.max(end - start, 1);
+    this.#drawTicks();
+    for (const bar of this.#bars.keys()) {
+      this.#move(bar);
+    }
   }
 
   #drawTicks() {
-    const hasLongLabels = this.#startMs > 100 * this.#spanMs;
-    const msPerTick = (this.#spanMs * TICK_WIDTH * (hasLongLabels ? 1.4 : 1)) / this.#width;
-    const step = roundStep(msPerTick);
-    const lastMs = this.#startMs + this.#spanMs - msPerTick / 2;
+    const labelMs = this.#msCoveredByLabel();
+    const step = roundStep(labelMs);
+    const lastMs = this.#startMs + this.#spanMs - labelMs / 2; // a later label would be cut off
     const ticks = [];
     for (let number = Math.ceil(this.#startMs / step); number * step < lastMs; number++) {
       const left = `${this.#percent(number * step)}%`;
       ticks.push(el("span.tick", { style: { left } }, tickLabel(number * step, step)));
     }
     fill(this.element, ticks);
+  }
+
+  /** A short axis far into the capture has labels with many digits, such as `312.045 s`, which need more room. */
+  #msCoveredByLabel() {
+    const hasLongLabels = this.#startMs > 100 * this.#spanMs;
+    const labelWidth = hasLongLabels ? LONG_LABEL_WIDTH : LABEL_WIDTH;
+    return (this.#spanMs * labelWidth) / this.#width;
   }
 
   /** Return the bar in a track, at its place on the axis. */

@@ -26,11 +26,18 @@ export function connectionLink(transport, stream) {
 /** Return links to the first few numbers, and a button for more of them. */
 export function linkList(numbers, makeLink) {
   const list = el("span.links");
-  const show = (shown) => {
+
+  function showFirst(shown) {
     const rest = numbers.length - shown;
     const links = numbers.slice(0, shown).map((number) => makeLink(number));
-    const showMore = () => show(shown + MORE_LINKS).children[shown].focus();
-    return fill(list, links, rest > 0 && button(`+${count(rest)}`, showMore, { class: "link muted" }));
-  };
-  return show(FIRST_LINKS);
+    fill(list, links, rest > 0 && button(`+${count(rest)}`, () => showMoreAfter(shown), { class: "link muted" }));
+  }
+
+  function showMoreAfter(shown) {
+    showFirst(shown + MORE_LINKS);
+    list.children[shown].focus(); // the first new link
+  }
+
+  showFirst(FIRST_LINKS);
+  return list;
 }

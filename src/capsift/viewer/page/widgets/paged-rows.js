@@ -58,9 +58,12 @@ export class PagedRows {
   }
 
   async load(first, end) {
+    if (end <= first || this.#isFetching) {
+      return;
+    }
     const pagesInView = [Math.floor(first / PAGE_SIZE), Math.floor((end - 1) / PAGE_SIZE)];
     const missing = pagesInView.find((page) => !this.#pages.has(page));
-    if (end > first && missing !== undefined && !this.#isFetching && (await this.#fetchPage(missing))) {
+    if (missing !== undefined && (await this.#fetchPage(missing))) {
       this.#options.table.drawLoaded();
     }
   }

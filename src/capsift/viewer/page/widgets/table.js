@@ -49,8 +49,7 @@ export class Table {
   /** Show these rows. With `keepPlace` the scroll position stays, and a table that was at its end follows it. */
   setSource(source, { keepPlace = false } = {}) {
     const scroller = this.#scroller;
-    const wasAtEnd = scroller.scrollTop + scroller.clientHeight >= scroller.scrollHeight - ROW_HEIGHT;
-    const hasGrown = source.count > this.#source.count;
+    const followsNewRows = source.count > this.#source.count && this.#isWatchingEnd();
     this.#source = source;
     this.#rows.style.height = `${Math.min(source.count * ROW_HEIGHT, MAX_HEIGHT)}px`;
     this.#cursor = source.positionOf(state.item);
@@ -58,10 +57,17 @@ export class Table {
     if (!keepPlace) {
       scroller.scrollTop = 0;
       this.showSelected();
-    } else if (wasAtEnd && hasGrown && state.sort === "time" && !state.item) {
+    } else if (followsNewRows) {
       scroller.scrollTop = scroller.scrollHeight;
     }
     this.redraw();
+  }
+
+  /** Return whether the table is scrolled to its newest rows, with none selected. */
+  #isWatchingEnd() {
+    const { scrollTop, clientHeight, scrollHeight } = this.#scroller;
+    const isAtEnd = scrollTop + clientHeight >= scrollHeight - ROW_HEIGHT;
+    return isAtEnd && state.sort === "time" && !state.item;
   }
 
   /** Show a notice in place of the rows. */
@@ -71,12 +77,14 @@ export class Table {
   }
 
   showSelected() {
-    if (this.#source.itemAt(this.#cursor) !== state.item) {
-      const position = this.#source.positionOf(state.item);
-      this.#cursor = position >= 0 ? position : this.#cursor;
+    const position = this.#source.positionOf(state.item);
+    const isListed = position >= 0;
+    // Several rows may open the same item, and the cursor then stays on its own.
+    if (isListed && this.#source.itemAt(this.#cursor) !== state.item) {
+      this.#cursor = position;
     }
     this.redraw();
-    if (state.item && this.#source.positionOf(state.item) >= 0) {
+    if (isListed && state.item) {
       // By the next frame, the details have taken their room.
       requestAnimationFrame(() => this.scrollTo(this.#cursor));
     }
@@ -85,12 +93,11 @@ export class Table {
   /** Bring a row into view. One that is far away gets this `share` of the table's height above it. */
   scrollTo(position, { share = 0.5 } = {}) {
     const height = this.#scroller.clientHeight;
-    const top = this.#scroller.scrollTop * this.#scale();
+    const top = this.#topOfView();
     const rowTop = position * ROW_HEIGHT;
-    let wantedTop = Math.min(Math.max(top, rowTop + ROW_HEIGHT - height), rowTop);
-    if (Math.abs(wantedTop - top) > 2 * ROW_HEIGHT) {
-      wantedTop = rowTop - height * share;
-    }
+    const nearestTop = clamp(top, rowTop + ROW_HEIGHT - height, rowTop); // the least move that shows the whole row
+    const isFarAway = Math.abs(nearestTop - top) > 2 * ROW_HEIGHT;
+    const wantedTop = isFarAway ? rowTop - height * share : nearestTop;
     this.#scroller.scrollTop = wantedTop / this.#scale();
   }
 
@@ -108,6 +115,12 @@ export class Table {
     });
   }
 
+  /** Return how many pixels of rows are above the view. Past `MAX_HEIGHT`, that is more than `scrollTop`. */
+  #topOfView() {
+    return this.#scroller.scrollTop * this.#scale();
+  }
+
+  /** Return how many pixels of rows pass for each pixel that is scrolled. */
   #scale() {
     const fullHeight = this.#source.count * ROW_HEIGHT;
     if (fullHeight <= MAX_HEIGHT) {
@@ -119,16 +132,16 @@ export class Table {
 
   #draw() {
     const { scrollTop, clientHeight } = this.#scroller;
-    const top = scrollTop * this.#scale();
+    const top = this.#topOfView();
     const first = Math.max(Math.floor(top / ROW_HEIGHT), 0);
     const end = Math.min(Math.ceil((top + clientHeight) / ROW_HEIGHT), this.#source.count);
     this.#source.load(first, end);
-    const inView = [];
-    for (let position = first; position < end; position++) {
-      inView.push(this.#source.rowAt(position));
-    }
-    this.#prepare(inView.filter(Boolean));
-    this.#updateElements(Math.max(first - SPARE_ROWS, 0), Math.min(end + SPARE_ROWS, this.#source.count));
+    this.#prepare(this.#loadedRows(first, end));
+
+    const firstDrawn = Math.max(first - SPARE_ROWS, 0);
+    const endOfDrawn = Math.min(end + SPARE_ROWS, this.#source.count);
+    this.#removeUnwantedElements(firstDrawn, endOfDrawn);
+    this.#addMissingElements(firstDrawn, endOfDrawn);
     for (const [position, { element }] of this.#drawn) {
       element.style.top = `${position * ROW_HEIGHT + scrollTop - top}px`;
     }
@@ -137,15 +150,29 @@ export class Table {
     }
   }
 
-  /** Leave an element for each of these rows and no other, in their order. */
-  #updateElements(first, end) {
+  #loadedRows(first, end) {
+    const rows = [];
+    for (let position = first; position < end; position++) {
+      rows.push(this.#source.rowAt(position));
+    }
+    return rows.filter(Boolean);
+  }
+
+  /** Remove the elements outside these positions, and those that no longer show their row as it is. */
+  #removeUnwantedElements(first, end) {
     for (const [position, { row, element }] of this.#drawn) {
-      if (this.#isOutdated || position < first || position >= end || row !== this.#source.rowAt(position)) {
+      const isInRange = first <= position && position < end;
+      const isCurrent = !this.#isOutdated && row === this.#source.rowAt(position);
+      if (!isInRange || !isCurrent) {
         element.remove();
         this.#drawn.delete(position);
       }
     }
     this.#isOutdated = false;
+  }
+
+  /** It goes from the last row to the first, so that each element can be put before that of the next row. */
+  #addMissingElements(first, end) {
     for (let position = end - 1; position >= first; position--) {
       if (!this.#drawn.has(position)) {
         const row = this.#source.rowAt(position);
@@ -187,7 +214,7 @@ export class Table {
 
   /** Keep the selected row in view if it was. */
   #handleResize() {
-    const offset = this.#cursor * ROW_HEIGHT - this.#scroller.scrollTop * this.#scale();
+    const offset = this.#cursor * ROW_HEIGHT - this.#topOfView();
     if (offset >= 0 && offset < this.#height) {
       this.scrollTo(this.#cursor);
     }
@@ -207,20 +234,36 @@ export class Table {
     if (event.metaKey || event.ctrlKey || event.altKey || this.#source.count === 0) {
       return;
     }
-    if (event.key === "Enter" && state.item) {
-      const details = document.getElementById("details");
-      (details.querySelector("[role=treeitem]") ?? details).focus();
+    const step = this.#stepOf(event.key);
+    if (step !== undefined) {
       event.preventDefault();
-      return;
+      this.#moveCursor(step);
+    } else if (event.key === "Enter" && state.item) {
+      event.preventDefault();
+      focusDetails();
     }
+  }
+
+  /** Return by how many rows a key moves the cursor, or undefined if it does not. */
+  #stepOf(key) {
     const { count } = this.#source;
     const page = Math.floor(this.#scroller.clientHeight / ROW_HEIGHT);
     const steps = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: page, PageUp: -page, End: count, Home: -count };
-    if (Object.hasOwn(steps, event.key)) {
-      event.preventDefault();
-      this.#cursor = Math.min(Math.max(this.#cursor + steps[event.key], 0), count - 1);
-      this.scrollTo(this.#cursor);
-      this.#selectCursor({ replace: true });
-    }
+    return Object.hasOwn(steps, key) ? steps[key] : undefined;
   }
+
+  #moveCursor(step) {
+    this.#cursor = clamp(this.#cursor + step, 0, this.#source.count - 1);
+    this.scrollTo(this.#cursor);
+    this.#selectCursor({ replace: true });
+  }
+}
+
+function focusDetails() {
+  const details = document.getElementById("details");
+  (details.querySelector("[role=treeitem]") ?? details).focus();
+}
+
+function clamp(number, least, most) {
+  return Math.min(Math.max(number, least), most);
 }

@@ -10,6 +10,15 @@ const MAX_CHILDREN_TO_REACH_A_MATCH = 3000;
 const ROWS_OPEN_AT_FIRST = 60;
 const LONG_VALUE_CHARS = 400;
 const PREVIEW_MEMBERS = 4;
+const KEY_ACTIONS = {
+  ArrowDown: (item) => moveFocus(item, +1),
+  j: (item) => moveFocus(item, +1),
+  ArrowUp: (item) => moveFocus(item, -1),
+  k: (item) => moveFocus(item, -1),
+  ArrowRight: openWhole,
+  ArrowLeft: closeOrGoUp,
+  Enter: (item) => item.activate(),
+};
 
 /**
  * Return a tree of rows `[depth, name, kind, value, via]`, in which children follow their parent.
@@ -26,22 +35,29 @@ export function tree(label, rows, { closed = false } = {}) {
   return element;
 }
 
+/** Return the top nodes of the tree that the rows describe. */
 function nested(rows) {
-  const path = [{ children: [] }];
+  const root = { value: "", children: [] };
+  let path = [root]; // from the root to the node of the previous row
   for (const [depth, name, kind, value, via] of rows) {
     const node = { depth, name, kind, value, via, children: [], isOpen: false, leadsToMatch: false };
-    path.length = Math.min(path.length, depth + 1);
-    path.at(-1).children.push(node);
+    const ancestors = path.slice(0, depth + 1);
+    ancestors.at(-1).children.push(node);
     if (isWanted(value) || isWanted(name)) {
-      node.leadsToMatch = true;
-      for (const ancestor of path) {
-        ancestor.leadsToMatch = true;
-        ancestor.isOpen = !isWanted(ancestor.value ?? "");
-      }
+      openWayTo(node, ancestors);
     }
-    path.push(node);
+    path = [...ancestors, node];
   }
-  return path[0].children;
+  return root.children;
+}
+
+/** An ancestor whose own value shows the match stays closed. */
+function openWayTo(match, ancestors) {
+  match.leadsToMatch = true;
+  for (const ancestor of ancestors) {
+    ancestor.leadsToMatch = true;
+    ancestor.isOpen = !isWanted(ancestor.value);
+  }
 }
 
 /** Open objects and lists, level by level, for as long as the tree stays short. */
@@ -61,68 +77,80 @@ function isContainer(node) {
   return node.kind === "object" || node.kind === "list";
 }
 
+/** Append a batch of the nodes from `start` on, and an item that shows the next batch. */
 function appendItems(group, nodes, start) {
-  const firstMatch = nodes.findIndex((node) => node.leadsToMatch);
-  let end = start + CHILDREN_AT_ONCE;
-  if (firstMatch >= end && firstMatch < MAX_CHILDREN_TO_REACH_A_MATCH) {
-    end = firstMatch + 1;
-  }
+  const end = endOfBatch(nodes, start);
   for (const node of nodes.slice(start, end)) {
     appendItem(group, node);
   }
   if (end < nodes.length) {
-    const more = itemElement(nodes[0].depth, el("span.link", `Show more of ${count(nodes.length - end)}`));
-    more.activate = () => {
-      more.previousElementSibling.focus();
-      more.remove();
-      appendItems(group, nodes, end);
-    };
-    more.addEventListener("click", more.activate);
-    group.append(more);
+    group.append(showMoreItem(group, nodes, end));
   }
 }
 
+/** A batch is made longer to take in the first match, unless that is too far down. */
+function endOfBatch(nodes, start) {
+  const end = start + CHILDREN_AT_ONCE;
+  const firstMatch = nodes.findIndex((node) => node.leadsToMatch);
+  return firstMatch < MAX_CHILDREN_TO_REACH_A_MATCH ? Math.max(end, firstMatch + 1) : end;
+}
+
+function showMoreItem(group, nodes, start) {
+  const item = itemElement(nodes[0].depth, el("span.link", `Show more of ${count(nodes.length - start)}`));
+  item.activate = () => {
+    item.previousElementSibling.focus();
+    item.remove();
+    appendItems(group, nodes, start);
+  };
+  item.addEventListener("click", item.activate);
+  return item;
+}
+
+/** Return a row. Its maker adds `activate()`, which Enter calls, and for a branch `setOpen(isOpen)`. */
 function itemElement(depth, ...content) {
   const style = { paddingLeft: `${18 + depth * 14}px` };
   return el("div.tree-row", { role: "treeitem", tabindex: -1, "aria-level": depth + 1, style }, content);
 }
 
 function appendItem(group, node) {
+  const item = nodeItem(node);
+  group.append(item);
+  if (node.children.length > 0) {
+    group.append(childGroup(item, node));
+  }
+}
+
+function nodeItem(node) {
   const name = el("span.name", maskedText(node.name));
   const item = itemElement(node.depth, name, node.via && el("span.via", node.via), valueOf(node));
   for (const inner of item.querySelectorAll("button")) {
     inner.tabIndex = -1; // the tree is one stop for the Tab key
   }
-  const children = el("div", { role: "group" });
-  item.setOpen = (isOpen) => {
-    if (node.children.length === 0) {
-      return;
-    }
-    node.isOpen = isOpen;
-    item.setAttribute("aria-expanded", isOpen);
-    children.replaceChildren();
-    if (isOpen) {
-      appendItems(children, node.children, 0);
-    }
-  };
-  item.activate = () => {
-    if (isContainer(node) || node.kind === "line") {
-      item.setOpen(!node.isOpen);
-    } else {
-      traceValue(node.value);
-    }
-  };
+  const toggle = () => item.setOpen?.(!node.isOpen);
+  const hasValueToTrace = !isContainer(node) && node.kind !== "line";
+  item.activate = hasValueToTrace ? () => traceValue(node.value) : toggle;
   item.addEventListener("click", (event) => {
     if (!event.target.closest(".value") && getSelection().isCollapsed) {
-      item.setOpen(!node.isOpen);
+      toggle();
       item.classList.toggle("whole");
     }
   });
-  group.append(item);
-  if (node.children.length > 0) {
-    group.append(children);
-    item.setOpen(node.isOpen);
-  }
+  return item;
+}
+
+/** Return the element for a branch's children, and give the branch's item the `setOpen` that fills or empties it. */
+function childGroup(item, node) {
+  const group = el("div", { role: "group" });
+  item.setOpen = (isOpen) => {
+    node.isOpen = isOpen;
+    item.setAttribute("aria-expanded", isOpen);
+    group.replaceChildren();
+    if (isOpen) {
+      appendItems(group, node.children, 0);
+    }
+  };
+  item.setOpen(node.isOpen);
+  return group;
 }
 
 function valueOf(node) {
@@ -164,33 +192,22 @@ function handleKey(event) {
   if (!item.matches("[role=treeitem]") || event.metaKey || event.ctrlKey || event.altKey) {
     return;
   }
-  // The arrows go on into the trees above and below this one.
+  if (Object.hasOwn(KEY_ACTIONS, event.key)) {
+    KEY_ACTIONS[event.key](item);
+    event.preventDefault();
+  }
+}
+
+/** Focus the next (+1) or the previous (-1) item, which may be in the tree below or above this one. */
+function moveFocus(item, step) {
   const all = document.querySelectorAll("#details [role=treeitem]");
   const items = [...all].filter((candidate) => candidate.checkVisibility());
-  const position = items.indexOf(item);
-  switch (event.key) {
-    case "ArrowDown":
-    case "j":
-      items[position + 1]?.focus();
-      break;
-    case "ArrowUp":
-    case "k":
-      items[position - 1]?.focus();
-      break;
-    case "ArrowRight":
-      item.setOpen?.(true);
-      item.classList.add("whole");
-      break;
-    case "ArrowLeft":
-      closeOrGoUp(item);
-      break;
-    case "Enter":
-      item.activate();
-      break;
-    default:
-      return;
-  }
-  event.preventDefault();
+  items[items.indexOf(item) + step]?.focus();
+}
+
+function openWhole(item) {
+  item.setOpen?.(true);
+  item.classList.add("whole");
 }
 
 function closeOrGoUp(item) {

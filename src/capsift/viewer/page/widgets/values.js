@@ -13,7 +13,7 @@ const QUOTED_TOKEN = /(?<=["'])[\w+/=.~%-]+(?=["'])/g;
 const LONGEST_WORD = 4000;
 
 let revealed = null; // the one chip that shows its secret
-let revealCount = 0;
+let hideCount = 0; // a secret that arrives after this has risen is not shown
 
 watch(["view", "item", "tab"], hideSecret);
 document.addEventListener("visibilitychange", hideSecret);
@@ -82,24 +82,28 @@ async function toggleSecret(chip) {
   if (wasRevealed) {
     return;
   }
-  const thisReveal = revealCount;
-  let shown;
-  try {
-    const { secret } = await call("reveal_secret", { id: chip.dataset.id });
-    shown = el("span.revealed", visible(secret));
-  } catch (error) {
-    shown = el("span.revealed.error", { role: "alert" }, error.message);
-  }
-  if (thisReveal === revealCount) {
+  const hideCountAtRequest = hideCount;
+  const shown = await secretElement(chip.dataset.id);
+  if (hideCount === hideCountAtRequest) {
     revealed = chip;
     chip.firstChild.after(shown);
     chip.querySelector(".reveal").setAttribute("aria-pressed", true);
   }
 }
 
+/** Return an element with the secret, or with the reason why it cannot be revealed. */
+async function secretElement(id) {
+  try {
+    const { secret } = await call("reveal_secret", { id });
+    return el("span.revealed", visible(secret));
+  } catch (error) {
+    return el("span.revealed.error", { role: "alert" }, error.message);
+  }
+}
+
 /** Mask the revealed secret again, and drop any that is on its way. Returns whether one was showing. */
 export function hideSecret() {
-  revealCount += 1;
+  hideCount += 1;
   const wasShowing = Boolean(revealed?.isConnected);
   revealed?.querySelector(".revealed").remove();
   revealed?.querySelector(".reveal").removeAttribute("aria-pressed");
@@ -138,17 +142,20 @@ export function traceableWords(element, text) {
   return fill(element, valueText(text));
 }
 
+/** Return the quoted token, or else the word, that touches this offset. It is empty if there is neither. */
 function wordAt(text, offset) {
   const start = Math.max(offset - LONGEST_WORD, 0);
   const around = text.slice(start, offset + LONGEST_WORD);
-  for (const pattern of [QUOTED_TOKEN, WORD]) {
-    for (const match of around.matchAll(pattern)) {
-      if (match.index <= offset - start && offset - start <= match.index + match[0].length) {
-        return match[0];
-      }
+  return matchAt(QUOTED_TOKEN, around, offset - start) ?? matchAt(WORD, around, offset - start) ?? "";
+}
+
+function matchAt(pattern, text, offset) {
+  for (const match of text.matchAll(pattern)) {
+    if (match.index <= offset && offset <= match.index + match[0].length) {
+      return match[0];
     }
   }
-  return "";
+  return null;
 }
 
 /** Trace the selected text. A secret in it is taken by its id, so that a revealed one stays out of the URL. */
