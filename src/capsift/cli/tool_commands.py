@@ -11,6 +11,7 @@ import click
 
 from capsift import output_files, paths, tools
 from capsift.checks.findings import SEVERITIES
+from capsift.content.json_numbers import Number
 from capsift.errors import CapsiftError, FileExists, PermissionDenied
 from capsift.progress import Job
 from capsift.proxy.mitmproxy.mitmdump import outliving_this_process
@@ -134,7 +135,7 @@ def _flag_value(parameter: Parameter, given: Any) -> Any:
 
 def _parse_json(parameter: Parameter, text: str) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, parse_float=Number)
     except ValueError as error:
         raise click.BadParameter(f"not JSON: {error}", param_hint=parameter.name) from None
 

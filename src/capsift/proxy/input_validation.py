@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from capsift.content.json_numbers import Number
 from capsift.errors import InvalidParameter, suggestion
 from capsift.wording import echoed
 
@@ -51,6 +52,8 @@ def to_struct(fields: dict[str, Any], struct_type: type[T], where: str, allowed:
     for name, value in fields.items():
         if type_of_field[name] is str and type(value) is int:  # isinstance would let a bool through
             values[name] = str(value)
+        elif isinstance(value, Number):  # a decimal that kept its text, such as the 1e3 of `"delay_ms": 1e3`
+            values[name] = float(value)
     try:
         return msgspec.convert(values, struct_type, strict=False)
     except msgspec.ValidationError as error:

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from capsift.content.domains import site_of
+from capsift.content.json_numbers import Number, write_json
 from capsift.content.text import well_formed
 from capsift.model import Headers
 
@@ -120,9 +121,9 @@ def _parse_headers(pairs: list[tuple[Any, Any]], where: str, resolve: Callable[[
 
 
 def _parse_header_value(value: Any, where: str, resolve: Callable[[str], str]) -> str:
-    if type(value) not in (str, int, float, bool):
+    if type(value) not in (str, int, float, Number, bool):
         raise invalid(where, "must be text")
-    text = resolve(value).strip(" \t") if isinstance(value, str) else json.dumps(value)
+    text = resolve(value).strip(" \t") if isinstance(value, str) else write_json(value)
     if not is_header_value(text):
         raise invalid(where, "must be one line, without control characters")
     return text
@@ -135,7 +136,7 @@ def _header_pairs(given: Any, where: str) -> list[tuple[Any, Any]]:
     """
     if isinstance(given, str):
         with suppress(ValueError, RecursionError):  # Other text is refused below.
-            given = json.loads(given or "{}")
+            given = json.loads(given or "{}", parse_float=Number)
     if isinstance(given, dict):
         return _pairs_of_object(given)
     if isinstance(given, list) and all(map(_is_pair, given)):

@@ -12,6 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from capsift.content.json_numbers import Number
 from capsift.settings import Settings
 
 from .header_syntax import is_header_name
@@ -163,7 +164,7 @@ def _new_json_value(item: dict[str, Any], new_json: Any, where: str) -> Any:
     if item.get("new_value") not in (None, ""):
         raise invalid(where, "takes new_value or new_json, not both")
     try:
-        return json.loads(new_json)
+        return json.loads(new_json, parse_float=Number)
     except (TypeError, ValueError, RecursionError):
         raise invalid(f"{where}.new_json", 'must be JSON text, such as true or {"a": 1}') from None
 

@@ -4,10 +4,11 @@ A masked id is the placeholder that a reply shows in place of a secret, such as 
 A caller copies it into a rule to use the secret without seeing it. `resolve` does the replacing in one text.
 """
 
-import json
+import math
 from collections.abc import Callable
 from typing import Any
 
+from capsift.content.json_numbers import write_json
 from capsift.content.text import well_formed
 from capsift.redaction.redactor import HANDLE
 
@@ -34,7 +35,7 @@ def holds_masked_id(value: Any) -> bool:
 def json_text(value: Any, where: str, resolve: Callable[[str], str]) -> str:
     """Return a value as JSON, with its masked ids resolved. Raises InvalidParameter if JSON cannot hold it."""
     try:
-        return well_formed(json.dumps(_resolved(value, resolve), ensure_ascii=False, allow_nan=False))
+        return well_formed(write_json(_resolved(value, resolve), (", ", ": ")))
     except (TypeError, ValueError, RecursionError):
         raise invalid(where, "is not a JSON value") from None
 
@@ -46,4 +47,6 @@ def _resolved(value: Any, resolve: Callable[[str], str]) -> Any:
         return [_resolved(item, resolve) for item in value]
     if isinstance(value, str):
         return resolve(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("JSON has no NaN or infinity")
     return value
