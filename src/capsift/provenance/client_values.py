@@ -1,4 +1,4 @@
-"""Judges a value that no response gave: it is the time, a random value, a signature, or the user's."""
+"""Judges a value that no response gave: it is the time, a random value, a signature, the user's, or a constant."""
 
 import re
 from dataclasses import replace
@@ -10,6 +10,7 @@ from capsift.model import Exchange
 from capsift.redaction.secret_names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.redaction.value_shapes import KNOWN_FORMAT
 
+from .created_objects import CreatedObjects
 from .exchange_history import History, has_succeeded, is_write
 from .form_submissions import SubmissionFinder
 from .generated_values import GENERATED_NAME, clock_recipe, random_recipe
@@ -18,7 +19,6 @@ from .login_sessions import Sessions
 from .producing_responses import ProducerFinder
 from .second_recording import SecondRecording
 from .secrecy import Secrecy
-from .short_id_origins import IdentifierFinder
 from .signatures import is_signature
 from .user_entered_values import first_sender, is_typed, may_be_typed
 from .value_sources import Input, ValueSource
@@ -42,7 +42,7 @@ class ClientValues:
         self._producers = producers
         self._secrecy = secrecy
         self._second = second
-        self._identifiers = IdentifierFinder(history, sessions)
+        self._objects = CreatedObjects(history, sessions)
         self._new_texts: dict[int, list[str]] = {}
 
     def source_of(self, node: Node, request: Exchange) -> ValueSource | None:
@@ -64,6 +64,18 @@ class ClientValues:
         if self._secrecy.is_secret_here(field):
             return self._secret(field, request)
         return self._typed(node, request, is_known_to_change)
+
+    def constant(self, node: Node, request: Exchange) -> ValueSource:
+        """Return the source of a value that is sent as recorded, with any reason to doubt that it can be."""
+        field = node.field
+        # None, unless a second recording sends the field too.
+        changes = self._second.changes(field, request) if self._second else None
+        doubt = ""
+        if changes:
+            doubt = "differs in the second recording, but its source was not found, so it is sent as recorded"
+        elif changes is None and field.steps[0].kind != "cookie" and Mention(node, request).may_be_id:
+            doubt = "may be an id, and is sent as recorded"
+        return ValueSource("constant", field.value, field.name, doubt=doubt)
 
     def _typed(self, node: Node, request: Exchange, is_known_to_change: bool) -> ValueSource | None:
         """Return the source of a text that the user typed, for this request or for an earlier one."""
@@ -99,39 +111,39 @@ class ClientValues:
     def _is_drawn_at_random(self, node: Node, request: Exchange, is_known_to_change: bool) -> bool:
         """Return whether the client drew the value at random, so that a script may draw another.
 
-        It must look random, and not have appeared first in a response. Then the first rule that applies decides:
-
-        1. A name such as `nonce`: yes.
-        2. A CSRF token: yes only if it is sent twice, and no lost response may have given it.
-        3. A cookie, or a key in a known format: no.
-        4. It changes between recordings, and no lost response may have given it: yes.
-        5. The name of a secret, other than a session id of the client's own: no.
-        6. Otherwise, yes if it was new at its first use.
+        The value must look random, and not have appeared first in a response. Then the first rule that applies decides.
         """
         field = node.field
-        earlier = self._producers.earlier(field.value, request)
-        came_from_server = bool(earlier) and earlier[0].side == "response"
-        if not random_recipe(field) or came_from_server:
+        if not random_recipe(field) or self._was_first_in_response(field, request):
             return False
-        if GENERATED_NAME.search(field.name):
+        if GENERATED_NAME.search(field.name):  # such as `nonce`
             return True
-        may_be_from_lost_response = self._producers.may_be_from_lost_response(field.value)
-        if is_csrf(field.name):  # a script may make the token, and send it in a cookie too
-            is_sent_twice = len(self._history.holding(field.value, request.index, "request")) > 1
-            return is_sent_twice and not may_be_from_lost_response
+        if is_csrf(field.name):
+            return self._is_double_submit_token(field, request)
         is_issued_token = field.steps[0].kind == "cookie" or KNOWN_FORMAT.fullmatch(field.value.encode())
         if is_issued_token:
             return False
-        if is_known_to_change and not may_be_from_lost_response:
+        if is_known_to_change and not self._producers.may_be_from_lost_response(field.value):
             return True
-        has_name_of_secret = bool(suspicion_of(field.name))
-        if has_name_of_secret and not self._is_clients_own_session(field, request):
-            return False
+        if suspicion_of(field.name) and not self._is_clients_own_session(field, request):
+            return False  # it has the name of a secret
+        return self._is_new_value(self._first_mention(node, request))
 
-        first_mention = Mention(node, request)
-        if earlier:
-            first_mention = Mention(Node(earlier[0].field, (), is_leaf=True), self._history.whole(earlier[0].index))
-        return self._is_new_value(first_mention)
+    def _was_first_in_response(self, field: Field, request: Exchange) -> bool:
+        earlier = self._producers.earlier(field.value, request)
+        return bool(earlier) and earlier[0].side == "response"
+
+    def _is_double_submit_token(self, field: Field, request: Exchange) -> bool:
+        """Return whether the page's script made this CSRF token itself. It then sends a copy, as in a cookie."""
+        is_sent_twice = len(self._history.holding(field.value, request.index, "request")) > 1
+        return is_sent_twice and not self._producers.may_be_from_lost_response(field.value)
+
+    def _first_mention(self, node: Node, request: Exchange) -> Mention:
+        """Return the first place in the capture that has the field's value. That may be the field itself."""
+        earlier = self._producers.earlier(node.field.value, request)
+        if not earlier:
+            return Mention(node, request)
+        return Mention(Node(earlier[0].field, (), is_leaf=True), self._history.whole(earlier[0].index))
 
     def _is_clients_own_session(self, field: Field, request: Exchange) -> bool:
         """Return whether a field such as `sessionId` only names a tab or a connection, as a login gave the access."""
@@ -185,7 +197,7 @@ class ClientValues:
         sender = first_sender(self._history, field.value, request)
         is_reference = field.steps[0].kind != "header" and (field.kind == "path" or mention.is_named_as_id)
         if sender and is_reference and has_succeeded(sender.write):
-            return self._identifiers.of_created_object(source, mention, sender.write)
+            return self._objects.of_created_object(source, mention, sender.write)
         return source
 
     def typed_names_in(self, field: Field, request: Exchange) -> list[Input]:
@@ -211,7 +223,7 @@ class ClientValues:
         for write in self._history.recent(request):
             if self._sessions.is_successful_write(write):
                 if write.index not in self._new_texts:
-                    self._new_texts[write.index] = self._identifiers.new_texts_in(write)
+                    self._new_texts[write.index] = self._objects.new_texts_in(write)
                 texts += self._new_texts[write.index]
         return list(dict.fromkeys(texts))
 
@@ -232,7 +244,7 @@ class ClientValues:
         mention = Mention(node, request)
         is_reference = mention.is_in_url or mention.names_an_object or field.name != original_field.name
         if is_reference:
-            return self._identifiers.of_created_object(source, mention, write)
+            return self._objects.of_created_object(source, mention, write)
         return source
 
     def _was_typed(self, field: Field, write: Exchange) -> bool:

@@ -63,27 +63,28 @@ def is_beyond_chance(sent: Field, request: Exchange, offered: Field, producer: E
 
 
 def names_agree(sent: Field, request: Exchange, offered: Field, producer: Exchange) -> bool:
-    """For a plain word or a small number, return whether both sides name it as the same thing's identifier.
-
-    They do for a code such as `ab12cd` under the same name, and for a number in a path that a redirect gave.
-    Otherwise the offered name must be an identifier's or a secret's, and the two must share a name or a subject.
-    """
+    """For a plain word or a small number, return whether both sides name it as the same thing's identifier."""
     name = sent.name.lower()
     has_same_name = name == offered.name.lower()
-    if name and has_same_name and _CODE.fullmatch(sent.value):
+    if name and has_same_name and _CODE.fullmatch(sent.value):  # such as `ab12cd`
         return True
-    is_from_location = sent.kind == "path" and offered.where.startswith("header:location|path:")
-    if is_from_location:  # as `/notes/7/edit` is from a redirect to `/notes/7`
-        location = Url.parse(producer.response.header("location"))
-        return sent.value.isdecimal() and request.target.path.startswith(location.path)
+    if sent.kind == "path" and offered.where.startswith("header:location|path:"):
+        return sent.value.isdecimal() and _lies_under_location(request, producer)
     is_offered_as_identifier = _IDENTIFIER_NAME.search(offered.name) or suspicion_of(offered.name)
     if not is_offered_as_identifier:
         return False
-    if has_same_name and name != "id" and not _is_path_segment(sent):
+    # A bare `id` or a segment of a path could be anything's, so there the words around both must share a subject.
+    has_telling_name = name != "id" and not _is_path_segment(sent)
+    if has_same_name and has_telling_name:
         return True
-    # A bare `id` or a segment of a path could be anything's, so the words around both must share a subject.
     offered_subjects = stems(offered.where) | stems(producer.target.path)
     return bool(offered_subjects & _subjects_of(sent, request))
+
+
+def _lies_under_location(request: Exchange, redirect: Exchange) -> bool:
+    """Return whether the request's path starts with the redirect's, as `/notes/7/edit` does with `/notes/7`."""
+    location = Url.parse(redirect.response.header("location"))
+    return request.target.path.startswith(location.path)
 
 
 def _is_path_segment(field: Field) -> bool:

@@ -1,6 +1,7 @@
 """Recognises the Authorization headers that a client computes: Basic after a challenge, Digest and AWS's signature."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -100,18 +101,21 @@ class AuthenticationFinder:
         address = request.target.address
         newest_first = self._history.own_before(request)
         to_same_server = [earlier for earlier in newest_first if earlier.target.address == address]
-        challenge_by_url: dict[str, Exchange] = {}
-        for exchange in [*reversed(to_same_server), request]:
-            if exchange.status == 401:
-                challenge_by_url[exchange.url] = exchange
-                continue
-            challenge = challenge_by_url.get(exchange.url)
-            if challenge is None or exchange.request.header("authorization"):
-                continue
+        for challenge, repeated in _repeated_after_challenge([*reversed(to_same_server), request]):
             schemes = _offered_schemes(challenge)
-            if schemes and not _has_new_cookie(challenge, exchange):
+            if schemes and not _has_new_cookie(challenge, repeated):
                 return ComputedAuthentication("digest" if "digest" in schemes else "basic")
         return None
+
+
+def _repeated_after_challenge(exchanges: list[Exchange]) -> Iterator[tuple[Exchange, Exchange]]:
+    """Yield a 401 with each later request for its URL that got no 401, although it shows no Authorization header."""
+    challenge_by_url: dict[str, Exchange] = {}
+    for exchange in exchanges:
+        if exchange.status == 401:
+            challenge_by_url[exchange.url] = exchange
+        elif exchange.url in challenge_by_url and not exchange.request.header("authorization"):
+            yield challenge_by_url[exchange.url], exchange
 
 
 def _offered_schemes(challenge: Exchange) -> list[str]:

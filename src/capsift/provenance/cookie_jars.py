@@ -26,7 +26,7 @@ class _Cookie(NamedTuple):
 
 
 class _Mark(NamedTuple):
-    """A mark or, while `_marks` still collects them, a cookie that may prove to be one."""
+    """A mark or, while `_MarkCollector` still collects them, a cookie that may prove to be one."""
 
     cookie: SetCookie
     issuer: Exchange
@@ -107,24 +107,42 @@ def _removes(exchange: Exchange, cookie: SetCookie) -> bool:
     return any(new.name == cookie.name and new != cookie for new in response_cookies(exchange.response))
 
 
-def _marks(exchanges: list[Exchange], clients: Clients) -> list[_Mark]:
-    """Return the marks. A cookie that is issued twice, such as a stock message, is nobody's own."""
-    candidates: dict[_Cookie, _Mark] = {}
-    reissued: set[_Cookie] = set()
-    for exchange in exchanges:
-        proxies = clients.of(exchange.index).proxies
-        sent = set(request_cookies(exchange.request)) if candidates else set()
-        for name, value in sent:
-            candidate = candidates.get(_Cookie(name, value, proxies))
+class _MarkCollector:
+    """Finds the marks among the cookies of exchanges that it is shown in time order."""
+
+    def __init__(self) -> None:
+        self._issued: dict[_Cookie, _Mark] = {}
+        self._reissued: set[_Cookie] = set()
+
+    def note_request(self, exchange: Exchange, proxies: int) -> None:
+        """Add the exchange to the senders of each issued cookie that it sends back."""
+        if not self._issued:
+            return
+        for name, value in set(request_cookies(exchange.request)):
+            candidate = self._issued.get(_Cookie(name, value, proxies))
             if candidate:
                 candidate.senders.append(exchange)
+
+    def note_response(self, exchange: Exchange, proxies: int) -> None:
         for cookie in _new_cookies(exchange):
             key = _Cookie(cookie.name, cookie.value, proxies)
-            if key in candidates:
-                reissued.add(key)
+            if key in self._issued:
+                self._reissued.add(key)
             else:
-                candidates[key] = _Mark(cookie, exchange, senders=[])
-    return [mark for key, mark in candidates.items() if mark.senders and key not in reissued]
+                self._issued[key] = _Mark(cookie, exchange, senders=[])
+
+    def marks(self) -> list[_Mark]:
+        """Return the cookies that came back. One that is issued twice, such as a stock message, is nobody's own."""
+        return [mark for key, mark in self._issued.items() if mark.senders and key not in self._reissued]
+
+
+def _marks(exchanges: list[Exchange], clients: Clients) -> list[_Mark]:
+    collector = _MarkCollector()
+    for exchange in exchanges:
+        proxies = clients.of(exchange.index).proxies
+        collector.note_request(exchange, proxies)
+        collector.note_response(exchange, proxies)
+    return collector.marks()
 
 
 def _new_cookies(exchange: Exchange) -> list[SetCookie]:
@@ -145,12 +163,19 @@ def _jars_by_index(marks: list[_Mark]) -> dict[int, Jar]:
             neighbours[mark.issuer.index].append(sender.index)
             neighbours[sender.index].append(mark.issuer.index)
     jars: dict[int, Jar] = {}
-    for first in neighbours:
-        jar = Jar()
-        to_visit = [first]
-        while to_visit:
-            index = to_visit.pop()
-            if index not in jars:
-                jars[index] = jar
-                to_visit += neighbours[index]
+    for index in neighbours:
+        if index not in jars:
+            jars |= dict.fromkeys(_connected_to(index, neighbours), Jar())
     return jars
+
+
+def _connected_to(start: int, neighbours: dict[int, list[int]]) -> set[int]:
+    """Return the indexes that can be reached from `start` by going from neighbour to neighbour."""
+    reached = set()
+    to_visit = [start]
+    while to_visit:
+        index = to_visit.pop()
+        if index not in reached:
+            reached.add(index)
+            to_visit += neighbours[index]
+    return reached

@@ -171,11 +171,16 @@ def scopes_of_sent_cookies(store: ExchangeStore, exchange: Exchange) -> dict[tup
     sent = request_cookies(exchange.request)
     if not sent:
         return {}
-    scopes = {}
+    scopes: dict[tuple[str, str], Scope] = {}
     for cookie in cookie_lives(store):
-        if not cookie.setting or not cookie.scope.allows_sending_to(exchange.target):
-            continue
-        for name, value in sent:
-            if name == cookie.name and value in cookie.values and exchange.index in cookie.sent_in:
-                scopes[name, value] = cookie.scope
+        if _is_sent_within_known_scope(cookie, exchange):
+            pairs = [(name, value) for name, value in sent if name == cookie.name and value in cookie.values]
+            scopes |= dict.fromkeys(pairs, cookie.scope)
     return scopes
+
+
+def _is_sent_within_known_scope(cookie: Cookie, exchange: Exchange) -> bool:
+    """Return whether the request carries the cookie, as the scope that a Set-Cookie gave it allows."""
+    if not cookie.setting or not cookie.scope.allows_sending_to(exchange.target):
+        return False
+    return exchange.index in cookie.sent_in

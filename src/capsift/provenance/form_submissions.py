@@ -52,6 +52,7 @@ class Submission:
 class _Page(NamedTuple):
     """HTML with controls. `holder` is the JSON field that holds it, if it is not the whole body."""
 
+    exchange: Exchange
     holder: Node | None
     html: str
     forms: list[PageForm]
@@ -72,7 +73,6 @@ class _Candidate(NamedTuple):
     """A form that the request may have come from."""
 
     fit: _Fit
-    exchange: Exchange
     page: _Page
     form: PageForm
 
@@ -103,44 +103,51 @@ class SubmissionFinder:
 
         If that form came in the answer to a failed login, `refetched_from` is the page of the first attempt's form.
         """
-        nodes = self._history.nodes(request.index, "request")
-        sent = [node.field for node in nodes if is_form_field(node.field, with_query=not is_write(request))]
-        if not sent and not is_write(request):
-            return None
-        fitting = list(self._fitting_forms(request, sent))
-        if not fitting:
-            return None
-        _, exchange, page, form = max(fitting, key=lambda candidate: candidate.fit)
-        best = Submission(exchange, page.holder, page.html, form, _siblings(form, page.forms))
-        if self._sessions.is_failed_login(best.page):
+        best = self._best_fitting(request)
+        if best and self._sessions.is_failed_login(best.page):
             failed_attempt = self.find(best.page)
             if failed_attempt:
                 return replace(best, refetched_from=failed_attempt.refetched_from or failed_attempt.page)
         return best
+
+    def _best_fitting(self, request: Exchange) -> Submission | None:
+        nodes = self._history.nodes(request.index, "request")
+        fields = [node.field for node in nodes if is_form_field(node.field, with_query=not is_write(request))]
+        if not fields and not is_write(request):
+            return None
+        sent = {field.name: field.value for field in reversed(fields)}  # of two with one name, the first counts
+        best = max(self._fitting_forms(request, sent), key=lambda candidate: candidate.fit, default=None)
+        if best is None:
+            return None
+        page = best.page
+        return Submission(page.exchange, page.holder, page.html, best.form, _siblings(best.form, page.forms))
 
     def control_names(self, exchange: Exchange) -> set[frozenset[str]]:
         """Return the names of the controls, for each form that the response offers."""
         forms = [form for page in self._pages_in(exchange) for form in page.forms]
         return {frozenset(form.controls) for form in forms if form.is_real}
 
-    def _fitting_forms(self, request: Exchange, sent: list[Field]) -> Iterator[_Candidate]:
+    def _fitting_forms(self, request: Exchange, sent: dict[str, str]) -> Iterator[_Candidate]:
         """Yield the forms of the recent pages that could have sent these fields, the latest first."""
-        pages_seen = 0
+        for page in self._recent_pages(request):
+            for form in page.forms:
+                if _may_have_sent(form, request, sent):
+                    yield _Candidate(_fit(form, request, sent), page, form)
+
+    def _recent_pages(self, request: Exchange) -> list[_Page]:
+        """Return the last pages with controls before the request, the latest first."""
+        pages: list[_Page] = []
         for exchange in reversed(self._history.recent(request)):
-            for page in self._pages_in(exchange):
-                pages_seen += 1
-                for form in page.forms:
-                    fit = _fit(form, request, sent)
-                    if fit:
-                        yield _Candidate(fit, exchange, page, form)
-            if pages_seen >= _MAX_PAGES:
-                return
+            pages += self._pages_in(exchange)
+            if len(pages) >= _MAX_PAGES:
+                break
+        return pages
 
     def _pages_in(self, exchange: Exchange) -> list[_Page]:
         """Return the HTML with controls in a response: its body, or strings of its JSON."""
         if exchange.index not in self._pages:
             self._pages[exchange.index] = [
-                _Page(holder, html, forms_of(html, exchange.url)) for holder, html in self._html_in(exchange)
+                _Page(exchange, holder, html, forms_of(html, exchange.url)) for holder, html in self._html_in(exchange)
             ]
         return self._pages[exchange.index]
 
@@ -181,36 +188,41 @@ def _is_search_form_for(form: PageForm, sent_names: list[str]) -> bool:
     return any(form.controls[name].role == "text" for name in sent_names)
 
 
-def _fit(form: PageForm, request: Exchange, sent: list[Field]) -> _Fit | None:
-    """Return how well the form fits the sent fields, or None if the request cannot have come from it.
+def _may_have_sent(form: PageForm, request: Exchange, sent: dict[str, str]) -> bool:
+    """Return whether the request can have come from the form. `sent` are the request's values by name.
 
     A read must go to the form's path with nothing but its fields. A write may have other fields or another path, since
     a script may send it.
     """
-    sent_values = {field.name: field.value for field in reversed(sent)}  # of two with one name, the first counts
-    common = [name for name in sent_values if name in form.controls]
-    hidden = [name for name in common if form.controls[name].role == "hidden"]
-    agreeing = [name for name in hidden if is_same_text(sent_values[name], form.controls[name].value)]
-    has_same_path = bool(form.target_url) and unquote(Url.parse(form.target_url).path) == unquote(request.target.path)
-
     if not is_write(request):
-        fits = has_same_path and _is_search_form_for(form, list(sent_values))
-    elif not common:  # with no field in common, only a form that is just a button can fit
-        fits = form.method == "POST" and not form.controls and is_same_url(form.target_url, request.url)
-    else:
-        has_most_names = len(common) >= len(sent_values) / 2
-        is_beyond_chance = has_same_path or len(common) >= 2 or bool(agreeing)
-        fits = has_most_names and is_beyond_chance
-    if not fits:
-        return None
-    disagreeing_count = len(hidden) - len(agreeing)
+        return _has_same_path(form, request) and _is_search_form_for(form, list(sent))
+    common_count = len(sent.keys() & form.controls.keys())
+    if common_count == 0:  # then only a form that is just a button can fit
+        return form.method == "POST" and not form.controls and is_same_url(form.target_url, request.url)
+    has_most_names = common_count >= len(sent) / 2
+    is_beyond_chance = common_count >= 2 or _has_same_path(form, request) or any(_hidden_agreements(form, sent))
+    return has_most_names and is_beyond_chance
+
+
+def _fit(form: PageForm, request: Exchange, sent: dict[str, str]) -> _Fit:
+    agreements = _hidden_agreements(form, sent)
     return _Fit(
-        hidden_agreement=len(agreeing) - disagreeing_count,
+        hidden_agreement=agreements.count(True) - agreements.count(False),
         has_same_url=is_same_url(form.target_url, request.url),
-        has_same_path=has_same_path,
-        common_names=len(common),
+        has_same_path=_has_same_path(form, request),
+        common_names=len(sent.keys() & form.controls.keys()),
         is_real_form=form.is_real,
     )
+
+
+def _has_same_path(form: PageForm, request: Exchange) -> bool:
+    return bool(form.target_url) and unquote(Url.parse(form.target_url).path) == unquote(request.target.path)
+
+
+def _hidden_agreements(form: PageForm, sent: dict[str, str]) -> list[bool]:
+    """Return, for each of the form's hidden fields that was sent, whether it was sent with the form's value."""
+    hidden = {name: control.value for name, control in form.controls.items() if control.role == "hidden"}
+    return [is_same_text(sent[name], value) for name, value in hidden.items() if name in sent]
 
 
 def _siblings(form: PageForm, forms: list[PageForm]) -> list[PageForm]:

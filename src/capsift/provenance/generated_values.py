@@ -48,6 +48,11 @@ def clock_recipe(value: str, request: Exchange) -> str:
         return "epoch"
     if value.endswith(" GMT") and abs((http_date(value) or 0) - now) < _CLOCK_SKEW_S:
         return "http-date"
+    return _layout_of(value, now)
+
+
+def _layout_of(value: str, now: float) -> str:
+    """Return the layout in which the value is a time near `now`, or an empty string."""
     starts_with_year = value[:4].isdecimal()
     if not starts_with_year:
         return ""
@@ -61,17 +66,18 @@ def clock_recipe(value: str, request: Exchange) -> str:
 
 def random_recipe(field: Field) -> str:
     """If the value looks as if a program drew it at random, return `uuid` or `random`."""
-    value = field.value
-    if UUID.fullmatch(value):
+    if UUID.fullmatch(field.value):
         return "uuid"
+    return "random" if _is_random_token(field) else ""
+
+
+def _is_random_token(field: Field) -> bool:
+    value = field.value
     if not _TOKEN.fullmatch(value) or value.isdecimal() or field.is_number:
-        return ""
+        return False
     # A trace header, like an encoded text, has a structure that random letters would break.
-    if "trace" in field.name or likely_decoding(value):
-        return ""
-    if GENERATED_NAME.search(field.name) and is_opaque(value):
-        return "random"
+    has_structure = "trace" in field.name or likely_decoding(value)
+    if has_structure or not is_opaque(value):
+        return False
     mixes_letters_and_digits = len(_LETTER_BESIDE_DIGIT.findall(value)) >= _MIN_CHANGES_BETWEEN_LETTERS_AND_DIGITS
-    if is_opaque(value) and (mixes_letters_and_digits or not reads_as_words(value)):
-        return "random"
-    return ""
+    return bool(GENERATED_NAME.search(field.name)) or mixes_letters_and_digits or not reads_as_words(value)

@@ -6,10 +6,14 @@ from typing import NamedTuple
 from capsift.content.field import Field
 from capsift.content.form_syntax import form_pairs
 from capsift.content.walk import Node
-from capsift.model import Exchange, Url
+from capsift.model import Exchange, Side, Url
 from capsift.redaction.secret_names import suspicion_of, words_of
 
 from .coincidence import is_distinctive, stems
+from .parsed_messages import ParsedMessages
+
+MIN_DIGITS_WITHOUT_A_NAME = 3
+"""A shorter number is too often equal by chance to count as an id, unless its name or its context says so."""
 
 _ID_WORDS = frozenset("id ids uid uuid guid oid pk".split())
 # `userid` and `itemids`, but not `valid`, `grid`, `paid` or `android`.
@@ -47,6 +51,11 @@ class Mention(NamedTuple):
         # These two kinds of step only narrow a value, so the last of the others says where that value is.
         kinds = [step.kind for step in self.field.steps if step.kind not in ("part", "quoted")]
         return bool(kinds) and kinds[-1] in ("path", "query")
+
+    @property
+    def is_near_top(self) -> bool:
+        """Whether it lies at most one object deep, as `json:id` and `json:data.id` do."""
+        return self.field.where.count(".") <= 1
 
     @property
     def context(self) -> str:
@@ -117,10 +126,38 @@ class Mention(NamedTuple):
         is_credential = bool(suspicion_of(self.field.name)) or self.field.name.lower() in ("client_id", "clientid")
         if value in _NO_OBJECT or is_credential:
             return False
-        if self.field.kind == "path":
-            is_api_version = self._previous_segment() in ("api", "rest", "v") and len(value) <= len("1.0")
-            if is_api_version or _RESERVED_SEGMENT.fullmatch(value):
-                return False
-        elif not self.is_named_as_id:
+        is_in_place_of_id = not self._is_fixed_segment() if self.field.kind == "path" else self.is_named_as_id
+        if not is_in_place_of_id:
             return False
         return bool(_NUMBERED.fullmatch(value)) or is_distinctive(value)
+
+    def _is_fixed_segment(self) -> bool:
+        """Return whether this segment of a path is an API's version, as in `/api/2`, or is reserved."""
+        is_api_version = self._previous_segment() in ("api", "rest", "v") and len(self.field.value) <= len("1.0")
+        return is_api_version or bool(_RESERVED_SEGMENT.fullmatch(self.field.value))
+
+
+def mentions_of(messages: ParsedMessages, value: str, exchange: Exchange, side: Side) -> list[Mention]:
+    """Return the fields of one side that have this value, except in cookies and incidental headers."""
+    whole = messages.whole(exchange.index)
+    nodes = messages.holding(value, exchange.index, side)
+    return [Mention(node, whole) for node in nodes if not _is_incidental(node)]
+
+
+def subjects_of(messages: ParsedMessages, mention: Mention) -> set[str]:
+    """Return the words for what the field names, such as `note` for `/notes/7`."""
+    return mention.subjects(messages.nodes(mention.exchange.index, "request"))
+
+
+def share_a_subject(messages: ParsedMessages, one: Mention, other: Mention) -> bool:
+    return bool(subjects_of(messages, one) & subjects_of(messages, other))
+
+
+def _is_incidental(node: Node) -> bool:
+    """Return whether it is in a cookie, or in a header that only repeats or measures something."""
+    if not node.field.steps:
+        return False
+    kind, name = node.field.steps[0]
+    if kind == "header":
+        return name in ("referer", "content-length", "age")
+    return kind in ("cookie", "set-cookie")

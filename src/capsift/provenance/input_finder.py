@@ -71,16 +71,13 @@ class InputFinder:
         submission = context.submission
         if submission is None:
             return []
+        sent = [node.field for node in self.history.nodes(context.request.index, "request")]
         inputs = []
-        for sent in self.history.nodes(context.request.index, "request"):
-            name = sent.field.name
-            if not submission.control_of(sent.field):
-                continue
-            for number in numbers_in(Field((), "", name)):
-                node = Node(Field((Step(FIELD_NAME, name),), "id", number), (), is_leaf=True)
-                source = self._judge.source_of_number_in_name(node, submission.page, context.request)
+        for field in filter(submission.control_of, sent):
+            for number in _numbers_in_name(field.name):
+                source = self._judge.responses.new_objects_id_in_name(number, submission.page, context.request)
                 if source:
-                    inputs.append(Input(node.field, source))
+                    inputs.append(Input(number.field, source))
         return inputs
 
     def _trace_values_in(self, fields: list[Field], context: RequestContext) -> None:
@@ -115,7 +112,7 @@ class InputFinder:
             if computed:
                 return [computed]
         if context.continues and field.kind in _URL_PARTS:
-            return [Input(field, self._judge.from_location(field, context.continues))]
+            return [Input(field, self._judge.responses.from_location(field, context.continues))]
         inputs = self._inputs_in(Node(field, (), is_leaf=False), context)
         is_all_constant = all(part.source.kind == "constant" for part in inputs)
         if field.content and is_all_constant and _is_plain_prose(request):
@@ -124,26 +121,23 @@ class InputFinder:
         return inputs
 
     def _inputs_in(self, node: Node, context: RequestContext) -> list[Input]:
-        """Return the outermost parts of the field that have a source of their own.
-
-        A body or a wrapper is always split. Any other field is judged whole. Unless that verdict is certain, a decoding
-        that a response gave wins over it. Failing that, a constant or typed field is searched for parts.
-        """
+        """Return the outermost parts of the field that have a source of their own. A body or a wrapper has none."""
         field = node.field
-        inner: list[Field] = []
-        if len(node.around) < MAX_NESTING:
-            inner = list(children(field))
+        inner = list(children(field)) if len(node.around) < MAX_NESTING else []
         if field.content:
             return self._inputs_in_children(node, inner, context) or self._inputs_in_body_text(node, context)
         is_wrapper = bool(inner) and inner[0].kind in _WRAPPED_KINDS and not self._judge.is_settled(field, context)
         if is_wrapper:
             return self._inputs_in_children(node, inner, context) or self._embedded_inputs(node, context)
+        return self._inputs_in_value(node, inner, context)
 
-        whole = Input(field, self._judge.source_of(node, context))
+    def _inputs_in_value(self, node: Node, inner: list[Field], context: RequestContext) -> list[Input]:
+        """Return the field as one input, unless its decoding or its parts have a better source than the whole has."""
+        whole = Input(node.field, self._judge.source_of(node, context))
         is_certain = whole.source.kind in ("response", "digest") or whole.source.basis == "choice"
         if is_certain:
             return [whole]
-        encoded = self._encoded_input(field, context)
+        encoded = self._encoded_input(node.field, context)
         if encoded:
             return [encoded]
         if whole.source.kind == "constant" or whole.source.basis == "typed":
@@ -162,7 +156,7 @@ class InputFinder:
         else:
             parts = self._embedded_inputs(node, context)
         if any(_is_derived(part.source) for part in parts):
-            source_of_url = self._judge.whole_url(field, parts)
+            source_of_url = self._judge.responses.whole_url(field, parts)
             return [Input(field, source_of_url)] if source_of_url else parts
         if whole.source.basis == "typed" or not parts:
             return [whole]
@@ -182,7 +176,7 @@ class InputFinder:
         """
         in_longer_text = None
         for decoded in filter(self._judge.secrecy.is_traceable, possible_decodings(field)):
-            source = self._judge.from_response(Node(decoded, (), is_leaf=True), context.request)
+            source = self._judge.responses.distinctive_value(Node(decoded, (), is_leaf=True), context.request)
             if source and source.producer:
                 if source.producer.field.value == decoded.value:
                     return Input(decoded, source)
@@ -221,6 +215,12 @@ class InputFinder:
             if source_of_number:
                 inputs.append(Input(Field((*field.steps, Step("part")), "", number), source_of_number))
         return inputs
+
+
+def _numbers_in_name(name: str) -> list[Node]:
+    """Return the number in a field's name, if it has one, as a field of its own that is called `id`."""
+    place = (Step(FIELD_NAME, name),)
+    return [Node(Field(place, "id", number), (), is_leaf=True) for number in numbers_in(Field((), "", name))]
 
 
 def _is_derived(source: ValueSource) -> bool:

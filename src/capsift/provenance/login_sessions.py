@@ -149,16 +149,17 @@ class Sessions:
 
         Many servers keep the cookie or the session id of the login page, and only mark its session as logged in.
         """
-        sent_at = self.history.sent_at(request)
-        latest_by_path = {}
-        for login in self._logins.values():
-            is_earlier = self.history.sent_at(login) < sent_at
-            if is_earlier and has_succeeded(login) and self._shares_session(login, request):
-                latest_by_path[login.target.path] = login
+        latest_by_path = {login.target.path: login for login in self._earlier_logins_of_session(request)}
         usable = [login for login in latest_by_path.values() if not self.is_failed_login(login)]
         if self.is_login(request):  # a second factor needs the password before it, but a repeated login does not
             usable = [login for login in usable if not self._is_same_form(login, request)]
         return [login.index for login in usable]
+
+    def _earlier_logins_of_session(self, request: Exchange) -> list[Exchange]:
+        """Return the earlier logins, in time order, that share the request's session and got no error status."""
+        sent_at = self.history.sent_at(request)
+        earlier = [login for login in self._logins.values() if self.history.sent_at(login) < sent_at]
+        return [login for login in earlier if has_succeeded(login) and self._shares_session(login, request)]
 
     def _shares_session(self, login: Exchange, request: Exchange) -> bool:
         """Return whether the request has a cookie or a token that the login sent, or a cookie that it set.

@@ -8,18 +8,17 @@ from capsift.errors import InvalidParameter
 from capsift.model import Exchange
 from capsift.sources.source import Source
 
-from .coincidence import stems
+from .created_objects import CreatedObjects
 from .exchange_history import History, has_succeeded, is_same_url, is_write
 from .form_submissions import Submission
 from .input_finder import InputFinder
+from .left_out_writes import LeftOutWrites
 from .request_context import RequestContext
-from .short_id_origins import IdentifierFinder
-from .value_sources import Input
+from .request_inputs import is_in_url
+from .value_sources import Input, ValueSource
 
 MAX_CHAIN = 60
 """How many requests a chain has at most."""
-
-_MAX_NAMED_WRITES = 5
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,10 @@ class Link:
     def needs(self) -> list[int]:
         """The indexes of the requests that must be sent before this one."""
         return list(self.reasons)
+
+    @property
+    def sources_in_url(self) -> list[ValueSource]:
+        return [sent.source for sent in self.inputs if is_in_url(sent.field)]
 
     def label_for(self, needed: int) -> str:
         """Return the names of the values that one of `needs` gives this request, or else why it is needed."""
@@ -132,7 +135,7 @@ class _ChainBuilder:
         self._finder = InputFinder(source, self._needed, other)
         self._history = self._finder.history
         self._sessions = self._finder.sessions
-        self._identifiers = IdentifierFinder(self._history, self._sessions)
+        self._objects = CreatedObjects(self._history, self._sessions)
         self._target = self._history.whole(index)
 
     def build(self, include: Collection[int], longest: int) -> Chain:
@@ -144,11 +147,7 @@ class _ChainBuilder:
             self._need(link.needs)
             self._need_redirect_of(link.exchange)
 
-        sent = {link.exchange.index for link in links}
-        earlier_writes = filter(is_write, self._history.before(self._target))
-        not_sent = [write for write in earlier_writes if write.index not in sent]
-        # Beyond a reverse proxy, a write is only the forwarded copy of another.
-        left_out = [write for write in not_sent if self._history.is_same_side(write, self._target)]
+        left_out = self._writes_left_out(links)
         in_time_order = sorted(links, key=lambda link: self._history.sent_at(link.exchange))
         return Chain(
             links=in_time_order,
@@ -157,6 +156,14 @@ class _ChainBuilder:
             left_out=[write.index for write in left_out],
             history=self._history,
         )
+
+    def _writes_left_out(self, links: list[Link]) -> list[Exchange]:
+        """Return the writes before the target that none of the links sends."""
+        sent = {link.exchange.index for link in links}
+        earlier_writes = filter(is_write, self._history.before(self._target))
+        not_sent = [write for write in earlier_writes if write.index not in sent]
+        # Beyond a reverse proxy, a write is only the forwarded copy of another.
+        return [write for write in not_sent if self._history.is_same_side(write, self._target)]
 
     def _need(self, indexes: Collection[int]) -> None:
         for index in indexes:
@@ -241,22 +248,28 @@ class _ChainBuilder:
         This is for a URL that showed another form at its first visit, as a wiki's page does before it exists. The
         creators are the writes since then whose new text the form now shows.
         """
-        page = submission.page
-        earlier = self._history.recent(page)
-        visits = [visit for visit in earlier if visit.method == "GET" and is_same_url(visit.url, page.url)]
-        if page.method != "GET" or not visits:
+        since_first_visit = self._since_first_visit(submission.page)
+        if not since_first_visit:
             return []
-        first_visit = visits[0]
-        had_same_form = frozenset(submission.form.controls) in self._finder.submissions.control_names(first_visit)
-        if had_same_form:
+        forms_at_first = self._finder.submissions.control_names(since_first_visit[0])
+        if frozenset(submission.form.controls) in forms_at_first:
             return []
-        since_first_visit = earlier[earlier.index(first_visit) :]
         writes = filter(self._sessions.is_successful_write, since_first_visit)
         return [write.index for write in writes if self._shows_text_of(submission, write)]
 
+    def _since_first_visit(self, page: Exchange) -> list[Exchange]:
+        """Return the exchanges before the page, starting with the first GET of its URL. Empty if there was none."""
+        if page.method != "GET":
+            return []
+        earlier = self._history.recent(page)
+        for position, visit in enumerate(earlier):
+            if visit.method == "GET" and is_same_url(visit.url, page.url):
+                return earlier[position:]
+        return []
+
     def _shows_text_of(self, submission: Submission, write: Exchange) -> bool:
         """Return whether a control of the form holds a text that the write was the first to have."""
-        for text in self._identifiers.new_texts_in(write):
+        for text in self._objects.new_texts_in(write):
             if any(text in control.value for control in submission.form.controls.values()):
                 return True
         return False
@@ -281,48 +294,11 @@ class _ChainBuilder:
             notes.append(f"The chain is cut at {MAX_CHAIN} requests; earlier ones are left out.")
         if self._finder.second and not self._finder.second.counterpart(self._target):
             notes.append(f"The second recording has no request like request {self._target.index}.")
-        notes += self._note_on_left_out_login(left_out)
-        notes += self._note_on_related_writes(left_out)
+        omissions = LeftOutWrites(left_out, self._target, self._sessions, self._exclude)
+        if not self._has_login():
+            notes += omissions.note_on_login()
+        notes += omissions.note_on_related_writes()
         return notes
-
-    def _note_on_left_out_login(self, left_out: list[Exchange]) -> Iterator[str]:
-        """Yield a note if the chain has no login, and leaves out one that the target may need."""
-        logins = [write for write in left_out if self._may_authorise_target(write)]
-        if not logins or self._has_login():
-            return
-        own_logins = [login for login in logins if self._history.is_own(login, self._target)]
-        likeliest = (own_logins or logins)[-1]  # the user may have logged in from another address
-        yield (
-            f"Nothing ties request {self._target.index} to the login in request {likeliest.index}, so that is left "
-            "out. If it is needed, add it with include."
-        )
-
-    def _note_on_related_writes(self, left_out: list[Exchange]) -> Iterator[str]:
-        """Yield a note if the chain leaves out writes of the same sender that may have prepared the target."""
-        own_writes = [write for write in left_out if self._history.is_own(write, self._target)]
-        related = [str(write.index) for write in own_writes if self._may_prepare_target(write)]
-        if related:
-            latest = ", ".join(related[-_MAX_NAMED_WRITES:])
-            yield (
-                f"Request {self._target.index} takes no value from the writes {latest} to a similar "
-                "path, so they are left out. If it rests on them, add them with include."
-            )
 
     def _has_login(self) -> bool:
         return any(self._sessions.is_login(self._history.store.head(index)) for index in self._needed)
-
-    def _may_authorise_target(self, write: Exchange) -> bool:
-        """Return whether the target is a write, and this is a successful login to its server that is not excluded."""
-        is_same_server = write.target.address == self._target.target.address
-        is_usable = has_succeeded(write) and write.index not in self._exclude
-        return is_write(self._target) and self._sessions.is_login(write) and is_same_server and is_usable
-
-    def _may_prepare_target(self, write: Exchange) -> bool:
-        """Return whether it is a successful write to the target's server, with a word of the target's path in its own.
-
-        Logins and excluded requests do not count.
-        """
-        target_url = self._target.target
-        if not has_succeeded(write) or write.index in self._exclude or write.target.address != target_url.address:
-            return False
-        return not self._sessions.is_login(write) and bool(stems(write.target.path) & stems(target_url.path))

@@ -38,6 +38,11 @@ def is_in_body(field: Field) -> bool:
     return not field.steps or field.steps[0].kind not in _OUTSIDE_THE_BODY
 
 
+def is_in_url(field: Field) -> bool:
+    """Return whether it lies in the request's own URL."""
+    return bool(field.steps) and field.steps[0].kind in ("path", "query", "fragment", "url")
+
+
 def input_roots(exchange: Exchange) -> Iterator[Field]:
     """Yield the request's outermost fields, without its host, automatic headers and WebSocket messages."""
     for field in roots(exchange, "request"):

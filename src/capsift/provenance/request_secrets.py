@@ -100,13 +100,19 @@ def header_values(source: Source, name: str, indexes: Iterable[int] | None = Non
     """
     header_name, _, cookie_name = name.partition(":")
     header_name = header_name.lower()
-    texts = []
-    for exchange in source.store.heads(indexes):
-        for _, message in exchange.sides():
-            texts += message.all_headers(header_name)
-    fields = header_fields([(header_name, text) for text in dict.fromkeys(texts)])
+    texts = _header_texts(source.store, header_name, indexes)
+    fields = header_fields([(header_name, text) for text in texts])
     values = [_unwrapped(field) for field in fields if not cookie_name or field.name == cookie_name]
     return list(dict.fromkeys(values))
+
+
+def _header_texts(store: ExchangeStore, header_name: str, indexes: Iterable[int] | None) -> list[str]:
+    """Return the distinct texts that the header has in requests and responses."""
+    texts = []
+    for exchange in store.heads(indexes):
+        for _, message in exchange.sides():
+            texts += message.all_headers(header_name)
+    return list(dict.fromkeys(texts))
 
 
 def _unwrapped(field: Field) -> str:

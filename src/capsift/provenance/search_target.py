@@ -107,15 +107,19 @@ class Target:
     def _first_in(self, window: bytes) -> Match | None:
         """Return the match in the first of the window's decoded views that has the value or a digest of it."""
         for view in views(window):
-            for form in self._forms:
-                position = _find_whole(view.data, form)
-                if position is not None:
-                    span = view.locate(position, position + len(form))
-                    return Match(span.via, window[span.start : span.end], is_digest=False)
-            if view.recoded:  # a digest is binary, so only a view that undoes hex or base64 can show it
+            match = self._value_in(view, window)
+            if match is None and view.recoded:  # a digest is binary, so only a view that undoes hex or base64 shows it
                 match = self._digest_in(view, window)
-                if match:
-                    return match
+            if match:
+                return match
+        return None
+
+    def _value_in(self, view: View, window: bytes) -> Match | None:
+        for form in self._forms:
+            position = _find_whole(view.data, form)
+            if position is not None:
+                span = view.locate(position, position + len(form))
+                return Match(span.via, window[span.start : span.end], is_digest=False)
         return None
 
     def _digest_in(self, view: View, window: bytes) -> Match | None:

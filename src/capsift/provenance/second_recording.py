@@ -63,20 +63,28 @@ def _values_at(place: Field, nodes: list[Node]) -> list[str]:
 
 
 def _most_alike(exchange: Exchange, field_names: set[str], history: History) -> list[Exchange]:
-    """Return the history's exchanges with this method and these fields whose paths are the most like this one's.
-
-    A path must have as many segments, and more than half of them the same. The empty one before the first `/` counts.
-    """
-    segments = exchange.target.path.split("/")
+    """Return the history's exchanges with this method and these fields whose paths are the most like this one's."""
     by_likeness: dict[int, list[Exchange]] = {}
     for other in history.exchanges:
-        other_segments = other.target.path.split("/")
-        if other.method != exchange.method or len(other_segments) != len(segments):
+        if other.method != exchange.method:
             continue
-        same_segments = sum(one == another for one, another in zip(segments, other_segments, strict=True))
-        if same_segments > len(segments) / 2 and _field_names(other, history) == field_names:
-            by_likeness.setdefault(same_segments, []).append(other)
+        likeness = _likeness(exchange.target.path, other.target.path)
+        if likeness and _field_names(other, history) == field_names:
+            by_likeness.setdefault(likeness, []).append(other)
     return by_likeness[max(by_likeness)] if by_likeness else []
+
+
+def _likeness(path: str, other_path: str) -> int:
+    """Return how many segments are the same, or 0 unless both paths have as many and more than half are the same.
+
+    The empty segment before the first `/` counts, so `/notes/7` and `/notes/8` give 2.
+    """
+    segments = path.split("/")
+    other_segments = other_path.split("/")
+    if len(segments) != len(other_segments):
+        return 0
+    same_count = sum(one == other for one, other in zip(segments, other_segments, strict=True))
+    return same_count if same_count > len(segments) / 2 else 0
 
 
 def _field_names(exchange: Exchange, history: History) -> set[str]:

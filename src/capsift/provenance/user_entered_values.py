@@ -67,13 +67,17 @@ def _app_has(history: History, value: str, responses: list[Exchange], scripts: l
 def first_sender(history: History, value: str, request: Exchange) -> Sender | None:
     """Return the earlier write that first had the value, with its field, unless a response had it before."""
     for exchange in history.recent(request):
-        if is_write(exchange):
-            fields = [node.field for node in history.holding(value, exchange.index, "request")]
-            in_body = [field for field in fields if is_in_body(field)]
-            in_url = [field for field in fields if field.steps[0].kind in ("path", "query")]
-            body_first = in_body + in_url
-            if body_first:
-                return Sender(history.whole(exchange.index), body_first[0])
+        field = _field_sending(history, value, exchange) if is_write(exchange) else None
+        if field:
+            return Sender(history.whole(exchange.index), field)
         if history.holding(value, exchange.index, "response"):
             return None
     return None
+
+
+def _field_sending(history: History, value: str, write: Exchange) -> Field | None:
+    """Return the first field with this value in the write's body, or else in its URL."""
+    fields = [node.field for node in history.holding(value, write.index, "request")]
+    in_body = [field for field in fields if is_in_body(field)]
+    in_url = [field for field in fields if field.steps[0].kind in ("path", "query")]
+    return next(iter(in_body + in_url), None)

@@ -5,7 +5,7 @@ that have an anchor are parsed.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from capsift import progress
@@ -14,7 +14,7 @@ from capsift.content.decoders import readable_form
 from capsift.content.field import MAX_NESTING, Content, Field, Step
 from capsift.content.walk import MessageSection, body_field, children, sections
 from capsift.content.websocket_streamed_text import SocketStream, socket_streams
-from capsift.model import SIDES, Exchange, Side
+from capsift.model import SIDES, Exchange, Side, WebSocketMessage
 from capsift.redaction.collector import JOINED_MESSAGES
 from capsift.store.reader import ExchangeStore
 from capsift.store.schema import BODY
@@ -89,19 +89,21 @@ class Locator:
 
     def _in_message(self, exchange: Exchange, side: Side, body_ids: BodyIds) -> Iterator[tuple[int, Occurrence]]:
         for section in sections(exchange, side):
-            if section.content is None:
-                matches = self._in_url_or_header(section)
-            elif (side, section.message_number) in body_ids:
-                matches = self._in_stored_content(section.content, body_ids[side, section.message_number])
-            else:
-                continue
+            matches = self._in_section(section, side, body_ids)
             if not matches:
                 continue
             when = moment(self._store, exchange, side, section.message_number)
             for target, field, match in matches:
-                if section.kind == "ws":
-                    field = Field(section.whole().steps + field.steps, field.name, field.value)
-                yield target, Occurrence(when, side, field, match.via, match.is_digest)
+                place = _within(section.whole().steps, field) if section.kind == "ws" else field
+                yield target, Occurrence(when, side, place, match.via, match.is_digest)
+
+    def _in_section(self, section: MessageSection, side: Side, body_ids: BodyIds) -> list[_FieldMatch]:
+        if section.content is None:
+            return self._in_url_or_header(section)
+        body_id = body_ids.get((side, section.message_number))
+        if body_id is None:  # the scan found no anchor in it
+            return []
+        return self._in_stored_content(section.content, body_id)
 
     def _across_messages(self, head: Exchange, side: Side, body_ids: BodyIds) -> Iterator[tuple[int, Occurrence]]:
         """Yield the values that are divided among a side's WebSocket messages, each at the one in which it starts."""
@@ -109,15 +111,22 @@ class Locator:
             return
         targets = self._targets_by_body[body_ids[side, JOINED_MESSAGES]]
         messages = self._store.with_content(self._store.head(head.index), only=side).messages
-        seen = set()  # several readings may have the same pieces
+        for number, found in self._divided_among(messages, targets):
+            when = moment(self._store, head, side, number)
+            place = _within((Step("ws", number),), found.field)
+            yield found.target, Occurrence(when, side, place, found.match.via, found.match.is_digest)
+
+    def _divided_among(
+        self, messages: Sequence[WebSocketMessage], targets: set[int]
+    ) -> Iterator[tuple[int, _FieldMatch]]:
+        """Like `_divided_in`, for all the streams of the messages. A match that several readings have comes once."""
+        seen = set()
         for stream in socket_streams(messages):
-            for number, (target, field, match) in self._divided_in(stream, targets):
-                steps = (Step("ws", number), *field.steps)
-                if (target, steps) not in seen:
-                    seen.add((target, steps))
-                    when = moment(self._store, head, side, number)
-                    place = Field(steps, field.name, field.value)
-                    yield target, Occurrence(when, side, place, match.via, match.is_digest)
+            for number, found in self._divided_in(stream, targets):
+                key = (found.target, number, found.field.steps)
+                if key not in seen:
+                    seen.add(key)
+                    yield number, found
 
     def _divided_in(self, stream: SocketStream, targets: set[int]) -> Iterator[tuple[int, _FieldMatch]]:
         """Yield (number of its first message, match) for each match that spans several pieces of a streamed text."""
@@ -184,10 +193,7 @@ class Locator:
             candidates = targets & self._scanner.targets_in(raw)
             if not candidates:
                 return []
-        as_whole_value = []
-        for target in candidates:
-            if field.value == self._targets[target].value:
-                as_whole_value.append(_FieldMatch(target, field, Match(via=(), text=raw, is_digest=False)))
+        as_whole_value = self._as_whole_value(field, candidates, raw)
         remaining = _unmatched(candidates, as_whole_value)
         if not remaining:
             return as_whole_value
@@ -197,6 +203,10 @@ class Locator:
         in_children = self._in_fields(children(field), remaining, text, depth + 1) if depth < MAX_NESTING else []
         in_text = self._in_content_as_text(field, _unmatched(remaining, in_children), text)
         return as_whole_value + in_children + in_text
+
+    def _as_whole_value(self, field: Field, targets: set[int], raw: bytes) -> list[_FieldMatch]:
+        equal = [target for target in targets if self._targets[target].value == field.value]
+        return [_FieldMatch(target, field, Match(via=(), text=raw, is_digest=False)) for target in equal]
 
     def _in_fields(self, fields: Iterable[Field], targets: set[int], outer: bytes, depth: int) -> list[_FieldMatch]:
         """Return the matches in the fields. `outer` is the text that the fields were parsed from."""
@@ -222,6 +232,11 @@ class Locator:
                 kept = Field(field.steps, field.name, field.value[:_LONGEST_KEPT_VALUE])
                 matches.append(_FieldMatch(target, kept, match))
         return matches
+
+
+def _within(outer_steps: tuple[Step, ...], field: Field) -> Field:
+    """Return the field with the steps to its WebSocket message before its own."""
+    return Field(outer_steps + field.steps, field.name, field.value)
 
 
 def _unmatched(targets: set[int], matches: list[_FieldMatch]) -> set[int]:

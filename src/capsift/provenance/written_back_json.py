@@ -81,8 +81,14 @@ class _Overlap(NamedTuple):
 
     document: Document
     kept: set[Leaf]
-    keeps_bulk: bool
-    """Whether those are at least half of the part's values. Always false for a part inside a list."""
+    read_count: int
+    """How many values the part had when it was read."""
+
+    @property
+    def keeps_bulk(self) -> bool:
+        """Whether at least half of the values are kept. Always false for a part inside a list."""
+        is_inside_list = any(isinstance(key, int) for key in self.document.path_in_response)
+        return len(self.kept) >= self.read_count / 2 and not is_inside_list
 
 
 def _overlaps(history: History, request: Exchange, body: Any) -> Iterator[_Overlap]:
@@ -90,12 +96,10 @@ def _overlaps(history: History, request: Exchange, body: Any) -> Iterator[_Overl
     written_parts = _largest_parts(body)
     for read, path_in_response, read_part in _parts_read_before(history, request):
         read_leaves = _leaves(read_part)
-        is_inside_list = any(isinstance(key, int) for key in path_in_response)
         for path_in_request, written_leaves in written_parts:
             kept = read_leaves & written_leaves
             if len(kept) >= min(len(read_leaves), len(written_leaves)) / 2:
-                keeps_bulk = len(kept) >= len(read_leaves) / 2 and not is_inside_list
-                yield _Overlap(Document(read, path_in_response, path_in_request, read_part), kept, keeps_bulk)
+                yield _Overlap(Document(read, path_in_response, path_in_request, read_part), kept, len(read_leaves))
 
 
 def _largest_parts(body: Any) -> list[tuple[JsonPath, set[Leaf]]]:
