@@ -24,10 +24,7 @@ def patterns_for(text: str, wanted: str, redactor: Redactor, lead_in: str = "") 
     For `ab12` in `token="ab12"`, one is `token="([^"]+)`. `lead_in` is a pattern for what must come just before the
     place. Without it, any place will do that is not inside a longer word or number.
     """
-    word_start = r"(?<![A-Za-z0-9])" if wanted[:1].isalnum() and not lead_in else ""
-    word_end = r"(?![A-Za-z0-9])" if wanted[-1:].isalnum() else ""
-    places = re.finditer(f"(?P<lead_in>{lead_in}){word_start}{re.escape(wanted)}{word_end}", text)
-    for place in islice(places, _MAX_OCCURRENCES):
+    for place in islice(_places_of(wanted, text, lead_in), _MAX_OCCURRENCES):
         lead_in_start, value_start = place.span("lead_in")
         following = text[place.end() : place.end() + 2]
         group = _group_for(wanted, following, is_path_segment=lead_in.endswith("/"))
@@ -38,6 +35,13 @@ def patterns_for(text: str, wanted: str, redactor: Redactor, lead_in: str = "") 
         last_resort = _shortest_anchor(text, value_start, redactor)
         if last_resort:
             yield _generalised(last_resort) + group
+
+
+def _places_of(wanted: str, text: str, lead_in: str) -> Iterator[re.Match[str]]:
+    """Yield the places of the wanted text. The group `lead_in` of each match ends where that text starts."""
+    word_start = r"(?<![A-Za-z0-9])" if wanted[:1].isalnum() and not lead_in else ""
+    word_end = r"(?![A-Za-z0-9])" if wanted[-1:].isalnum() else ""
+    return re.finditer(f"(?P<lead_in>{lead_in}){word_start}{re.escape(wanted)}{word_end}", text)
 
 
 def _telling_anchors(text: str, lead_in_start: int, value_start: int, wanted: str, redactor: Redactor) -> Iterator[str]:

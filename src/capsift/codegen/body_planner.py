@@ -16,7 +16,7 @@ from capsift.provenance.request_chain import Link
 from capsift.provenance.request_inputs import FIELD_NAME
 
 from .expressions import Expression, Items, Pairs, call, joined
-from .field_positions import spans_of, whole_value_pattern
+from .field_positions import Span, spans_of, whole_value_pattern
 from .field_templates import Templates
 from .helpers import values
 from .input_expressions import Holes
@@ -82,26 +82,23 @@ class BodyPlanner:
         """Return the form as pairs, or None if encoding those would not give the recorded text."""
         text = self._content.text
         fields = list(children(self._root))
-        as_written = []
-        for span in spans_of(fields, text):
-            inputs = self._templates.inputs_in(span.field)
-            # How a value was escaped does not matter if another one is sent in its place.
-            is_replaced = any(part.field.steps == span.field.steps and part.source.basis != "typed" for part in inputs)
-            value = text[span.start : span.end] if is_replaced else quote_plus(span.field.value)
-            as_written.append(f"{quote_plus(span.field.name)}={value}")
-        if "&".join(as_written) != text:
+        if "&".join(self._encoded_pair(span, text) for span in spans_of(fields, text)) != text:
             return None
-        return Body("form", Pairs(tuple((self._name(field), self._templates.value(field)) for field in fields)))
+        pairs = [(self._name(field), self._templates.value(field)) for field in fields]
+        return Body("form", Pairs(tuple(pairs)))
+
+    def _encoded_pair(self, span: Span, text: str) -> str:
+        """Return `name=value` as a script would encode it. `text` is the recorded form, in which the span lies."""
+        field = span.field
+        inputs = self._templates.inputs_in(field)
+        # How a value was escaped does not matter if another one is sent in its place.
+        is_replaced = any(part.field.steps == field.steps and part.source.basis != "typed" for part in inputs)
+        value = text[span.start : span.end] if is_replaced else quote_plus(field.value)
+        return f"{quote_plus(field.name)}={value}"
 
     def _multipart(self, decoded: Multipart, boundary: str) -> Body | None:
         """Return the parts as pairs, or None if encoding those would not give the recorded bytes."""
-        recorded: list[tuple[str, Any]] = []
-        for name, file_name, content in decoded.parts:
-            if file_name is None:
-                recorded.append((name, content.text))
-            else:
-                recorded.append((name, (file_name, content.data, content.content_type)))
-        if values.multipart(boundary, recorded) != self._content.data:
+        if _encoded_parts(decoded, boundary) != self._content.data:
             return None
         literal = self._variables.literal
         pairs = []
@@ -113,9 +110,8 @@ class BodyPlanner:
         return Body("multipart", Pairs(tuple(pairs)), boundary)
 
     def _name(self, field: Field) -> Expression:
-        submission = self._link.context.submission
-        if submission:
-            return self._holes.field_name(self._link, submission, field.name)
+        if self._templates.form:
+            return self._templates.form.field_name(field.name)
         return self._variables.literal_name(field.name)
 
     def _patched(self, decoded: Decoder) -> Expression:
@@ -124,29 +120,46 @@ class BodyPlanner:
         This serves for a body that is not UTF-8 text, and for a format that may hold lengths. What the user typed
         stays as recorded.
         """
-        data = self._content.data
-        fields: dict[bytes, Field] = {}
-        for request_input in self._templates.inputs_in(self._root):
-            recorded = request_input.field.value.encode()
-            if recorded and recorded in data and request_input.source.basis != "typed":
-                fields[recorded] = request_input.field
+        fields = self._fields_to_patch()
         if not fields:
-            return self._variables.literal(data)
+            return self._variables.literal(self._content.data)
         if not decoded.is_literal:
             kind = "body" if self._content.is_text else "binary body"
             self._notes.append(f"its {kind} is patched in place, which holds only while the values keep their length")
-        longest_first = sorted(fields, key=len, reverse=True)
-        any_input = "|".join(whole_value_pattern(value.decode()) for value in longest_first)
-        parts: list[Expression] = []
-        for number, stretch in enumerate(re.split(f"({any_input})".encode(), data)):
-            is_input = number % 2 == 1  # re.split puts the matches between the other stretches
-            if is_input:
-                parts.append(self._templates.value(fields[stretch]))
-            else:
-                parts.append(self._variables.literal(stretch))
+        parts = self._cut_at(fields)
         if len(parts) == 1:  # no match: each input is a number that occurs only within a longer one
             return joined(parts)
         return call("as_bytes", *parts)
+
+    def _fields_to_patch(self) -> dict[bytes, Field]:
+        """Return the inputs whose bytes stand in the body, by those bytes. Typed text is left out."""
+        fields = {}
+        for request_input in self._templates.inputs_in(self._root):
+            recorded = request_input.field.value.encode()
+            if recorded and recorded in self._content.data and request_input.source.basis != "typed":
+                fields[recorded] = request_input.field
+        return fields
+
+    def _cut_at(self, fields: dict[bytes, Field]) -> list[Expression]:
+        """Return the body's stretches in order: a field's expression where its bytes stand, and literals between."""
+        longest_first = sorted(fields, key=len, reverse=True)
+        any_input = "|".join(whole_value_pattern(value.decode()) for value in longest_first)
+        parts: list[Expression] = []
+        for number, stretch in enumerate(re.split(f"({any_input})".encode(), self._content.data)):
+            is_input = number % 2 == 1  # re.split puts the matches between the other stretches
+            parts.append(self._templates.value(fields[stretch]) if is_input else self._variables.literal(stretch))
+        return parts
+
+
+def _encoded_parts(decoded: Multipart, boundary: str) -> bytes:
+    """Return the body that a script's helper makes of the recorded parts."""
+    recorded: list[tuple[str, Any]] = []
+    for name, file_name, content in decoded.parts:
+        if file_name is None:
+            recorded.append((name, content.text))
+        else:
+            recorded.append((name, (file_name, content.data, content.content_type)))
+    return values.multipart(boundary, recorded)
 
 
 def _is_utf8(content: Content) -> bool:

@@ -224,12 +224,9 @@ class _CurlWriter:
         for name, value in self._recorded_headers(self._dropped_headers(body)):
             if _is_outdated_body_hash(name, value, body):
                 value = "UNSIGNED-PAYLOAD"  # AWS's word for a body that the signature does not cover
-            # Some recorders join repeated headers with line breaks.
-            for line in re.split(r"[\r\n]+", value.strip("\r\n")):
-                argument = f"{name}: {line}" if line.strip() else f"{name};"  # curl's form for an empty header
-                if not self._quoter.omits(argument):
-                    arguments.append(argument)
-        return arguments + self._headers_against_defaults(body)
+            arguments += _header_arguments(name, value)
+        kept = [argument for argument in arguments if not self._quoter.omits(argument)]
+        return kept + self._headers_against_defaults(body)
 
     def _headers_against_defaults(self, body: _Body) -> list[str]:
         """Return the arguments that keep curl from sending the body differently. `Name:` removes a header of curl's."""
@@ -280,16 +277,23 @@ class _CurlWriter:
     def _note_signatures(self) -> None:
         """Add a caveat for each signature in the request. Call it last, once the quoter knows which it left out."""
         for signature in self._signatures:
-            names = [field.name for field in self._fields if field.name and signature in field.value]
+            place = self._name_of_place(signature)
             is_omitted = signature in self._quoter.omitted_signatures
-            if not names and not is_omitted:
-                continue
-            place = "The request"
-            if names:
-                innermost_name = names[-1]
-                place = visible(quoted(self._redactor.name(innermost_name)))
-            outcome = "left out" if is_omitted else "sent as recorded"
-            self._caveats.append(f"{place} holds a signature that capsift cannot compute. It is {outcome}.")
+            if place or is_omitted:
+                subject = place or "The request"
+                outcome = "left out" if is_omitted else "sent as recorded"
+                self._caveats.append(f"{subject} holds a signature that capsift cannot compute. It is {outcome}.")
+
+    def _name_of_place(self, value: str) -> str:
+        """Return, in quotes, the name of the innermost field that holds the value, or else an empty string."""
+        names = [field.name for field in self._fields if field.name and value in field.value]
+        return visible(quoted(self._redactor.name(names[-1]))) if names else ""
+
+
+def _header_arguments(name: str, value: str) -> list[str]:
+    """Return an argument for each line of the value, since some recorders join repeated headers with line breaks."""
+    lines = re.split(r"[\r\n]+", value.strip("\r\n"))
+    return [f"{name}: {line}" if line.strip() else f"{name};" for line in lines]  # `name;` sends an empty header
 
 
 def _compressed(data: bytes, codecs: list[str]) -> bytes:

@@ -48,24 +48,28 @@ def evaluate(expression: Expression, scope: Scope) -> Any:
             return recode(evaluate(of, scope).encode()).decode()
         case ReplyPart() | Cookie():
             return _part_of_exchange(expression, scope)
-        case Table() | Items() | Pairs():
-            return _collection(expression, scope)
+        case Table():
+            return _dict_of(expression, scope)
+        case Items():
+            return _list_of(expression, scope)
+        case Pairs(pairs):
+            return [(evaluate(name, scope), evaluate(value, scope)) for name, value in pairs]
         case Number():
             return values.Number(expression.text)
     return expression
 
 
-def _collection(expression: Table | Items | Pairs, scope: Scope) -> Any:
-    if isinstance(expression, Pairs):
-        return [(evaluate(name, scope), evaluate(value, scope)) for name, value in expression.pairs]
-    if isinstance(expression, Items):
-        items: list[Any] = []
-        for item in expression.items:
-            if isinstance(item, Spread):
-                items += evaluate(item.of, scope)
-            else:
-                items.append(evaluate(item, scope))
-        return items
+def _list_of(expression: Items, scope: Scope) -> list[Any]:
+    items: list[Any] = []
+    for item in expression.items:
+        if isinstance(item, Spread):
+            items += evaluate(item.of, scope)
+        else:
+            items.append(evaluate(item, scope))
+    return items
+
+
+def _dict_of(expression: Table, scope: Scope) -> dict[Any, Any]:
     table = {}
     for member in expression.members:
         if isinstance(member, Spread):

@@ -3,7 +3,7 @@
 A string, bytes, an integer, a boolean, None and a JSON `Number` stand for themselves.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -51,6 +51,12 @@ class Table:
     """A JSON object."""
 
     members: tuple["tuple[Expression, Expression] | Spread", ...]
+
+    @property
+    def pairs(self) -> "tuple[tuple[Expression, Expression], ...] | None":
+        """The keys with their values, or None if a `Spread` adds members that only a run can tell."""
+        pairs = tuple(member for member in self.members if not isinstance(member, Spread))
+        return pairs if len(pairs) == len(self.members) else None
 
 
 @dataclass(frozen=True)
@@ -109,13 +115,7 @@ def call(function: str, *arguments: Expression) -> Call:
 
 def joined(parts: list[Expression]) -> Expression:
     """Return the concatenation of texts in its simplest form. With bytes among them, the result is bytes."""
-    merged: list[Expression] = []
-    for part in _flattened(parts):
-        last = merged[-1] if merged else None
-        if isinstance(part, str) and isinstance(last, str):
-            merged[-1] = last + part
-        elif part not in ("", b""):
-            merged.append(part)
+    merged = _merged(_flattened(parts))
     if not merged:
         return ""
     if len(merged) == 1:
@@ -123,6 +123,18 @@ def joined(parts: list[Expression]) -> Expression:
     if any(isinstance(part, bytes) for part in merged):
         return call("as_bytes", *merged)
     return Join(tuple(merged))
+
+
+def _merged(parts: Iterable[Expression]) -> list[Expression]:
+    """Return the parts without the empty ones, and with adjacent strings made into one."""
+    merged: list[Expression] = []
+    for part in parts:
+        last = merged[-1] if merged else None
+        if isinstance(part, str) and isinstance(last, str):
+            merged[-1] = last + part
+        elif part not in ("", b""):
+            merged.append(part)
+    return merged
 
 
 def _flattened(parts: list[Expression]) -> Iterator[Expression]:

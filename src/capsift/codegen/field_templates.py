@@ -22,6 +22,7 @@ from .evaluation import Scope, is_scriptable, result_of
 from .expressions import Expression, Recode, call, joined
 from .field_positions import Span, Syntax, raw_offsets, spans_of, whole_value_pattern
 from .input_expressions import Holes
+from .live_form import LiveForm
 
 Escaper = Callable[[Expression], Expression]
 
@@ -52,6 +53,9 @@ class Templates:
         self._holes = holes
         self._variables = holes.variables
         self._notes = notes
+        submission = link.context.submission
+        self.form = LiveForm(link, submission, holes) if submission else None
+        """The form that the request submits, if any."""
         self._is_signed = any(sent.source.basis == "signature" for sent in link.inputs)
         varying = [sent for sent in link.inputs if self._varies(sent)]
         self._unused = {_place_of(sent) for sent in varying if sent.source.basis != "typed"}
@@ -132,7 +136,7 @@ class Templates:
 
         def fill() -> Expression:
             self._unused.discard(_place_of(request_input))
-            return "" if source.basis == "signature" else self._holes.expression(request_input, self._link)
+            return self._filling(request_input)
 
         text = request_input.field.value
         is_token = source.recipe == "random" or source.recipe.endswith("base64url")
@@ -140,6 +144,12 @@ class Templates:
         return Piece(
             text, fill, is_typed=source.basis == "typed", is_from_user=source.kind == "user", is_plain=is_plain
         )
+
+    def _filling(self, request_input: Input) -> Expression:
+        if request_input.source.basis == "signature":
+            return ""
+        from_form = self.form.expression(request_input) if self.form else None
+        return from_form or self._holes.expression(request_input.source, self._link)
 
     def _encoded(self, field: Field, codec: Codec) -> list[Piece]:
         """Return one hole that encodes the decoded field's pieces as the capture has them."""

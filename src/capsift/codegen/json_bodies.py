@@ -223,15 +223,18 @@ def _why_changes_cannot_be_applied(written: list[Any], read: list[Any], id_key: 
     read_ids = [_identity(item, id_key) for item in read]
     written_ids = [_identity(item, id_key) for item in written]
     common = set(read_ids) & set(written_ids)
-    missing = [item for item, identity in zip(read, read_ids, strict=True) if identity not in common]
+    missing = [item for item in read if _identity(item, id_key) not in common]
     # Without ids, an object or a list that was only changed cannot be told from one that was removed.
     if not id_key and any(isinstance(item, dict | list) for item in missing):
         return "its items have no ids"
-    read_order = [identity for identity in dict.fromkeys(read_ids) if identity in common]
-    written_order = [identity for identity in dict.fromkeys(written_ids) if identity in common]
-    if read_order != written_order:
+    if _order_of(common, read_ids) != _order_of(common, written_ids):
         return "its items were put in another order"
     return ""
+
+
+def _order_of(wanted: set[str], ids: list[str]) -> list[str]:
+    """Return the wanted ids in the order in which the list first has them."""
+    return [identity for identity in dict.fromkeys(ids) if identity in wanted]
 
 
 def _identity(item: Any, id_key: str) -> str:

@@ -49,19 +49,31 @@ class JsonLookups(NamedTuple):
         `items` gives the live list. The object is at `position` in the `recorded` one. `id_key` is the key that the
         path takes next, which is usually the object's id. It is empty if the path ends at the object.
         """
-        wanted = recorded[position]
         has_others = len(recorded) > 1
-        for key, value in wanted.items():
-            if isinstance(value, str) and value in self.typed and self.holds_no_secret(key):
-                with_typed_name = call("having", items, key, self.typed[value])
-                return Lookup(_newest(with_typed_name, recorded, position, id_key))
+        with_typed_name = self._with_typed_name(items, recorded[position])
+        if with_typed_name:
+            return Lookup(_newest(with_typed_name, recorded, position, id_key))
         if self.is_new:
             is_by_position = has_others and not _has_highest_id(recorded, position, id_key)
             return Lookup(_newest(items, recorded, position, id_key), is_by_position)
-        for key, name in _names_of(wanted):
-            if key != id_key and self.holds_no_secret(f"{key} {name}") and _is_only_one_with(recorded, key, name):
-                return Lookup(call("only_or_having", items, key, name))
+        by_name = self._by_unique_name(items, recorded, position, id_key)
+        if by_name:
+            return Lookup(by_name)
         return Lookup(Item(items, position), is_by_position=has_others)
+
+    def _with_typed_name(self, items: Expression, wanted: dict[str, Any]) -> Expression | None:
+        """If the wanted object has a text that the user typed, return the live items that have the live text there."""
+        for key, value in wanted.items():
+            if isinstance(value, str) and value in self.typed and self.holds_no_secret(key):
+                return call("having", items, key, self.typed[value])
+        return None
+
+    def _by_unique_name(self, items: Expression, recorded: list[Any], position: int, id_key: str) -> Expression | None:
+        """If the object has a name that no other in the recorded list has, return the live item with that name."""
+        for key, name in _names_of(recorded[position]):
+            if key != id_key and self.holds_no_secret(f"{key} {name}") and _is_only_one_with(recorded, key, name):
+                return call("only_or_having", items, key, name)
+        return None
 
 
 def _newest(items: Expression, recorded: list[Any], position: int, id_key: str) -> Expression:

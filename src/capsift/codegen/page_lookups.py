@@ -71,19 +71,24 @@ def rows_around(html: str, value: str, labels: list[str]) -> Iterator[tuple[str,
     A row is the nearest element around the attribute that shows one of the `labels`, such as an object's title. If no
     labels are given, any text will do, and its first line is the label.
     """
-    whole_value = re.compile(rf"(?<![A-Za-z0-9]){re.escape(value)}(?![A-Za-z0-9])")
-    holders = []
-    for element in elements_matching(html, "body *"):
-        if any(whole_value.search(unquote(text or "")) for text in element.attributes.values()):
-            holders.append(element)
     rows = []
-    for holder in holders:
+    for holder in _elements_with_attribute(html, value):
         row = _smallest_row(holder, labels)
         if row:
             rows.append(row)
     rows.sort(key=lambda row: len(row.element.html or ""))
     for element, label in rows[:_MAX_ELEMENTS]:
         yield _row_selector(element), label
+
+
+def _elements_with_attribute(html: str, value: str) -> "list[LexborNode]":
+    """Return the body's elements that have the value in an attribute, other than within a longer word or number."""
+    whole_value = re.compile(rf"(?<![A-Za-z0-9]){re.escape(value)}(?![A-Za-z0-9])")
+    holders = []
+    for element in elements_matching(html, "body *"):
+        if any(whole_value.search(unquote(text or "")) for text in element.attributes.values()):
+            holders.append(element)
+    return holders
 
 
 def _smallest_row(element: "LexborNode", labels: list[str]) -> _Row | None:

@@ -1,6 +1,6 @@
 """A plan: what a script does, in no particular language. It holds no secret. Writers only print it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -147,22 +147,24 @@ def variables_assigned(steps: list[Step]) -> list[str]:
 
 def variables_needed(steps: list[Step]) -> list[str]:
     """Return the names of the variables that the steps read before they assign them."""
-    needed: dict[str, None] = {}
+    needed = []
     assigned = set()
-
-    def read(expressions: Iterable[Expression | Spread]) -> None:
-        for expression in expressions:
-            if isinstance(expression, Variable) and expression.name not in assigned:
-                needed[expression.name] = None
-
-    def assign(assignments: list[Assignment]) -> None:
-        for name, value in assignments:
-            read(subexpressions(value))
-            assigned.add(name)
-
     for step in steps:
-        assign(step.before)
-        request_alone = replace(step, before=[], after=[])
-        read(request_alone.expressions())
-        assign(step.after)
-    return list(needed)
+        for part in _in_running_order(step):
+            if isinstance(part, Assignment):
+                assigned.add(part.name)
+            elif isinstance(part, Variable) and part.name not in assigned:
+                needed.append(part.name)
+    return list(dict.fromkeys(needed))
+
+
+def _in_running_order(step: Step) -> Iterator[Expression | Spread | Assignment]:
+    """Yield the step's expressions as a script evaluates them. Each assignment comes after the parts of its value."""
+    for assignment in step.before:
+        yield from subexpressions(assignment.value)
+        yield assignment
+    request_alone = replace(step, before=[], after=[])
+    yield from request_alone.expressions()
+    for assignment in step.after:
+        yield from subexpressions(assignment.value)
+        yield assignment

@@ -50,18 +50,12 @@ class _Planner:
 
     def plan(self) -> Plan:
         chain = self._chain
-        for position, link in enumerate(chain.links):
-            self._plan_step(link, chain.links[:position])
-        self._set_expectations()
-        self._add_notes_to_caveats()
-
-        steps = list(self._steps.values())
-        refuse_unassigned_variables(steps, self._variables.parameters)
-        self._rehearse(steps)
-
+        steps = self._rehearsed_steps()
         # After the rehearsal, each step loses what the script's client sends for it.
         _drop_repeated_cookies(steps)
-        shared_headers = _take_shared_headers(steps)
+        shared_headers = _shared_headers(steps)
+        for step in steps:
+            step.headers = [header for header in step.headers if header not in shared_headers]
 
         login_length = self._login_length()
         used = variables_used(steps)
@@ -78,6 +72,19 @@ class _Planner:
             uses_tls=any(link.exchange.target.secure for link in chain.links),
             has_secure_cookies_over_http=_sends_secure_cookie_over_http(chain.links),
         )
+
+    def _rehearsed_steps(self) -> list[Step]:
+        """Return a step for each link. What may be wrong with any of them is added to the caveats."""
+        links = self._chain.links
+        for position, link in enumerate(links):
+            self._plan_step(link, links[:position])
+        self._set_expectations()
+        self._add_notes_to_caveats()
+
+        steps = list(self._steps.values())
+        refuse_unassigned_variables(steps, self._variables.parameters)
+        self._rehearse(steps)
+        return steps
 
     def _plan_step(self, link: Link, earlier: list[Link]) -> None:
         index = link.exchange.index
@@ -128,14 +135,12 @@ class _Planner:
         credential_givers = _credential_givers(links)
         before_target = links[: links.index(self._chain.last)]
         length = 0
-        previous_is_of_login = False
-        for count, link in enumerate(before_target, 1):
-            follows_redirect_of_login = previous_is_of_login and link.context.continues is not None
+        for position, link in enumerate(before_target):
+            is_right_after_login = position > 0 and length == position
+            follows_redirect_of_login = is_right_after_login and link.context.continues is not None
             gives_credential = link.exchange.index in credential_givers and _may_exchange_credentials(link)
-            is_of_login = link.is_login or follows_redirect_of_login or gives_credential
-            if is_of_login:
-                length = count
-            previous_is_of_login = is_of_login
+            if link.is_login or follows_redirect_of_login or gives_credential:
+                length = position + 1
         return length
 
     def _action_name(self, steps: list[Step]) -> str:
@@ -152,17 +157,26 @@ class _Planner:
     def _words_for(self, exchange: Exchange) -> list[str]:
         """Return the last two words of the request's route or, if that has none, the last word in its query."""
         query_values = [value for _, value in form_pairs(exchange.target.query)]
-        varying = {sent.field.value for sent in self._chain.last.inputs if sent.source.kind != "constant"}
-        words = []
-        for segment in _route_segments(exchange, query_values):
-            word, _, _ = segment.partition(".")  # `edit` of `edit.php`
-            is_word = re.fullmatch(r"[A-Za-z_-]+", word) and not _NAMELESS_SEGMENTS.fullmatch(word)
-            if is_word and segment not in varying and not self._variables.redactor.would_hide(word):
-                words.append(word)
-        if words:
-            return words[-2:]
-        query_words = [value for value in query_values if value.isalpha() and value.islower() and value not in varying]
+        route_words = self._telling_words(self._constants_among(_route_segments(exchange, query_values)))
+        if route_words:
+            return route_words[-2:]
+        query_words = [value for value in self._constants_among(query_values) if value.isalpha() and value.islower()]
         return query_words[-1:]
+
+    def _constants_among(self, texts: list[str]) -> list[str]:
+        """Return the texts without the values of the target's inputs that may differ between runs."""
+        varying = {sent.field.value for sent in self._chain.last.inputs if sent.source.kind != "constant"}
+        return [text for text in texts if text not in varying]
+
+    def _telling_words(self, segments: list[str]) -> list[str]:
+        """Return the words of a route that say what a request does and are no secret: `edit` for `/api/edit.php`."""
+        words = []
+        for segment in segments:
+            word, _, _ = segment.partition(".")
+            is_telling = re.fullmatch(r"[A-Za-z_-]+", word) and not _NAMELESS_SEGMENTS.fullmatch(word)
+            if is_telling and not self._variables.redactor.would_hide(word):
+                words.append(word)
+        return words
 
 
 def _route_segments(exchange: Exchange, query_values: list[str]) -> list[str]:
@@ -200,20 +214,17 @@ def _may_exchange_credentials(link: Link) -> bool:
     return is_write(link.exchange) or link.context.authentication is not None
 
 
-def _take_shared_headers(steps: list[Step]) -> list[tuple[str, str]]:
-    """Remove from the steps, and return, the usual values of the headers that describe the client."""
+def _shared_headers(steps: list[Step]) -> list[tuple[str, str]]:
+    """Return the usual values of the headers that describe the client."""
     shared_names = ["user-agent", "accept-language"]
     if len(steps) > 1:
         shared_names.append("accept")
     shared = []
-    for name, _ in list(steps[0].headers):
-        if not isinstance(name, str) or name not in shared_names:
-            continue
-        commonest = _commonest_value(name, steps)
-        if isinstance(commonest, str):
-            shared.append((name, commonest))
-            for step in steps:
-                step.headers = [header for header in step.headers if header != (name, commonest)]
+    for name, _ in steps[0].headers:
+        if isinstance(name, str) and name in shared_names:
+            commonest = _commonest_value(name, steps)
+            if isinstance(commonest, str):
+                shared.append((name, commonest))
     return shared
 
 
@@ -242,7 +253,6 @@ def _sends_secure_cookie_over_http(links: list[Link]) -> bool:
         sent_names = {name for name, _ in request_cookies(link.exchange.request)}
         if sent_names & secure_names and not link.exchange.target.secure:
             return True
-        for cookie in response_cookies(link.exchange.response):
-            if "secure" in cookie.attributes:
-                secure_names.add(cookie.name)
+        set_cookies = response_cookies(link.exchange.response)
+        secure_names |= {cookie.name for cookie in set_cookies if "secure" in cookie.attributes}
     return False

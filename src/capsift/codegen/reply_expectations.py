@@ -40,11 +40,7 @@ class _Signs(NamedTuple):
 def expected_of(link: Link, history: History, variables: Variables, answers_login: bool, is_target: bool) -> Expected:
     """Return what the live reply must be like. `answers_login` says that it is a login's, or follows from one."""
     exchange = link.exchange
-    # Nothing is expected after a recorded failure, which is what the user wants to change, nor of a conditional
-    # target, which may fairly get 200 or 304.
-    is_conditional_target = exchange.status == 304 and is_target
-    opens_websocket = exchange.status == 101
-    if not has_succeeded(exchange) or is_conditional_target or opens_websocket:
+    if not _is_expected_again(exchange, is_target):
         return Expected()
     if exchange.status in REDIRECTS:
         return Expected(exchange.status, location=_location_pattern(exchange, variables))
@@ -60,6 +56,17 @@ def expected_of(link: Link, history: History, variables: Variables, answers_logi
     if not variables.is_safe(lacks):
         lacks = ""
     return Expected(status, shows=shows, lacks=lacks)
+
+
+def _is_expected_again(exchange: Exchange, is_target: bool) -> bool:
+    """Return whether a live reply should be like the recorded one.
+
+    It need not be after a failure, which is what the user wants to change. A conditional target may fairly get 200
+    or 304, and a script opens no WebSocket.
+    """
+    is_conditional_target = exchange.status == 304 and is_target
+    opens_websocket = exchange.status == 101
+    return has_succeeded(exchange) and not is_conditional_target and not opens_websocket
 
 
 def _signs_in_body(link: Link, history: History, variables: Variables, answers_login: bool) -> _Signs:
@@ -124,19 +131,31 @@ def _form_signs(page: str, submission: Submission | None) -> _Signs:
 
     The status does not tell, since a rejected form mostly comes back with 200.
     """
-    form_page = submission.html if submission else ""
-    success = _SUCCESS_CLASS.search(page)
-    if success:
-        class_name = success[1]
-        if class_name not in form_page and not class_name.startswith("btn"):  # `btn-success` is only a green button
-            return _Signs(shows=class_name)
+    success_class = _new_success_class(page, form_page=submission.html if submission else "")
+    if success_class:
+        return _Signs(shows=success_class)
     if submission is None or not page:
         return _Signs()
+    return _Signs(lacks=_vanished_text_field(page, submission))
+
+
+def _new_success_class(page: str, form_page: str) -> str:
+    """Return the page's first class of success, such as `alert-success`, unless the form's page had it already."""
+    success = _SUCCESS_CLASS.search(page)
+    if success is None:
+        return ""
+    class_name = success[1]
+    is_green_button = class_name.startswith("btn")
+    return "" if is_green_button or class_name in form_page else class_name
+
+
+def _vanished_text_field(page: str, submission: Submission) -> str:
+    """Return the attribute, such as `name="title"`, of a text field of the form that the page no longer has."""
     for name, control in submission.form.controls.items():
         attribute = f'name="{name}"'
-        if control.role == "text" and attribute in form_page and attribute not in page:
-            return _Signs(lacks=attribute)
-    return _Signs()
+        if control.role == "text" and attribute in submission.html and attribute not in page:
+            return attribute
+    return ""
 
 
 def _location_pattern(exchange: Exchange, variables: Variables) -> str:

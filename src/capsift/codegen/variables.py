@@ -109,7 +109,16 @@ class Variables:
     def literal(self, text: str | bytes, field_name: str = "") -> Expression:
         """Return an expression for the text, in which whatever would be masked is a parameter."""
         data = text.encode() if isinstance(text, str) else text
-        parts: list[Expression] = []
+        parts = self._cut_at_secrets(data, field_name)
+        if len(parts) == 1:
+            return text
+        if isinstance(text, bytes):
+            return call("as_bytes", *parts)
+        return joined([part.decode(errors="replace") if isinstance(part, bytes) else part for part in parts])
+
+    def _cut_at_secrets(self, data: bytes, field_name: str) -> list[bytes | Variable]:
+        """Return the data's stretches in order, with a parameter for each secret. Without any, there is one stretch."""
+        parts: list[bytes | Variable] = []
         position = 0
         for start, end, secret in self.redactor.spans(data, name=field_name):
             if secret.strip("-") not in self.harmless:
@@ -117,9 +126,4 @@ class Variables:
                 parts.append(data[position:start])
                 parts.append(self.required(as_captured, "secret", "required; a secret within a text"))
                 position = end
-        if not parts:
-            return text
-        parts.append(data[position:])
-        if isinstance(text, bytes):
-            return call("as_bytes", *parts)
-        return joined([part.decode(errors="replace") if isinstance(part, bytes) else part for part in parts])
+        return [*parts, data[position:]]

@@ -272,23 +272,20 @@ class Printer:
         return self._table(collection)
 
     def _table(self, table: Table) -> Code:
-        pairs = tuple(entry for entry in table.members if not isinstance(entry, Spread))
-        has_no_spread = len(pairs) == len(table.members)
+        pairs = table.pairs or ()
         # An object lists the keys that are numbers first, and a Map keeps their order.
         has_number = any(isinstance(key, str) and key.isdecimal() for key, _ in pairs)
-        if has_number and has_no_spread and len(pairs) > 1:
+        if has_number and len(pairs) > 1:
             return around("new Map(", self.code(Pairs(pairs)), ")")
-        members = []
-        for entry in table.members:
-            if isinstance(entry, Spread):
-                members.append(self.code(entry))
-                continue
-            key, value = entry
-            if isinstance(key, str):
-                members.append(member(key, self.code(value)))
-            else:
-                members.append(_computed_member(self.code(key), self.code(value)))
-        return braces(members)
+        return braces([self._member(entry) for entry in table.members])
+
+    def _member(self, entry: tuple[Expression, Expression] | Spread) -> Code:
+        if isinstance(entry, Spread):
+            return self.code(entry)
+        key, value = entry
+        if isinstance(key, str):
+            return member(key, self.code(value))
+        return _computed_member(self.code(key), self.code(value))
 
     def _recoded(self, recode: Recode) -> Code:
         expressions = recode.codec.scripts().get("javascript")

@@ -100,12 +100,7 @@ class _K6Writer:
         ]
         if plan.caveats:
             paragraphs += ["", "Caveats:", *(f"- {caveat}" for caveat in plan.caveats)]
-        lines = []
-        for paragraph in paragraphs:
-            # Captured text must not break out of the comment. A backslash cannot, so it needs no escape.
-            text = "".join(character if character == "\\" else escaped(character) for character in paragraph)
-            lines += textwrap.wrap(text, WIDTH, initial_indent="// ", subsequent_indent="//   ") or ["//"]
-        return "\n".join(lines)
+        return "\n".join(map(_comment, paragraphs))
 
     def _settings(self) -> str:
         """Return the constants at the top of the script."""
@@ -137,8 +132,7 @@ class _K6Writer:
         calls = []
         if login:
             functions.append(self._function("login", login, handed_on))
-            call = "login(inputs);" if variables_needed(login) else "login();"
-            calls.append(f"const session = {call}" if handed_on else call)
+            calls.append(_call_of_login(login, handed_on))
         if action:
             functions.append(self._function(self._action_name, action, []))
             calls.append(f"{self._action_name}({_argument_of_action(action, handed_on)});")
@@ -151,11 +145,9 @@ class _K6Writer:
         return "\n".join(["export default function () {", *body, "}"])
 
     def _function(self, name: str, steps: list[Step], returned: list[str]) -> str:
+        """Return a function that sends the steps. It returns the variables `returned`, if there are any."""
         needed = variables_needed(steps)
-        lines = [f"export function {name}() {{"]
-        if needed:
-            parameters = braces([self._name(variable) for variable in needed])
-            lines = lines_of(around(f"export function {name}(", parameters, ") {"), step=INDENT)
+        lines = self._signature(name, needed)
         scope = _Scope(needed, steps)
         for step in steps:
             if step is not steps[0]:
@@ -163,8 +155,17 @@ class _K6Writer:
             for code in self._statements(step, scope):
                 lines += statement(code, 1)
         if returned:
-            lines += statement(around("return ", braces([self._name(variable) for variable in returned])), 1)
+            lines += statement(around("return ", self._object_of(returned)), 1)
         return "\n".join([*lines, "}"])
+
+    def _signature(self, name: str, parameters: list[str]) -> list[str]:
+        if not parameters:
+            return [f"export function {name}() {{"]
+        return lines_of(around(f"export function {name}(", self._object_of(parameters), ") {"), step=INDENT)
+
+    def _object_of(self, variables: list[str]) -> Code:
+        """Return the variables in braces, as in `{ title, token }`."""
+        return braces([self._name(variable) for variable in variables])
 
     def _statements(self, step: Step, scope: "_Scope") -> list[Code]:
         printer = self._printer
@@ -234,6 +235,17 @@ class _Scope:
             return ""
         self._declared.add(name)
         return "const " if self._assignments[name] == 1 else "let "
+
+
+def _comment(paragraph: str) -> str:
+    # Captured text must not break out of the comment. A backslash cannot, so it needs no escape.
+    text = "".join(character if character == "\\" else escaped(character) for character in paragraph)
+    return textwrap.fill(text, WIDTH, initial_indent="// ", subsequent_indent="//   ") or "//"
+
+
+def _call_of_login(login: list[Step], handed_on: list[str]) -> str:
+    call = "login(inputs);" if variables_needed(login) else "login();"
+    return f"const session = {call}" if handed_on else call
 
 
 def _argument_of_action(action: list[Step], handed_on: list[str]) -> str:

@@ -128,34 +128,24 @@ class _PythonWriter:
         return statements
 
     def _statements(self, steps: list[Step]) -> list[Code]:
-        """Return the statements that send the steps and check their replies.
-
-        Where the very next step follows a redirect, it takes the URL from httpx's reply, and no variable is assigned.
-        """
+        """Return the statements that send the steps and check their replies."""
         statements: list[Code] = []
         for previous, step, following in zip([None, *steps], steps, [*steps[1:], None], strict=False):
             statements += map(_assignment, step.before)
             statements += [_cookie_setting(name, value, step.host) for name, value in step.cookies]
-            follows_redirect = previous and any(_is_url_of(assignment, step) for assignment in previous.after)
-            url = "reply.next_request.url" if follows_redirect else code_of(step.url)
-            statements += _checked(self._request(step, url), step)
+            statements += _checked(self._request(step, _url_of(step, previous)), step)
             if self._plan.has_secure_cookies_over_http:
                 statements.append("allow_secure_cookies(client)")
-            for assignment in step.after:
-                is_next_url = following and _is_url_of(assignment, following)
-                if not is_next_url:
-                    statements.append(_assignment(assignment))
+            statements += _assignments_after(step, following)
         return statements
 
     def _request(self, step: Step, url: Code) -> Code:
-        arguments = [url]
-        # httpx's `get` and the like take no body.
-        has_shortcut = step.method in _METHODS_WITH_BODY or (step.method in _METHODS_WITHOUT_BODY and not step.body)
-        if has_shortcut:
+        if _has_shortcut(step):
             function = str(step.method).lower()
+            arguments = [url]
         else:
             function = "request"
-            arguments.insert(0, code_of(step.method))
+            arguments = [code_of(step.method), url]
 
         body = _body_argument(step.body) if step.body else None
         headers = _headers_to_pass(step, body)
@@ -174,6 +164,25 @@ def _cookie_setting(name: str, value: Expression, host: str) -> Code:
     if host and "." not in host:
         domain += ".local"  # that is where Python's jar files a host without a dot
     return Group("client.cookies.set(", [quoted(name), code_of(value), quoted(domain)], ")")
+
+
+def _has_shortcut(step: Step) -> bool:
+    """Return whether httpx has a function for the step's method. Its `get` and the like take no body."""
+    return step.method in _METHODS_WITH_BODY or (step.method in _METHODS_WITHOUT_BODY and not step.body)
+
+
+def _url_of(step: Step, previous: Step | None) -> Code:
+    """Return the step's URL. If it follows a redirect of the step just before it, httpx's reply has that."""
+    follows_redirect = previous and any(_is_url_of(assignment, step) for assignment in previous.after)
+    return "reply.next_request.url" if follows_redirect else code_of(step.url)
+
+
+def _assignments_after(step: Step, following: Step | None) -> list[Code]:
+    """Return the statements that take values from the reply, except the URL that `_url_of` takes from it directly."""
+    assignments = step.after
+    if following:
+        assignments = [assignment for assignment in assignments if not _is_url_of(assignment, following)]
+    return [_assignment(assignment) for assignment in assignments]
 
 
 def _is_url_of(assignment: Assignment, step: Step) -> bool:

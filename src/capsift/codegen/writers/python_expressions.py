@@ -83,11 +83,15 @@ def _call(expression: Call) -> Code:
 
 def _raw_literal(pattern: Expression) -> Code:
     """Return a regular expression as a raw string where it can be one, which spares doubled backslashes."""
-    if isinstance(pattern, str) and "\\" in pattern and pattern.isascii() and pattern.isprintable():
+    if isinstance(pattern, str) and "\\" in pattern and _can_be_raw(pattern):
         for quote in "\"'":
-            if quote not in pattern and not pattern.endswith("\\"):
+            if quote not in pattern:
                 return f"r{quote}{pattern}{quote}"
     return code_of(pattern)
+
+
+def _can_be_raw(text: str) -> bool:
+    return text.isascii() and text.isprintable() and not text.endswith("\\")
 
 
 def _concatenation(parts: tuple[Expression, ...]) -> Code:

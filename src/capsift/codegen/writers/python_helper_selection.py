@@ -10,8 +10,6 @@ from capsift.codegen.reserved_names import codec_modules
 
 _MODULES = ("client.py", "values.py")
 _REQUIREMENTS = {"httpx": "httpx>=0.28,<1", "selectolax": "selectolax>=1.0"}
-_PLAIN_IMPORT = ""
-"""Stands for the module of a name that is imported without `from`, as in `import json`."""
 
 
 class Helpers(NamedTuple):
@@ -26,29 +24,31 @@ class _Definition(NamedTuple):
     names_used: set[str]
 
 
+class _Import(NamedTuple):
+    name: str
+    from_module: str = ""
+    """Empty for a name that is imported without `from`, as in `import json`."""
+
+    @property
+    def package(self) -> str:
+        return (self.from_module or self.name).partition(".")[0]
+
+
 class _Library(NamedTuple):
+    """What the helper modules define and import, by name."""
+
     definitions: dict[str, _Definition]
-    module_by_name: dict[str, str]
-    """For each imported name, the module that it comes from, or `_PLAIN_IMPORT`."""
+    imports: dict[str, _Import]
 
 
 def helpers_for(code: str) -> Helpers:
     """Return the imports, the helpers and the packages that the code uses, directly or through its helpers."""
     library = _library()
     used = _names_used_by(code, library)
-    imported = {name: module for name, module in library.module_by_name.items() if name in used}
-    imported |= {module: _PLAIN_IMPORT for module in codec_modules() if _package_of(module) in used}
-
-    standard = {}
-    third_party = {}
-    packages = set()
-    for name, module in imported.items():
-        package = _package_of(name if module == _PLAIN_IMPORT else module)
-        packages.add(package)
-        if package in sys.stdlib_module_names:
-            standard[name] = module
-        else:
-            third_party[name] = module
+    imports = _imports_for(used, library)
+    standard = [each for each in imports if each.package in sys.stdlib_module_names]
+    third_party = [each for each in imports if each not in standard]
+    packages = {each.package for each in imports}
     return Helpers(
         imports=[*_import_lines(standard), "", *_import_lines(third_party)],
         definitions=[definition.source for name, definition in library.definitions.items() if name in used],
@@ -56,8 +56,11 @@ def helpers_for(code: str) -> Helpers:
     )
 
 
-def _package_of(module: str) -> str:
-    return module.partition(".")[0]
+def _imports_for(names: set[str], library: _Library) -> set[_Import]:
+    """Return the imports, of the helpers or of the codecs' expressions, that bind one of the names."""
+    of_helpers = {library.imports[name] for name in names if name in library.imports}
+    of_codecs = {_Import(module) for module in codec_modules()}
+    return of_helpers | {each for each in of_codecs if each.package in names}
 
 
 def _names_used_by(code: str, library: _Library) -> set[str]:
@@ -72,10 +75,10 @@ def _names_used_by(code: str, library: _Library) -> set[str]:
     return used
 
 
-def _import_lines(module_by_name: dict[str, str]) -> list[str]:
-    lines = [f"import {name}" for name, module in sorted(module_by_name.items()) if module == _PLAIN_IMPORT]
-    for module in sorted(set(module_by_name.values()) - {_PLAIN_IMPORT}):
-        names = sorted(name for name, other in module_by_name.items() if other == module)
+def _import_lines(imports: list[_Import]) -> list[str]:
+    lines = [f"import {name}" for name, from_module in sorted(imports) if not from_module]
+    for module in sorted({each.from_module for each in imports if each.from_module}):
+        names = sorted(each.name for each in imports if each.from_module == module)
         lines.append(f"from {module} import {', '.join(names)}")
     return lines
 
@@ -88,8 +91,8 @@ def _library() -> _Library:
         source = files("capsift.codegen.helpers").joinpath(file_name).read_text(encoding="utf-8")
         for statement in ast.parse(source).body:
             if isinstance(statement, ast.Import | ast.ImportFrom):
-                module = getattr(statement, "module", _PLAIN_IMPORT)  # only `from ... import` has a module
-                library.module_by_name.update({alias.name: module for alias in statement.names})
+                module = getattr(statement, "module", "")  # only `from ... import` has a module
+                library.imports.update({alias.name: _Import(alias.name, module) for alias in statement.names})
             elif isinstance(statement, ast.FunctionDef | ast.ClassDef):
                 text = ast.get_source_segment(source, statement) or ""
                 library.definitions[statement.name] = _Definition(text, _free_names(statement))

@@ -1,0 +1,71 @@
+"""Plans the cookies that a script must put into its jar before a request, since no reply of its own run sets them."""
+
+from capsift.content.cookies import domain_matches, response_cookies, sent_cookies
+from capsift.content.field import Field
+from capsift.content.walk import header_fields
+from capsift.provenance.request_chain import Link
+from capsift.provenance.value_sources import Input
+from capsift.wording import quoted
+
+from .expressions import Expression, call
+from .field_templates import Templates
+from .variables import Variables
+
+
+class CookiePlanner:
+    def __init__(
+        self, link: Link, variables: Variables, templates: Templates, earlier: list[Link], notes: list[str]
+    ) -> None:
+        """`earlier` are the links before this one. Caveats about the request are appended to `notes`."""
+        self._exchange = link.exchange
+        self._variables = variables
+        self._templates = templates
+        self._earlier = earlier
+        self._notes = notes
+
+    def cookies(self) -> list[tuple[str, Expression]]:
+        """Return the sent cookies that the script must put into the jar itself."""
+        cookies: list[tuple[str, Expression]] = []
+        for header in self._exchange.request.all_headers("cookie"):
+            for field, (name, raw) in zip(header_fields([("cookie", header)]), sent_cookies(header), strict=True):
+                value = self._cookie_value(field, name, raw)
+                if value is not None:
+                    cookies.append((name, value))
+        return cookies
+
+    def _cookie_value(self, field: Field, name: str, raw: str) -> Expression | None:
+        """Return the cookie's value, or None if a reply sets it or it is left out. `raw` is as it was sent."""
+        inputs = self._templates.inputs_in(field)
+        is_set_by_server = any(part.source.basis == "cookie" and part.field.steps == field.steps for part in inputs)
+        if is_set_by_server and self._is_in_the_jar(name):
+            return None
+        if not self._variables.is_safe(name):  # its name holds a secret
+            return None
+        if any(part.source.basis == "script" for part in inputs):
+            self._notes.append(f"the cookie {quoted(name)} is written by the app's script, and is left out")
+            return None
+        if inputs and not is_set_by_server:  # the client made it from other values
+            value = self._templates.value(field)
+            was_escaped = bool(field.via)
+            return call("quote", value, "") if was_escaped else value
+        return self._recorded_value(name, raw, inputs)
+
+    def _recorded_value(self, name: str, raw: str, inputs: list[Input]) -> Expression | None:
+        """Return the value of a cookie that is a constant, or was set by a request that the script does not send.
+
+        A secret becomes a parameter if the request needs it, and is otherwise left out.
+        """
+        if not self._variables.redactor.would_hide(raw, name=name):
+            return raw
+        is_needed = any(part.source.needs for part in inputs)
+        if is_needed:
+            return self._variables.required(raw, name, "required; no step sets this cookie")
+        return None
+
+    def _is_in_the_jar(self, name: str) -> bool:
+        host = self._exchange.target.host
+        for link in self._earlier:
+            for cookie in response_cookies(link.exchange.response):
+                if cookie.name == name and domain_matches(host, cookie.domain(link.exchange.target)):
+                    return True
+        return False
