@@ -8,7 +8,7 @@ import pytest
 
 from capsift.content.decoders import readable_form
 from capsift.content.field import Content
-from capsift.redaction import secret_names
+from capsift.redaction import secret_name_patterns, secret_names
 from capsift.redaction.batch_scan import matching_keys
 from capsift.redaction.name_spellings import names_of
 from capsift.redaction.prefilter import MAY_HOLD_SECRET
@@ -19,8 +19,8 @@ from tests.support.files import entry, write_har
 JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
 KNOWN_NAMES = [
-    *secret_names._TELLING_NAMES,
-    *secret_names._AMBIGUOUS_WORDS,
+    *secret_name_patterns._TELLING_NAMES,
+    *secret_names.AMBIGUOUS_WORDS,
     *names_of("password_stems"),
     *names_of("password_words"),
     *names_of("doubtful_passwords"),

@@ -14,6 +14,7 @@ from capsift.codecs.views import View
 
 from .lazy_regexes import regex
 from .secret_names import Suspicion, suspicion_of, words_of
+from .syntax_labels import label_by_syntax
 from .value_shapes import reads_as_words
 
 _LONGEST_WEAK_TEXT = 2
@@ -28,7 +29,6 @@ _LONG_WORD = regex(
 # Both are well within the margin that the redactor keeps around a cut, so a cut never changes the verdict.
 _BYTES_BEFORE = 240
 _BYTES_AFTER = 40
-_LONGEST_LABEL = 80
 
 # Last words of a name that tell nothing about its value.
 _VAGUE_WORDS = frozenset(
@@ -38,8 +38,6 @@ _VAGUE_WORDS = frozenset(
 )
 # A name that ends in `login` may hold anything, but by itself it is what many forms call the account.
 _ACCOUNT_LABELS = frozenset({"login", "logon"})
-# Elements that only lay their text out, and XML-RPC's integer.
-_VAGUE_TAGS = frozenset("td dd li p div span b i u em strong code pre tt kbd samp font textarea br i4".split())
 # These may announce a secret, but far more often a status.
 _STATUS_WORDS = frozenset({"code", "state"})
 _WORDS_BEFORE_AN_ACCOUNT = frozenset({"user", "username", "account", "for", "as"})
@@ -49,18 +47,6 @@ _PLACE_PREFIXES = frozenset(
 )
 
 # Below, a pattern that ends in `\Z` is matched against the end of some text that precedes an occurrence.
-_QUOTES = "\"'`"
-_NAME = r"[\w$@.\[\]-]+"
-_LAST_NAME = regex(rf"(?<![\w$@.\[\]-]){_NAME}\Z")
-# `=`, `:`, `=>` or the like.
-_ASSIGNMENT = regex(r"(?:=>|:=|!?=+|:)\Z")
-# `<pin type="x">`
-_OPENING_TAG = regex(r"<(?:[\w.-]+:)?(?P<name>[A-Za-z][\w.-]*+)(?P<attributes>[^<>]*+)>\s*+(?:<!\[CDATA\[)?\Z")
-_NAMING_ATTRIBUTE = regex(r"""\b(?:name|key|id|class|type)=["']([^"']+)""")
-# A part's name, its further headers, and the empty line before its value.
-_MULTIPART_HEAD = regex(r"""\bname="?(?P<name>[^"\r\n;]++)[^\n]*+\n(?:[^\r\n]++\r?\n)*+\r?\n\Z""")
-# The key of a JSON list, and the plain items that come before this one.
-_LIST_HEAD = regex(r""""(?P<key>[^"]++)"\s*+:\s*+\[(?P<items>(?:\s*+(?:"[^"]*+"|[\w.-]++)\s*+,)*+)\s*+"?\Z""")
 # The indexes at the end of a name, as in `codes[0][]`.
 _POSITIONS = regex(r"(?:\[\d*\])+\Z")
 
@@ -164,7 +150,7 @@ class WeakSecret:
         # What is joined to it: `//bob:admin@host`, `password=admin`, `/admin/users`.
         if occurrence.is_password_in_url:
             return True
-        label = _label_before(occurrence.before)  # None if the text itself gives the value no name
+        label = label_by_syntax(occurrence.before)  # None if the text itself gives the value no name
         if label and self._is_announced_by(label):
             return True
         if _is_part_of_a_longer_value(occurrence):
@@ -241,57 +227,6 @@ def _is_vague_name(name: str) -> bool:
     if not words:
         return not any(map(str.isalpha, name))  # a position or a field's number
     return words[-1] in _VAGUE_WORDS or words[-1].removesuffix("s") in _VAGUE_WORDS
-
-
-def _label_before(before: str) -> str | None:
-    """Return the name that the text gives to the value after it, or None if it gives none.
-
-    The name is empty for an element that only lays the value out, such as `<td>`.
-    """
-    tag = _OPENING_TAG.search(before)
-    if tag:
-        return _label_of_element(tag["name"], tag["attributes"])
-    part = _MULTIPART_HEAD.search(before)
-    if part:
-        return part["name"]
-    assigned = _assigned_name(before)
-    if assigned is not None:
-        return assigned
-    list_head = _LIST_HEAD.search(before)
-    if list_head:
-        return _label_of_item(list_head["key"], list_head["items"])
-    return None
-
-
-def _label_of_item(key: str, earlier_items: str) -> str:
-    """Return the name of a list's item: the list's key, unless it follows an item such as `--password`."""
-    words = _CLAUSE_WORD.findall(earlier_items)
-    if words and suspicion_of(words[-1]):
-        return str(words[-1])
-    return key
-
-
-def _label_of_element(tag: str, attributes: str) -> str:
-    """Return an attribute's value that announces a secret, else the tag, or nothing if the tag only lays text out."""
-    for name in _NAMING_ATTRIBUTE.findall(attributes):
-        if suspicion_of(name):
-            return str(name)
-    if tag.lower() in _VAGUE_TAGS:
-        return ""
-    return tag
-
-
-def _assigned_name(before: str) -> str | None:
-    """Return the name in `name=`, `name: ` or `"name": "`."""
-    head = before[-_LONGEST_LABEL:].rstrip(_QUOTES).rstrip(" \t")
-    sign = _ASSIGNMENT.search(head)
-    if not sign:
-        return None
-    before_sign = head[: sign.start()].rstrip(" \t").rstrip(_QUOTES)
-    name = _LAST_NAME.search(before_sign)
-    if not name:
-        return None
-    return name[0]
 
 
 def _is_part_of_a_longer_value(occurrence: Occurrence) -> bool:

@@ -8,8 +8,9 @@ from ahocorasick_rs import BytesAhoCorasick
 from capsift.codecs.all_views import fully_unescaped, plain_forms, views
 from capsift.codecs.views import View
 
+from .card_numbers import card_spellings
 from .chance_matches import Occurrence, WeakSecret, is_weak
-from .checked_numbers import card_spellings, checked_number_spans
+from .checked_numbers import checked_number_spans
 from .cut_off_tokens import PREFIX_LENGTH, TokensWithOnePrefix, is_random_token
 from .harmless_base64 import encoded_phrase_or_path
 from .harmless_tokens import is_harmless

@@ -27,13 +27,8 @@ from .labels import (
 from .labels.label import OPAQUE, QUOTE, SPACE
 from .lazy_regexes import bytes_pattern, regex
 from .non_ascii_name_prefilter import has_foreign_sign
-from .secret_names import (
-    LOOSE_AMBIGUOUS_PATTERN,
-    LOOSE_TELLING_PATTERN,
-    SECOND_HALVES_OF_A_NAME,
-    TAN_PATTERN,
-    first_halves_pattern,
-)
+from .secret_name_patterns import LOOSE_AMBIGUOUS_PATTERN, LOOSE_TELLING_PATTERN, TAN_PATTERN, first_halves_pattern
+from .secret_names import SECOND_HALVES_OF_A_NAME
 
 # The escapes of `"`, `:`, `=` and `]`, perhaps escaped once more.
 _AFTER_PERCENT_ENCODED_NAME = "(?i:%(?:25)?(?:22|3[ad]|5d))"

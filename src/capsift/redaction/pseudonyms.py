@@ -5,13 +5,9 @@ A *stand-in*, or pseudonym, is a made-up value. A *hit* is an occurrence in one 
 one only looks random or opaque.
 """
 
-import base64
 import copy
-import hashlib
-from collections.abc import Iterable
 from enum import StrEnum
 from functools import lru_cache
-from typing import NamedTuple
 
 from capsift.codecs.all_views import unescaped
 from capsift.codecs.codec import CODECS
@@ -19,22 +15,21 @@ from capsift.codecs.encodings.base64 import from_base64, to_base64url
 from capsift.codecs.encodings.http_basic import BASIC
 from capsift.codecs.printable import printable
 from capsift.codecs.recent_views import RecentViews
-from capsift.codecs.views import Edit, Splice, View, apply_edits, can_splice, spliced
+from capsift.codecs.views import View, apply_edits
 from capsift.content.jwt import Jwt
 
 from .concealing_values import opaque_hits
 from .finder import Hit, KnownSecrets, SecretFinder, blanked, original_span
 from .lazy_regexes import regex
 from .personal_data import digits_of, personal_hits
+from .replacements import Replacement, ResizableRuns, apply_replacements, bytes_of, outermost
+from .secret_digests import SecretDigests
 from .stand_ins import StandIns, as_jwt, is_machine_made, is_named_as_password
 
 _STANDARD_BASE64_SIGN = regex(rb"[+/=]")
-_DIGEST_ALGORITHMS = ("md5", "sha1", "sha256", "sha512")
 _DOCUMENT_STARTS = (b"{", b"<")
 # These are harmless in a reply, but in a file they may be the digest of a body that held a password.
 _VALIDATOR_HEADERS = ("etag", "if-match", "if-none-match", "if-range")
-# Hits are in order, so one that holds another is among the last few.
-_RECENT_HITS = 20
 _SHORTEST_REMEMBERED = 1024
 """Only data this long becomes `_last_without_hits`. Shorter data is cheap to search again."""
 _REMEMBERED_PSEUDONYMS = 4096
@@ -59,38 +54,6 @@ class Kind(StrEnum):
     PHONE_NUMBER = "phone_numbers"
 
 
-class _Preimage(NamedTuple):
-    """The secret that a digest was made of."""
-
-    secret: bytes
-    digest_number: int
-    """Which item of `_digests(secret)` was made of it."""
-
-
-class _Replacement(NamedTuple):
-    hit: Hit
-    new: bytes
-    keeps_form: bool
-    """Whether it is written over the old value, character by character."""
-
-
-class _ResizableRuns:
-    """Finds out, once for each run of base64 or hex, whether it can be encoded anew at another length."""
-
-    def __init__(self) -> None:
-        self._by_view_and_start: dict[tuple[View, int], bool] = {}
-
-    def allow(self, replacement: _Replacement) -> bool:
-        """Return whether the replacement may change the length of its hit. Outside such a run it always may."""
-        hit = replacement.hit
-        if not hit.view.recoded:
-            return True
-        run = (hit.view, original_span(hit).start)
-        if run not in self._by_view_and_start:
-            self._by_view_and_start[run] = can_splice(hit.view, Splice(hit.start, hit.end, replacement.new))
-        return self._by_view_and_start[run]
-
-
 class Pseudonymizer:
     """Replaces the secrets that `finder` finds, their digests and personal data. Equal values get equal stand-ins."""
 
@@ -104,12 +67,9 @@ class Pseudonymizer:
                 self._names_of_secret.setdefault(secret, set()).update(names)
 
         self._longest_known = max(known.longest for known in finder.known)
-        self._preimages: dict[bytes, _Preimage] = {}
-        self._guessable_digests: set[str] = set()
-        for secret in filter(None, self._names_of_secret):
-            self._add_digests(secret)
+        self._digests = SecretDigests(self._names_of_secret)
         self._finder = copy.copy(finder)  # the caller's finder must not learn the digests
-        self._finder.known = [*finder.known, KnownSecrets(self._guessable_digests)]
+        self._finder.known = [*finder.known, KnownSecrets(self._digests.of_guessable)]
 
         self._views = RecentViews()
         self._last_without_hits = (b"", "")
@@ -117,14 +77,6 @@ class Pseudonymizer:
         self._pseudonym = lru_cache(_REMEMBERED_PSEUDONYMS)(self._make_pseudonym)
         self.replaced: dict[Kind, set[int]] = {kind: set() for kind in Kind}
         """The hashes of the values that got a stand-in."""
-
-    def _add_digests(self, secret: str) -> None:
-        """Remember the secret's digests. If a person chose it, search for them too: they could confirm a guess."""
-        is_guessable = not is_machine_made(secret, self._names_of_secret[secret])
-        for number, digest in enumerate(_digests(secret.encode(), in_every_spelling=is_guessable)):
-            self._preimages[digest] = _Preimage(secret.encode(), number)
-            if is_guessable:
-                self._guessable_digests.add(digest.decode())
 
     def clean(self, data: bytes, name: str = "", *, is_media: bool = False, is_resizable: bool = True) -> bytes:
         """Return the data with its stand-ins. `name` is that of the header or field whose value it is.
@@ -134,11 +86,11 @@ class Pseudonymizer:
         """
         named = self._named_hits(data, name)
         if is_media:
-            replacements = [self._for_secret(hit) for hit in _outermost(named)]
+            replacements = [self._for_secret(hit) for hit in outermost(named)]
             return self._with_replacements(data, replacements, is_resizable=False)
 
         unnamed = self._unnamed_hits(data, named, name)
-        replacements = [self._for_secret(hit, is_named=hit not in unnamed) for hit in _outermost([*named, *unnamed])]
+        replacements = [self._for_secret(hit, is_named=hit not in unnamed) for hit in outermost([*named, *unnamed])]
         cleaned = self._with_replacements(data, replacements, is_resizable)
         if self._keep_personal:
             return cleaned
@@ -146,17 +98,17 @@ class Pseudonymizer:
 
     def _without_personal_data(self, data: bytes, name: str, is_resizable: bool) -> bytes:
         replacements = []
-        for hit in _outermost(personal_hits(data, name, self._views.all_of)):
-            value = _bytes_of(hit)
+        for hit in outermost(personal_hits(data, name, self._views.all_of)):
+            value = bytes_of(hit)
             is_stand_in_already = self._stand_ins.is_personal(value)
             if not is_stand_in_already:
-                replacements.append(_Replacement(hit, self._for_personal(value), keeps_form=False))
+                replacements.append(Replacement(hit, self._for_personal(value), keeps_form=False))
         return self._with_replacements(data, replacements, is_resizable)
 
     def known_secrets_in(self, data: bytes, name: str = "") -> list[str]:
         """Return the known secrets, and the digests of passwords, that the data holds in any encoding."""
         values = [hit.value for hit in self._named_hits(data, name)]
-        return [value for value in values if value in self._names_of_secret or value in self._guessable_digests]
+        return [value for value in values if value in self._names_of_secret or value in self._digests.of_guessable]
 
     def _named_hits(self, data: bytes, name: str = "") -> list[Hit]:
         """Return the known secrets and the keys of well-known formats."""
@@ -190,20 +142,20 @@ class Pseudonymizer:
         """Return the data with spaces in the place of these hits, and with its escapes undone."""
         return self._views.unescaped(blanked(data, map(original_span, hits)))
 
-    def _for_secret(self, hit: Hit, *, is_named: bool = True) -> _Replacement:
+    def _for_secret(self, hit: Hit, *, is_named: bool = True) -> Replacement:
         kind = self._kind_of(hit.value, is_named=is_named)
         if kind is Kind.TOKEN:
-            as_written = _bytes_of(hit)
+            as_written = bytes_of(hit)
             new = self._pseudonym(as_written, kind)
-            return _Replacement(hit, new, keeps_form=len(new) == len(as_written))
+            return Replacement(hit, new, keeps_form=len(new) == len(as_written))
         # The stand-in depends on the value and not on its spelling, so `a+b` in a form and `a b` in JSON stay equal.
         new = self._pseudonym(hit.value.encode(), kind)
-        return _Replacement(hit, new, keeps_form=False)
+        return Replacement(hit, new, keeps_form=False)
 
     def _kind_of(self, value: str, *, is_named: bool = True) -> Kind:
         """Return what the value is. Without `is_named`, it was found only by being opaque or looking random."""
         names = self._names_of_secret.get(value, set())
-        if value.encode() in self._preimages:
+        if value.encode() in self._digests:
             return Kind.DIGEST
         if is_named_as_password(names):
             return Kind.PASSWORD
@@ -218,14 +170,14 @@ class Pseudonymizer:
         self.replaced[Kind.PHONE_NUMBER].add(hash(digits_of(value)))
         return self._stand_ins.phone(value)
 
-    def _with_replacements(self, data: bytes, replacements: list[_Replacement], is_resizable: bool) -> bytes:
+    def _with_replacements(self, data: bytes, replacements: list[Replacement], is_resizable: bool) -> bytes:
         """Return the data with the replacements made. Raises CannotClean if an encoding does not allow that.
 
         Where a length cannot change, as in base64 of binary data, the stand-in is made as long as the value.
         """
         if not replacements:
             return data
-        runs = _ResizableRuns()
+        runs = ResizableRuns()
         fitted = []
         for replacement in replacements:
             if is_resizable and runs.allow(replacement):
@@ -233,16 +185,16 @@ class Pseudonymizer:
             else:
                 fitted.append(self._of_same_length(replacement))
         try:
-            return _apply_replacements(data, fitted)
+            return apply_replacements(data, fitted)
         except ValueError:
             raise CannotClean from None
 
-    def _of_same_length(self, replacement: _Replacement) -> _Replacement:
+    def _of_same_length(self, replacement: Replacement) -> Replacement:
         hit, new, _ = replacement
         length = hit.end - hit.start
         if len(new) != length:
             new = self._stand_ins.of_length(new, length)
-        return _Replacement(hit, new, keeps_form=True)
+        return Replacement(hit, new, keeps_form=True)
 
     def _make_pseudonym(self, secret: bytes, kind: Kind) -> bytes:
         """Return the secret's stand-in, and count it in `replaced`. `_pseudonym` is this function with a cache."""
@@ -253,9 +205,7 @@ class Pseudonymizer:
         self.replaced[kind].add(hash(secret))
         if kind is Kind.DIGEST:
             # The digest of a secret becomes the digest of its pseudonym, so that a PKCE pair still matches.
-            preimage = self._preimages[secret]
-            new_digests = _digests(self._pseudonym_of_whole(preimage.secret))
-            return new_digests[preimage.digest_number]
+            return self._digests.remade(secret, self._pseudonym_of_whole)
         if kind is Kind.TOKEN:
             return self._for_token(secret)
         return self._stand_ins.typed(secret)
@@ -275,7 +225,7 @@ class Pseudonymizer:
             return scrambled  # too long to be a known secret, and only those are searched for inner ones
         inner_hits = [hit for hit in self._finder.named_hits_in(unescaping_rounds) if _is_inner_hit(hit)]
         # Scrambling moves no byte, so the hits in the secret have the same offsets in the scrambled token.
-        replacements = [self._for_secret(hit) for hit in _outermost(inner_hits)]
+        replacements = [self._for_secret(hit) for hit in outermost(inner_hits)]
         return self._with_replacements(scrambled, replacements, is_resizable=True)
 
     def _scrambled(self, token: bytes, without_escapes: View) -> bytes:
@@ -334,34 +284,6 @@ class Pseudonymizer:
         return BASIC.encode(user + b":" + password)
 
 
-def _apply_replacements(data: bytes, replacements: list[_Replacement]) -> bytes:
-    """Return the data with the replacements made. Raises ValueError if an encoding does not allow that."""
-    # A run of base64 is encoded anew for a change of length, which would undo any other edit within it.
-    resizes_a_run = any(hit.view.recoded and not keeps_form for hit, _, keeps_form in replacements)
-    edits: list[Edit] = []
-    splices: list[tuple[View, Splice]] = []
-    for hit, new, keeps_form in replacements:
-        would_be_undone = resizes_a_run and hit.view.recoded
-        if keeps_form and not would_be_undone:
-            edits += _written_over(hit, new)
-        else:
-            splices.append((hit.view, Splice(hit.start, hit.end, new)))
-    return spliced(apply_edits(data, edits), splices)
-
-
-def _written_over(hit: Hit, new: bytes) -> Iterable[Edit]:
-    """Return the edits that write `new` over the hit. Byte by byte is slow, so an unescaped value takes one edit."""
-    span = original_span(hit)
-    if not hit.view.recoded and span.end - span.start == len(new):
-        return [Edit(span.start, new)]
-    return hit.view.overwrite(hit.start, new)
-
-
-def _bytes_of(hit: Hit) -> bytes:
-    """Return the hit's bytes as its view has them."""
-    return hit.view.data[hit.start : hit.end]
-
-
 def _is_encoded_document(text: str) -> bool:
     decoded = from_base64(text) or b""
     return decoded.startswith(_DOCUMENT_STARTS) and printable(decoded) is not None
@@ -369,48 +291,9 @@ def _is_encoded_document(text: str) -> bool:
 
 def _is_personal(data: bytes) -> bool:
     """Return whether all of the data is one address or phone number."""
-    return any(_bytes_of(hit) == data for hit in personal_hits(data))
-
-
-def _digests(data: bytes, *, in_every_spelling: bool = True) -> list[bytes]:
-    """Return the digests that clients send, as they write them. The usual ones come first."""
-    digests = [hashlib.new(name, data, usedforsecurity=False).digest() for name in _DIGEST_ALGORITHMS]
-    pkce_challenge = to_base64url(hashlib.sha256(data).digest())
-    spellings = [pkce_challenge, *(digest.hex() for digest in digests)]
-    if in_every_spelling:
-        for digest in digests:
-            spellings += [digest.hex().upper(), base64.b64encode(digest).decode(), to_base64url(digest)]
-    return [spelling.encode() for spelling in spellings]
+    return any(bytes_of(hit) == data for hit in personal_hits(data))
 
 
 def _is_inner_hit(hit: Hit) -> bool:
     """Return whether the hit is a part of the searched text, and not all of it."""
     return hit.end - hit.start < len(hit.view.data)
-
-
-def _outermost(hits: Iterable[Hit]) -> list[Hit]:
-    """Drop each secret within another, which is replaced as part of that one. Two in one run of base64 both stay."""
-    kept: list[Hit] = []
-    plain_until = 0  # the end, in the original text, of the last kept hit that is not in base64 or hex
-    for hit in sorted(hits, key=_outer_first):
-        span = hit.view.locate(hit.start, hit.end)
-        is_empty = span.start >= span.end
-        is_inside_plain_hit = span.end <= plain_until
-        # Hits in one run of base64 share its range in the original, so they are compared within their view.
-        if is_empty or is_inside_plain_hit or any(_holds(outer, hit) for outer in kept[-_RECENT_HITS:]):
-            continue
-        kept.append(hit)
-        if not hit.view.recoded:
-            plain_until = span.end
-    return kept
-
-
-def _outer_first(hit: Hit) -> tuple[int, int, bool, int]:
-    """Sort by place in the original. Of hits that start together, the wider, the plainer and the longer come first."""
-    span = hit.view.locate(hit.start, hit.end)
-    length_in_view = hit.end - hit.start
-    return span.start, -span.end, hit.view.recoded, -length_in_view
-
-
-def _holds(outer: Hit, inner: Hit) -> bool:
-    return outer.view is inner.view and outer.start <= inner.start and inner.end <= outer.end

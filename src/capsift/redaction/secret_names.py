@@ -1,16 +1,15 @@
 """Tells which names of fields, headers and cookies announce a secret.
 
-`suspicion_of` judges one name. The patterns `TELLING_PATTERN` and `AMBIGUOUS_PATTERN` find such names in raw text.
+`suspicion_of` judges one name. `secret_name_patterns` finds the same names in raw text.
 Under a *telling* name, such as `password`, any value may be secret. An *ambiguous* one, such as `key`, also labels
 plain data.
 """
 
 from enum import Enum
 from functools import lru_cache
-from typing import NamedTuple
 
 from .lazy_regexes import regex
-from .name_spellings import SEPARATOR_PATTERN, folded, names_of, pattern_of, words_in_any_script
+from .name_spellings import folded, names_of, words_in_any_script
 
 
 class Suspicion(Enum):
@@ -28,22 +27,22 @@ class Suspicion(Enum):
     """The number of a card, a bank account or a person."""
 
 
-_PASSWORD_WORDS = (
+PASSWORD_WORDS = (
     "pass userpass newpass oldpass loginpass psw pswd pw oldpw newpw userpw rootpw bindpw pin otp totp cvv cvc "
     "requirepass"
 ).split()
-_TOKEN_WORDS = (
+TOKEN_WORDS = (
     "token secret authorization authentication apikey appkey credential csrf xsrf jwt bearer sid "
     "sessionid sessid sessionkey accesskey privatekey secretkey authkey verifier assertion samlresponse"
 ).split()
-_AMBIGUOUS_WORDS = "key code state auth session signature sig ticket tan".split()
+AMBIGUOUS_WORDS = "key code state auth session signature sig ticket tan".split()
 _SUSPICION_OF_WORD = (
-    dict.fromkeys(_PASSWORD_WORDS, Suspicion.PASSWORD)
-    | dict.fromkeys(_TOKEN_WORDS, Suspicion.TOKEN)
-    | dict.fromkeys(_AMBIGUOUS_WORDS, Suspicion.AMBIGUOUS)
+    dict.fromkeys(PASSWORD_WORDS, Suspicion.PASSWORD)
+    | dict.fromkeys(TOKEN_WORDS, Suspicion.TOKEN)
+    | dict.fromkeys(AMBIGUOUS_WORDS, Suspicion.AMBIGUOUS)
 )
 # The longer words also count as the end of a name that is written without breaks, such as `csrfmiddlewaretoken`.
-_SUFFIX_WORDS = [word for word in _PASSWORD_WORDS + _TOKEN_WORDS if len(word) > 4]
+_SUFFIX_WORDS = [word for word in PASSWORD_WORDS + TOKEN_WORDS if len(word) > 4]
 # From `names.toml`, which explains each kind. A stem counts anywhere in a name.
 _PASSWORD_STEM = regex("|".join(map(folded, names_of("password_stems"))))
 _PASSWORD_STEM_AT_END = regex(f"(?:{'|'.join(map(folded, names_of('password_stems')))})$")
@@ -68,21 +67,20 @@ def _listed_names() -> dict[str, Suspicion]:
     return suspicions
 
 
-_SUSPICION_OF_LISTED_NAME = _listed_names()
-_SUSPICION_OF_FOLDED_NAME = {folded(name): suspicion for name, suspicion in _SUSPICION_OF_LISTED_NAME.items()}
+SUSPICION_OF_LISTED_NAME = _listed_names()
+_SUSPICION_OF_FOLDED_NAME = {folded(name): suspicion for name, suspicion in SUSPICION_OF_LISTED_NAME.items()}
 _MAX_WORDS_IN_LISTED_NAME = 4
 # Chinese, Japanese and Korean join words without a break: `短信验证码` ends with the listed `验证码`.
 _FIRST_EAST_ASIAN_LETTER = "\u3040"
 _EAST_ASIAN_NAME_AT_END = regex(
     f"(?:{'|'.join(name for name in _SUSPICION_OF_FOLDED_NAME if name >= _FIRST_EAST_ASIAN_LETTER)})$"
 )
-PASSWORD_PATTERN = pattern_of(names_of("password_stems") + names_of("password_words"))
 
 # Last words that change nothing, as in `password_confirm`.
-_QUALIFIERS = "confirm confirmation repeat again hash value new old field input text str string plain enc v".split()
+QUALIFIERS = "confirm confirmation repeat again hash value new old field input text str string plain enc v".split()
 # Words that say which password is meant, or whose, as in `nueva_clave` and `db_password`.
 _WHICH_PASSWORD = frozenset(
-    _QUALIFIERS
+    QUALIFIERS
     + "current temp temporary initial default generated my your user admin root account login master app client".split()
     + "db database mysql postgres pg redis smtp mail ftp ssh ldap proxy wifi wlan wpa vpn keystore txt".split()
     + "nueva nuevo actual confirmar repetir nova atual nuova noua yeni eski tekrar baru lama nouveau neues".split()
@@ -99,9 +97,9 @@ _LAST_WORDS_OF_METADATA = frozenset(
 _BEFORE_HARMLESS_KEY = frozenset(
     "idempotency public publishable cache surrogate sort partition primary foreign websocket file object row".split()
 )
-_BEFORE_OPAQUE_CODE = frozenset("auth oauth authorization device relay access reset".split())
-_BEFORE_TYPED_CODE = frozenset("pin pass otp totp sms mfa fa verify verification recovery backup security".split())
-_BEFORE_OPAQUE_STATE = frozenset({"auth", "oauth", "relay"})
+BEFORE_OPAQUE_CODE = frozenset("auth oauth authorization device relay access reset".split())
+BEFORE_TYPED_CODE = frozenset("pin pass otp totp sms mfa fa verify verification recovery backup security".split())
+BEFORE_OPAQUE_STATE = frozenset({"auth", "oauth", "relay"})
 
 # Any noun may be joined with `id`, so it is the exceptions that are listed.
 _ONLY_ENDS_LIKE_ID = frozenset(
@@ -118,126 +116,8 @@ _SESSION_COOKIE_NAME = regex(
 )
 _SHORTEST_SESSION_ID = 6
 
-# The patterns for raw text are put together from here on.
-
-_MAX_SHORT_NAME = 4
-_ESCAPE = r"\\[nrt]|%[0-9A-Fa-f]{2}"
-# What precedes a word: the start of the text, anything but a letter, or an escape such as `\n` or `%20`.
-_WORD_START = rf"(?:^|[^A-Za-z]|{_ESCAPE})"
-# What precedes the first word of a name. The name itself may begin with digits and separators.
-_NAME_START = rf"(?:^|[^\w-]|{_ESCAPE})[_\d-]*"
-# What may follow the word for a secret in a name: a plural, qualifiers and a number, as in `tokens` or `pin_new2`.
-_NAME_END = rf"s?(?:[_-]?(?:id|{'|'.join(_QUALIFIERS)}))*\d*"
-# The rest of a name, if it starts a new word: the `Atual` of `senhaAtual`.
-_FURTHER_WORDS = r"(?:(?-i:[A-Z_\d$-])[\w$-]*)?"
-
-
-class _Spelling(NamedTuple):
-    """The patterns for what may stand around the known words of a name."""
-
-    separator: str
-    name_end: str
-    after_password_word: str
-    after_password_stem: str
-
-
-_USUAL = _Spelling(
-    separator=SEPARATOR_PATTERN,
-    name_end=_NAME_END,
-    after_password_word=_FURTHER_WORDS,
-    after_password_stem=r"[\w$-]*",
-)
-
-# `suspicion_of` ignores all that is between words, as in `card[number]`, `card%5Bnumber%5D` or `pin_1[]`.
-_GAP = r"(?:[ _.+':\[\]-]|%(?:25)?[235][0abde])"
-_BRACKETS = r"(?:[_\[\]]|%(?:25)?5[bd])*"
-# Further words have spaces between them only in quotes. Otherwise any sentence about a password would match.
-_ANY_WORDS = r"""(?:[\w$\[\]-]|[.:+%]\w)*(?: [\w ]*\\*")?"""
-_LOOSE = _Spelling(
-    separator=f"{_GAP}*",
-    name_end=rf"s?(?:{_GAP}*(?:id|{'|'.join(_QUALIFIERS)})|[_.\[\]-]*\d| \d|%(?:25)?5[bd]\d)*{_BRACKETS}",
-    after_password_word=rf"(?:(?-i:[A-Z_\d$\[\]%-]|[.:+ ]\w){_ANY_WORDS})?",
-    after_password_stem=_ANY_WORDS,
-)
-
-_TELLING_PAIRS = [
-    *[f"{word} key" for word in "api app session access private secret auth".split()],
-    *[f"{word} code" for word in _BEFORE_TYPED_CODE | _BEFORE_OPAQUE_CODE],
-    *[f"{word} state" for word in _BEFORE_OPAQUE_STATE],
-    "session id",
-    "sess id",
-    "token id",
-    "saml response",
-]
-_TELLING_NAMES = [*_PASSWORD_WORDS, *_TOKEN_WORDS, *_TELLING_PAIRS, *_SUSPICION_OF_LISTED_NAME]
-# These count only as a whole name. After another word, as in `country_code`, they are plain data.
-_WORDS_ONLY_ALONE = ("code", "state")
-
-
-def _in_camel_case(words: list[str]) -> str:
-    """Return a pattern for one of the words inside a name in camel case, as in `newPin` and `newPIN`."""
-    capitalised = [word.title() for word in words]
-    in_capitals = [f"[a-z]{word.upper()}" for word in words]
-    return "|".join(capitalised + in_capitals)
-
-
-def _is_short_word(name: str) -> bool:
-    return name.isascii() and name.isalpha() and len(name) <= _MAX_SHORT_NAME
-
-
-def _pattern_of_whole_words(names: list[str], separator: str) -> str:
-    """Like `pattern_of`, but a short name must start a word: many words end in `pw` or `pin` by chance."""
-    short = sorted(set(filter(_is_short_word, names)))
-    long_names = pattern_of([name for name in names if name not in short], separator)
-    short_at_word_start = f"{_WORD_START}(?:{'|'.join(short)})"
-    return f"{long_names}|{short_at_word_start}|(?-i:{_in_camel_case(short)})"
-
-
-def _telling_pattern(spelling: _Spelling) -> str:
-    separator = spelling.separator
-    last_words = _pattern_of_whole_words(_TELLING_NAMES, separator)
-    password_words = _pattern_of_whole_words(names_of("password_words") + names_of("doubtful_passwords"), separator)
-    password_stems = pattern_of(names_of("password_stems"), separator)
-
-    ends_with_word = f"(?:{last_words}){spelling.name_end}"  # access_token
-    has_word = f"(?:{password_words}){spelling.after_password_word}"  # senhaAtual
-    has_stem = f"(?:{password_stems}){spelling.after_password_stem}"  # passwordconfirmation
-    return rf"(?:{ends_with_word}|{has_word}|{has_stem})\]?"
-
-
-def _ambiguous_pattern(spelling: _Spelling) -> str:
-    last_words = [word for word in _AMBIGUOUS_WORDS if word not in _WORDS_ONLY_ALONE]
-
-    whole_name = f"{_NAME_START}(?i:{'|'.join(_WORDS_ONLY_ALONE)})"  # code
-    after_separator = f"{_WORD_START}(?i:{'|'.join(last_words)})"  # signing_key
-    in_camel_case = _in_camel_case(last_words)  # signingKey
-    return rf"(?:{whole_name}|{after_separator}|{in_camel_case})(?i:{spelling.name_end})\]?"
-
-
-TELLING_PATTERN = _telling_pattern(_USUAL)
-"""The end of a name under which any value may be secret. Case must be ignored."""
-AMBIGUOUS_PATTERN = _ambiguous_pattern(_USUAL)
-"""The end of a name under which only an opaque value is secret, as a word of its own: `code`, but not `barcode`."""
-NAME_PATTERN = rf"(?:{TELLING_PATTERN}|(?:{'|'.join(_AMBIGUOUS_WORDS)}){_NAME_END}\]?)"
-"""The end of a name of either kind. Case must be ignored."""
-LOOSE_TELLING_PATTERN = _telling_pattern(_LOOSE)
-"""`TELLING_PATTERN` for the name of a parsed field, which may have brackets, escapes and numbers between its words."""
-LOOSE_AMBIGUOUS_PATTERN = _ambiguous_pattern(_LOOSE)
-TAN_PATTERN = rf"(?:{_WORD_START}(?i:tan)|{_in_camel_case(['tan'])})(?i:{_LOOSE.name_end})"
-"""The name of a bank's one-time code. It is ambiguous, but a few digits under it are secret too."""
-
 SECOND_HALVES_OF_A_NAME = ("number", "answer", "phrase")
 """`card.number` is read as `card_number`."""
-
-
-def first_halves_pattern() -> str:
-    """Return a pattern for the keys, such as `card`, that make a secret's name with one of those second halves."""
-    first_halves = []
-    for name in _TELLING_NAMES + names_of("password_stems"):
-        for second_half in SECOND_HALVES_OF_A_NAME:
-            if name.endswith(f" {second_half}"):
-                first_halves.append(name.removesuffix(f" {second_half}"))
-    return _pattern_of_whole_words(first_halves, _LOOSE.separator)
 
 
 def words_of(name: str) -> list[str]:
@@ -254,7 +134,7 @@ def suspicion_of(name: str) -> Suspicion | None:
     """
     name = name[-_LONGEST_NAME:]
     words = _folded_words(name)
-    while len(words) > 1 and words[-1] in _QUALIFIERS:
+    while len(words) > 1 and words[-1] in QUALIFIERS:
         words.pop()
     suspicion = _suspicion_of_listed_name(words) or _suspicion_of_last_words(words)
     if suspicion is None and (_has_password_word(words) or is_doubtful_password(name)):
@@ -370,19 +250,26 @@ def _suspicion_of_last_words(words: list[str]) -> Suspicion | None:
 
 def _suspicion_of_pair(before: str, last: str) -> Suspicion | None:
     """Judge a name by its last two words: `sms_code` announces a secret, and `country_code` does not."""
-    if before == "postman":  # Postman-Token only defeats caches
-        return None
-    if last == "key" and before in _BEFORE_HARMLESS_KEY:
-        return None
-    if last == "code" and before in _BEFORE_TYPED_CODE:
+    if last == "code" and before in BEFORE_TYPED_CODE:
         return Suspicion.PASSWORD
-    if last == "code" and before not in _BEFORE_OPAQUE_CODE:
-        return None
-    if last == "state" and before not in _BEFORE_OPAQUE_STATE:
-        return None
-    if last == "id" and before == "token":
+    if (before, last) == ("token", "id"):
         return Suspicion.AMBIGUOUS
+    if _makes_ordinary(before, last):
+        return None
     return _suspicion_of_suffix(before + last) or _SUSPICION_OF_WORD.get(last)
+
+
+def _makes_ordinary(before: str, last: str) -> bool:
+    """True if the word before the last shows that the name is for plain data, as in `sort_key` and `order_state`."""
+    if before == "postman":  # Postman-Token only defeats caches
+        return True
+    if last == "key":
+        return before in _BEFORE_HARMLESS_KEY
+    if last == "code":
+        return before not in BEFORE_OPAQUE_CODE
+    if last == "state":
+        return before not in BEFORE_OPAQUE_STATE
+    return False
 
 
 def _suspicion_of_suffix(joined_words: str) -> Suspicion | None:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from capsift.content.form_syntax import unquote
 from capsift.redaction.lazy_regexes import regex
-from capsift.redaction.secret_names import AMBIGUOUS_PATTERN, Suspicion, is_plain_password, suspicion_of
+from capsift.redaction.secret_name_patterns import AMBIGUOUS_PATTERN
+from capsift.redaction.secret_names import Suspicion, is_plain_password, suspicion_of
 
 from .label import (
     OPAQUE,

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from capsift.redaction.lazy_regexes import bytes_pattern, regex
-from capsift.redaction.secret_names import TELLING_PATTERN
+from capsift.redaction.secret_name_patterns import TELLING_PATTERN
 
 # Building blocks for signs. The scan sees a text before its escapes are undone, so they match escaped forms too.
 QUOTE = r"""(?:\\*["'`]|&quot;|&#0?3[49];|&#x2[27];|&apos;)"""

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from capsift.redaction.lazy_regexes import regex
-from capsift.redaction.secret_names import AMBIGUOUS_PATTERN, suspicion_of
+from capsift.redaction.secret_name_patterns import AMBIGUOUS_PATTERN
+from capsift.redaction.secret_names import suspicion_of
 
 from .label import OPAQUE, QUOTE, SPACE, Label, Standing, Text, after_telling_name, as_text, sign_starts
 

@@ -12,7 +12,8 @@ from capsift.content.encoded_fields import likely_decoding
 from capsift.content.field import Field, JsonPath
 from capsift.redaction.json_paths import ends_in_index, json_path_of, keys_in
 from capsift.redaction.lazy_regexes import regex
-from capsift.redaction.secret_names import AMBIGUOUS_PATTERN, Suspicion, suspicion_of, words_of
+from capsift.redaction.secret_name_patterns import AMBIGUOUS_PATTERN
+from capsift.redaction.secret_names import Suspicion, suspicion_of, words_of
 
 from .label import COMMON_NAME, OPAQUE, QUOTE, SPACE, Label, Standing
 

@@ -1,0 +1,134 @@
+"""Patterns that find the names of secrets in raw text, built from the words that `secret_names` judges by.
+
+Under a *telling* name, such as `password`, any value may be secret. An *ambiguous* one, such as `key`, also labels
+plain data.
+"""
+
+from typing import NamedTuple
+
+from .name_spellings import SEPARATOR_PATTERN, names_of, pattern_of
+from .secret_names import (
+    AMBIGUOUS_WORDS,
+    BEFORE_OPAQUE_CODE,
+    BEFORE_OPAQUE_STATE,
+    BEFORE_TYPED_CODE,
+    PASSWORD_WORDS,
+    QUALIFIERS,
+    SECOND_HALVES_OF_A_NAME,
+    SUSPICION_OF_LISTED_NAME,
+    TOKEN_WORDS,
+)
+
+_MAX_SHORT_NAME = 4
+_ESCAPE = r"\\[nrt]|%[0-9A-Fa-f]{2}"
+# What precedes a word: the start of the text, anything but a letter, or an escape such as `\n` or `%20`.
+_WORD_START = rf"(?:^|[^A-Za-z]|{_ESCAPE})"
+# What precedes the first word of a name. The name itself may begin with digits and separators.
+_NAME_START = rf"(?:^|[^\w-]|{_ESCAPE})[_\d-]*"
+# What may follow the word for a secret in a name: a plural, qualifiers and a number, as in `tokens` or `pin_new2`.
+_NAME_END = rf"s?(?:[_-]?(?:id|{'|'.join(QUALIFIERS)}))*\d*"
+# The rest of a name, if it starts a new word: the `Atual` of `senhaAtual`.
+_FURTHER_WORDS = r"(?:(?-i:[A-Z_\d$-])[\w$-]*)?"
+
+
+class _Spelling(NamedTuple):
+    """The patterns for what may stand around the known words of a name."""
+
+    separator: str
+    name_end: str
+    after_password_word: str
+    after_password_stem: str
+
+
+_USUAL = _Spelling(
+    separator=SEPARATOR_PATTERN,
+    name_end=_NAME_END,
+    after_password_word=_FURTHER_WORDS,
+    after_password_stem=r"[\w$-]*",
+)
+
+# `suspicion_of` ignores all that is between words, as in `card[number]`, `card%5Bnumber%5D` or `pin_1[]`.
+_GAP = r"(?:[ _.+':\[\]-]|%(?:25)?[235][0abde])"
+_BRACKETS = r"(?:[_\[\]]|%(?:25)?5[bd])*"
+# Further words have spaces between them only in quotes. Otherwise any sentence about a password would match.
+_ANY_WORDS = r"""(?:[\w$\[\]-]|[.:+%]\w)*(?: [\w ]*\\*")?"""
+_LOOSE = _Spelling(
+    separator=f"{_GAP}*",
+    name_end=rf"s?(?:{_GAP}*(?:id|{'|'.join(QUALIFIERS)})|[_.\[\]-]*\d| \d|%(?:25)?5[bd]\d)*{_BRACKETS}",
+    after_password_word=rf"(?:(?-i:[A-Z_\d$\[\]%-]|[.:+ ]\w){_ANY_WORDS})?",
+    after_password_stem=_ANY_WORDS,
+)
+
+_TELLING_PAIRS = [
+    *[f"{word} key" for word in "api app session access private secret auth".split()],
+    *[f"{word} code" for word in BEFORE_TYPED_CODE | BEFORE_OPAQUE_CODE],
+    *[f"{word} state" for word in BEFORE_OPAQUE_STATE],
+    "session id",
+    "sess id",
+    "token id",
+    "saml response",
+]
+_TELLING_NAMES = [*PASSWORD_WORDS, *TOKEN_WORDS, *_TELLING_PAIRS, *SUSPICION_OF_LISTED_NAME]
+# These count only as a whole name. After another word, as in `country_code`, they are plain data.
+_WORDS_ONLY_ALONE = ("code", "state")
+
+
+def _in_camel_case(words: list[str]) -> str:
+    """Return a pattern for one of the words inside a name in camel case, as in `newPin` and `newPIN`."""
+    capitalised = [word.title() for word in words]
+    in_capitals = [f"[a-z]{word.upper()}" for word in words]
+    return "|".join(capitalised + in_capitals)
+
+
+def _is_short_word(name: str) -> bool:
+    return name.isascii() and name.isalpha() and len(name) <= _MAX_SHORT_NAME
+
+
+def _pattern_of_whole_words(names: list[str], separator: str) -> str:
+    """Like `pattern_of`, but a short name must start a word: many words end in `pw` or `pin` by chance."""
+    short = sorted(set(filter(_is_short_word, names)))
+    long_names = pattern_of([name for name in names if name not in short], separator)
+    short_at_word_start = f"{_WORD_START}(?:{'|'.join(short)})"
+    return f"{long_names}|{short_at_word_start}|(?-i:{_in_camel_case(short)})"
+
+
+def _telling_pattern(spelling: _Spelling) -> str:
+    separator = spelling.separator
+    last_words = _pattern_of_whole_words(_TELLING_NAMES, separator)
+    password_words = _pattern_of_whole_words(names_of("password_words") + names_of("doubtful_passwords"), separator)
+    password_stems = pattern_of(names_of("password_stems"), separator)
+
+    ends_with_word = f"(?:{last_words}){spelling.name_end}"  # access_token
+    has_word = f"(?:{password_words}){spelling.after_password_word}"  # senhaAtual
+    has_stem = f"(?:{password_stems}){spelling.after_password_stem}"  # passwordconfirmation
+    return rf"(?:{ends_with_word}|{has_word}|{has_stem})\]?"
+
+
+def _ambiguous_pattern(spelling: _Spelling) -> str:
+    last_words = [word for word in AMBIGUOUS_WORDS if word not in _WORDS_ONLY_ALONE]
+
+    whole_name = f"{_NAME_START}(?i:{'|'.join(_WORDS_ONLY_ALONE)})"  # code
+    after_separator = f"{_WORD_START}(?i:{'|'.join(last_words)})"  # signing_key
+    in_camel_case = _in_camel_case(last_words)  # signingKey
+    return rf"(?:{whole_name}|{after_separator}|{in_camel_case})(?i:{spelling.name_end})\]?"
+
+
+TELLING_PATTERN = _telling_pattern(_USUAL)
+"""The end of a name under which any value may be secret. Case must be ignored."""
+AMBIGUOUS_PATTERN = _ambiguous_pattern(_USUAL)
+"""The end of a name under which only an opaque value is secret, as a word of its own: `code`, but not `barcode`."""
+LOOSE_TELLING_PATTERN = _telling_pattern(_LOOSE)
+"""`TELLING_PATTERN` for the name of a parsed field, which may have brackets, escapes and numbers between its words."""
+LOOSE_AMBIGUOUS_PATTERN = _ambiguous_pattern(_LOOSE)
+TAN_PATTERN = rf"(?:{_WORD_START}(?i:tan)|{_in_camel_case(['tan'])})(?i:{_LOOSE.name_end})"
+"""The name of a bank's one-time code. It is ambiguous, but a few digits under it are secret too."""
+
+
+def first_halves_pattern() -> str:
+    """Return a pattern for the keys, such as `card`, that make a secret's name with one of those second halves."""
+    first_halves = []
+    for name in _TELLING_NAMES + names_of("password_stems"):
+        for second_half in SECOND_HALVES_OF_A_NAME:
+            if name.endswith(f" {second_half}"):
+                first_halves.append(name.removesuffix(f" {second_half}"))
+    return _pattern_of_whole_words(first_halves, _LOOSE.separator)
