@@ -61,10 +61,29 @@ _RIFF_HEADER_SIZE = 12
 _RIFF_CHUNK_ID = re.compile(rb"[\w ]{4}")
 
 
+class _PeTables(NamedTuple):
+    """Where a PE file's headers have the offsets and sizes of its parts, as positions in the data."""
+
+    section_entries: range
+    code_signature_entry: int | None
+
+
+class _ElfHeader(NamedTuple):
+    """The two tables are given by their offsets from the start of the file."""
+
+    segment_table: int
+    section_table: int
+    size: int
+    segment_entry_size: int
+    segment_count: int
+    section_entry_size: int
+    section_count: int
+
+
 class _ElfLayout(NamedTuple):
     header_size: int
     header: str
-    """The offsets of the two tables, the header's size, and the entry size and count of each table."""
+    """The fields of an `_ElfHeader`."""
     segment: str
     """A segment's offset and size."""
 
@@ -105,23 +124,27 @@ def jpeg(data: Data, start: int, limit: int) -> int | None:
     has_scan = False
     while position < limit and data[position] == 0xFF:
         marker = data[position + 1]
-        marker_end = position + _JPEG_MARKER_SIZE
-        if marker == _JPEG_END_OF_IMAGE and has_scan:
-            return marker_end
-        if marker < _JPEG_FIRST_MARKER or marker in (_JPEG_START_OF_IMAGE, _JPEG_END_OF_IMAGE):
+        if marker == _JPEG_END_OF_IMAGE:
+            return position + _JPEG_MARKER_SIZE if has_scan else None
+        if marker < _JPEG_FIRST_MARKER or marker == _JPEG_START_OF_IMAGE:
             return None
-        if marker == _JPEG_FILL:
-            position += 1
-            continue
-        segment_length = int.from_bytes(data[marker_end : marker_end + 2])  # it counts its own two bytes
-        position = marker_end + segment_length
         if marker == _JPEG_START_OF_SCAN:
             has_scan = True
-            next_marker = _JPEG_MARKER_AFTER_SCAN.search(data, position, limit)
-            if not next_marker:
-                return None
-            position = next_marker.start()
+        position = _jpeg_segment_end(data, position, limit)
     return None
+
+
+def _jpeg_segment_end(data: Data, position: int, limit: int) -> int:
+    """Return where the next marker should be. A scan's image data runs to the next marker, or else to the limit."""
+    marker = data[position + 1]
+    if marker == _JPEG_FILL:
+        return position + 1
+    length_start = position + _JPEG_MARKER_SIZE
+    end = length_start + int.from_bytes(data[length_start : length_start + 2])  # the length counts its own two bytes
+    if marker != _JPEG_START_OF_SCAN:
+        return end
+    next_marker = _JPEG_MARKER_AFTER_SCAN.search(data, end, limit)
+    return next_marker.start() if next_marker else limit
 
 
 def gif(data: Data, start: int, limit: int) -> int | None:
@@ -221,6 +244,24 @@ def seven_zip(data: Data, start: int, _limit: int) -> int | None:
 
 def windows_program(data: Data, start: int, _limit: int) -> int | None:
     """Return the end of a PE file: that of its furthest section, or of its code signature."""
+    tables = _pe_tables(data, start)
+    if tables is None:
+        return None
+    end: int = tables.section_entries.stop
+    for entry in tables.section_entries:
+        size, offset = struct.unpack_from("<16xII", data, entry)
+        end = max(end, start + offset + size)
+    if tables.code_signature_entry is not None:
+        offset, size = struct.unpack_from("<II", data, tables.code_signature_entry)
+        end = max(end, start + offset + size)
+    return end
+
+
+def _pe_tables(data: Data, start: int) -> _PeTables | None:
+    """Read the headers, or return None if they are not valid.
+
+    The DOS header points to the PE header. The optional header follows that, and then the table of sections.
+    """
     (header_offset,) = struct.unpack_from("<I", data, start + _PE_HEADER_POINTER)
     header = start + header_offset
     if header_offset > _PE_FURTHEST_HEADER or data[header : header + 4] != b"PE\0\0":
@@ -231,38 +272,38 @@ def windows_program(data: Data, start: int, _limit: int) -> int | None:
 
     optional_header = header + _PE_HEADER_SIZE
     section_table = optional_header + optional_header_size
-    end: int = section_table + _PE_SECTION_ENTRY_SIZE * section_count
-    for number in range(section_count):
-        size, offset = struct.unpack_from("<16xII", data, section_table + _PE_SECTION_ENTRY_SIZE * number)
-        end = max(end, start + offset + size)
-
-    code_signature_entry = optional_header + _PE_CODE_SIGNATURE_ENTRY[magic]
-    has_code_signature_entry = code_signature_entry + struct.calcsize("<II") <= section_table
-    if has_code_signature_entry:
-        offset, size = struct.unpack_from("<II", data, code_signature_entry)
-        end = max(end, start + offset + size)
-    return end
+    section_table_end = section_table + section_count * _PE_SECTION_ENTRY_SIZE
+    signature_entry = optional_header + _PE_CODE_SIGNATURE_ENTRY[magic]
+    has_signature_entry = signature_entry + struct.calcsize("<II") <= section_table
+    return _PeTables(
+        section_entries=range(section_table, section_table_end, _PE_SECTION_ENTRY_SIZE),
+        code_signature_entry=signature_entry if has_signature_entry else None,
+    )
 
 
 def elf(data: Data, start: int, _limit: int) -> int | None:
     """Return the end of an ELF file: that of its section table, or of its furthest segment."""
+    layout = _elf_layout(data, start)
+    header = _ElfHeader(*struct.unpack_from(layout.header, data, start))
+    is_empty = header.segment_count == 0 and header.section_count == 0
+    if header.size != layout.header_size or is_empty or header.segment_table > len(data):
+        return None
+
+    end: int = start + header.section_table + header.section_entry_size * header.section_count
+    for number in range(header.segment_count):
+        entry = start + header.segment_table + number * header.segment_entry_size
+        offset, size = struct.unpack_from(layout.segment, data, entry)
+        end = max(end, start + offset + size)
+    return end
+
+
+def _elf_layout(data: Data, start: int) -> _ElfLayout:
+    """Return the formats for the word size and the byte order that the file declares."""
     is_64_bit = data[start + 4] == 2
     is_little_endian = data[start + 5] == 1
     layout = _ELF_64 if is_64_bit else _ELF_32
     byte_order = "<" if is_little_endian else ">"
-    header = struct.unpack_from(byte_order + layout.header, data, start)
-    segment_table, section_table, header_size = header[:3]
-    segment_entry_size, segment_count, section_entry_size, section_count = header[3:]
-    is_empty = segment_count == 0 and section_count == 0
-    if header_size != layout.header_size or is_empty or segment_table > len(data):
-        return None
-
-    end: int = start + section_table + section_entry_size * section_count
-    for number in range(segment_count):
-        entry = start + segment_table + number * segment_entry_size
-        offset, size = struct.unpack_from(byte_order + layout.segment, data, entry)
-        end = max(end, start + offset + size)
-    return end
+    return _ElfLayout(layout.header_size, byte_order + layout.header, byte_order + layout.segment)
 
 
 def _riff_chunk_size(data: Data, start: int) -> int:

@@ -22,12 +22,31 @@ COPY_NUMBER = re.compile(r"\((\d+)\)(?=\.[^.]*$|$)")
 _PREFERENCES = ("-otcp.reassemble_out_of_order:TRUE", "-odicom.export_minsize:512")
 # Every packet of the connections in which some packet's layers match a pattern.
 _FRAMES = """
-SELECT frame FROM packets SEMI JOIN (FROM packets WHERE regexp_matches(protocols, ?)) USING (transport, stream)
+WITH matching_packets AS (FROM packets WHERE regexp_matches(protocols, ?))
+SELECT frame FROM packets SEMI JOIN matching_packets USING (transport, stream)
 """
 _PACKET = """
 SELECT time, transport, stream, client, client_port, server, server_port, lost_segments
 FROM packets JOIN connections USING (transport, stream) WHERE frame = ?
 """
+
+
+class _Packet(NamedTuple):
+    """A row of `_PACKET`: a packet's time, and its connection."""
+
+    time: float
+    transport: str
+    stream: int
+    client: str
+    client_port: int
+    server: str
+    server_port: int
+    lost_segments: int
+
+    def describe_connection(self) -> str:
+        client = Endpoint(self.client, self.client_port)
+        server = Endpoint(self.server, self.server_port)
+        return f"{self.transport} stream {self.stream}, between {client} and {server}"
 
 
 class ExportedFile(NamedTuple):
@@ -107,9 +126,8 @@ def _transfer(export: ExporterRun, file: ExportedFile) -> Transfer:
     if file.frame is None:
         return Transfer(file.name, export.protocol, f"{export.protocol.upper()} traffic", complete=file.complete)
     frame = export.excerpt.original(file.frame)
-    time, transport, stream, client, client_port, server, server_port, lost = export.index.rows(_PACKET, [frame])[0]
-    origin = f"{transport} stream {stream}, between {Endpoint(client, client_port)} and {Endpoint(server, server_port)}"
+    packet = _Packet(*export.index.rows(_PACKET, [frame])[0])
     # Without a stated size, nothing would show that the file's last write was among the lost segments.
-    may_lack_its_end = lost and not file.size_is_stated
+    may_lack_its_end = packet.lost_segments and not file.size_is_stated
     complete = file.complete and not may_lack_its_end
-    return Transfer(file.name, export.protocol, origin, [frame], time, complete)
+    return Transfer(file.name, export.protocol, packet.describe_connection(), [frame], packet.time, complete)

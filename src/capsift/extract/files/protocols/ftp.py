@@ -46,14 +46,21 @@ def files(search: FileSearch, control: Connection, dialogue: Dialogue) -> Iterat
         connection = _data_connection(search, control, announcement)
         if connection is None or request.is_listing:
             continue
-        layer = TLS if TLS in connection.layers else WIRE
-        stream = max(connection.half_streams(layer), key=len)  # the direction that carried the file
-        if not stream:
-            continue
-        transfer = stream_transfer(request.name, "ftp", connection, stream, [(0, len(stream))])
-        transfer.complete = _was_captured_whole(connection) and not request.is_resumed and not request.was_aborted
-        search.handled_connections.add(connection.label)
-        yield TransferredFile(transfer, stream.data[:])
+        file = _file_in(connection, request)
+        if file:
+            search.handled_connections.add(connection.label)
+            yield file
+
+
+def _file_in(connection: Connection, request: _Request) -> TransferredFile | None:
+    """Return the file that a data connection carried, or None if it carried nothing."""
+    layer = TLS if TLS in connection.layers else WIRE
+    stream = max(connection.half_streams(layer), key=len)  # the direction that carried the file
+    if not stream:
+        return None
+    transfer = stream_transfer(request.name, "ftp", connection, stream, [(0, len(stream))])
+    transfer.complete = _was_captured_whole(connection) and not request.is_resumed and not request.was_aborted
+    return TransferredFile(transfer, stream.data[:])
 
 
 def _requests(dialogue: Dialogue) -> dict[_Announcement, _Request]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,6 +13,9 @@ from capsift.extract.files.extractors import FILE_EXTRACTORS, ConnectionExtracto
 from capsift.extract.files.transfer import Transfer, TransferredFile, stream_transfer
 from capsift.framing.half_stream import HalfStream, Range
 from capsift.packets.reassembly.connections import Connection
+
+if TYPE_CHECKING:
+    from email.message import Message
 
 _SMTP_COMMAND = re.compile(rb"(?:DATA\r\n|BDAT (?P<chunk_size>\d{1,12})(?P<last> LAST)?\r\n)", re.IGNORECASE)
 _SMTP_COMMAND_LINE = re.compile(b"^" + _SMTP_COMMAND.pattern, re.IGNORECASE | re.MULTILINE)
@@ -136,14 +139,21 @@ def _mail_and_attachments(transfer: Transfer, data: bytes) -> list[TransferredFi
         subject = mail["subject"] or "mail"
         transfer.name = well_formed(f"{subject}.eml".replace("/", "_"))
         for part in mail.walk():
-            name = part.get_filename()
-            content = part.get_payload(decode=True)
-            is_attachment = name or part.get_content_maintype() != "text"
-            if is_attachment and isinstance(content, bytes) and content:
-                name = well_formed(name or "attachment")
-                attachment = replace(transfer, name=name, claimed_type=part.get_content_type())
-                mail_files.append(TransferredFile(attachment, content))
+            attachment = _as_attachment(part, transfer)
+            if attachment:
+                mail_files.append(attachment)
     return mail_files
+
+
+def _as_attachment(part: "Message", mail_transfer: Transfer) -> TransferredFile | None:
+    """Return the part as a file, or None if it is empty, only holds other parts, or is text without a file name."""
+    name = part.get_filename()
+    content = part.get_payload(decode=True)
+    is_attachment = name or part.get_content_maintype() != "text"
+    if not is_attachment or not isinstance(content, bytes) or not content:
+        return None
+    transfer = replace(mail_transfer, name=well_formed(name or "attachment"), claimed_type=part.get_content_type())
+    return TransferredFile(transfer, content)
 
 
 FILE_EXTRACTORS.add("mail", ConnectionExtractor(files), order=20)
