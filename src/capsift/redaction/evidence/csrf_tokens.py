@@ -71,18 +71,15 @@ class GuardTokens:
 
         Returns the values that need no confirmation, since their name, such as `_wpnonce`, is that of a guard token.
         """
+        sent_at = submission.exchange.started
         secrets = []
         for field in _parameters(submission):
-            value = field.value
             if _has_token_as_name(field):
-                self._note(field.name, Candidate("token", submission.exchange.started))
-            if not _TOKEN.fullmatch(value):
-                continue
-            if _names_guard(field.name):
-                if not _is_words_without_digits(value):
-                    secrets.append(Secret(value, field.name))
-            elif value not in known and _may_be_token(field) and not _names_object(field.name):
-                self._note(value, Candidate(field.name, submission.exchange.started))
+                self._note(field.name, Candidate("token", sent_at))
+            elif _is_token_by_its_name(field):
+                secrets.append(Secret(field.value, field.name))
+            elif field.value not in known and _needs_confirmation(field):
+                self._note(field.value, Candidate(field.name, sent_at))
         return secrets
 
     def _note(self, value: str, candidate: Candidate) -> None:
@@ -92,18 +89,22 @@ class GuardTokens:
             self.candidates[value] = candidate
 
     def confirmed(self, exchanges: Iterable[Exchange]) -> list[Secret]:
-        """Return the candidates that a response gave as a token. This reads the whole capture once."""
+        """Return the candidates that a response gave as a token. This reads the whole capture once.
+
+        Any use as an id rules a value out. Otherwise, the first response that gives it decides.
+        """
         search = ValueSearch(self.candidates)
         is_token: dict[str, bool] = {}
         for exchange in exchanges:
-            # Any use as an id rules a value out. Otherwise, the first response that gives it decides.
-            for value in self._used_as_ids(exchange):
-                is_token[value] = False
+            is_token |= dict.fromkeys(self._used_as_ids(exchange), False)
             undecided = [value for value in search.possible_in(response_text(exchange)) if value not in is_token]
-            given = {value for value in undecided if self._may_be_origin_of(exchange, value)}
-            if given:
-                is_token.update(_verdicts(exchange, given))
+            is_token |= self._verdicts_on_new_values(exchange, undecided)
         return [Secret(value, self.candidates[value].name) for value in is_token if is_token[value]]
+
+    def _verdicts_on_new_values(self, exchange: Exchange, values: list[str]) -> dict[str, bool]:
+        """Return `_verdicts` for those of the values that the client may have got from this response."""
+        new_values = {value for value in values if self._may_be_origin_of(exchange, value)}
+        return _verdicts(exchange, new_values) if new_values else {}
 
     def _used_as_ids(self, exchange: Exchange) -> list[str]:
         """Return the candidates that the request uses as an id: in its path, or in the query of a GET."""
@@ -152,6 +153,20 @@ def _is_in_list(path: JsonPath) -> bool:
 def _has_token_as_name(field: Field) -> bool:
     """Some forms send their token as the name of a field whose value is 1."""
     return field.value == "1" and bool(_TOKEN_AS_NAME.fullmatch(field.name)) and not field.name.isdecimal()
+
+
+def _is_token_by_its_name(field: Field) -> bool:
+    """True for a value that is not mere words, under the name of a guard token, such as `_wpnonce`."""
+    if not _TOKEN.fullmatch(field.value):
+        return False
+    return _names_guard(field.name) and not _is_words_without_digits(field.value)
+
+
+def _needs_confirmation(field: Field) -> bool:
+    """True for a machine-made value whose name shows neither that it is a token nor that it is an object's id."""
+    if not _TOKEN.fullmatch(field.value) or not _may_be_token(field):
+        return False
+    return not _names_guard(field.name) and not _names_object(field.name)
 
 
 def _names_guard(name: str) -> bool:

@@ -10,17 +10,10 @@ from capsift.redaction.secret import Secret
 from .csrf_tokens import GuardTokens, tokens_in_link
 from .html_forms import Form, FoundForm
 from .known_forms import KnownForms, names_of
-from .logins import (
-    Certainty,
-    account_name_in,
-    certainty_of,
-    certainty_of_read,
-    is_positional,
-    is_second_secret,
-    typed_login,
-)
+from .login_certainty import Certainty, certainty_of, certainty_of_read, is_positional
 from .session_ids import ids_in_body, ids_in_head, issued_ids
 from .submissions import Submission, is_plain_read, submissions_of
+from .typed_logins import account_name_in, typed_login
 
 History = Callable[[], Iterable[Exchange]]
 """Reads all exchanges of the capture again, with their content."""
@@ -74,16 +67,23 @@ class Judge:
         self._secrets.update(tokens_in_link(exchange.url))
         self._sent_session_ids.update(ids_in_head(exchange))
         for submission in submissions_of(exchange):
-            if submission.is_write and not submission.is_message:
-                self._secrets.update(self._guards.add(submission, known))
-                self._sent_session_ids.update(ids_in_body(submission))
+            self._note_tokens(submission, known)
             # If `conclude` is going to read all requests again, this one is judged by the forms then.
             if self.forms.tell_more_than_names and not self._must_reread_requests:
                 self._judge_by_forms(submission)
-            certainty = certainty_of(submission)
-            # A form that comes later may show that a value was preset, so `conclude` makes the final decision.
-            if certainty is not Certainty.NONE and typed_login(submission, certainty, presets=()):
-                self._possible_logins.append(submission)
+            self._note_if_possible_login(submission)
+
+    def _note_tokens(self, submission: Submission, known: set[str]) -> None:
+        """Note the guard tokens and session ids that an HTTP request such as a POST may hold."""
+        if submission.is_write and not submission.is_message:
+            self._secrets.update(self._guards.add(submission, known))
+            self._sent_session_ids.update(ids_in_body(submission))
+
+    def _note_if_possible_login(self, submission: Submission) -> None:
+        """Keep it for `conclude` to decide, since a form that comes later may show that a value was preset."""
+        certainty = certainty_of(submission)
+        if certainty is not Certainty.NONE and typed_login(submission, certainty, presets=()):
+            self._possible_logins.append(submission)
 
     def conclude(self, history: History, known: set[str]) -> Findings:
         """Return what the evidence since the last call shows, and clear it. The forms are kept."""
@@ -127,19 +127,23 @@ class Judge:
         return filled
 
     def _judge_by_forms(self, submission: Submission) -> None:
-        """Note as secret each value that the submission sends in a password or card field of a known form.
+        """Judge the submission by each known form that it fills in.
 
-        If it fills in no form but goes to the action of a scripted one, it is judged as a sure login.
+        If it fills in none but goes to the action of a scripted form, it is judged as a sure login.
         """
         filled = self._forms_of(submission)
         for form, fields in filled:
-            declared = [field for field in fields if field.value and names_of(field) & form.secret_names]
-            passwords = [field for field in declared if names_of(field) & form.passwords]
-            self._secrets.update(Secret(field.value, field.name) for field in declared)
-            if passwords:
-                self._add_login(submission, account_name_in(fields, form.typed), passwords[0])
+            self._judge_by_form(submission, form, fields)
         if not filled and self.forms.is_scripted_login(submission):
             self._judge_as_login(submission, Certainty.SURE)
+
+    def _judge_by_form(self, submission: Submission, form: Form, fields: list[Field]) -> None:
+        """Note as secret each value in one of the form's password or card fields. A password also makes a login."""
+        declared = [field for field in fields if field.value and names_of(field) & form.secret_names]
+        self._secrets.update(Secret(field.value, field.name) for field in declared)
+        passwords = [field for field in declared if names_of(field) & form.passwords]
+        if passwords:
+            self._add_login(submission, account_name_in(fields, form.typed), passwords[0])
 
     def _judge_as_login(self, submission: Submission, certainty: Certainty) -> None:
         """Note as secret what the user typed beside the account name, if the submission's values fit a login.
@@ -147,25 +151,21 @@ class Judge:
         The login itself is recorded here only if neither a form nor a field's name tells which value is the password.
         """
         forms = [form for form, _ in self._forms_of(submission)]
-        presets: set[str] = set()
-        for form in forms:
-            presets |= form.presets
+        presets = {name for form in forms for name in form.presets}
         login = typed_login(submission, certainty, presets)
         if login is None:
             return
-        if forms:  # the form has said which field is the password, so only a second secret can be left
-            for field in login.secrets:
-                if is_second_secret(field) and field.value != login.account:
-                    self._add_secret(field)
+        if forms:  # a form has said which field is the password
+            self._add_secrets(login.second_secrets)
             return
-        for field in login.secrets:
-            self._add_secret(field)
+        self._add_secrets(login.secrets)
         if not login.has_named_password:
             self._add_login(submission, login.account, password=login.secrets[0])
 
-    def _add_secret(self, field: Field) -> None:
-        name = "" if is_positional(field) else field.name
-        self._secrets.add(Secret(field.value, name))
+    def _add_secrets(self, fields: list[Field]) -> None:
+        for field in fields:
+            name = "" if is_positional(field) else field.name
+            self._secrets.add(Secret(field.value, name))
 
     def _add_login(self, submission: Submission, account: str, password: Field) -> None:
         self._secrets.add(Secret(password.value, "password"))

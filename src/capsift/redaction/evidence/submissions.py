@@ -65,16 +65,22 @@ class Submission:
 
 def submissions_of(exchange: Exchange) -> Iterator[Submission]:
     """Yield the request, unless it is a read without a query or a body, and then the client's WebSocket messages."""
-    content = None
-    if exchange.request.body.data:
-        content = _as_user_input(Content.of(exchange.request))
-    if content or "?" in exchange.url or exchange.method not in _READ_METHODS:
-        yield from _each_call(Submission(exchange, content))
+    yield from _in_request(exchange)
     for message in exchange.messages:
         if message.side == "request":
-            content = _as_user_input(Content(message.data))
-            if content:
-                yield from _each_call(Submission(exchange, content, is_message=True))
+            yield from _in_message(exchange, message.data)
+
+
+def _in_request(exchange: Exchange) -> list[Submission]:
+    content = _as_user_input(Content.of(exchange.request)) if exchange.request.body.data else None
+    if content or "?" in exchange.url or exchange.method not in _READ_METHODS:
+        return _each_call(Submission(exchange, content))
+    return []
+
+
+def _in_message(exchange: Exchange, data: bytes) -> list[Submission]:
+    content = _as_user_input(Content(data))
+    return _each_call(Submission(exchange, content, is_message=True)) if content else []
 
 
 def _each_call(submission: Submission) -> list[Submission]:
