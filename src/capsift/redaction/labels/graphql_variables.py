@@ -1,6 +1,7 @@
 """Names GraphQL variables after their argument: in `login(password: $p)`, the variable `p` is a password."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from capsift.content.field import Field, JsonPath
 from capsift.redaction.json_paths import json_path_of
@@ -16,31 +17,43 @@ _DEFAULT = regex(r'\$(?P<variable>\w++)\s*+:\s*+[\w!\[\]]++\s*+=\s*+"(?P<value>[
 VARIABLES = "variables"
 
 
+class _Variable(NamedTuple):
+    """A batch holds several operations, so a variable is known by its operation's path and its own name."""
+
+    operation: JsonPath
+    name: str
+
+
 def read_fields(fields: list[Field]) -> Iterator[tuple[str, Field]]:
     """Yield each variable that is bound to a secret's name, with that name."""
-    # A batch holds several operations, so a variable is known by its operation's path and its own name.
-    arguments: dict[tuple[JsonPath, str], str] = {}
-    for field in fields:
-        if field.name in ("query", "mutation") and "$" in field.value:
-            operation_path = json_path_of(field)[:-1]
-            for variable, argument in _bindings(field.value).items():
-                arguments[operation_path, variable] = argument
+    arguments = _secret_arguments(fields)
     if not arguments:
         return
     for field in fields:
-        operation = _operation_of_variable(field)
-        if operation is not None and (operation, field.name) in arguments:
-            yield arguments[operation, field.name], field
+        variable = _as_variable(field)
+        if variable and variable in arguments:
+            yield arguments[variable], field
 
 
-def _operation_of_variable(field: Field) -> JsonPath | None:
-    """Return the path of the operation whose variable the field is, or None if the field is no variable."""
+def _secret_arguments(fields: list[Field]) -> dict[_Variable, str]:
+    """Return the argument with a secret's name that each variable is bound to, in all queries among the fields."""
+    arguments = {}
+    for field in fields:
+        if field.name in ("query", "mutation") and "$" in field.value:
+            operation = json_path_of(field)[:-1]
+            for name, argument in _bindings(field.value).items():
+                arguments[_Variable(operation, name)] = argument
+    return arguments
+
+
+def _as_variable(field: Field) -> _Variable | None:
+    """Return the variable whose value the field is, or None if it is not under `variables`."""
     path = json_path_of(field)
     if VARIABLES in path:
-        return path[: path.index(VARIABLES)]
+        return _Variable(operation=path[: path.index(VARIABLES)], name=field.name)
     # In a URL's query or a form there is one operation, and its `variables` parameter is a document of its own.
     if any(step.key == VARIABLES for step in field.steps):
-        return ()
+        return _Variable(operation=(), name=field.name)
     return None
 
 

@@ -26,6 +26,14 @@ def read_json(data: bytes, document: Any) -> Iterator[Label]:
     """
     if not has_sign(data):
         return
+    for members in _objects_in(document):
+        for value in _declared_values(members):
+            if isinstance(value, str) and len(value) >= _SHORTEST_VALUE:
+                yield Label("secret", well_formed(value), Standing.CREDENTIAL)
+
+
+def _objects_in(document: Any) -> Iterator[dict[str, Any]]:
+    """Yield the document's objects, at any depth."""
     nodes = [document]
     while nodes:
         node = nodes.pop()
@@ -33,9 +41,7 @@ def read_json(data: bytes, document: Any) -> Iterator[Label]:
             nodes += node
         elif isinstance(node, dict):
             nodes += node.values()
-            for value in _declared_values(node):
-                if isinstance(value, str) and len(value) >= _SHORTEST_VALUE:
-                    yield Label("secret", well_formed(value), Standing.CREDENTIAL)
+            yield node
 
 
 def _declared_values(members: dict[str, Any]) -> Iterator[Any]:

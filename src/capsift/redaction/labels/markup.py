@@ -4,6 +4,8 @@ import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret_name_patterns import AMBIGUOUS_PATTERN
@@ -94,6 +96,24 @@ def _name_in_caption(caption: str) -> str:
     return _SUBSCRIPT.sub(r"\1", last_sentence)
 
 
+class _Tag(NamedTuple):
+    """A tag on the way from a caption to its value."""
+
+    match: re.Match[bytes]
+    name: bytes
+    """In lower case."""
+    is_closing: bool
+    text_after: str
+    """The text up to the next tag."""
+
+
+def _tags_from(data: bytes, position: int) -> Iterator[_Tag]:
+    """Yield the tag at this position and those after it, as long as only text lies between them."""
+    while match := _TAG.match(data, position):
+        text_after, position = _text_at(data, match.end())
+        yield _Tag(match, match["name"].lower(), bool(match["closing"]), text_after)
+
+
 @dataclass
 class _WayToValue:
     """What the markup between a caption and the text after it shows about the two."""
@@ -104,18 +124,20 @@ class _WayToValue:
     opens_value: bool = False
     """An element such as `<td>` or `<code>` began."""
 
-    def is_ended_by(self, tag_name: bytes, is_closing: bool) -> bool:
+    def is_ended_by(self, tag: _Tag) -> bool:
         """Return whether this tag shows that the caption has no value."""
-        if not is_closing:
-            return tag_name in _BOUNDARY_TAGS
-        closes_empty_value = self.opens_value and tag_name in (b"td", b"dd")
-        return closes_empty_value or tag_name == b"tr" or tag_name in _CONTROL_TAGS
+        if not tag.is_closing:
+            return tag.name in _BOUNDARY_TAGS
+        closes_empty_value = self.opens_value and tag.name in (b"td", b"dd")
+        return closes_empty_value or tag.name == b"tr" or tag.name in _CONTROL_TAGS
 
-    def note(self, tag_name: bytes, is_closing: bool) -> None:
-        if is_closing and tag_name in _CAPTION_TAGS:
+    def note(self, tag: _Tag) -> None:
+        if tag.is_closing and tag.name in _CAPTION_TAGS:
             self.closes_caption = True
-        if not is_closing and tag_name in _VALUE_TAGS:
+        if not tag.is_closing and tag.name in _VALUE_TAGS:
             self.opens_value = True
+        if tag.text_after.startswith(":"):  # as in `<b>Password</b>: abc`
+            self.has_colon = True
 
     def marks_as_value(self, candidate: str) -> bool:
         """Return whether the text that was reached is the caption's value, and not just the next words on the page.
@@ -131,23 +153,14 @@ class _WayToValue:
 def _value_after_caption(text: Text, position: int, name: str, has_colon: bool) -> Iterator[Label]:
     """Follow the tags from `position`, and yield the first text or `<input>` value, unless the row ends first."""
     way = _WayToValue(has_colon)
-    for _ in range(_MAX_TAGS_BEFORE_VALUE):
-        tag = _TAG.match(text.data, position)
-        if tag is None:
+    for tag in islice(_tags_from(text.data, position), _MAX_TAGS_BEFORE_VALUE):
+        if tag.name == b"input" and not tag.is_closing:
+            yield from _input_value(tag.match, name)
             return
-        tag_name = tag["name"].lower()
-        is_closing = bool(tag["closing"])
-        if tag_name == b"input" and not is_closing:
-            yield from _input_value(tag, name)
+        if way.is_ended_by(tag):
             return
-        if way.is_ended_by(tag_name, is_closing):
-            return
-        way.note(tag_name, is_closing)
-
-        after_tag, position = _text_at(text.data, tag.end())
-        if after_tag.startswith(":"):  # as in `<b>Password</b>: abc`
-            way.has_colon = True
-        value = after_tag.lstrip(":*").strip()
+        way.note(tag)
+        value = tag.text_after.lstrip(":*").strip()
         if value:
             yield Label(name, value, _standing(text) if way.marks_as_value(value) else Standing.MENTION)
             return

@@ -49,28 +49,40 @@ _NAME = regex(r"[\w$./\[\]:-]+(?: [\w-]+){0,2}:?")
 
 def read_fields(fields: list[Field]) -> Iterator[tuple[str, Field]]:
     """Yield each field that a neighbour gives a secret's name, with that name."""
-    records_naming_secret = {_record_of(field) for field in fields if _secret_name_in(field)}
-    if not records_naming_secret:
-        return
-    records: dict[object, list[Field]] = {}
-    for field in fields:
-        if _is_naming_key(_key_of(field)) or _is_value_key(_key_of(field)):
-            record = _record_of(field)
-            if record in records_naming_secret:
-                records.setdefault(record, []).append(field)
-    for members in records.values():
+    for members in _records_that_name_a_secret(fields):
         is_json_object = isinstance(members[0].steps[-1].key, tuple)  # only a JSON path is a tuple
         yield from _values_of_object(members) if is_json_object else _values_after_names(members)
+
+
+def _records_that_name_a_secret(fields: list[Field]) -> list[list[Field]]:
+    """Return the fields under naming keys and value keys, grouped by record, for the records with a secret's name."""
+    wanted_records = {_record_of(field) for field in fields if _secret_name_in(field)}
+    if not wanted_records:
+        return []
+    members_by_record: dict[object, list[Field]] = {}
+    for field in filter(_is_name_or_value, fields):
+        record = _record_of(field)
+        if record in wanted_records:
+            members_by_record.setdefault(record, []).append(field)
+    return list(members_by_record.values())
+
+
+def _is_name_or_value(field: Field) -> bool:
+    key = _key_of(field)
+    return _is_naming_key(key) or _is_value_key(key)
 
 
 def read_lists(fields: list[Field]) -> Iterator[Label]:
     """Yield what follows a secret's name in a flat list, such as a command's arguments or raw headers."""
     for first, second in pairwise(fields):
-        if not ends_in_index(json_path_of(first)) or not _may_be_name(first.value):
-            continue
-        if _are_siblings(first, second) and _is_clear_secret_name(first.value):
+        if ends_in_index(json_path_of(first)) and _names_secret_in(first, second):
             is_option = first.value.startswith("--") and not second.value.startswith("-")
             yield Label(first.value, second.value, Standing.SETTING if is_option else Standing.MENTION)
+
+
+def _names_secret_in(item: Field, following: Field) -> bool:
+    """True if a list's item is a secret's name, and `following` is in the same list, as in `["--password", "abc"]`."""
+    return _may_be_name(item.value) and _are_siblings(item, following) and _is_clear_secret_name(item.value)
 
 
 def _may_be_name(value: str) -> bool:
