@@ -2,12 +2,21 @@
 
 from bisect import bisect_right
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 K = TypeVar("K")
 _SEPARATOR = b"\n"
 _DENSE_MATCHES = 16
 _DENSE_TEXTS_PER_MATCH = 4
+
+
+class _Progress(NamedTuple):
+    """How far a search of the joined texts got."""
+
+    matching: list[int]
+    """The indexes of the texts that match."""
+    first_unsearched: int
+    """From this index on, the texts are still to be searched one by one."""
 
 
 def matching_keys(regex: Any, keys: list[K], texts: list[bytes], can_join: bool = True) -> list[K]:
@@ -22,16 +31,14 @@ def matching_keys(regex: Any, keys: list[K], texts: list[bytes], can_join: bool 
     return [keys[index] for index in matching]
 
 
-def _search_joined(regex: Any, texts: list[bytes]) -> tuple[list[int], int]:
+def _search_joined(regex: Any, texts: list[bytes]) -> _Progress:
     """Search the texts as one, which takes a call for each match and not for each text.
 
-    Returns the indexes of the texts that match, and the index from which the caller must search them one by one.
     It stops early when matches are so dense that joining gains nothing, or at a match that includes a separator, since
     that does not prove that a text matches by itself.
     """
     joined = _SEPARATOR.join(texts)
-    sizes = [len(text) + len(_SEPARATOR) for text in texts]
-    starts = list(accumulate(sizes, initial=0))  # where each text starts in `joined`
+    starts = _starts_when_joined(texts)
     matching: list[int] = []
     next_index = 0
     while next_index < len(texts) and not _is_dense(len(matching), next_index):
@@ -39,17 +46,23 @@ def _search_joined(regex: Any, texts: list[bytes]) -> tuple[list[int], int]:
         # pattern such as `(?:^|\W)pin` needs that character to match at the text's start.
         match = regex.search(joined, max(starts[next_index] - len(_SEPARATOR), 0))
         if not match:
-            return matching, len(texts)
+            return _Progress(matching, first_unsearched=len(texts))
         index = bisect_right(starts, match.start()) - 1
         starts_at_separator = index < next_index
         if starts_at_separator:
-            return matching, next_index
+            return _Progress(matching, first_unsearched=next_index)
         runs_into_next_text = match.end() >= starts[index + 1]
         if runs_into_next_text:
-            return matching, index
+            return _Progress(matching, first_unsearched=index)
         matching.append(index)
         next_index = index + 1
-    return matching, next_index
+    return _Progress(matching, first_unsearched=next_index)
+
+
+def _starts_when_joined(texts: list[bytes]) -> list[int]:
+    """Return where each text starts, and where one more would: `[0, 3, 5]` for `ab` and `c`."""
+    sizes = [len(text) + len(_SEPARATOR) for text in texts]
+    return list(accumulate(sizes, initial=0))
 
 
 def _is_dense(matches: int, searched_texts: int) -> bool:

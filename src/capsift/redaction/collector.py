@@ -204,15 +204,17 @@ class SecretCollector:
 
         A protobuf body's field names are in its schema, so no scan of its bytes can find them.
         """
-        worth_parsing = [(body, url) for body, url in bodies if body.content.message_type]
+        with_schema = [(body, url) for body, url in bodies if body.content.message_type]
         others = [(body, url) for body, url in bodies if not body.content.message_type]
-        texts = [body.readable or body.content.data for body, _ in others]
-        with_sign = set(matching_keys(self._scan_pattern, list(range(len(others))), texts))
-        for number, (body, url) in enumerate(others):
-            has_real_sign = number in with_sign and not self._is_false_alarm(body)
+        return with_schema + list(self._bodies_with_sign(others))
+
+    def _bodies_with_sign(self, bodies: list[tuple[Body, str]]) -> Iterator[tuple[Body, str]]:
+        texts = [body.readable or body.content.data for body, _ in bodies]
+        matching = set(matching_keys(self._scan_pattern, list(range(len(bodies))), texts))
+        for number, (body, url) in enumerate(bodies):
+            has_real_sign = number in matching and not self._is_false_alarm(body)
             if has_real_sign or _has_foreign_sign(body):
-                worth_parsing.append((body, url))
-        return worth_parsing
+                yield body, url
 
     def _is_false_alarm(self, body: Body) -> bool:
         """Return whether the body is an HTML page whose only signs of a secret are there by chance."""
@@ -241,19 +243,24 @@ class SecretCollector:
         if _may_name_values(exchange.url):
             self._backlog.urls.append(exchange.url)
         for side, message in exchange.sides():
-            seen = self._seen_headers[side]  # by side, since a header is judged more strictly in a response
-            if len(seen) > _REMEMBERED_HEADERS:
-                seen.clear()
-            for header in message.headers + message.trailers:
-                if header not in seen:
-                    seen.add(header)
-                    secrets += self._in_new_header(header, side)
+            secrets += self._in_unseen_headers(message, side)
         if self._sensitive_fields:
             secrets += self._sensitive_fields.secrets_among(url_fields(exchange.url))
         self._backlog.secrets.extend(secrets)
         return secrets
 
-    def _in_new_header(self, header: tuple[str, str], side: Side) -> list[Secret]:
+    def _in_unseen_headers(self, message: Message, side: Side) -> list[Secret]:
+        seen = self._seen_headers[side]  # by side, since a header is judged more strictly in a response
+        if len(seen) > _REMEMBERED_HEADERS:
+            seen.clear()
+        secrets = []
+        for header in message.headers + message.trailers:
+            if header not in seen:
+                seen.add(header)
+                secrets += self._in_header(header, side)
+        return secrets
+
+    def _in_header(self, header: tuple[str, str], side: Side) -> list[Secret]:
         """Return the header's secrets if it is named like one. Otherwise put it in the backlog, if it may hold any."""
         name, value = header
         secrets: list[Secret] = []

@@ -113,8 +113,7 @@ def _is_credential(field: Field, suspicion: Suspicion | None, from_client: bool)
     if is_doubtful_password(field.name) and _has_ordinary_sense(field, from_client):
         return False
     if field.kind == "assigned":  # `name = value` in free text
-        is_quoted = bool(field.via)
-        return _is_secret_in_text(field, suspicion, is_deliberate=from_client and is_quoted)
+        return _is_password_in_text(field, suspicion, from_client) or _is_key_in_text(field.value)
     if suspicion is Suspicion.PASSWORD:
         return _is_password(field, from_client)
     if field.value.lower() in _COMMON_WORDS:
@@ -267,19 +266,22 @@ def _is_common(value: str) -> bool:
     return value.lower() in _COMMON_WORDS or value.lower() in _SWITCH_VALUES
 
 
-def _is_secret_in_text(field: Field, suspicion: Suspicion | None, is_deliberate: bool) -> bool:
-    """Return whether a value that is assigned in free text is a secret.
+def _is_password_in_text(field: Field, suspicion: Suspicion | None, from_client: bool) -> bool:
+    """Return whether a value that is assigned in free text is a password.
 
-    The bar is high, since scripts and prose are full of `token: "identifier"` and `password: required`. The value must
-    be opaque, or else have a password's name and be deliberate, a mix of letters and digits, or long and no caption.
-    `is_deliberate` says that a client sent the value in quotes, so that it is no part of a sentence.
+    The bar is high, since prose is full of `password: required`. Under a password's name, the value must be quoted by a
+    client, and so no part of a sentence, or be a mix of letters and digits, or be long and no caption.
     """
-    value = field.value
-    if not _is_common(value):
-        if suspicion is Suspicion.PASSWORD and (is_deliberate or _LETTERS_AND_DIGITS.fullmatch(value)):
-            return True
-        if is_plain_password(field.name) and _is_password_of_letters(field):
-            return True
+    if _is_common(field.value):
+        return False
+    is_quoted_by_client = from_client and bool(field.via)
+    if suspicion is Suspicion.PASSWORD and (is_quoted_by_client or _LETTERS_AND_DIGITS.fullmatch(field.value)):
+        return True
+    return is_plain_password(field.name) and _is_password_of_letters(field)
+
+
+def _is_key_in_text(value: str) -> bool:
+    """True if a value that is assigned in free text is opaque. Scripts are full of `token: "identifier"`."""
     if _KEY_OF_A_SETTING.fullmatch(value) or _ORDINARY.fullmatch(value) or _is_return_path(value):
         return False
     # Code marks an identifier with a sign in front, as in `key: "_partition"` and `token: "@brackets"`.

@@ -67,20 +67,11 @@ class KnownSecrets:
     """
 
     def __init__(self, secrets: Iterable[str | Secret]) -> None:
-        self.names: dict[str, set[str]] = {}
+        given = [Secret(secret) if isinstance(secret, str) else secret for secret in secrets]
+        self.names = _names_by_value(given)
         """For each secret, the names under which it travelled."""
-        declared = set()
-        for secret in secrets:
-            if isinstance(secret, str):
-                secret = Secret(secret)
-            self.names.setdefault(secret.value, set()).add(secret.name)
-            if secret.is_declared:
-                declared.add(secret.value)
-        self._weak: dict[str, WeakSecret] = {}
+        self._weak = _weak_secrets(self.names, declared={secret.value for secret in given if secret.is_declared})
         """The secrets that other data may equal by chance, and whose occurrences are therefore judged one by one."""
-        for value, names in self.names.items():
-            if is_weak(value) and value not in declared:
-                self._weak[value] = WeakSecret(names)
         self._by_suffix: dict[bytes, dict[int, dict[bytes, str]]] = {}
         """`[suffix][length][form]` is the secret that may be written as `form`, which has that suffix and length."""
         tokens = set(filter(is_random_token, self.names))
@@ -135,6 +126,22 @@ class KnownSecrets:
             weak = self._weak.get(value)
             if weak is None or weak.is_at(Occurrence.at(view, start, end), name):
                 yield Hit(view, start, end, value)
+
+
+def _names_by_value(secrets: list[Secret]) -> dict[str, set[str]]:
+    names: dict[str, set[str]] = {}
+    for secret in secrets:
+        names.setdefault(secret.value, set()).add(secret.name)
+    return names
+
+
+def _weak_secrets(names_by_value: dict[str, set[str]], declared: set[str]) -> dict[str, WeakSecret]:
+    """Return the short or word-like secrets, except those that the user declared, which are hidden everywhere."""
+    weak = {}
+    for value, names in names_by_value.items():
+        if is_weak(value) and value not in declared:
+            weak[value] = WeakSecret(names)
+    return weak
 
 
 def _grouped_by_prefix(tokens: Iterable[str]) -> dict[bytes, TokensWithOnePrefix]:

@@ -90,15 +90,32 @@ def _rejoin_pieces(pieces: list[Piece], name: str, finder: SecretFinder) -> set[
     divided = sorted(_divided_secrets(joined, ends, name, finder))
     if not divided:
         return set()
-    # Each cut inside a secret moves to the secret's end, so the piece in which it starts gets all of it.
-    for secret_start, secret_end in divided:
-        for number in _ends_within(ends, secret_start, secret_end):
-            ends[number] = secret_end
+    new_texts = _cut_at(joined, _ends_outside(ends, divided))
+    return _write_changed(pieces, texts, new_texts)
 
+
+def _ends_outside(ends: list[int], secrets: list[tuple[int, int]]) -> list[int]:
+    """Move each piece's end that lies inside a secret to the secret's end, so that its first piece gets all of it.
+
+    With a secret from 2 to 9, the ends `[4, 7, 12]` become `[9, 9, 12]`. The secrets must be in order.
+    """
+    moved = list(ends)
+    for secret_start, secret_end in secrets:
+        for number in _ends_within(moved, secret_start, secret_end):
+            moved[number] = secret_end
+    return moved
+
+
+def _cut_at(joined: bytes, ends: list[int]) -> list[bytes]:
+    return [joined[start:end] for start, end in pairwise([0, *ends])]
+
+
+def _write_changed(pieces: list[Piece], old_texts: list[bytes], new_texts: list[bytes]) -> set[int]:
+    """Write each text that differs into its piece's document, and return the positions of those documents."""
     changed = set()
-    for piece, old_text, (start, end) in zip(pieces, texts, pairwise([0, *ends]), strict=True):
-        if joined[start:end] != old_text:
-            piece.write(joined[start:end].decode(errors="replace"))
+    for piece, old_text, new_text in zip(pieces, old_texts, new_texts, strict=True):
+        if new_text != old_text:
+            piece.write(new_text.decode(errors="replace"))
             changed.add(piece.event_number)
     return changed
 
@@ -121,8 +138,8 @@ def _divided_secrets(joined: bytes, ends: list[int], name: str, finder: SecretFi
 def _encoded_within_pieces(joined: bytes, ends: list[int], name: str, finder: SecretFinder) -> set[str]:
     """Return the secrets that some piece holds by itself, in base64 or hex."""
     secrets = set()
-    for start, end in pairwise([0, *ends]):
-        secrets |= {hit.value for hit in finder.known_hits(joined[start:end], name) if hit.view.recoded}
+    for text in _cut_at(joined, ends):
+        secrets |= {hit.value for hit in finder.known_hits(text, name) if hit.view.recoded}
     return secrets
 
 

@@ -123,18 +123,23 @@ def _secret_fields(
     from_client = side == "request"
     filled_fields = []
     for node in descend(fields, around):
-        field = node.field
-        inner_kind = _inner_kind(node)
-        is_only_a_wrapper = inner_kind in ("scheme", "quoted")  # in `Bearer abc` and `"abc"`, the secret is `abc`
-        is_judged_as_label = field.kind == "assigned"  # `name = "value"` in text, which is read for labels too
-        if not is_only_a_wrapper and not is_judged_as_label and is_secret(field, from_client, sensitive_headers):
-            yield field
-        yield from secrets_among(_labels(field, inner_kind, from_client), from_client)
-        if node.is_leaf and field.kind == ENCODED:
-            yield from _checked_numbers_in(field)
-        if field.value and field.steps:
-            filled_fields.append(field)
+        yield from _own_secrets(node, from_client, sensitive_headers)
+        if node.field.value and node.field.steps:
+            filled_fields.append(node.field)
     yield from _secrets_named_by_other_fields(filled_fields, from_client)
+
+
+def _own_secrets(node: Node, from_client: bool, sensitive_headers: set[str]) -> Iterator[Field]:
+    """Yield the secrets that one field shows by itself: its whole value, and the labelled values and numbers in it."""
+    field = node.field
+    inner_kind = _inner_kind(node)
+    is_only_a_wrapper = inner_kind in ("scheme", "quoted")  # in `Bearer abc` and `"abc"`, the secret is `abc`
+    is_judged_as_label = field.kind == "assigned"  # `name = "value"` in text, which is read for labels too
+    if not is_only_a_wrapper and not is_judged_as_label and is_secret(field, from_client, sensitive_headers):
+        yield field
+    yield from secrets_among(_labels(field, inner_kind, from_client), from_client)
+    if node.is_leaf and field.kind == ENCODED:
+        yield from _checked_numbers_in(field)
 
 
 def _checked_numbers_in(decoded: Field) -> Iterator[Field]:
@@ -232,14 +237,17 @@ def _with_decoded_forms(secrets: Iterable[Field]) -> Iterator[Field]:
         is_basic_login = secret.kind == "scheme" and str(secret.steps[-1].key).lower() == "basic"
         if is_basic_login:
             yield from _key_in_place_of_user(secret)
-            continue
-        if len(secret.value) < _MIN_ENCODED_SECRET:
-            continue
-        for decoded in possible_decodings(secret):
-            text = decoded.value.strip()
-            if _is_secret_once_decoded(secret, text):
-                yield replace(decoded, name=secret.name, value=text)
-        yield from secrets_among(base64_logins.read_field(secret), from_client=True)
+        elif len(secret.value) >= _MIN_ENCODED_SECRET:
+            yield from _decoded_forms(secret)
+
+
+def _decoded_forms(secret: Field) -> Iterator[Field]:
+    """Yield what the secret decodes to, where that is secret too, and the password if it is `user:password`."""
+    for decoded in possible_decodings(secret):
+        text = decoded.value.strip()
+        if _is_secret_once_decoded(secret, text):
+            yield replace(decoded, name=secret.name, value=text)
+    yield from secrets_among(base64_logins.read_field(secret), from_client=True)
 
 
 def _key_in_place_of_user(basic_login: Field) -> Iterator[Field]:

@@ -98,8 +98,12 @@ class MaskedSocket:
         """The messages that had a part of a secret, by their numbers. One that cannot be written anew is empty."""
         self.streams: list[SocketStream] = socket_streams(_with_data(messages, self.changed))
         """Their runs and answers have the masked pieces."""
-        if redactor.reveal:
-            return
+        if not redactor.reveal:
+            for stream in self.streams:
+                self._mask(stream, redactor)
+
+    def _mask(self, stream: SocketStream, redactor: Redactor) -> None:
+        """Mask the stream's pieces, and note the messages that this changes."""
 
         def masked_pieces(place: str, run: Run) -> list[str]:
             spans = _spans_in(run, place, redactor)
@@ -107,11 +111,10 @@ class MaskedSocket:
                 return [piece.text for piece in run.pieces]
             return _masked_pieces(run, spans, redactor)
 
-        for stream in self.streams:
-            _hide_remnants(stream.open_runs, redactor)
-            stream.replace_pieces(masked_pieces)
-            for number, data in stream.editor.write_back().items():
-                self.changed[number] = data or b""
+        _hide_remnants(stream.open_runs, redactor)
+        stream.replace_pieces(masked_pieces)
+        for number, data in stream.editor.write_back().items():
+            self.changed[number] = data or b""
 
 
 def _with_data(messages: Sequence[WebSocketMessage], new_data: dict[int, bytes]) -> list[WebSocketMessage]:
@@ -140,24 +143,39 @@ def _encoded(run: Run) -> list[bytes]:
 
 def _masked_pieces(run: Run, spans: list[Span], redactor: Redactor) -> list[str]:
     """Return the run's pieces without the spans. Each placeholder is in the piece in which its span starts."""
-    pieces = _encoded(run)
-    data = b"".join(pieces)
-    ends = list(accumulate(map(len, pieces)))
-    masked = [b""] * len(pieces)
-
-    def keep(start: int, end: int) -> None:
-        """Copy this range of the data, each byte to the piece that it came from."""
-        number = bisect_right(ends, start)
-        while start < end:
-            stop = min(end, ends[number])
-            masked[number] += data[start:stop]
-            start = stop
-            number += 1
-
-    position = 0
+    new_pieces = _NewPieces(_encoded(run))
     for span in spans:
-        keep(position, span.start)
-        masked[bisect_right(ends, span.start)] += redactor.placeholder(span.value).encode()
-        position = span.end
-    keep(position, len(data))
-    return [piece.decode(errors="replace") for piece in masked]
+        new_pieces.copy_until(span.start)
+        new_pieces.replace_until(span.end, redactor.placeholder(span.value).encode())
+    return new_pieces.finish()
+
+
+class _NewPieces:
+    """Rewrites a text that is divided into pieces, from its start to its end. Offsets count in the joined text."""
+
+    def __init__(self, old_pieces: list[bytes]) -> None:
+        self._old_text = b"".join(old_pieces)
+        self._old_ends = list(accumulate(map(len, old_pieces)))
+        self._pieces = [b""] * len(old_pieces)
+        self._position = 0
+
+    def copy_until(self, end: int) -> None:
+        """Copy the old text, each byte to the piece that it came from."""
+        while self._position < end:
+            number = self._current_piece()
+            stop = min(end, self._old_ends[number])
+            self._pieces[number] += self._old_text[self._position : stop]
+            self._position = stop
+
+    def replace_until(self, end: int, new: bytes) -> None:
+        """Skip the old text, and add `new` to the piece in which the skipped text starts."""
+        self._pieces[self._current_piece()] += new
+        self._position = end
+
+    def finish(self) -> list[str]:
+        """Copy the rest of the old text, and return the pieces."""
+        self.copy_until(len(self._old_text))
+        return [piece.decode(errors="replace") for piece in self._pieces]
+
+    def _current_piece(self) -> int:
+        return bisect_right(self._old_ends, self._position)
