@@ -6,11 +6,12 @@ response's data. A *notice* is an envelope with a message and no data, which may
 
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import islice
 
 from capsift import progress
 from capsift.content import error_envelopes
-from capsift.content.error_envelopes import ApiSuccessCodes, ResultInWords
+from capsift.content.api_failure_conventions import ApiSuccessCodes, ResultInWords, by_kind_of_data
 
 from .schema import BODY
 
@@ -18,38 +19,54 @@ _MAX_ENDPOINTS = 60
 _SAMPLES_OF_MOST_VARIED = 12
 _LONGEST_SAMPLE = 200_000
 _RESPONSE_BODY = f"""
-    SELECT coalesce(readable, data) FROM contents JOIN bodies ON id = body
-    WHERE idx = ? AND side = 'response' AND number = {BODY}
+    SELECT coalesce(bodies.readable, bodies.data)
+    FROM contents JOIN bodies ON bodies.id = contents.body
+    WHERE contents.idx = ? AND contents.side = 'response' AND contents.number = {BODY}
 """
-# For each endpoint, one response of each length. The longest comes first, as the likeliest to carry data.
+_IS_SUCCESSFUL_API_CALL = "status BETWEEN 200 AND 299 AND NOT failed AND resource_class = 'api_candidate'"
+# A row for each length of response at each endpoint. The longest comes first, as the likeliest to carry data.
 _SAMPLES = f"""
-    SELECT host, template || ' ' || operation, min(idx) FROM exchanges
-    WHERE status BETWEEN 200 AND 299 AND NOT failed AND resource_class = 'api_candidate'
-    AND response_bytes BETWEEN 1 AND {_LONGEST_SAMPLE} GROUP BY host, template, operation, response_bytes
+    SELECT host,
+        template || ' ' || operation AS endpoint,
+        min(idx) AS first_index
+    FROM exchanges
+    WHERE {_IS_SUCCESSFUL_API_CALL} AND response_bytes BETWEEN 1 AND {_LONGEST_SAMPLE}
+    GROUP BY host, template, operation, response_bytes
     ORDER BY host, template, operation, response_bytes DESC
 """
+
+_Samples = dict[str, list[int]]
+"""One host's request indexes by endpoint: one for each length of response, the longest first."""
+_Convention = ApiSuccessCodes | ResultInWords
+"""A way in which an API reports failures."""
 
 
 def mark_failures(db: sqlite3.Connection, notices_by_host: dict[str, list[int]]) -> None:
     """Mark the notices that are failures. `notices_by_host` has the indexes of the requests that got a notice."""
     if not notices_by_host:
         return
-    samples_by_host: dict[str, dict[str, list[int]]] = {host: defaultdict(list) for host in notices_by_host}
+    for host, samples in _samples_by_host(db, notices_by_host).items():
+        conventions = _conventions_of(db, samples)
+        if conventions:
+            _mark_by_conventions(db, notices_by_host[host], conventions)
+
+
+def _samples_by_host(db: sqlite3.Connection, hosts: Iterable[str]) -> dict[str, _Samples]:
+    samples_by_host: dict[str, _Samples] = {host: defaultdict(list) for host in hosts}
     for host, endpoint, index in db.execute(_SAMPLES):
         if host in samples_by_host:
             samples_by_host[host][endpoint].append(index)
-    for host, notices in notices_by_host.items():
-        samples = dict(islice(samples_by_host[host].items(), _MAX_ENDPOINTS))
-        conventions = _conventions_of(db, samples)
-        if not conventions:
-            continue
-        for index in notices:
-            error = _error_in(_envelope_of(db, index), conventions)
-            if error:
-                db.execute("UPDATE exchanges SET failed = 1, error = ? WHERE idx = ?", (error, index))
+    return samples_by_host
 
 
-def _error_in(notice: error_envelopes.Envelope, conventions: list[ApiSuccessCodes | ResultInWords]) -> str:
+def _mark_by_conventions(db: sqlite3.Connection, notice_indexes: list[int], conventions: list[_Convention]) -> None:
+    for index in notice_indexes:
+        error = _error_in(_envelope_of(db, index), conventions)
+        if error:
+            db.execute("UPDATE exchanges SET failed = 1, error = ? WHERE idx = ?", (error, index))
+
+
+def _error_in(notice: error_envelopes.Envelope, conventions: list[_Convention]) -> str:
     """Return the error that the first of the conventions finds in the notice, or an empty string."""
     for convention in conventions:
         error = convention.error_in(notice)
@@ -58,11 +75,9 @@ def _error_in(notice: error_envelopes.Envelope, conventions: list[ApiSuccessCode
     return ""
 
 
-def _conventions_of(db: sqlite3.Connection, samples: dict[str, list[int]]) -> list[ApiSuccessCodes | ResultInWords]:
-    """Return the ways in which a host is seen to report failures.
-
-    `samples` has each endpoint's request indexes: one for each length of response, the longest first.
-    """
+def _conventions_of(db: sqlite3.Connection, all_samples: _Samples) -> list[_Convention]:
+    """Return the ways in which a host is seen to report failures."""
+    samples = dict(islice(all_samples.items(), _MAX_ENDPOINTS))
     longest = {endpoint: _envelope_of(db, indexes[0]) for endpoint, indexes in samples.items()}
     # An API with one path for all its operations shows them only in responses of different lengths. So the endpoint
     # with the most lengths is sampled further.
@@ -71,7 +86,7 @@ def _conventions_of(db: sqlite3.Connection, samples: dict[str, list[int]]) -> li
 
     codes = ApiSuccessCodes(longest.items())
     if not codes.is_known:
-        codes = ApiSuccessCodes(error_envelopes.by_kind_of_data(varied_envelopes))
+        codes = ApiSuccessCodes(by_kind_of_data(varied_envelopes))
     results = ResultInWords([*longest.values(), *varied_envelopes[1:]])  # the first is in `longest` already
     return [convention for convention in (codes, results) if convention.is_known]
 

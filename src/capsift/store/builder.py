@@ -74,18 +74,8 @@ def _write(
         writer = StoreWriter(db, settings, schema, background, decryptor)
         if file_in_parts:
             _put_parts(writer, file_in_parts, file.parent, context)
-        # `read` skips what the context says was already read in parts.
-        entry_count = context.already_read.exchange_count
-        for exchange in read(context):
-            writer.put(entry_count, exchange)
-            entry_count += 1
-            _check_limits(entry_count, writer, context)
-        writer.flush()
-        _check_limits(entry_count, writer, context)  # again, since the last bodies have only now been unpacked
-        missing_files = context.missing_files[:_MAX_MISSING_FILES]
-        facts = StoreFacts(context.format, context.producer, context.notes, missing_files, failures.notes)
-        facts.has_stripped_headers = context.has_stripped_headers
-        writer.finish(facts)
+        _put_remaining(writer, read, context)
+        writer.finish(_facts_of(context, failures))
         db.commit()
 
 
@@ -106,6 +96,28 @@ def _put_parts(writer: StoreWriter, capture_file: Path, scratch: Path, context: 
                 context.note(note)
             context.missing_files += result.missing_files
             _check_limits(context.already_read.exchange_count, writer, context)
+
+
+def _put_remaining(writer: StoreWriter, read: Read, context: ReadContext) -> None:
+    """Write the exchanges that were not read in parts. `read` skips those that the context says were."""
+    entry_count = context.already_read.exchange_count
+    for exchange in read(context):
+        writer.put(entry_count, exchange)
+        entry_count += 1
+        _check_limits(entry_count, writer, context)
+    writer.flush()
+    _check_limits(entry_count, writer, context)  # again, since the last bodies have only now been unpacked
+
+
+def _facts_of(context: ReadContext, failures: FailureLog) -> StoreFacts:
+    return StoreFacts(
+        format=context.format,
+        producer=context.producer,
+        notes=context.notes,
+        missing_files=context.missing_files[:_MAX_MISSING_FILES],
+        failures=failures.notes,
+        has_stripped_headers=context.has_stripped_headers,
+    )
 
 
 def _check_limits(entry_count: int, writer: StoreWriter, context: ReadContext) -> None:

@@ -77,20 +77,31 @@ def _machines_with_several_addresses(exchanges: list[Exchange], senders: dict[in
     One browser reaches some servers by IPv4, some by IPv6 and some on loopback. So the addresses that share a
     User-Agent are one machine's, unless two of them are of the same kind.
     """
-    senders_by_agent: dict[str, dict[Client, None]] = defaultdict(dict)  # the inner keys are a set that keeps its order
+    first_address_of: dict[Client, Client] = {}
+    for agent, agent_senders in _direct_senders_by_agent(exchanges, senders).items():
+        if agent and len(agent_senders) > 1 and _differ_in_kind(agent_senders):
+            _join_as_one_machine(agent_senders, first_address_of)
+    return first_address_of
+
+
+def _direct_senders_by_agent(exchanges: list[Exchange], senders: dict[int, Client]) -> dict[str, list[Client]]:
+    """Return the distinct addresses from which each User-Agent came without a proxy, in order of first use."""
+    by_agent = defaultdict(list)
     for exchange in exchanges:
         sender = senders[exchange.index]
         if sender.address and not sender.proxies:
-            senders_by_agent[exchange.request.header("user-agent")][sender] = None
-    first_address_of: dict[Client, Client] = {}
-    for agent, agent_senders in senders_by_agent.items():
-        if agent and _differ_in_kind(agent_senders):
-            # Another User-Agent may have mapped some of them already. Their whole machines are then joined.
-            first, *others = (first_address_of.get(sender, sender) for sender in agent_senders)
-            if others:
-                mapped_to_others = [sender for sender, machine in first_address_of.items() if machine in others]
-                first_address_of.update(dict.fromkeys(others + mapped_to_others, first))
-    return first_address_of
+            by_agent[exchange.request.header("user-agent")].append(sender)
+    return {agent: list(dict.fromkeys(agent_senders)) for agent, agent_senders in by_agent.items()}
+
+
+def _join_as_one_machine(senders: list[Client], first_address_of: dict[Client, Client]) -> None:
+    """Map the senders to the first of them. A sender that already belongs to a machine brings that machine along.
+
+    With B mapped to A, joining C and B maps both A and B to C.
+    """
+    first, *others = (first_address_of.get(sender, sender) for sender in senders)
+    mapped_to_others = [sender for sender, machine in first_address_of.items() if machine in others]
+    first_address_of.update(dict.fromkeys(others + mapped_to_others, first))
 
 
 def _differ_in_kind(senders: Iterable[Client]) -> bool:

@@ -49,38 +49,59 @@ def evidence_in(db: sqlite3.Connection) -> Evidence:
 
 def rule_notes(store: ExchangeStore, rules: Sequence[DecryptRule]) -> list[str]:
     """Return a sentence for `coverage` on what each rule did. A rule is named by its number alone."""
-    notes = []
-    for number, rule in enumerate(rules, 1):
-        counts: Counter[Outcome] = Counter()
-        indexes: dict[Outcome, list[int]] = defaultdict(list)
+    return [
+        f"Decrypt rule {number} {_what_it_did(rule, _Tally(store, number))}" for number, rule in enumerate(rules, 1)
+    ]
+
+
+class _Tally:
+    """The outcomes of one rule over the whole capture."""
+
+    def __init__(self, store: ExchangeStore, rule_number: int) -> None:
+        self.counts: Counter[Outcome] = Counter()
+        """How many values had each outcome."""
+        self.indexes: dict[Outcome, list[int]] = defaultdict(list)
+        """The requests that hold those values."""
         query = "SELECT idx, outcome, count FROM decryptions WHERE rule = ? ORDER BY idx"
-        for index, outcome, count in store._rows(query, (number,)):
-            counts[Outcome(outcome)] += count
-            indexes[Outcome(outcome)].append(index)
-        notes.append(f"Decrypt rule {number} {_what_it_did(rule, counts, indexes)}")
-    return notes
+        for index, outcome, count in store._rows(query, (rule_number,)):
+            self.counts[Outcome(outcome)] += count
+            self.indexes[Outcome(outcome)].append(index)
+
+    @property
+    def matched(self) -> int:
+        """How many values the rule pointed at."""
+        return self.counts.total() - self.counts[Outcome.NO_VALUE]
 
 
-def _what_it_did(rule: DecryptRule, counts: Counter[Outcome], indexes: dict[Outcome, list[int]]) -> str:
-    """Return the rest of a rule's sentence. `counts` has its values by outcome, and `indexes` their requests."""
-    if not counts:
-        return "matched nothing: no request has its host and path"
-    matched = counts.total() - counts[Outcome.NO_VALUE]
-    if not matched:
-        requests = counted(counts[Outcome.NO_VALUE], "[request has|requests have]")
-        wanted = "text in its field" if rule.field else "a body or a message"
-        side = f" in the {rule.side}" if rule.side else ""
-        return f"matched nothing: {requests} its host and path, but none has {wanted}{side}"
+def _what_it_did(rule: DecryptRule, tally: _Tally) -> str:
+    """Return the rest of the sentence that starts with a rule's number."""
+    if not tally.matched:
+        return f"matched nothing: {_why_nothing_matched(rule, tally)}"
+    sentences = [_totals(rule, tally)]
+    if tally.counts[Outcome.NOT_ENCRYPTED] == tally.matched and not rule.field:
+        sentences.append("If the ciphertext is in a field, name that with field")
+    for outcome, cause in FAILURES.items():
+        if tally.counts[outcome]:
+            examples = listed(tally.indexes[outcome], most=_MAX_INDEXES_IN_NOTE)
+            sentences.append(f"In {tally.counts[outcome]} (index {examples}), {cause}")
+    return ". ".join(sentences)
 
+
+def _why_nothing_matched(rule: DecryptRule, tally: _Tally) -> str:
+    if not tally.counts:
+        return "no request has its host and path"
+    requests = counted(tally.counts[Outcome.NO_VALUE], "[request has|requests have]")
+    wanted = "text in its field" if rule.field else "a body or a message"
+    side = f" in the {rule.side}" if rule.side else ""
+    return f"{requests} its host and path, but none has {wanted}{side}"
+
+
+def _totals(rule: DecryptRule, tally: _Tally) -> str:
+    """Return words such as `matched 5 fields: 3 decrypted, 1 failed, 1 not encrypted`."""
+    counts = tally.counts
     noun = "[field|fields]" if rule.field else "[body or message|bodies or messages]"
     failed = sum(counts[outcome] for outcome in FAILURES)
-    sentence = f"matched {counted(matched, noun)}: {counts[Outcome.DECRYPTED]} decrypted, {failed} failed"
+    totals = f"matched {counted(tally.matched, noun)}: {counts[Outcome.DECRYPTED]} decrypted, {failed} failed"
     if counts[Outcome.NOT_ENCRYPTED]:
-        sentence += f", {counts[Outcome.NOT_ENCRYPTED]} not encrypted"
-    if counts[Outcome.NOT_ENCRYPTED] == matched and not rule.field:
-        sentence += ". If the ciphertext is in a field, name that with field"
-    for outcome, cause in FAILURES.items():
-        if counts[outcome]:
-            examples = listed(indexes[outcome], most=_MAX_INDEXES_IN_NOTE)
-            sentence += f". In {counts[outcome]} (index {examples}), {cause}"
-    return sentence
+        totals += f", {counts[Outcome.NOT_ENCRYPTED]} not encrypted"
+    return totals

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import NamedTuple
 
 from capsift.model import Exchange
 
@@ -16,6 +17,13 @@ _POLLING_WORD = re.compile(
     r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"  # the start of a word, as in getUpdates, but not in apollo or exchanges
     r"(?i:(?:long)?poll|watch|subscribe|comet|listen|events|updates|notifications|changes)|(?i:/wait)"
 )
+
+
+class _Moment(NamedTuple):
+    """The start or the end of a request. At equal times, an end sorts before a start."""
+
+    time: float
+    is_start: bool
 
 
 def long_poll_indexes(exchanges: Iterable[Exchange]) -> set[int]:
@@ -57,12 +65,15 @@ def _asks_to_wait(exchange: Exchange) -> bool:
 
 def _is_renewed_at_once(held: list[Exchange], requests: list[Exchange]) -> bool:
     """Return whether a new request followed the answer to at least half of the held ones."""
-    events = [(request.started or 0, "start") for request in requests]
-    for request in held:
-        ended = (request.started or 0) + (request.duration_ms or 0) / 1000
-        events.append((ended, "end"))
-    renewals = 0
-    for (time, event), (next_time, next_event) in pairwise(sorted(events)):
-        if (event, next_event) == ("end", "start") and next_time - time <= _RENEWAL_S:
-            renewals += 1
+    starts = [_Moment(request.started or 0, is_start=True) for request in requests]
+    ends = [_Moment(_end_time(request), is_start=False) for request in held]
+    renewals = sum(_is_renewal(moment, following) for moment, following in pairwise(sorted(starts + ends)))
     return renewals >= len(held) / 2
+
+
+def _end_time(request: Exchange) -> float:
+    return (request.started or 0) + (request.duration_ms or 0) / 1000
+
+
+def _is_renewal(moment: _Moment, following: _Moment) -> bool:
+    return not moment.is_start and following.is_start and following.time - moment.time <= _RENEWAL_S

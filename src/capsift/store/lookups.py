@@ -33,19 +33,24 @@ def unreadable_responses(store: ExchangeStore, started_by: float) -> list[int]:
     A value whose origin cannot be found may have come from one of them.
     """
     lost = Missing.RESPONSE_BODY | Missing.RESPONSE_CUT | Missing.UNDECODABLE | Missing.TUNNEL
-    query = (
-        "SELECT idx FROM exchanges WHERE gaps AND gaps & ? AND coalesce(status, 0) NOT BETWEEN 300 AND 399 "
-        "AND resource_class NOT IN ('static_asset', 'font', 'media') AND coalesce(started, 0) <= ? ORDER BY idx"
-    )
+    query = """
+        SELECT idx FROM exchanges
+        WHERE gaps AND gaps & ?
+            AND coalesce(status, 0) NOT BETWEEN 300 AND 399
+            AND resource_class NOT IN ('static_asset', 'font', 'media')
+            AND coalesce(started, 0) <= ?
+        ORDER BY idx
+    """
     return _indexes(store, query, lost.value, started_by)
 
 
 def nearest_calls_and_pages(store: ExchangeStore, index: int, count: int) -> list[int]:
     """Return the `count` API calls and pages whose indexes are nearest to this one, the nearest first."""
-    query = (
-        "SELECT idx FROM exchanges WHERE resource_class IN ('api_candidate', 'document', 'unknown') "
-        "ORDER BY abs(idx - ?) LIMIT ?"
-    )
+    query = """
+        SELECT idx FROM exchanges
+        WHERE resource_class IN ('api_candidate', 'document', 'unknown')
+        ORDER BY abs(idx - ?) LIMIT ?
+    """
     return _indexes(store, query, index, count)
 
 
@@ -74,10 +79,14 @@ def start_of_each(store: ExchangeStore) -> dict[int, float | None]:
 
 def request_sizes(store: ExchangeStore) -> list[RequestSize]:
     """Return the sizes of the requests that have a host and a time, in time order."""
-    query = (
-        "SELECT host, idx, started, length(url) + coalesce(request_bytes, 0), coalesce(response_bytes, 0) "
-        "FROM exchanges WHERE started IS NOT NULL AND host != '' ORDER BY started, idx"
-    )
+    query = """
+        SELECT host, idx, started,
+            length(url) + coalesce(request_bytes, 0) AS sent_bytes,
+            coalesce(response_bytes, 0) AS received_bytes
+        FROM exchanges
+        WHERE started IS NOT NULL AND host != ''
+        ORDER BY started, idx
+    """
     return [RequestSize(*row) for row in store._rows(query)]
 
 
@@ -89,11 +98,15 @@ def body_ids(store: ExchangeStore, side: Side) -> dict[int, int]:
 def mentioning_passwords(store: ExchangeStore) -> set[int]:
     """Return the requests whose body or sent WebSocket messages hold `pass` or `pwd`, in any case."""
     # LIKE would stop at the first NUL, as in a picture that a form uploads before its password.
-    query = (
-        "WITH sent AS (SELECT idx, lower(CAST(data AS TEXT)) AS lowered "
-        "FROM contents JOIN bodies ON bodies.id = contents.body WHERE side = 'request') "
-        "SELECT idx FROM sent WHERE instr(lowered, 'pass') OR instr(lowered, 'pwd')"
-    )
+    query = """
+        WITH sent AS (
+            SELECT contents.idx,
+                lower(CAST(bodies.data AS TEXT)) AS lowered
+            FROM contents JOIN bodies ON bodies.id = contents.body
+            WHERE contents.side = 'request'
+        )
+        SELECT idx FROM sent WHERE instr(lowered, 'pass') OR instr(lowered, 'pwd')
+    """
     return set(_indexes(store, query))
 
 

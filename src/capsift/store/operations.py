@@ -19,17 +19,22 @@ from .reader import ExchangeStore
 from .routing_parameters import routing_parameters
 from .schema import BODY
 
-# The requests without a stored operation, on each path where some page or API call has a body, or a query value that
-# starts like a word or a path.
+# The paths at which some page or API call has a body, or a query value that starts like a word or a path.
+_PATHS_WITH_PARAMETERS = """
+    SELECT template FROM exchanges
+    WHERE resource_class IN ('api_candidate', 'document', 'unknown')
+        AND (request_bytes OR url GLOB '*=[A-Za-z_/%]*')
+"""
+# The id of the request body of the outer query's row of `exchanges`, or NULL if it has none.
+_REQUEST_BODY_ID = f"""
+    SELECT body FROM contents WHERE contents.idx = exchanges.idx AND side = 'request' AND number = {BODY}
+"""
+# A row for each request at those paths that has no stored operation.
 _POSSIBLY_ROUTED = f"""
     SELECT idx, method, url, host, template, failed,
-        (SELECT body FROM contents WHERE contents.idx = exchanges.idx AND side = 'request' AND number = {BODY})
+        ({_REQUEST_BODY_ID}) AS body_id
     FROM exchanges
-    WHERE operation = '' AND template IN (
-        SELECT template FROM exchanges
-        WHERE resource_class IN ('api_candidate', 'document', 'unknown')
-        AND (request_bytes OR url GLOB '*=[A-Za-z_/%]*')
-    )
+    WHERE operation = '' AND template IN ({_PATHS_WITH_PARAMETERS})
 """
 _AT_FAILING_PATHS = "AND (host, template) IN (SELECT host, template FROM exchanges WHERE failed)"
 
@@ -70,21 +75,31 @@ def operations_of_each(stores: list[ExchangeStore], *, ignore_host: bool = False
 def _operations(stores: list[ExchangeStore], query: str, ignore_host: bool) -> list[Operations]:
     """Return each capture's stored operations, and the routed ones of the requests that the query selects."""
     operations = [_stored_operations(store) for store in stores]
-    requests_by_path: dict[tuple[str, str], list[_Request]] = defaultdict(list)
+    for requests in _requests_of_each_path(stores, query, ignore_host):
+        progress.checkpoint()
+        for request, operation in _routed_requests(requests):
+            operations[request.capture_number][request.idx] = operation
+    return operations
+
+
+def _requests_of_each_path(stores: list[ExchangeStore], query: str, ignore_host: bool) -> list[list[_Request]]:
+    """Group the requests that the query selects in all the captures by their host and path template."""
+    requests_by_path = defaultdict(list)
     for number, store in enumerate(stores):
         for request in _possibly_routed(store, query, number):
             host = "" if ignore_host else request.host
             requests_by_path[host, request.template].append(request)
+    return list(requests_by_path.values())
 
-    for (_, template), requests in requests_by_path.items():
-        progress.checkpoint()
-        routing_names = routing_parameters(template, [request.call for request in requests])
-        for request in requests:
-            parameters = request.call.parameters
-            route = {name: parameters[name] for name in routing_names if parameters.get(name)}
-            if route:
-                operations[request.capture_number][request.idx] = _routed_operation(route)
-    return operations
+
+def _routed_requests(requests: list[_Request]) -> Iterator[tuple[_Request, Operation]]:
+    """Yield each of one path's requests that has a routing parameter, with the operation that it selects."""
+    routing_names = routing_parameters(requests[0].template, [request.call for request in requests])
+    for request in requests:
+        parameters = request.call.parameters
+        route = {name: parameters[name] for name in routing_names if parameters.get(name)}
+        if route:
+            yield request, _routed_operation(route)
 
 
 def _stored_operations(store: ExchangeStore) -> Operations:

@@ -39,7 +39,7 @@ def overview(store: ExchangeStore) -> HttpOverview:
 
 
 def _count_by(store: ExchangeStore, expression: str) -> Counter[str]:
-    rows = store._rows(f"SELECT {expression}, count(*) FROM exchanges GROUP BY 1")
+    rows = store._rows(f"SELECT {expression} AS label, count(*) FROM exchanges GROUP BY label")
     return Counter({str(key): count for key, count in rows})
 
 

@@ -71,9 +71,11 @@ def _head(index: int, record: bytes) -> Exchange:
 
 def _with_content(db: sqlite3.Connection, exchange: Exchange, only: Side | None) -> Exchange:
     """Fill in the head's bodies and WebSocket messages, of both sides or `only` one, and return it."""
-    query = (
-        "SELECT side, number, data FROM contents JOIN bodies ON id = body WHERE idx = ? AND side = coalesce(?, side)"
-    )
+    query = """
+        SELECT contents.side, contents.number, bodies.data
+        FROM contents JOIN bodies ON bodies.id = contents.body
+        WHERE contents.idx = ? AND contents.side = coalesce(?, contents.side)
+    """
     for side, number, data in db.execute(query, (exchange.index, only)):
         if number == BODY:
             exchange.side(side).body.data = data

@@ -58,29 +58,32 @@ def classify(exchange: Exchange, url: Url) -> tuple[ResourceClass, int]:
         return "connect_tunnel", _PRIORITY["connect_tunnel"]
     if url.authority == "control.charles":
         return "control", _PRIORITY["control"]
-    by_mime = _class_of_mime(exchange.response.mime)
-    kind = by_mime or _class_of_extension(url.path.rpartition(".")[2].lower())
-    may_be_api_call = kind in ("api_candidate", "unknown", "document")
-    if not may_be_api_call:
-        return kind, _PRIORITY[kind]
+    kind = _class_of_mime(exchange.response.mime) or _class_of_extension(url.path.rpartition(".")[2].lower())
+    if kind in ("document", "unknown") and _acts_as_api_call(exchange, url):
+        kind = "api_candidate"
+    if kind == "api_candidate":
+        return kind, _priority_of_api_call(exchange, url)
+    return kind, _PRIORITY[kind]
 
+
+def _acts_as_api_call(exchange: Exchange, url: Url) -> bool:
     is_write = exchange.method not in SAFE_METHODS
-    has_api_path = _API_PATH.search(url.path)
     is_websocket = exchange.status == _SWITCHING_PROTOCOLS
-    is_api_call = kind == "api_candidate" or is_write or has_api_path or is_websocket
-    if not is_api_call:
-        return kind, _PRIORITY[kind]
+    return is_write or is_websocket or bool(_API_PATH.search(url.path))
 
+
+def _priority_of_api_call(exchange: Exchange, url: Url) -> int:
     priority = _PRIORITY["api_candidate"]
-    if by_mime == "api_candidate" or "json" in exchange.request.mime or is_websocket:
+    has_structured_response = _class_of_mime(exchange.response.mime) == "api_candidate"
+    if has_structured_response or "json" in exchange.request.mime or exchange.status == _SWITCHING_PROTOCOLS:
         priority += _STRUCTURED_BONUS
-    if has_api_path:
+    if _API_PATH.search(url.path):
         priority += _API_PATH_BONUS
-    if is_write:
+    if exchange.method not in SAFE_METHODS:
         priority += _WRITE_BONUS
     if (exchange.status or 0) >= 400:
         priority += _FAILURE_BONUS
-    return "api_candidate", priority
+    return priority
 
 
 @lru_cache(maxsize=1024)

@@ -29,16 +29,25 @@ class ProxiedRequests:
         """Return the index of each inner request's outer one, in the order in which the inner ones were sent."""
         pairs = {}
         waiting_by_call: dict[Hashable, list[Exchange]] = defaultdict(list)
-        answered = [exchange for exchange in self._exchanges if exchange.request_frames and exchange.response_frames]
-        for exchange in sorted(answered, key=lambda exchange: exchange.request_frames[0]):
+        for exchange in self._answered_in_order_sent():
             waiting = waiting_by_call[_call(exchange)]
             waiting[:] = [earlier for earlier in waiting[-_MAX_WAITING:] if _is_open_at(earlier, exchange)]
-            outer = next((earlier for earlier in waiting if self._passes_on(exchange, earlier)), None)
+            outer = self._take_outer(exchange, waiting)
             if outer:
                 pairs[exchange.index] = outer.index
-                waiting.remove(outer)
             waiting.append(exchange)
         return pairs
+
+    def _answered_in_order_sent(self) -> list[Exchange]:
+        answered = [exchange for exchange in self._exchanges if exchange.request_frames and exchange.response_frames]
+        return sorted(answered, key=lambda exchange: exchange.request_frames[0])
+
+    def _take_outer(self, inner: Exchange, waiting: list[Exchange]) -> Exchange | None:
+        """Remove and return the first of the waiting requests that `inner` passes on, if there is one."""
+        for position, earlier in enumerate(waiting):
+            if self._passes_on(inner, earlier):
+                return waiting.pop(position)
+        return None
 
     def _passes_on(self, inner: Exchange, outer: Exchange) -> bool:
         """Return whether `inner` is the same request, written anew, and was answered the same before `outer`."""

@@ -9,7 +9,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import combinations, islice, product
-from typing import Any
+from typing import Any, NamedTuple
 
 from capsift.content.call_comparison import Call, Likeness, likeness
 from capsift.redaction.secret_names import suspicion_of, words_of
@@ -42,38 +42,61 @@ _VERBS = frozenset(
 )
 
 
+class _Candidate(NamedTuple):
+    """A parameter that may be a routing parameter."""
+
+    name: str
+    values: set[str]
+    calls: list[Call]
+    """The calls that give it a value."""
+
+    @property
+    def is_in_query(self) -> bool:
+        return any(self.name in call.query for call in self.calls)
+
+    @property
+    def holds_routes(self) -> bool:
+        """Whether it is in a query and each value is plainly a route, as in `?r=/users`."""
+        return self.is_in_query and all(_ROUTE.fullmatch(value) for value in self.values)
+
+    @property
+    def is_typed_by_user(self) -> bool:
+        return any(call.has_text_box(self.name) for call in self.calls[:_MAX_CALLS_PER_VALUE])
+
+
 def routing_parameters(path: str, calls: list[Call]) -> list[str]:
     """Return the names of the query or body parameters that select the operation, given all calls of one path."""
-    values_by_name = _candidates(calls)
     is_front_controller = bool(_FRONT_CONTROLLER.search(path))
     known_routers: list[str] = []
     # Once a parameter is found, only calls that agree on it are compared. Otherwise every parameter that varies along
     # with it would seem to route too. So customary names are tried first, and then those with the fewest values.
-    fewest_values_first = sorted(values_by_name, key=lambda name: len(values_by_name[name]))
-    likeliest_first = sorted(fewest_values_first, key=_has_routing_name, reverse=True)
-    for name in likeliest_first:
-        if _selects_operation(name, values_by_name[name], calls, known_routers, is_front_controller):
-            known_routers.append(name)
+    for candidate in sorted(_candidates(calls), key=_order_of_trial):
+        if _selects_operation(candidate, len(calls), known_routers, is_front_controller):
+            known_routers.append(candidate.name)
     return known_routers
 
 
-def _candidates(calls: list[Call]) -> dict[str, set[str]]:
-    """Return the values of each parameter whose values could all be names of operations."""
-    values_by_name: dict[str, set[str]] = defaultdict(set)
-    ruled_out = set()
+def _order_of_trial(candidate: _Candidate) -> tuple[bool, int]:
+    return not _has_routing_name(candidate.name), len(candidate.values)
+
+
+def _candidates(calls: list[Call]) -> Iterator[_Candidate]:
+    """Yield each parameter whose values could all be names of operations."""
+    for name, calls_with_value in _calls_by_parameter(calls).items():
+        if all(_could_name_operation(call.parameters[name]) for call in calls_with_value):
+            values = {call.parameters[name] for call in calls_with_value}
+            if not _is_data(name, values):
+                yield _Candidate(name, values, calls_with_value)
+
+
+def _calls_by_parameter(calls: list[Call]) -> dict[str, list[Call]]:
+    """Return the calls that have each parameter. An empty string counts as absent."""
+    calls_by_name = defaultdict(list)
     for call in calls:
         for name, value in call.parameters.items():
-            if name in ruled_out or value == "":
-                continue
-            if _could_name_operation(value):
-                values_by_name[name].add(value)
-            else:
-                ruled_out.add(name)
-    candidates = {}
-    for name, values in values_by_name.items():
-        if name not in ruled_out and not _is_data(name, values):
-            candidates[name] = values
-    return candidates
+            if value != "":
+                calls_by_name[name].append(call)
+    return calls_by_name
 
 
 def _could_name_operation(value: Any) -> bool:
@@ -99,43 +122,37 @@ def _has_routing_name(name: str) -> bool:
 
 
 def _selects_operation(
-    name: str, values: set[str], calls: list[Call], known_routers: list[str], is_front_controller: bool
+    candidate: _Candidate, path_call_count: int, known_routers: list[str], is_front_controller: bool
 ) -> bool:
     """Return whether the parameter selects the operation.
-
-    On a front controller, a customary name is enough. Otherwise the parameter must vary or hold routes, its values must
-    differ in effect, and it must not come from a text box.
 
     `known_routers` are the routing parameters accepted so far. `is_front_controller` says that the path is a general
     entry point, such as `/index.php`.
     """
-    calls_with_parameter = [call for call in calls if call.parameters.get(name)]
-    is_in_query = any(name in call.query for call in calls_with_parameter)
-    has_routing_name = _has_routing_name(name)
-    if is_front_controller and has_routing_name:
+    if is_front_controller and _has_routing_name(candidate.name):
         return True
-
-    # A parameter that is always the same selects nothing, unless its value is plainly a route, as in `?r=/users`.
-    are_routes = is_front_controller and is_in_query and all(_ROUTE.fullmatch(value) for value in values)
-    varies = len(values) > 1 or len(calls_with_parameter) < len(calls)
-    if not (varies or are_routes):
+    is_constant = len(candidate.values) == 1 and len(candidate.calls) == path_call_count
+    if is_constant and not (is_front_controller and candidate.holds_routes):
         return False
-
-    looks_like_router = has_routing_name or are_routes or _are_commands(values)
-    is_likely = looks_like_router and (is_in_query or is_front_controller)
-    if not _values_differ_in_effect(name, calls_with_parameter, known_routers, is_likely):
-        return False
-    is_typed_by_user = any(call.has_text_box(name) for call in calls_with_parameter[:_MAX_CALLS_PER_VALUE])
-    return not is_typed_by_user
+    is_likely = _looks_like_router(candidate, is_front_controller)
+    return _values_differ_in_effect(candidate, known_routers, is_likely) and not candidate.is_typed_by_user
 
 
-def _values_differ_in_effect(name: str, calls: list[Call], known_routers: list[str], is_likely: bool) -> bool:
+def _looks_like_router(candidate: _Candidate, is_front_controller: bool) -> bool:
+    """Judge by the parameter's name, values and place alone, without comparing any calls."""
+    has_telling_words = _has_routing_name(candidate.name) or _are_commands(candidate.values)
+    if is_front_controller:
+        return has_telling_words or candidate.holds_routes
+    return has_telling_words and candidate.is_in_query
+
+
+def _values_differ_in_effect(candidate: _Candidate, known_routers: list[str], is_likely: bool) -> bool:
     """Return whether the calls with one value of the parameter look like another operation than those with another.
 
     `is_likely` says that the parameter already looks like a router. Then DIFFERENT need only tie with SAME, even at
     zero. Otherwise it needs a majority of all verdicts.
     """
-    verdicts = Counter(islice(_compare_values(name, calls, known_routers), _MAX_COMPARISONS))
+    verdicts = Counter(islice(_compare_values(candidate.name, candidate.calls, known_routers), _MAX_COMPARISONS))
     if is_likely:
         return verdicts[Likeness.DIFFERENT] >= verdicts[Likeness.SAME]
     return verdicts[Likeness.DIFFERENT] > verdicts.total() / 2

@@ -61,15 +61,18 @@ class RowMaker:
         rows.heads = [self._heads_row(exchange) for exchange in exchanges]
         for exchange in exchanges:
             self._collector.in_head(exchange)  # its secrets go to the backlog too, so the result is not needed
-        # The collector returns each of an exchange's bodies with its digest and its decoded text.
         for exchange in exchanges:
-            for body in self._collector.add(exchange):
-                if body.digest not in self._digests:
-                    self._digests.add(body.digest)
-                    rows.bodies.append(BodyRow(body.digest, int(body.is_searchable), body.readable, body.content.data))
-                number = BODY if body.message_number is None else body.message_number
-                rows.contents.append((exchange.index, body.side, number, body.digest))
+            self._add_bodies(exchange, rows)
         return rows
+
+    def _add_bodies(self, exchange: Exchange, rows: Rows) -> None:
+        """Add a row to `contents` for each of the exchange's bodies, and one to `bodies` for each that is new."""
+        for body in self._collector.add(exchange):  # which gives each body its digest and its decoded text
+            if body.digest not in self._digests:
+                self._digests.add(body.digest)
+                rows.bodies.append(BodyRow(body.digest, int(body.is_searchable), body.readable, body.content.data))
+            number = BODY if body.message_number is None else body.message_number
+            rows.contents.append((exchange.index, body.side, number, body.digest))
 
     def _heads_row(self, exchange: Exchange) -> Row:
         record = self._encoder.encode(_without_content(exchange))

@@ -175,12 +175,17 @@ class Search:
         return {index: places[index] for index in best_first}
 
     def _occurrences(self, words: WordIndex, term: str) -> Iterator[tuple[int, _Place, float]]:
-        """Yield the request, place and rank of each occurrence of a term. A lower rank is better."""
+        """Return the request, place and rank of each occurrence of a term. A lower rank is better."""
         if _UNSPACED.search(term):
-            for index, places in self._scan(compile_regex(term, literal=True)).items():
-                for place in places:
-                    yield index, place, _UNSPACED_RANK
-            return
+            return self._scanned_occurrences(term)
+        return self._indexed_occurrences(words, term)
+
+    def _scanned_occurrences(self, term: str) -> Iterator[tuple[int, _Place, float]]:
+        for index, places in self._scan(compile_regex(term, literal=True)).items():
+            for place in places:
+                yield index, place, _UNSPACED_RANK
+
+    def _indexed_occurrences(self, words: WordIndex, term: str) -> Iterator[tuple[int, _Place, float]]:
         matches = words.find(term)
         for (index, part), rank in matches.heads.items():
             if _HEAD_SCOPES[part] in self._scopes:

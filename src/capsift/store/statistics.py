@@ -9,7 +9,7 @@ from capsift.model import iso_time
 
 from .endpoint_names import endpoint_name
 from .filters import Condition, RequestFilter
-from .operations import operations_of
+from .operations import Operations, operations_of
 from .reader import ExchangeStore
 
 Grouping = Literal["host", "status", "type", "class", "method", "protocol", "endpoint", "path", "time"]
@@ -24,8 +24,17 @@ _KEY_COLUMNS: dict[Grouping, str] = {
     "endpoint": "method, host, template, operation",
     "path": "template",
 }
-# A row that `groups` selects has the index, the failure flag, the size and the duration, and then the key.
+# A row of `_rows_by_key` has the index, the failure flag, the size and the duration, and then the key.
 _FIRST_KEY_COLUMN = 4
+_TOTALS = """
+    SELECT count(*) AS requests,
+        total(failed) AS errors,
+        total(request_bytes) AS sent,
+        total(response_bytes) AS received,
+        min(started) AS first_start,
+        max(started + coalesce(duration_ms, 0) / 1000) AS last_end
+    FROM exchanges
+"""
 _ROUND_INTERVALS_S = (0.1, 1, 5, 10, 30, 60, 300, 900, 3600, 21600, 86400)
 
 
@@ -88,19 +97,30 @@ def groups(store: ExchangeStore, by: Grouping, wanted: RequestFilter, interval_s
     """
     condition = Condition(store, wanted)
     key_columns = _time_bucket(store, interval_s) if by == "time" else _KEY_COLUMNS[by]
-    query = f"SELECT idx, failed, response_bytes, duration_ms, {key_columns} FROM exchanges WHERE {condition.sql}"
-    rows_by_key: dict[tuple[Any, ...], list[Any]] = defaultdict(list)
     operations = operations_of(store) if by == "endpoint" else {}
-    for row in store._db.execute(query, condition.parameters):
-        index, key = row[0], row[_FIRST_KEY_COLUMN:]
-        if index in operations:
-            # An endpoint's key ends with the stored operation, which is empty where a routing parameter selects it.
-            key = (*key[:-1], operations[index].name)
-        rows_by_key[key].append(row)
+    rows_by_key = _rows_by_key(store, condition, key_columns, operations)
     unsorted = [_group(key, rows) for key, rows in rows_by_key.items()]
     if by == "time":
         return sorted(unsorted, key=_bucket_start)
     return sorted(unsorted, key=lambda group: (-group.requests, group.first_index))
+
+
+def _rows_by_key(
+    store: ExchangeStore, condition: Condition, key_columns: str, operations: Operations
+) -> dict[tuple[Any, ...], list[Any]]:
+    """Return the rows of the requests that meet the condition, by the values of the key columns.
+
+    An endpoint's key ends with the stored operation, which is empty where a routing parameter selects it. The name
+    from `operations` takes its place.
+    """
+    query = f"SELECT idx, failed, response_bytes, duration_ms, {key_columns} FROM exchanges WHERE {condition.sql}"
+    rows_by_key = defaultdict(list)
+    for row in store._db.execute(query, condition.parameters):
+        index, key = row[0], row[_FIRST_KEY_COLUMN:]
+        if index in operations:
+            key = (*key[:-1], operations[index].name)
+        rows_by_key[key].append(row)
+    return rows_by_key
 
 
 def _time_bucket(store: ExchangeStore, interval_s: float) -> str:
@@ -136,24 +156,22 @@ def _group(key: tuple[Any, ...], rows: list[Any]) -> Group:
 
 def totals(store: ExchangeStore, wanted: RequestFilter) -> RequestTotals:
     condition = Condition(store, wanted)
-    query = (
-        "SELECT count(*), total(failed), total(request_bytes), total(response_bytes), min(started), "
-        f"max(started + coalesce(duration_ms, 0) / 1000) FROM exchanges WHERE {condition.sql}"
-    )
+    query = f"{_TOTALS} WHERE {condition.sql}"
     count, errors, sent, received, first_start, last_end = store._rows(query, condition.parameters)[0]
-    span_s = None
-    if first_start is not None:
-        span_s = round(last_end - first_start, 3)
-    query = f"SELECT duration_ms FROM exchanges WHERE duration_ms IS NOT NULL AND {condition.sql}"
-    durations = sorted([duration for (duration,) in store._rows(query, condition.parameters)])
+    durations = _sorted_durations(store, condition)
     return RequestTotals(
         requests=count,
         errors=int(errors),
         request_bytes=int(sent),
         response_bytes=int(received),
         started=iso_time(first_start),
-        span_s=span_s,
+        span_s=None if first_start is None else round(last_end - first_start, 3),
         p50_ms=percentile(durations, 0.5),
         p95_ms=percentile(durations, 0.95),
         max_ms=percentile(durations, 1),
     )
+
+
+def _sorted_durations(store: ExchangeStore, condition: Condition) -> list[float]:
+    query = f"SELECT duration_ms FROM exchanges WHERE duration_ms IS NOT NULL AND {condition.sql}"
+    return sorted([duration for (duration,) in store._rows(query, condition.parameters)])
