@@ -50,6 +50,17 @@ def attempts(rule: DecryptRule, readings: list[Reading], parameters: Parameters)
     """
     if (rule.tag and not parameters.tags) or (rule.aad and not parameters.aads):
         raise NotDecrypted(Outcome.NO_TAG)
+    for cipher_input in _fitting_inputs(rule, readings, parameters):
+        if rule.mode == "gcm":
+            output = _decrypt_gcm(cipher_input, parameters)
+        else:
+            output = _decrypt_unauthenticated(rule.mode, cipher_input)
+        if output is not None:
+            yield Attempt(cipher_input.recipe, output)
+
+
+def _fitting_inputs(rule: DecryptRule, readings: list[Reading], parameters: Parameters) -> Iterator[_Input]:
+    """Yield the inputs whose ciphertext has a length that the mode allows. Raises NotDecrypted if there is none."""
     if rule.passphrase:
         salt, ciphertexts = _salt_and_ciphertexts(rule, readings, parameters.salts)
         inputs = _derived_inputs(rule, salt, ciphertexts)
@@ -57,15 +68,9 @@ def attempts(rule: DecryptRule, readings: list[Reading], parameters: Parameters)
         inputs = _inputs(rule, readings, parameters.ivs)
     any_length_fits = False
     for cipher_input in inputs:
-        if not _has_fitting_length(rule, cipher_input.ciphertext):
-            continue
-        any_length_fits = True
-        if rule.mode == "gcm":
-            output = _decrypt_gcm(cipher_input, parameters)
-        else:
-            output = _decrypt_unauthenticated(rule.mode, cipher_input)
-        if output is not None:
-            yield Attempt(cipher_input.recipe, output)
+        if _has_fitting_length(rule, cipher_input.ciphertext):
+            any_length_fits = True
+            yield cipher_input
     if not any_length_fits:
         raise NotDecrypted(Outcome.WRONG_LENGTH)
 

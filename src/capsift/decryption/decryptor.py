@@ -4,44 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from capsift.content.decoders import decode, is_media
-from capsift.content.field import MAX_NESTING, Content, Field
-from capsift.content.form_syntax import form_pairs, looks_like_form, pair_fields
-from capsift.content.text import to_bytes, to_text
-from capsift.model import SIDES, Body, BodyState, DecryptRule, EncryptedPlace, Exchange, Message, Side, Url
+from capsift.model import DecryptRule, EncryptedPlace, Exchange, Url
 
-from . import encoded_bytes, encrypted_fields
-from .aes import Parameters
-from .encoded_bytes import Reading, given_readings, readings_of
-from .encrypted_fields import Neighbours, Replacement, field_name
 from .key_evidence import Evidence
-from .outcomes import FAILURES, NotDecrypted, Outcome
-from .plaintext import is_json, is_legacy_json, text_of
-from .rules import PREFIX, Place, place_in
+from .outcomes import FAILURES, Outcome
+from .rule_pass import MatchedValue, RulePass
 from .value_decryptor import ValueDecryptor
-
-_JSON_IN_BASE64 = "eyJ"
-
-
-class _Value(NamedTuple):
-    """A value that a rule pointed at."""
-
-    rule_number: int
-    outcome: Outcome
-    side: Side
-    message_number: int | None
-    """That of its WebSocket message, if it is in one."""
-    where: str
-    text: str
-    """As it was captured. Empty if it is binary."""
-
-    @property
-    def place(self) -> tuple[Side, int | None, str]:
-        return self.side, self.message_number, self.where
 
 
 @dataclass(frozen=True)
@@ -74,9 +45,9 @@ class Decryptor:
         if not decryptors or captured.tunnel:
             return Decrypted(captured)
         result = Decrypted(_copy_of(captured))
-        values: list[_Value] = []
+        values: list[MatchedValue] = []
         for decryptor in decryptors:
-            rule_pass = _RulePass(decryptor, result.exchange, self._max_body_bytes)
+            rule_pass = RulePass(decryptor, result.exchange, self._max_body_bytes)
             values_of_rule = rule_pass.run()
             values += values_of_rule
             result.companions.update(rule_pass.companions)
@@ -87,7 +58,7 @@ class Decryptor:
         return result
 
 
-def _record_values(result: Decrypted, values: Iterable[_Value]) -> None:
+def _record_values(result: Decrypted, values: Iterable[MatchedValue]) -> None:
     """Count each value's outcome in the result, and note the place and the ciphertext of those that were encrypted."""
     places = []
     for value in values:
@@ -123,7 +94,7 @@ def _matches(text: str, pattern: str) -> bool:
     return fnmatchcase(text, pattern.replace("[", "[[]"))  # a bracket starts an IPv6 address, not a set of characters
 
 
-def _without_overruled(values: list[_Value]) -> list[_Value]:
+def _without_overruled(values: list[MatchedValue]) -> list[MatchedValue]:
     """Leave out a rule's failure where another rule decrypted the value, as when an app has two keys."""
     successful_rules_by_place: dict[object, set[int]] = {}
     for value in values:
@@ -136,257 +107,3 @@ def _without_overruled(values: list[_Value]) -> list[_Value]:
         if not is_overruled:
             kept.append(value)
     return kept
-
-
-class _RulePass:
-    """Applies one rule to one exchange, which it changes."""
-
-    def __init__(self, decryptor: ValueDecryptor, exchange: Exchange, max_unpacked_bytes: int) -> None:
-        self._decryptor = decryptor
-        self._rule = decryptor.rule
-        self._field_name = field_name(decryptor.rule.field)
-        self._exchange = exchange
-        self._unpacked_bytes_left = max_unpacked_bytes
-        self._values: list[_Value] = []
-        self.companions: set[str] = set()
-        """The IVs, tags, aads and salts that were taken from the exchange."""
-        self.envelopes: list[str] = []
-        """The base64 texts that hold JSON with a ciphertext."""
-        # The part of the exchange that is being worked on.
-        self._side: Side = "request"
-        self._message_number: int | None = None
-
-    def run(self) -> list[_Value]:
-        """Return the values that the rule pointed at."""
-        for side in SIDES:
-            if self._rule.side not in ("", side):
-                continue
-            self._side = side
-            self._message_number = None
-            if side == "request" and self._rule.field:
-                self._decrypt_query()
-            if self._field_name.kind != "query":
-                self._decrypt_body(self._exchange.side(side))
-                self._decrypt_websocket_messages()
-        return self._values
-
-    def _decrypt_query(self) -> None:
-        query = self._exchange.target.query
-        replacements = self._replacements(list(pair_fields("query", query)), outer="", depth=0)
-        if replacements:
-            by_value = {parameter.value: replacement for parameter, replacement in replacements}
-            plain = encrypted_fields.replaced_in_pairs(query, by_value)
-            self._exchange.url = self._exchange.url.replace(f"?{query}", f"?{plain}", 1)
-
-    def _decrypt_body(self, message: Message) -> None:
-        body = message.body
-        content = Content.of(message)
-        if not body.data or _is_real_media(content):
-            return
-        if body.state is BodyState.CUT:
-            may_hold_ciphertext = not self._rule.field or to_bytes(self._field_name.last_word) in body.data
-            if may_hold_ciphertext:
-                self._record(Outcome.CUT, "body", b"")
-            return
-        plain = self._plain_content(content)
-        if plain:
-            note = self._note()
-            if body.note and not body.undecodable:
-                note = f"{body.note}; {note}"
-            message.body = Body(plain.data, BodyState.WHOLE if plain.data else BodyState.EMPTY, plain.charset, note)
-            message.content_type = plain.content_type
-
-    def _note(self) -> str:
-        what = "fields decrypted" if self._rule.field else "decrypted"
-        return f"{what} by rule {self._decryptor.number} (AES-{self._rule.mode.upper()})"
-
-    def _decrypt_websocket_messages(self) -> None:
-        messages = self._exchange.messages
-        for number, message in enumerate(messages):
-            if message.side != self._side or message.kind == "close" or not message.data:
-                continue
-            self._message_number = number
-            plain = self._plain_content(Content(message.data))
-            if plain:
-                kind = message.kind if plain.is_text else "binary"
-                messages[number] = replace(message, data=plain.data, kind=kind)
-
-    def _plain_content(self, content: Content) -> Content | None:
-        """Return a body or a message with its plain text, or None if nothing in it was decrypted."""
-        if self._rule.field:
-            if content.data.startswith(_JSON_IN_BASE64.encode()):
-                return self._with_plain_document(content.text.strip(), outer="", depth=0)
-            return self._with_plain_fields(content, outer="", depth=0)
-        plain = self._decrypt(content.data, "body", self._parameters(field=None, neighbours=None))
-        if plain is None:
-            return None
-        return _with_own_type(plain, content)
-
-    def _with_plain_document(self, value: str, outer: str, depth: int) -> Content | None:
-        """Return the JSON that a value holds as text or in base64, with the rule's fields decrypted, or None.
-
-        A value in base64 that holds a ciphertext is added to `envelopes`.
-        """
-        first_value = len(self._values)
-        plain = self._with_plain_fields(Content(_json_in(value) or b"", "application/json"), outer, depth)
-        values_inside = self._values[first_value:]
-        has_ciphertext = any(inner.outcome is not Outcome.NOT_ENCRYPTED for inner in values_inside)
-        if has_ciphertext and value.startswith(_JSON_IN_BASE64):
-            self.envelopes.append(value)
-        return plain
-
-    def _with_plain_fields(self, content: Content, outer: str, depth: int) -> Content | None:
-        """Return the content with the rule's fields decrypted, or None if there are none or they cannot be replaced.
-
-        `outer` is the place of the field that holds the content, or empty for a whole body or message.
-        """
-        decoded = decode(content)
-        if decoded.kind in ("binary", "text"):
-            return None
-        first_value = len(self._values)
-        replacements = self._replacements(list(decoded.fields()), outer, depth)
-        if not replacements:
-            return None
-        plain = encrypted_fields.replaced_in_document(decoded, replacements)
-        if plain is None:
-            self._mark_not_replaceable(first_value)
-        return plain
-
-    def _mark_not_replaceable(self, first_value: int) -> None:
-        """Change the outcome of each decrypted value from this position on."""
-        for position, value in enumerate(self._values[first_value:], first_value):
-            if value.outcome is Outcome.DECRYPTED:
-                self._values[position] = value._replace(outcome=Outcome.NOT_REPLACEABLE)
-
-    def _replacements(self, candidates: list[Field], outer: str, depth: int) -> list[tuple[Field, Replacement]]:
-        """Return what takes the place of each field that was decrypted, or that holds a document with such a field."""
-        neighbours = Neighbours(candidates)
-        replacements = []
-        for candidate in candidates:
-            replacement = self._replacement(candidate, neighbours, outer, depth)
-            if replacement:
-                replacements.append((candidate, replacement))
-        return replacements
-
-    def _replacement(self, field: Field, neighbours: Neighbours, outer: str, depth: int) -> Replacement | None:
-        """Return the field's plain text, or its inner document with the plain texts. None leaves the field as it is."""
-        is_empty = not field.value and not field.content
-        if field.is_number or is_empty or depth >= MAX_NESTING:
-            return None
-        # Content such as a compressed body or the body of a STOMP frame has no place of its own.
-        inside = outer if field.where == "body" else f"{outer}{field.where}|"
-        if _json_in(field.value) and not field.content:
-            inner = self._with_plain_document(field.value, inside, depth + 1)
-            return Replacement(inner.text) if inner else None
-        if self._field_name.matches(field):
-            return self._decrypt_field(field, neighbours, outer)
-        if field.content:
-            inner = self._with_plain_fields(field.content, inside, depth + 1)
-            return Replacement(inner.text, data=inner.data) if inner else None
-        return None
-
-    def _decrypt_field(self, field: Field, neighbours: Neighbours, outer: str) -> Replacement | None:
-        ciphertext = field.content.data if field.content else to_bytes(_with_plus_signs(field))
-        plain = self._decrypt(ciphertext, outer + field.where, self._parameters(field, neighbours))
-        if plain is None:
-            return None
-        return encrypted_fields.replacement_for(plain, self._exchange.side(self._side).content_type)
-
-    def _decrypt(self, value: bytes, where: str, parameters: Parameters) -> bytes | None:
-        """Return the value's plain text, or None if it is not decrypted. Either way, its outcome is recorded."""
-        try:
-            plaintext = self._decryptor.decrypt(value, parameters, self._unpacked_bytes_left)
-        except NotDecrypted as failure:
-            if failure.outcome is Outcome.TOO_LARGE:
-                self._unpacked_bytes_left = 0  # or each further value could unpack as far
-            self._record(failure.outcome, where, value)
-            return None
-        if plaintext.was_compressed:
-            self._unpacked_bytes_left -= len(plaintext.data)
-        self._record(Outcome.DECRYPTED, where, value)
-        return plaintext.data
-
-    def _record(self, outcome: Outcome, where: str, value: bytes) -> None:
-        text = (text_of(value) or "").strip().strip('"')
-        self._values.append(_Value(self._decryptor.number, outcome, self._side, self._message_number, where, text))
-
-    def _parameters(self, field: Field | None, neighbours: Neighbours | None) -> Parameters:
-        """Return the IV and the like for the ciphertext in this field or, without one, in the whole content."""
-        rule = self._rule
-        settings = (rule.iv, rule.tag, rule.aad, rule.salt)
-        return Parameters(*[self._readings(setting, field, neighbours) for setting in settings])
-
-    def _readings(self, setting: str, field: Field | None, neighbours: Neighbours | None) -> list[Reading]:
-        """Return the readings of a rule's IV, tag, aad or salt, which is a value or names a place in the exchange."""
-        if setting in ("", PREFIX):
-            return []
-        place = place_in(setting)
-        if place is None:
-            return given_readings(setting)
-        text = self._text_at(place, field, neighbours)
-        if not text:
-            return []
-        self.companions.add(text.strip())
-        return readings_of(text.strip())
-
-    def _text_at(self, place: Place, field: Field | None, neighbours: Neighbours | None) -> str:
-        """Return what the exchange has in this place, or an empty string. `field` is that of the ciphertext."""
-        if place.kind == "header":
-            name = place.name.lower()
-            # A response may use the IV of its request.
-            return self._exchange.side(self._side).header(name) or self._exchange.request.header(name)
-        if place.kind == "query":
-            query = dict(form_pairs(self._exchange.target.query))
-            return query.get(place.name, "").replace(" ", "+")
-        if field is None or neighbours is None:
-            return ""
-        neighbour = neighbours.nearest(field_name(place.name), field)
-        return _with_plus_signs(neighbour) if neighbour else ""
-
-
-def _json_in(value: str) -> bytes | None:
-    """Return the JSON that a value holds as text or in base64, as an envelope with a ciphertext and its IV may be."""
-    if value.startswith(("{", "[")):
-        return to_bytes(value)
-    if not value.startswith(_JSON_IN_BASE64):
-        return None
-    data = encoded_bytes.decoded(value.strip(), "base64") or b""
-    return data if is_json(text_of(data) or "") else None
-
-
-def _with_plus_signs(field: Field) -> str:
-    """Return the field's value. Apps often leave the `+` of base64 unescaped in a form, where it reads as a space."""
-    if field.kind in ("form", "query"):
-        return field.value.replace(" ", "+")
-    return field.value
-
-
-def _is_real_media(content: Content) -> bool:
-    """Return whether the content is the picture, sound or font that its type says, and so is not encrypted."""
-    import filetype
-
-    return is_media(content) and filetype.guess_mime(content.data) is not None
-
-
-def _with_own_type(plain: bytes, encrypted: Content) -> Content:
-    """Return a whole plain text with its own type, since the Content-Type header may describe the ciphertext.
-
-    The declared type stays where it fits the plain text. JSON in a legacy charset is converted to UTF-8.
-    """
-    text = text_of(plain)
-    if text is None and is_legacy_json(plain):
-        text = to_text(plain, encrypted.content_type)
-        plain = to_bytes(text)
-    mime = encrypted.mime
-    if text is None:
-        declares_text = mime.startswith("text/") or mime.endswith(("json", "urlencoded"))
-        return Content(plain, "application/octet-stream" if declares_text else encrypted.content_type)
-    if is_json(text):
-        content_type = mime if "json" in mime else "application/json"
-    elif looks_like_form(text):
-        content_type = "application/x-www-form-urlencoded"
-    elif mime.endswith(("xml", "html", "javascript")):
-        content_type = mime
-    else:
-        content_type = "text/plain"
-    return Content(plain, content_type, "utf-8")

@@ -3,6 +3,7 @@
 import base64
 import codecs
 import re
+from itertools import product
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -134,14 +135,19 @@ def _readings_of_parts(text: str) -> list[Reading]:
     parts = _SEPARATOR.split(text, _MAX_PARTS)
     if not 2 <= len(parts) <= _MAX_PARTS:
         return []
+    # A shorter first part is a word, as in a host name.
+    starts = [start for start in readings_of(parts[0], ("hex", "base64")) if len(start.data) >= BLOCK_SIZE // 2]
+    rests = _readings_of_all(parts[1:])
+    return [Reading(f"{start.name}:{rest.name}", start.data + rest.data) for rest, start in product(rests, starts)]
+
+
+def _readings_of_all(parts: list[str]) -> list[Reading]:
+    """Return the parts' bytes, joined, for each of hex and base64 that all the parts are written in."""
     readings = []
     for encoding in ("hex", "base64"):
-        later_parts = [decoded(part, encoding) or b"" for part in parts[1:]]
-        if b"" in later_parts:  # one of them is not in this encoding
-            continue
-        for first_part in readings_of(parts[0], ("hex", "base64")):
-            if len(first_part.data) >= BLOCK_SIZE // 2:  # a shorter part is a word, as in a host name
-                readings.append(Reading(f"{first_part.name}:{encoding}", first_part.data + b"".join(later_parts)))
+        decoded_parts = [decoded(part, encoding) or b"" for part in parts]
+        if all(decoded_parts):
+            readings.append(Reading(encoding, b"".join(decoded_parts)))
     return readings
 
 

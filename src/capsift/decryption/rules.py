@@ -95,15 +95,20 @@ def key_forms(rules: Iterable[DecryptRule]) -> list[str]:
     for rule in rules:
         if rule.passphrase:
             forms.append(rule.passphrase)
-            continue
-        as_given, _ = without_label(rule.key)
-        forms.append(as_given)
-        for reading in key_readings(rule.key):
-            key = reading.data
-            forms += [printable(key) or key.decode("latin-1"), key.hex(), key.hex().upper()]
-            for encode in (base64.b64encode, base64.urlsafe_b64encode):
-                forms += [encode(key).decode(), encode(key).decode().rstrip("=")]
+        else:
+            as_given, _ = without_label(rule.key)
+            forms.append(as_given)
+            for reading in key_readings(rule.key):
+                forms += _written_forms(reading.data)
     return list(dict.fromkeys(forms))
+
+
+def _written_forms(key: bytes) -> list[str]:
+    """Return the key as text, in hex of either case, and in both kinds of base64 with and without padding."""
+    as_text = printable(key) or key.decode("latin-1")
+    standard = base64.b64encode(key).decode()
+    url_safe = base64.urlsafe_b64encode(key).decode()
+    return [as_text, key.hex(), key.hex().upper(), standard, standard.rstrip("="), url_safe, url_safe.rstrip("=")]
 
 
 def _settings_of(given: GivenRule) -> dict[str, str]:
@@ -115,15 +120,20 @@ def _settings_of(given: GivenRule) -> dict[str, str]:
             raise ValueError(f"setting {position} has an unknown name.{hint} A rule takes {', '.join(_NAMES)}.")
         if name in settings:
             raise ValueError(f"{name} is given twice. Write one rule for each.")
-        is_count = name == "iterations" and isinstance(value, int)
-        if not isinstance(value, str) and not is_count:
-            raise ValueError(f"{name} must be text.")
-        if not str(value).strip():
-            raise ValueError(f"{name} is empty. Give it a value, or leave it out.")
-        settings[name] = well_formed(str(value))
+        settings[name] = _setting_text(name, value)
     if not settings:
         raise ValueError(f"it is empty. Write it like: {_EXAMPLE}")
     return settings
+
+
+def _setting_text(name: str, value: object) -> str:
+    """Return a setting's value as text. Raises ValueError if it is empty or of another type."""
+    is_count = name == "iterations" and isinstance(value, int)
+    if not isinstance(value, str) and not is_count:
+        raise ValueError(f"{name} must be text.")
+    if not str(value).strip():
+        raise ValueError(f"{name} is empty. Give it a value, or leave it out.")
+    return well_formed(str(value))
 
 
 def _pairs_of(given: object) -> Iterable[tuple[str, object]]:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from capsift.model import Body, BodyState, DecryptRule, Exchange, Message
 
-from .decryptor import Decryptor
+from .decryptor import Decrypted, Decryptor
 from .outcomes import NotDecrypted, Outcome
 from .rules import place_in
 
@@ -14,22 +14,30 @@ def decrypt_value(rule: DecryptRule, value: bytes, max_bytes: int) -> bytes:
 
     Raises ValueError with the cause if nothing was decrypted.
     """
-    # A rule may take these from another place in the exchange, such as a header. A lone value has only its fields.
-    for setting in (rule.iv, rule.tag, rule.aad, rule.salt):
-        place = place_in(setting)
-        if place and place.kind != "field":
-            raise ValueError(f"a value has no {place.kind}, so give what that holds in the rule itself")
-    # A decryptor works on exchanges, so the value becomes the body of a made-up request.
-    unscoped_rule = replace(rule, host="", path="", side="")
-    carrier = Exchange("POST", "/", Message(body=Body(value, BodyState.WHOLE)))
-    decryptor = Decryptor([unscoped_rule], max_bytes)
-    decrypted = decryptor.decrypt(carrier)
-    if decryptor.evidence.take_late_confirmations():  # a later field proved the key for an earlier, short one
-        decrypted = decryptor.decrypt(carrier)
-
+    _check_needs_no_exchange(rule)
+    decrypted = _decrypt_as_body(rule, value, max_bytes)
     outcomes = [outcome for _, outcome in decrypted.outcomes]
     if Outcome.DECRYPTED in outcomes:
         return decrypted.exchange.request.body.data
     if outcomes == [Outcome.NO_VALUE]:
         raise ValueError("it has no text in the rule's field" if rule.field else "it is empty")
     raise NotDecrypted(outcomes[0])
+
+
+def _check_needs_no_exchange(rule: DecryptRule) -> None:
+    """Raise ValueError if the rule takes its IV or the like from a header or a query. A lone value has only fields."""
+    for setting in (rule.iv, rule.tag, rule.aad, rule.salt):
+        place = place_in(setting)
+        if place and place.kind != "field":
+            raise ValueError(f"a value has no {place.kind}, so give what that holds in the rule itself")
+
+
+def _decrypt_as_body(rule: DecryptRule, value: bytes, max_bytes: int) -> Decrypted:
+    """Decrypt the value as the body of a made-up request, since a decryptor works on exchanges."""
+    unscoped_rule = replace(rule, host="", path="", side="")
+    carrier = Exchange("POST", "/", Message(body=Body(value, BodyState.WHOLE)))
+    decryptor = Decryptor([unscoped_rule], max_bytes)
+    decrypted = decryptor.decrypt(carrier)
+    if decryptor.evidence.take_late_confirmations():  # a later field proved the key for an earlier, short one
+        return decryptor.decrypt(carrier)
+    return decrypted
