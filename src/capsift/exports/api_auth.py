@@ -45,21 +45,15 @@ class AuthEvidence:
         These are the ones named so, and the HttpOnly ones that a write such as the login has set. If there are none,
         the HttpOnly cookies will do, and failing those, the ones that a write has set.
         """
-        certain = []
-        http_only = []
-        set_by_writes = []
-        for name, value in request_cookies(exchange.request):
-            if not self._may_hold_session(name, value, exchange):
-                continue
-            is_http_only = name in self._http_only_cookies
-            is_set_by_write = name in self._cookies_set_by_writes
-            if is_session_cookie(name, value) or (is_http_only and is_set_by_write):
-                certain.append(name)
-            elif is_http_only:
-                http_only.append(name)
-            elif is_set_by_write:
-                set_by_writes.append(name)
+        cookies = [cookie for cookie in request_cookies(exchange.request) if self._may_hold_session(*cookie, exchange)]
+        certain = [name for name, value in cookies if self._is_surely_session(name, value)]
+        http_only = [name for name, _ in cookies if name in self._http_only_cookies]
+        set_by_writes = [name for name, _ in cookies if name in self._cookies_set_by_writes]
         return certain or http_only or set_by_writes
+
+    def _is_surely_session(self, name: str, value: str) -> bool:
+        is_http_only_from_write = name in self._http_only_cookies and name in self._cookies_set_by_writes
+        return is_http_only_from_write or is_session_cookie(name, value)
 
     def _may_hold_session(self, name: str, value: str, exchange: Exchange) -> bool:
         """Return whether the cookie holds a secret that is no CSRF token, under a name that is safe to show."""

@@ -103,13 +103,17 @@ def lines(title: str, times: Sequence[float], series: Mapping[str, Sequence[floa
     shapes = axes.shapes()
     legend_y = _LEGEND_TOP
     for name, colour in zip(series, COLOURS, strict=False):
-        points = [f"{axes.x(time):.1f},{axes.y(value):.1f}" for time, value in zip(times, series[name], strict=True)]
-        points = points[:1] + points  # SVG draws nothing for a line of one point, so the first is repeated
-        stroke = f'fill="none" stroke="{colour}" stroke-width="2" stroke-linejoin="round" stroke-linecap="round"'
-        shapes.append(f'<polyline points="{" ".join(points)}" {stroke}/>')
+        shapes.append(_polyline(axes, times, series[name], colour))
         shapes += _legend_entry(name, colour, legend_y)
         legend_y += _LEGEND_ROW_HEIGHT
     return chart_shapes.png(title, legend_y, shapes)
+
+
+def _polyline(axes: _Axes, times: Sequence[float], values: Sequence[float], colour: str) -> str:
+    points = [f"{axes.x(time):.1f},{axes.y(value):.1f}" for time, value in zip(times, values, strict=True)]
+    points = points[:1] + points  # SVG draws nothing for a line of one point, so the first is repeated
+    stroke = f'fill="none" stroke="{colour}" stroke-width="2" stroke-linejoin="round" stroke-linecap="round"'
+    return f'<polyline points="{" ".join(points)}" {stroke}/>'
 
 
 def _legend_entry(name: str, colour: str, text_y: float) -> list[str]:
@@ -121,30 +125,43 @@ def _legend_entry(name: str, colour: str, text_y: float) -> list[str]:
     ]
 
 
+class _Lifelines:
+    """The columns of a sequence diagram. Participants past the first few share the last one."""
+
+    def __init__(self, participants: list[str]) -> None:
+        self._participants = participants
+        self._names = participants
+        if len(participants) > _MAX_LIFELINES:
+            self._names = [*participants[: _MAX_LIFELINES - 1], "others"]
+        self._spacing = _LIFELINES_WIDTH / max(len(self._names), 1)
+
+    def x(self, participant: str) -> float:
+        column = min(self._participants.index(participant), len(self._names) - 1)
+        return self._middle_of(column)
+
+    def _middle_of(self, column: int) -> float:
+        return _LIFELINES_LEFT + self._spacing * (column + 0.5)
+
+    def shapes(self, bottom: float) -> list[str]:
+        """Return the name and the vertical line of each column."""
+        max_chars = int(self._spacing / _CHARACTER_WIDTH)
+        shapes = []
+        for column, name in enumerate(self._names):
+            x = self._middle_of(column)
+            shapes.append(chart_shapes.text(x, _TOP, name, anchor="middle", max_chars=max_chars))
+            shapes.append(chart_shapes.line(x, _TOP + _LABEL_GAP, x, bottom, GRID_COLOUR, width=2))
+        return shapes
+
+
 def sequence(title: str, arrows: Sequence[Arrow]) -> bytes:
-    """Draw a sequence diagram as a PNG. Participants past the first few share the last lifeline."""
+    """Draw a sequence diagram as a PNG."""
     shown = arrows[:MAX_ROWS]
-    participants = _participants(shown)
-    lifelines = participants
-    if len(participants) > _MAX_LIFELINES:
-        lifelines = [*participants[: _MAX_LIFELINES - 1], "others"]
-    spacing = _LIFELINES_WIDTH / max(len(lifelines), 1)
+    lifelines = _Lifelines(_participants(shown))
     height = _TOP + (len(shown) + 1) * _ROW_HEIGHT + MARGIN
-
-    def x_of(number: int) -> float:
-        """Return the middle of the column of the participant with this number."""
-        column = min(number, len(lifelines) - 1)
-        return _LIFELINES_LEFT + spacing * (column + 0.5)
-
-    shapes = []
-    for number, name in enumerate(lifelines):
-        x = x_of(number)
-        shapes.append(chart_shapes.text(x, _TOP, name, anchor="middle", max_chars=int(spacing / _CHARACTER_WIDTH)))
-        shapes.append(chart_shapes.line(x, _TOP + _LABEL_GAP, x, height - MARGIN, GRID_COLOUR, width=2))
+    shapes = lifelines.shapes(bottom=height - MARGIN)
     for number, arrow in enumerate(shown):
-        start = x_of(participants.index(arrow.source))
-        end = x_of(participants.index(arrow.target))
-        shapes += _arrow_shapes(arrow, start, end, y=_FIRST_ARROW_Y + number * _ROW_HEIGHT)
+        y = _FIRST_ARROW_Y + number * _ROW_HEIGHT
+        shapes += _arrow_shapes(arrow, lifelines.x(arrow.source), lifelines.x(arrow.target), y)
     return chart_shapes.png(title, height, shapes)
 
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from email.parser import BytesHeaderParser
 from email.utils import collapse_rfc2231_value
+from typing import NamedTuple
 
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.field import Content
@@ -22,6 +23,13 @@ Rewrite = Callable[[Content, str], bytes]
 """Takes content and the name of its field, and returns its new bytes."""
 
 
+class _PartHeaders(NamedTuple):
+    field_name: str
+    content_type: str
+    transfer_encoding: str
+    is_email: bool
+
+
 def rewrite_parts(content: Content, new_boundary: bytes, rewrite: Rewrite) -> bytes:
     """Return the body with each part passed through `rewrite`, and with the new boundary.
 
@@ -30,13 +38,9 @@ def rewrite_parts(content: Content, new_boundary: bytes, rewrite: Rewrite) -> by
     boundary = boundary_of(content.content_type).encode()
     if not boundary or not new_boundary:
         raise CannotClean
-    # A whole `--boundary` or `--boundary--` line. It is a group, so `split` gives lines and parts in turn.
-    delimiter = re.compile(rb"((?:\A|\r?\n)--%s(?:--)?[ \t]*(?:\r?\n|\Z))" % re.escape(boundary))
-    preamble, *pieces = delimiter.split(content.data)
-    lines, parts = pieces[::2], pieces[1::2]
-
+    preamble, lines_and_parts = _split(content.data, boundary)
     rewritten = [rewrite(Content(preamble), "")]
-    for line, part in zip(lines, parts, strict=True):
+    for line, part in lines_and_parts:
         rewritten.append(line.replace(b"--" + boundary, b"--" + new_boundary, 1))
         is_closing_line = line.strip() == b"--%s--" % boundary
         if is_closing_line or not part:  # what follows has no headers
@@ -46,29 +50,43 @@ def rewrite_parts(content: Content, new_boundary: bytes, rewrite: Rewrite) -> by
     return b"".join(rewritten)
 
 
+def _split(data: bytes, boundary: bytes) -> tuple[bytes, list[tuple[bytes, bytes]]]:
+    """Return what precedes the first `--boundary` or `--boundary--` line, and each such line with what follows it."""
+    # The line is a group, so `split` gives lines and parts in turn.
+    delimiter = re.compile(rb"((?:\A|\r?\n)--%s(?:--)?[ \t]*(?:\r?\n|\Z))" % re.escape(boundary))
+    preamble, *pieces = delimiter.split(data)
+    return preamble, list(zip(pieces[::2], pieces[1::2], strict=True))
+
+
 def _rewritten_part(part: bytes, charset: str, rewrite: Rewrite) -> bytes:
     """Return one part with its headers and its payload rewritten, in the same transfer encoding."""
     match = _PART.fullmatch(part)
     if not match:
         return rewrite(Content(part, "text/plain"), "")  # headers alone
-    headers = BytesHeaderParser().parsebytes(match["head"])
-    name = collapse_rfc2231_value(headers.get_param("name", "", "content-disposition"))
-    transfer_encoding = str(headers.get("content-transfer-encoding", "")).strip().lower()
+    headers = _parse_headers(match["head"])
+    data = _decoded(match["payload"], headers.transfer_encoding)
+    if headers.is_email and headers.transfer_encoding in _PLAIN_ENCODINGS:
+        new_data = _rewritten_part(data, charset, rewrite)  # an attached e-mail has headers and an encoding of its own
+    else:
+        new_data = rewrite(Content(data, headers.content_type, charset), headers.field_name)
+    new_head = rewrite(Content(match["head"], "text/plain"), "")
+    if new_data == data:
+        return new_head + match["payload"]
+    new_payload = _encoded(new_data, headers.transfer_encoding)
+    return _with_content_length(new_head, len(new_payload)) + new_payload
+
+
+def _parse_headers(head: bytes) -> _PartHeaders:
+    headers = BytesHeaderParser().parsebytes(head)
     content_type = str(headers.get("content-type", ""))
     if not content_type and headers.get_filename() is None:
         content_type = "text/plain"
-
-    payload = match["payload"]
-    data = _decoded(payload, transfer_encoding)
-    if headers.get_content_type() == "message/rfc822" and transfer_encoding in _PLAIN_ENCODINGS:
-        new_data = _rewritten_part(data, charset, rewrite)  # an attached e-mail has headers and an encoding of its own
-    else:
-        new_data = rewrite(Content(data, content_type, charset), name)
-    head = rewrite(Content(match["head"], "text/plain"), "")
-    if new_data == data:
-        return head + payload
-    new_payload = _encoded(new_data, transfer_encoding)
-    return _with_content_length(head, len(new_payload)) + new_payload
+    return _PartHeaders(
+        field_name=collapse_rfc2231_value(headers.get_param("name", "", "content-disposition")),
+        content_type=content_type,
+        transfer_encoding=str(headers.get("content-transfer-encoding", "")).strip().lower(),
+        is_email=headers.get_content_type() == "message/rfc822",
+    )
 
 
 def _with_content_length(head: bytes, length: int) -> bytes:

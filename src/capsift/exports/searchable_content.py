@@ -1,11 +1,13 @@
-"""Decides whether content is understood well enough for a search to find the secrets in it."""
+"""Prepares content for the search for secrets, and decides whether that search would find them all."""
 
 import re
 
 from capsift.codecs.compression import coding_by_magic
-from capsift.content.decoders import Decoder, is_media
+from capsift.content.decoders import Decoder, is_media, read_if_not_literal
 from capsift.content.decoders.grpc import Grpc
 from capsift.content.field import Content
+from capsift.content.text import to_bytes
+from capsift.model import Message
 
 # Control characters, other than white space, the escape and the separators of text protocols.
 _BINARY_CHARACTER = re.compile(r"[\x02-\x08\x0e-\x1a\x80-\x9f]")
@@ -13,6 +15,19 @@ _MAX_BINARY_SHARE = 0.01
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _TEXT_TYPE = re.compile(r"text/|charset|json|xml|script|urlencoded", re.IGNORECASE)
 _MEDIA_FORMATS = ("image/", "audio/", "video/", "font/", "application/font", "application/wasm")
+
+
+def searchable_content(message: Message) -> Content:
+    """Return the message's content, with text converted to UTF-8, in which secrets are searched for."""
+    content = Content.of(message)
+    if not content.data or not content.is_text or content.mime.startswith(("multipart/", "application/grpc")):
+        return content
+    converted = to_bytes(content.text)
+    if converted == content.data:
+        converted = content.data  # so that a large body is not held twice
+    elif read_if_not_literal(content):
+        return content  # it is a binary format that only looks like text
+    return Content(converted, content.content_type, "utf-8")
 
 
 def is_understood(decoded: Decoder) -> bool:

@@ -105,7 +105,7 @@ def draw(title: str, slices: Sequence[Slice]) -> bytes:
     """Draw the slices, which are in time order. The title is drawn as it is given, so the caller masks it."""
     if not slices:
         return chart_shapes.png(title, _SEQUENCE_TOP, [])
-    shapes = [*_sequence_panel(slices), *_window_panel(slices), *_legend(slices)]
+    shapes = [*_sequence_panel(slices), *_window_panel(slices), *_legend_of_lines(), *_legend_of_marks(slices)]
     axis_name_y = _WINDOW_BOTTOM + 38
     shapes.append(
         chart_shapes.text((_LEFT + _RIGHT) / 2, axis_name_y, "Time since the stream's first packet", "middle")
@@ -168,30 +168,38 @@ def _marks(sample: Slice, panel: _Panel, lowest: int) -> list[str]:
 
 
 def _window_panel(slices: Sequence[Slice]) -> list[str]:
-    heading = "Receive window, and data in flight (not yet acknowledged where the capture was taken)"
-    if all(sample.acked_bytes is None for sample in slices):
-        heading = "Window and data in flight are unknown: the capture has no acknowledgements"
-    elif all(sample.window_bytes is None for sample in slices):
-        heading = "Data in flight (not yet acknowledged where the capture was taken). The window's scale is unknown."
     highest = max(max(sample.window_bytes or 0, sample.peak_in_flight_bytes or 0) for sample in slices)
     panel = _Panel(_WINDOW_TOP, _WINDOW_BOTTOM, slices, 0, highest)
     in_flight = []
     for sample in slices:
         in_flight += [(sample.time, sample.peak_in_flight_bytes), (sample.time, sample.in_flight_bytes)]
-    shapes = panel.axes(heading)
+    shapes = panel.axes(_window_heading(slices))
     shapes.append(panel.steps(in_flight, _DATA_COLOUR))
     shapes.append(panel.steps([(sample.time, sample.window_bytes) for sample in slices], _WINDOW_COLOUR))
     shapes += [_ring(panel.x(sample.time), panel.y(0)) for sample in slices if sample.zero_windows]
     return shapes
 
 
-def _legend(slices: Sequence[Slice]) -> list[str]:
+def _window_heading(slices: Sequence[Slice]) -> str:
+    if all(sample.acked_bytes is None for sample in slices):
+        return "Window and data in flight are unknown: the capture has no acknowledgements"
+    if all(sample.window_bytes is None for sample in slices):
+        return "Data in flight (not yet acknowledged where the capture was taken). The window's scale is unknown."
+    return "Receive window, and data in flight (not yet acknowledged where the capture was taken)"
+
+
+def _legend_of_lines() -> list[str]:
     shapes = []
     lines = {"Data sent, or in flight": _DATA_COLOUR, "Acknowledged": _ACK_COLOUR, "Receive window": _WINDOW_COLOUR}
     for column, (name, colour) in enumerate(lines.items()):
         x = _LEFT + column * _LEGEND_COLUMN_WIDTH
         shapes.append(chart_shapes.line(x, _LEGEND_Y - 4, x + 20, _LEGEND_Y - 4, colour, width=3))
         shapes.append(chart_shapes.text(x + 28, _LEGEND_Y, name))
+    return shapes
+
+
+def _legend_of_marks(slices: Sequence[Slice]) -> list[str]:
+    shapes = []
     marks = {
         f"Retransmissions: {sum(sample.retransmissions for sample in slices)}": _cross,
         f"Zero windows: {sum(sample.zero_windows for sample in slices)}": _ring,
