@@ -80,9 +80,7 @@ def likeness(first: Call, second: Call) -> Likeness:
     differ. Only two GETs that got similar JSON count as the same. The answer to a failed call is no evidence.
     Nor are the names in the query, since two searches may well use different filters.
     """
-    first_body_names = {_without_numbers(name) for name in first.body}
-    second_body_names = {_without_numbers(name) for name in second.body}
-    if _each_has_its_own(first_body_names, second_body_names):
+    if _each_has_its_own(_body_names(first), _body_names(second)):
         return Likeness.DIFFERENT
     if first.failed or second.failed:
         return Likeness.UNKNOWN
@@ -90,12 +88,18 @@ def likeness(first: Call, second: Call) -> Likeness:
         return Likeness.DIFFERENT
     if not first.json_keys or not second.json_keys:
         return Likeness.UNKNOWN
-    shared_keys = first.json_keys & second.json_keys
-    unshared_keys = first.json_keys.symmetric_difference(second.json_keys)
-    if _each_has_its_own(first.json_keys, second.json_keys) and len(unshared_keys) > len(shared_keys):
+    if _mostly_differ(first.json_keys, second.json_keys):
         return Likeness.DIFFERENT
     # Different writes often get the same answer, such as {"ok": true}.
     return Likeness.SAME if first.method == "GET" else Likeness.UNKNOWN
+
+
+def _body_names(call: Call) -> set[str]:
+    return {_without_numbers(name) for name in call.body}
+
+
+def _mostly_differ(first: set[str], second: set[str]) -> bool:
+    return _each_has_its_own(first, second) and len(first.symmetric_difference(second)) > len(first & second)
 
 
 def _each_has_its_own(first: set[str], second: set[str]) -> bool:

@@ -27,8 +27,13 @@ def unpack(data: bytes, content_encoding: str, limit: int, *, maybe_decoded: boo
         return Body()
     if len(data) > limit:
         return _oversized(data[:KEPT_OF_OVERSIZED], limit)
+    return _without_codings(data, _claimed_codings(content_encoding), limit, maybe_decoded)
+
+
+def _without_codings(data: bytes, claimed_codings: list[str], limit: int, maybe_decoded: bool) -> Body:
+    """Undo the codings, the last one first. A coding that the data turns out not to have is skipped."""
     removed: list[str] = []
-    for claimed in reversed(_claimed_codings(content_encoding)):
+    for claimed in reversed(claimed_codings):
         coding = coding_by_magic(data) or claimed
         try:
             data = _decompress(data, coding, limit)

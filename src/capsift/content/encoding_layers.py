@@ -1,6 +1,7 @@
 """Undoes the layers of encoding around a value, for decode_value: those that the caller names, or those detected."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from capsift.codecs.codec import CODECS, Arguments, Codec
@@ -52,11 +53,12 @@ def _outer_layer(data: bytes) -> tuple[Codec, bytes] | None:
     is_binary = printable(data) is None
     if not is_binary and data.lstrip().startswith((b"{", b"[")):
         return None
-    for codec in CODECS.values():
-        if codec.is_binary == is_binary:  # a codec of binary data, such as gzip, is not tried on text, or the reverse
-            decoded = CODECS.try_decode(codec, data)
-            if decoded and decoded != data and _is_meaningful(decoded):
-                return codec, decoded
+    # A codec of binary data, such as gzip, is not tried on text, or the reverse.
+    fitting_codecs = [codec for codec in CODECS.values() if codec.is_binary == is_binary]
+    for codec in fitting_codecs:
+        decoded = CODECS.try_decode(codec, data)
+        if decoded and decoded != data and _is_meaningful(decoded):
+            return codec, decoded
     return None
 
 
@@ -73,18 +75,13 @@ def _is_meaningful(data: bytes) -> bool:
 def remove_named(data: bytes, names: list[str], arguments: Arguments, decrypt: Callable[[bytes], bytes]) -> Unwrapped:
     """Undo these encodings in order. Raises InvalidParameter if one is unknown or does not fit."""
     names = _with_implied_wrapper(data, names)
-    codecs = {name: _codec_named(name) for name in names if name not in _OTHER_STEPS}
+    steps = [(name, _step_function(name, arguments, decrypt)) for name in names]
     result: Any = data
-    for name in names:
+    for name, undo in steps:
         try:
             if not isinstance(result, bytes):  # a step that gives a structure, such as `jwt`, must be the last
                 raise ValueError("the step before it gave no bytes")
-            if name == AES:
-                result = decrypt(result)
-            elif name in (_JWT, _PROTOBUF):
-                result = _parse_format(name, result)
-            else:
-                result = _apply_codec(name, codecs[name], result, arguments)
+            result = undo(result)
         except UnicodeError:
             raise InvalidParameter(f"The value cannot be decoded as {name}: it is not well formed.") from None
         except ValueError as error:
@@ -92,6 +89,15 @@ def remove_named(data: bytes, names: list[str], arguments: Arguments, decrypt: C
     if isinstance(result, bytes):
         return _described(names, result)
     return Unwrapped(names, names[-1], result)
+
+
+def _step_function(name: str, arguments: Arguments, decrypt: Callable[[bytes], bytes]) -> Callable[[bytes], Any]:
+    """Return the function that undoes the step of this name. Raises InvalidParameter if the name is unknown."""
+    if name == AES:
+        return decrypt
+    if name in (_JWT, _PROTOBUF):
+        return partial(_parse_format, name)
+    return partial(_apply_codec, name, _codec_named(name), arguments=arguments)
 
 
 def _with_implied_wrapper(data: bytes, names: list[str]) -> list[str]:

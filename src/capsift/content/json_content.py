@@ -46,6 +46,13 @@ def parse_json_at(text: str, start: int) -> tuple[Any, int]:
     return value, end
 
 
+def objects_in(value: Any) -> list[dict[str, Any]]:
+    """Return the objects in a parsed value that should be a list. If it is no list, there are none."""
+    if not isinstance(value, list):
+        return []
+    return [item for item in value if isinstance(item, dict)]
+
+
 def without_needless_escapes(data: bytes) -> bytes:
     """Return valid JSON in UTF-8 with its `\\u` and `\\/` escapes written as `write_json` would, without parsing it."""
     if b"\\" not in data:
@@ -68,14 +75,12 @@ def _depth(value: Any) -> int:
     """Return how deeply lists and objects are nested in the value. It goes level by level, without recursion."""
     depth = 0
     level = [value]
-    while True:
-        containers = [node for node in level if isinstance(node, dict | list)]
-        if not containers:
-            return depth
+    while containers := [node for node in level if isinstance(node, dict | list)]:
         depth += 1
         level = []
         for container in containers:
             level += container.values() if isinstance(container, dict) else container
+    return depth
 
 
 def json_fields(

@@ -157,7 +157,10 @@ class _Group(NamedTuple):
 
 
 def _groups(values: list[Raw], *, may_descend: bool) -> Iterator[_Group]:
-    """Divide the members into groups of about `_SLICE_BYTES`. With `may_descend`, a larger container stands alone."""
+    """Divide the members into groups of about `_SLICE_BYTES`. With `may_descend`, a larger container stands alone.
+
+    With slices of 4 kB, lists of 3, 2, 1, 9 and 1 kB give the groups (3, 2), (1), the large (9), and (1).
+    """
     start = 0
     size = 0
     for position, value in enumerate(values):

@@ -90,12 +90,7 @@ class Packed(Decoder):
 
         On the way, it gathers the evidence for `is_convincing`: the length of the text, and any implausible key.
         """
-        self._size_left -= 1
-        if isinstance(value, str | bytes):
-            self._size_left -= len(value)
-        if depth > MAX_DEPTH or self._size_left < 0:
-            raise ValueError("nested too deeply, or too large")
-
+        self._check_limits(value, depth)
         if isinstance(value, str):
             if value.isprintable():
                 self._text_length += len(value)
@@ -112,6 +107,14 @@ class Packed(Decoder):
         if tagged:
             return {"tag": tagged.tag, "value": self._plain(tagged.value, depth + 1)}
         return value.isoformat() if isinstance(value, date) else str(value)
+
+    def _check_limits(self, value: Any, depth: int) -> None:
+        """Count the value, without any values inside it, towards the size limit. Raises ValueError past a limit."""
+        self._size_left -= 1
+        if isinstance(value, str | bytes):
+            self._size_left -= len(value)
+        if depth > MAX_DEPTH or self._size_left < 0:
+            raise ValueError("nested too deeply, or too large")
 
     def _key(self, key: Any, depth: int) -> str:
         """Return a map's key as text, and note if it is of a kind that real data seldom has."""

@@ -3,7 +3,7 @@
 from capsift.model import Message
 
 from . import error_envelopes
-from .decoders import DECODERS, decode, is_media
+from .decoders import DECODERS, Decoder, decode, is_media
 from .field import Content
 from .text import to_bytes
 
@@ -31,13 +31,19 @@ def read(response: Message) -> error_envelopes.Reading:
     if decoded.kind == "json" and _starts_as_object(content.data):  # `error_envelopes.read` has judged that
         return _NOTHING
     with DECODERS.guarding(decoded.kind):
-        error = decoded.error()
-        if error:
-            return error_envelopes.Reading(error_envelopes.message_of(error) or f"{decoded.kind} error")
-        for reply in decoded.replies():
-            reading = error_envelopes.read_parsed(reply)
-            if reading.error or reading.is_notice:
-                return reading
+        return _read_decoded(decoded)
+    return _NOTHING
+
+
+def _read_decoded(decoded: Decoder) -> error_envelopes.Reading:
+    """Return the error of the format itself, or else the first failure or notice among the replies that it carries."""
+    error = decoded.error()
+    if error:
+        return error_envelopes.Reading(error_envelopes.message_of(error) or f"{decoded.kind} error")
+    for reply in decoded.replies():
+        reading = error_envelopes.read_parsed(reply)
+        if reading.error or reading.is_notice:
+            return reading
     return _NOTHING
 
 
@@ -69,12 +75,7 @@ def _are_react_rows_worth_decoding(data: bytes) -> bool:
 
 
 def _is_worth_decoding(response: Message) -> bool:
-    """Return whether the body's decoder may find a failure. Decoding every body would slow the opening of a capture.
-
-    Pages, scripts, XML and Protobuf are ruled out, and so is plain JSON unless its end mentions an error. Of the rest,
-    a short body is always decoded, and a long one only if it is a stream whose end speaks of a failure. The rows of
-    React Server Components have a rule of their own.
-    """
+    """Return whether the body's decoder may find a failure. Decoding every body would slow the opening of a capture."""
     data = response.body.data
     mime = response.mime
     is_json = mime == "application/json" and data.startswith((b"{", b"["))
@@ -82,11 +83,17 @@ def _is_worth_decoding(response: Message) -> bool:
         return False
     if mime == "text/x-component":
         return _are_react_rows_worth_decoding(data)
-    is_sockjs = data.startswith(b'a["')  # it is sent as a script
-    if any(word in mime for word in _WORDS_OF_TYPES_WITHOUT_REPLIES) and not is_sockjs:
+    if _is_type_without_replies(mime, data):
         return False
-    if len(data) <= error_envelopes.LONGEST_ERROR_REPLY:
-        return True
+    return len(data) <= error_envelopes.LONGEST_ERROR_REPLY or _is_stream_that_may_end_in_failure(mime, data)
+
+
+def _is_type_without_replies(mime: str, data: bytes) -> bool:
+    is_sockjs = data.startswith(b'a["')  # it has replies, though it is sent as a script
+    return not is_sockjs and any(word in mime for word in _WORDS_OF_TYPES_WITHOUT_REPLIES)
+
+
+def _is_stream_that_may_end_in_failure(mime: str, data: bytes) -> bool:
     is_stream = any(word in mime for word in _STREAM_WORDS) or data.startswith((b"data:", b"event:", b"[{"))
     tail = data[-_TAIL_BYTES:]
     return is_stream and (_ERROR_WORD in tail or b"failed" in tail)

@@ -94,19 +94,28 @@ def url_fields(text: str) -> Iterator[Field]:
     if url.authority:
         yield located("url", "host", url.host)
     if "@" in url.authority:
-        user_info, _, _ = url.authority.rpartition("@")
-        user, _, password = user_info.partition(":")
-        yield located("url", "user", unquote(user), PERCENT.name)
-        yield located("url", "password", unquote(password), PERCENT.name)
+        yield from _login_fields(url.authority)
     for position, segment in enumerate(url.path.split("/")):
         if segment:
             yield located("path", position, unquote(segment), PERCENT.name)
-    for parameter in url.query.split("&"):
+    yield from _query_fields(url.query)
+    yield from _fragment_fields(url.fragment)
+
+
+def _login_fields(authority: str) -> Iterator[Field]:
+    """Yield the user and the password in `user:password@host`."""
+    user_info, _, _ = authority.rpartition("@")
+    user, _, password = user_info.partition(":")
+    yield located("url", "user", unquote(user), PERCENT.name)
+    yield located("url", "password", unquote(password), PERCENT.name)
+
+
+def _query_fields(query: str) -> Iterator[Field]:
+    for parameter in query.split("&"):
         if "=" in parameter:
             yield from pair_fields("query", parameter)
         elif parameter:  # in `?abc123`, what looks like a name is the value
             yield located("query", "", unquote(parameter.replace("+", " ")), PERCENT.name)
-    yield from _fragment_fields(url.fragment)
 
 
 def _fragment_fields(fragment: str) -> Iterator[Field]:
@@ -165,15 +174,10 @@ def children(field: Field) -> Iterator[Field]:
 def _fields_in_value(field: Field) -> Iterable[Field]:
     """Return the fields inside a text value: a scheme's credentials, quoted text, a JWT's claims, or a structure."""
     value = field.value
-    # Credentials take two steps. `Basic abc` holds the field `abc`, named "authorization" and of the kind "scheme".
-    # That field comes back here: Basic gives a user and a password, and other schemes are read as any value is.
     if field.name.lower().endswith("authorization") or value.startswith(_COMMON_SCHEMES):
-        if field.kind == "scheme":
-            scheme = str(field.steps[-1].key)
-            if scheme.lower() == "basic":
-                return _basic_fields(value)
-        elif match := _AUTHORIZATION.fullmatch(value):
-            return [Field((Step("scheme", match["scheme"]),), "authorization", match["credentials"])]
+        credentials = _credential_fields(field)
+        if credentials is not None:
+            return credentials
     is_quoted = value.endswith('"') and value.startswith(('"', 'W/"')) and value.count('"') == 2  # as an ETag is
     if is_quoted:
         return [Field((Step("quoted"),), field.name, value.split('"')[1])]
@@ -181,6 +185,21 @@ def _fields_in_value(field: Field) -> Iterable[Field]:
     if jwt:
         return json_fields(jwt.claims, "jwt", "jwt-claim")
     return _fields_in_structure(field)
+
+
+def _credential_fields(field: Field) -> list[Field] | None:
+    """Return the fields in an Authorization value, or None if it is to be read as any other value is.
+
+    Credentials take two steps of the walk. `Basic abc` holds the field `abc`, of the kind "scheme", and that field
+    holds a user and a password. No other scheme has a second step of its own.
+    """
+    if field.kind == "scheme":
+        scheme = str(field.steps[-1].key)
+        return _basic_fields(field.value) if scheme.lower() == "basic" else None
+    match = _AUTHORIZATION.fullmatch(field.value)
+    if not match:
+        return None
+    return [Field((Step("scheme", match["scheme"]),), "authorization", match["credentials"])]
 
 
 def _fields_in_structure(field: Field) -> Iterable[Field]:

@@ -63,10 +63,13 @@ class SocketStream:
         taken = set(map(_identity, known_pieces))
         for path, all_pieces in websocket_answers.strings_by_path(self.editor.documents).items():
             pieces = [piece for piece in all_pieces if _identity(piece) not in taken]
-            runs = websocket_answers.texts_among(pieces, self.editor.documents)
-            self.runs += [(path, run) for run in runs]
-            self.open_runs += runs  # nothing marks the end of such a text
-            self._other_readings += [(path, reading) for reading in self._other_readings_of(runs, pieces)]
+            self._add_runs_of_path(path, pieces)
+
+    def _add_runs_of_path(self, path: str, pieces: list[Piece]) -> None:
+        runs = websocket_answers.texts_among(pieces, self.editor.documents)
+        self.runs += [(path, run) for run in runs]
+        self.open_runs += runs  # nothing marks the end of such a text
+        self._other_readings += [(path, reading) for reading in self._other_readings_of(runs, pieces)]
 
     def _other_readings_of(self, runs: list[Run], pieces: list[Piece]) -> list[Run]:
         """Return each of a path's runs divided at its turns, and then all of the path's pieces as one text."""

@@ -225,24 +225,24 @@ class _Base64View(DecodedView):
         return self.locate_in_source(run_start, run_end, name)
 
     def overwrite(self, start: int, new: bytes) -> Iterator[Edit]:
-        # Widen the range to whole groups, encode those before and after the change, and write the letters that differ.
-        end = start + len(new)
-        groups_start = _floor_to_group(start)
-        old_groups = self.data[groups_start : _ceil_to_group(end)]
-        old_letters = base64.b64encode(old_groups)
-        new_letters = base64.b64encode(apply_edits(old_groups, [Edit(start - groups_start, new)]))
-
-        run_start, run_end = self._run_around(start, end)
+        run_start, run_end = self._run_around(start, start + len(new))
         may_be_url_safe = not _NOT_IN_BASE64URL.search(self.source.data, run_start, run_end)
-        if may_be_url_safe:
-            new_letters = new_letters.translate(_TO_URL_SAFE)
+        for position, letter in self._changed_letters(start, new):
+            yield from self.source.overwrite(position, letter.translate(_TO_URL_SAFE) if may_be_url_safe else letter)
 
-        first_letter = self._letter_of(groups_start)
-        for position, (old_letter, new_letter) in enumerate(zip(old_letters, new_letters, strict=True), first_letter):
-            is_changed = _NORMALIZE[new_letter] != old_letter  # the old letters are in the standard alphabet
+    def _changed_letters(self, start: int, new: bytes) -> Iterator[tuple[int, bytes]]:
+        """Yield each letter that changes if `new` is written at `start`, with its position in the source.
+
+        The range is widened to whole groups, which are encoded in the standard alphabet before and after the change.
+        """
+        groups_start = _floor_to_group(start)
+        old_groups = self.data[groups_start : _ceil_to_group(start + len(new))]
+        new_groups = apply_edits(old_groups, [Edit(start - groups_start, new)])
+        letter_pairs = zip(base64.b64encode(old_groups), base64.b64encode(new_groups), strict=True)
+        for position, (old_letter, new_letter) in enumerate(letter_pairs, self._letter_of(groups_start)):
             is_filler = position >= len(self.source.data)
-            if is_changed and not is_filler:
-                yield from self.source.overwrite(position, bytes([new_letter]))
+            if new_letter != old_letter and not is_filler:
+                yield position, bytes([new_letter])
 
     def splices_in_source(self, splices: list[Splice]) -> list[Splice]:
         by_run_end: dict[int, list[Splice]] = {}

@@ -35,17 +35,29 @@ def assemble(events: list[Event]) -> Answer | None:
     if not answer.api:
         add_guessed_runs(answer, events)
         return answer if answer.runs else None
-    add = APIS[answer.api].add
+    api = APIS[answer.api]
     for number, event in enumerate(events):
         answer.event_number = number
-        data = event.data
-        if isinstance(data, dict):
-            add(answer, data)
-        elif data == "[DONE]":
-            answer.is_finished = True
-        if not answer.error and _may_be_error(event):
-            answer.error = event_error(event.members.get("event", ""), data, is_answer=True)
+        _add_event(answer, api, event)
     return answer
+
+
+def api_recognising(data: dict[str, Any]) -> str:
+    """Return the name of the API whose shape an event's data has, or an empty string."""
+    for name, api in APIS.components().items():
+        if api.recognises(data):
+            return name
+    return ""
+
+
+def _add_event(answer: Answer, api: Api, event: Event) -> None:
+    data = event.data
+    if isinstance(data, dict):
+        api.add(answer, data)
+    elif data == "[DONE]":
+        answer.is_finished = True
+    if not answer.error and _may_be_error(event):
+        answer.error = event_error(event.members.get("event", ""), data, is_answer=True)
 
 
 def _may_be_error(event: Event) -> bool:
@@ -58,8 +70,6 @@ def _may_be_error(event: Event) -> bool:
 def _api_of(events: list[Event]) -> str:
     """Return the name of the API that recognises one of the first events, or an empty string."""
     for event in events[:_EVENTS_TO_RECOGNISE]:
-        if isinstance(event.data, dict):
-            for name, api in APIS.components().items():
-                if api.recognises(event.data):
-                    return name
+        if isinstance(event.data, dict) and (name := api_recognising(event.data)):
+            return name
     return ""

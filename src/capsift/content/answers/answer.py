@@ -53,33 +53,39 @@ class Run:
         old_pieces = [piece.text for piece in self.pieces]
         if text == self.text:
             return old_pieces
-        old_text = "".join(old_pieces)
-        prefix_length, suffix_length = _common_prefix_and_suffix(old_text, text)
-        old_suffix_start = len(old_text) - suffix_length
-        new_suffix_start = len(text) - suffix_length
-
         old_cuts = list(accumulate(map(len, old_pieces[:-1])))
-        prefix_cuts = [cut for cut in old_cuts if cut <= prefix_length]
-        later_cuts = old_cuts[len(prefix_cuts) :]
-        suffix_cuts = [new_suffix_start + (cut - old_suffix_start) for cut in later_cuts if cut >= old_suffix_start]
-        # The changed part is cut evenly, since the old lengths would tell how a secret was divided into tokens.
-        changed_cuts = _even_cuts(prefix_length, new_suffix_start, count=len(later_cuts) - len(suffix_cuts))
-        cuts = [0, *prefix_cuts, *changed_cuts, *suffix_cuts, len(text)]
-        return [text[start:end] for start, end in pairwise(cuts)]
+        new_cuts = _moved_cuts(old_cuts, _change_between("".join(old_pieces), text))
+        return [text[start:end] for start, end in pairwise([0, *new_cuts, len(text)])]
+
+
+class _Change(NamedTuple):
+    """The part in which two texts differ: `old[start:old_end]` became `new[start:new_end]`."""
+
+    start: int
+    old_end: int
+    new_end: int
+
+
+def _change_between(old: str, new: str) -> _Change:
+    start = _common_prefix_length(old, new)
+    suffix_length = _common_prefix_length(old[start:][::-1], new[start:][::-1])
+    return _Change(start, old_end=len(old) - suffix_length, new_end=len(new) - suffix_length)
+
+
+def _moved_cuts(old_cuts: list[int], change: _Change) -> list[int]:
+    """Return where to cut the new text. Cuts before the change stay, and those after it move with their text."""
+    before = [cut for cut in old_cuts if cut <= change.start]
+    later = old_cuts[len(before) :]
+    after = [cut - change.old_end + change.new_end for cut in later if cut >= change.old_end]
+    # The changed part is cut evenly, since the old lengths would tell how a secret was divided into tokens.
+    within = _even_cuts(change.start, change.new_end, count=len(later) - len(after))
+    return before + within + after
 
 
 def _even_cuts(start: int, end: int, count: int) -> list[int]:
     """Return `count` positions that divide a range into parts of about the same length."""
     part_count = count + 1
     return [start + (end - start) * number // part_count for number in range(1, part_count)]
-
-
-def _common_prefix_and_suffix(one: str, other: str) -> tuple[int, int]:
-    """Return how many characters two texts share at their start, and how many more at their end."""
-    prefix_length = _common_prefix_length(one, other)
-    one_reversed = one[prefix_length:][::-1]
-    other_reversed = other[prefix_length:][::-1]
-    return prefix_length, _common_prefix_length(one_reversed, other_reversed)
 
 
 def _common_prefix_length(one: str, other: str) -> int:
@@ -212,13 +218,6 @@ def _without_empty(members: dict[str, Any]) -> dict[str, Any]:
 def as_object(value: Any) -> dict[str, Any]:
     """Return the value if it is an object, and otherwise an empty one."""
     return value if isinstance(value, dict) else {}
-
-
-def objects_in(value: Any) -> list[dict[str, Any]]:
-    """Return the objects in the value if it is a list, and otherwise none."""
-    if not isinstance(value, list):
-        return []
-    return [item for item in value if isinstance(item, dict)]
 
 
 def as_string(value: Any) -> str:

@@ -16,28 +16,35 @@ def recognises(event: dict[str, Any]) -> bool:
 
 def add(answer: Answer, event: dict[str, Any]) -> None:
     event_type = event.get("type")
-    delta = as_object(event.get("delta"))
     if event_type == "content_block_delta":
-        _add_pieces(answer, event, delta)
+        _add_pieces(answer, event, as_object(event.get("delta")))
     elif event_type == "content_block_start":
-        block = as_object(event.get("content_block"))
-        if as_string(block.get("type")).endswith("tool_use"):
-            call = answer.tool_call(answer.choice(), event.get("index"))
-            call.name = as_string(block.get("name"))
-            call.id = as_string(block.get("id"))
-            call.whole_arguments = block.get("input")
-        _add_pieces(answer, event, block)
+        _start_block(answer, event)
     elif event_type == "message_start":
         message = as_object(event.get("message"))
         answer.model = as_string(message.get("model"))
         answer.usage = dict(as_object(message.get("usage")))
     elif event_type == "message_delta":
-        answer.choice().stop_reason = as_string(delta.get("stop_reason"))
-        for name, count in as_object(event.get("usage")).items():
-            if count is not None:  # the counts are totals so far
-                answer.usage[name] = count
+        _update_message(answer, event)
     elif event_type == "message_stop":
         answer.is_finished = True
+
+
+def _start_block(answer: Answer, event: dict[str, Any]) -> None:
+    block = as_object(event.get("content_block"))
+    if as_string(block.get("type")).endswith("tool_use"):
+        call = answer.tool_call(answer.choice(), event.get("index"))
+        call.name = as_string(block.get("name"))
+        call.id = as_string(block.get("id"))
+        call.whole_arguments = block.get("input")
+    _add_pieces(answer, event, block)
+
+
+def _update_message(answer: Answer, event: dict[str, Any]) -> None:
+    answer.choice().stop_reason = as_string(as_object(event.get("delta")).get("stop_reason"))
+    for name, count in as_object(event.get("usage")).items():
+        if count is not None:  # the counts are totals so far
+            answer.usage[name] = count
 
 
 def _add_pieces(answer: Answer, event: dict[str, Any], holder: dict[str, Any]) -> None:

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from capsift.content.json_content import objects_in
+
 from . import APIS, Api
-from .answer import Answer, Choice, as_object, as_string, objects_in
+from .answer import Answer, Choice, as_object, as_string
 
 _NON_TEXT_VALUES = ("numberValue", "boolValue")
 

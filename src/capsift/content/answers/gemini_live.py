@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from capsift.content.json_content import objects_in
+
 from . import APIS, Api
-from .answer import Answer, as_object, as_string, objects_in
+from .answer import Answer, as_object, as_string
 
 _MEMBERS = ("modelTurn", "outputTranscription", "inputTranscription", "turnComplete")
 

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from capsift.content.json_content import objects_in
+
 from . import APIS, Api
-from .answer import Answer, Choice, ToolCall, as_object, as_string, objects_in
+from .answer import Answer, Choice, ToolCall, as_object, as_string
 from .unknown_api import strings_in
 
 # A delta is what one event adds to a choice. Each of these members adds to the answer's run of the given name.
@@ -33,20 +35,28 @@ def add(answer: Answer, event: dict[str, Any]) -> None:
 
 def _add_delta(answer: Answer, choice: Choice, delta: dict[str, Any]) -> None:
     for key, value in delta.items():
-        if not value or key in _LABELS:
-            continue
-        if key == "tool_calls":
-            for call in objects_in(value):
-                _add_tool_call(answer, choice, call)
-        elif key == "function_call":
-            _add_tool_call(answer, choice, {"index": 0, "function": value})
-        elif isinstance(value, str):
-            place = _PLACES.get(key, f"delta.{key}")
-            if key == "reasoning" and delta.get("reasoning_content"):
-                place = "delta.reasoning"  # some servers send both, and the two copies must not be interleaved
-            answer.add_piece(choice.prefix + place, delta, key)
-        else:
-            _add_nested(answer, choice, key, value)
+        if value and key not in _LABELS:
+            _add_member(answer, choice, delta, key)
+
+
+def _add_member(answer: Answer, choice: Choice, delta: dict[str, Any], key: str) -> None:
+    value = delta[key]
+    if key == "tool_calls":
+        for call in objects_in(value):
+            _add_tool_call(answer, choice, call)
+    elif key == "function_call":
+        _add_tool_call(answer, choice, {"index": 0, "function": value})
+    elif isinstance(value, str):
+        answer.add_piece(choice.prefix + _place_of_text(delta, key), delta, key)
+    else:
+        _add_nested(answer, choice, key, value)
+
+
+def _place_of_text(delta: dict[str, Any], key: str) -> str:
+    """Return the name of the run to which this member of a delta adds."""
+    if key == "reasoning" and delta.get("reasoning_content"):
+        return "delta.reasoning"  # some servers send both, and the two copies must not be interleaved
+    return _PLACES.get(key, f"delta.{key}")
 
 
 def _add_nested(answer: Answer, choice: Choice, name: str, value: Any) -> None:

@@ -35,12 +35,16 @@ def add(answer: Answer, event: dict[str, Any]) -> None:
     elif event_type.startswith("response.output_item."):
         _add_item(answer, event)
     elif event_type in _ENDINGS:
-        answer.is_finished = True
-        answer.usage = as_object(response.get("usage"))
-        reason = as_object(response.get("incomplete_details")).get("reason")
-        answer.choice().stop_reason = as_string(reason or response.get("status"))
-        if event_type == "response.failed":
-            answer.error = answer.error or message_of(response.get("error")) or "the response failed"
+        _finish(answer, event_type, response)
+
+
+def _finish(answer: Answer, event_type: str, response: dict[str, Any]) -> None:
+    answer.is_finished = True
+    answer.usage = as_object(response.get("usage"))
+    reason = as_object(response.get("incomplete_details")).get("reason")
+    answer.choice().stop_reason = as_string(reason or response.get("status"))
+    if event_type == "response.failed":
+        answer.error = answer.error or message_of(response.get("error")) or "the response failed"
 
 
 def _key_of_call(event: dict[str, Any], item_id: Any) -> Any:

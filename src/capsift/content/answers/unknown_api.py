@@ -21,17 +21,22 @@ def add_guessed_runs(answer: Answer, events: list[Event]) -> None:
 
     The events `{"out": "Hel"}`, `{"out": "lo"}` and `{"out": " there"}` give the run `out`, which is "Hello there".
     """
+    for path, pieces in _strings_by_path(events).items():
+        if _are_pieces_of_a_text(pieces):
+            for piece in pieces:
+                answer.event_number = piece.event_number
+                answer.add_piece(path.removeprefix("."), piece.holder, str(piece.key))
+
+
+def _strings_by_path(events: list[Event]) -> dict[str, list[Piece]]:
+    """Return every string of the events as a piece, by its path."""
     pieces_by_path = defaultdict(list)
     for number, event in enumerate(events):
         if event.is_broken or event.data == "[DONE]":
             continue
         for path, holder, key in strings_in(event.members, ""):
             pieces_by_path[path].append(Piece(holder[key], number, holder, key))
-    for path, pieces in pieces_by_path.items():
-        if _are_pieces_of_a_text(pieces):
-            for piece in pieces:
-                answer.event_number = piece.event_number
-                answer.add_piece(path.removeprefix("."), piece.holder, str(piece.key))
+    return pieces_by_path
 
 
 def _are_pieces_of_a_text(pieces: list[Piece]) -> bool:

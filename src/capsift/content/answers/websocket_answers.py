@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from . import APIS
+from . import APIS, api_recognising
 from .answer import Answer, Piece, Run, as_object
 from .unknown_api import looks_cut_from_a_text, median_length
 
@@ -27,19 +27,14 @@ def known_answers(documents: list[Any]) -> list[Answer]:
 
     An answer that never gets a token is left out.
     """
-    api_name = ""
     latest_by_id: dict[str, Answer] = {}
     answers = []
-    for number, document in enumerate(documents):
-        recognised_name, event = _api_name_and_event(document)
-        api_name = api_name or recognised_name  # the first API that is recognised reads all later events
-        if not api_name:
-            continue
+    for number, api_name, event in _events_of_first_api(documents):
         api = APIS[api_name]
         answer_id = api.answer_id(event)
-        if answer_id not in latest_by_id or latest_by_id[answer_id].is_finished:
-            latest_by_id[answer_id] = Answer(api_name)
-        answer = latest_by_id[answer_id]
+        answer = latest_by_id.get(answer_id)
+        if answer is None or answer.is_finished:
+            answer = latest_by_id[answer_id] = Answer(api_name)
         answer.event_number = number
         api.add(answer, event)
         if answer.first_token_event == number:
@@ -47,12 +42,21 @@ def known_answers(documents: list[Any]) -> list[Answer]:
     return answers
 
 
+def _events_of_first_api(documents: list[Any]) -> Iterator[tuple[int, str, dict[str, Any]]]:
+    """From the first document that an API recognises, yield each document's number, that API's name, and the event."""
+    api_name = ""
+    for number, document in enumerate(documents):
+        recognised_name, event = _api_name_and_event(document)
+        api_name = api_name or recognised_name
+        if api_name:
+            yield number, api_name, event
+
+
 def _api_name_and_event(document: Any) -> tuple[str, dict[str, Any]]:
     """Find a known API's event in the document or in a wrapper. Without one, return no name and the document."""
     for event in _possible_events(document):
-        for name, api in APIS.components().items():
-            if api.recognises(event):
-                return name, event
+        if name := api_recognising(event):
+            return name, event
     return "", as_object(document)
 
 

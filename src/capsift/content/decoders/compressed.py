@@ -50,12 +50,19 @@ class Compressed(Decoder):
 
     @classmethod
     def read(cls, content: Content) -> Self | None:
-        data = content.data
-        coding = coding_of(data)
-        if not coding or not content.may_hold_content or _is_large_archive(data, coding):
+        coding = coding_of(content.data)
+        if not coding or not content.may_hold_content or _is_large_archive(content.data, coding):
             return None
-        # zlib's header is so short that other data has it by chance. So a zlib stream that breaks off or is damaged
-        # is taken for other data, unless it ends in a flush.
+        return cls._unpacked(content, coding)
+
+    @classmethod
+    def _unpacked(cls, content: Content, coding: str) -> Self | None:
+        """Unpack as much as can be. Returns None if the data only starts like the coding by chance.
+
+        zlib's header is so short that other data may have it. So a zlib stream that breaks off or is damaged is taken
+        for other data, unless it ends in a flush.
+        """
+        data = content.data
         is_proved_by_header = coding != "deflate"
         try:
             return cls(content, coding, decompress(data, coding, content.max_unpacked))

@@ -63,26 +63,28 @@ def _elements_in(html: str, depth: int = 0) -> Iterator["LexborNode"]:
 
 
 def _element_fields(node: "LexborNode") -> Iterator[Field]:
+    """Yield a field for each of the element's attributes that holds data, and then one for its own text."""
     tag = node.tag or ""
     attributes = node.attributes
     element_name, selector = _name_and_selector(tag, attributes)
     element = Step("html", selector)
-
     for attribute, value in attributes.items():
         if value and attribute not in _LAYOUT_ATTRIBUTES:
-            holds_element_value = attribute == _VALUE_ATTRIBUTES.get(tag)
-            name = element_name if holds_element_value else attribute
+            name = element_name if attribute == _VALUE_ATTRIBUTES.get(tag) else attribute
             yield Field((element, Step("attribute", attribute)), name, value, HtmlEntities.name)
-
     text = node.text(deep=False).strip()
-    if not text:
-        return
+    if text:
+        yield _text_field(node, element, element_name, text)
+
+
+def _text_field(node: "LexborNode", element: Step, element_name: str, text: str) -> Field:
+    """Return an element's text as a field. A text area's has the element's name, and a script's is decoded further."""
     field = Field((element,), "", text, HtmlEntities.name)
-    if tag == "textarea":
+    if node.tag == "textarea":
         field.name = element_name
-    elif tag == "script":
-        field.content = Content(text.encode(), attributes.get("type") or "text/javascript", "utf-8")
-    yield field
+    elif node.tag == "script":
+        field.content = Content(text.encode(), node.attributes.get("type") or "text/javascript", "utf-8")
+    return field
 
 
 def _name_and_selector(tag: str, attributes: dict[str, str | None]) -> tuple[str, str]:

@@ -27,11 +27,9 @@ class JsonLines(Decoder):
             return None
         lines: list[Event] = []
         for line in json_lines(content.text):
-            if isinstance(line.data, str):  # it did not parse, which is allowed only where the stream was cut
-                is_last = not content.text[line.end :].strip()
-                is_cut_after_whole_lines = bool(lines) and is_last and line.is_broken
-                if not is_cut_after_whole_lines:
-                    return None
+            is_parsed = not isinstance(line.data, str)
+            if not is_parsed and not (lines and _is_cut_off(line, content.text)):
+                return None  # only the last line may be broken, and only after a whole one
             lines.append(line)
         return cls(content, lines)
 
@@ -52,3 +50,8 @@ class JsonLines(Decoder):
 
     def error(self) -> str:
         return event_error("", self._lines[-1].data)
+
+
+def _is_cut_off(line: Event, text: str) -> bool:
+    """Return whether the text ends within this line's object."""
+    return line.is_broken and not text[line.end :].strip()

@@ -162,12 +162,17 @@ def _parse_socket_packet(text: str) -> Packet:
             packet[name] = int(match[name])
     if match["data"]:
         packet["data"] = parse_json(match["data"])
+    _check_plausible(packet, text)
+    return packet
+
+
+def _check_plausible(packet: Packet, text: str) -> None:
+    """Raise ValueError if the text only happens to have the syntax of this packet."""
     has_arguments = packet["type"].endswith(("event", "ack"))
     if has_arguments and not isinstance(packet.get("data"), list):
         raise ValueError("an event has a list of arguments")
     if packet["type"] in ("connect", "disconnect") and "namespace" in packet and _may_be_fraction(text):
         raise ValueError("a fraction or a date, such as 40/100")
-    return packet
 
 
 def _may_be_fraction(text: str) -> bool:

@@ -91,7 +91,8 @@ class StreamedAnswer(Decoder):
         self.answer = answer
         self._events = events
         self.broken_events = sum(event.is_broken for event in events)
-        self._set_pieces_aside()
+        self._blank_pieces()
+        self._echoes = self._take_echoes()
 
     @classmethod
     def may_read(cls, first_byte: bytes, mime: str) -> bool:
@@ -105,23 +106,23 @@ class StreamedAnswer(Decoder):
             return None
         return _recently_parsed(content.data, content.content_type, content.charset, framing)
 
-    def _set_pieces_aside(self) -> None:
-        """Blank the pieces and their echoes in the parsed events, and any broken event, which may hold a piece too.
-
-        The runs keep the pieces, and `_echoes` keeps the echoes, for `_put_back`.
-        """
+    def _blank_pieces(self) -> None:
+        """Blank the pieces in the parsed events, and any broken event, which may hold one too. The runs keep them."""
         for run in self.answer.runs.values():
             for piece in run.pieces:
                 piece.write("")
         for event in self._events:
             if event.is_broken:
                 event.members["data"] = {"unreadable_chars": len(event.raw_data)}
-        self._echoes: list[tuple[dict[str, Any], str, Any]] = []
-        if ECHO_SIGN.search(self.content.data):
-            for event in self._events:
-                self._echoes += echoes_in(event.data)
-            for holder, key, _ in self._echoes:
-                holder[key] = None
+
+    def _take_echoes(self) -> list[tuple[dict[str, Any], str, Any]]:
+        """Blank the echoes in the parsed events. Return the object, key and value of each, for `_put_back`."""
+        if not ECHO_SIGN.search(self.content.data):
+            return []
+        echoes = [echo for event in self._events for echo in echoes_in(event.data)]
+        for holder, key, _ in echoes:
+            holder[key] = None
+        return echoes
 
     @property
     def event_count(self) -> int:
@@ -157,18 +158,18 @@ class StreamedAnswer(Decoder):
         """Yield the events' values other than the pieces. Most events repeat them, so each is given only once."""
         step_kind = "sse" if self.framing == "sse" else "line"
         seen = set()
-        for number, event in enumerate(self._events):
-            repeats_previous = number > 0 and event.members == self._events[number - 1].members
-            if repeats_previous:
-                continue
-            fields = list(json_fields(event.data))
-            if "id" in event.members:
-                fields.append(Field((Step("attribute", "id"),), "id", event.members["id"]))
-            for field in fields:
+        for number, event in self._events_unlike_previous():
+            for field in _fields_of_event(event):
                 if field.value and (field.steps, field.value) not in seen:
                     seen.add((field.steps, field.value))
                     field.steps = (Step(step_kind, number), *field.steps)
                     yield field
+
+    def _events_unlike_previous(self) -> Iterator[tuple[int, Event]]:
+        """Yield each event with its number, unless it equals the one before it."""
+        for number, event in enumerate(self._events):
+            if number == 0 or event.members != self._events[number - 1].members:
+                yield number, event
 
     def render(self) -> dict[str, Any]:
         if self.answer.api:
@@ -247,11 +248,18 @@ class StreamedAnswer(Decoder):
         def rewritten_pieces(place: str, run: Run) -> list[str]:
             return run.divided(rewriter.text(run.text, _last_key(place)))
 
-        blanked = self.documents()  # the pieces were set aside when the stream was parsed
+        blanked = self.documents()  # the pieces were blanked when the stream was parsed
         cleaned = [rewritten_value(data, rewriter) for data in blanked]
         filled = self._copy_with(rewritten_pieces).documents()
         new_data: list[Any] = merged(blanked, cleaned, filled)
         return new_data
+
+
+def _fields_of_event(event: Event) -> list[Field]:
+    fields = list(json_fields(event.data))
+    if "id" in event.members:
+        fields.append(Field((Step("attribute", "id"),), "id", event.members["id"]))
+    return fields
 
 
 def _last_key(place: str) -> str:
