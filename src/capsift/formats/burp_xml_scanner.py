@@ -68,17 +68,13 @@ class ItemScanner:
         """Yield each item. One whose start or end is lost has `is_damaged`, and the fields that could be read."""
         item: Item | None = None
         for name, tag in self._tags_within_root():
-            if tag["slash"]:
-                if item and name == "item":
-                    yield item
-                    item = None
-                continue
-            # The end of the open item was lost if another item starts, or if one of its fields comes again.
-            if item and (name == "item" or name in item.fields):
-                item.is_damaged = True
+            is_start_tag = not tag["slash"]
+            if item and _ends_item(item, name, is_start_tag):
+                item.is_damaged |= is_start_tag  # its own end tag was lost
                 yield item
                 item = None
-            item = Item() if name == "item" else self._read_field(item, name, tag)
+            if is_start_tag:
+                item = Item() if name == "item" else self._read_field(item, name, tag)
         if item:
             item.is_damaged = True
             yield item
@@ -191,6 +187,11 @@ class ItemScanner:
         chunk = next(self._chunks, b"")
         self._buffer += chunk
         return bool(chunk)
+
+
+def _ends_item(item: Item, tag_name: str, is_start_tag: bool) -> bool:
+    """Return whether a tag ends the open item: `</item>`, the next `<item>`, or one of its fields coming again."""
+    return tag_name == "item" or (is_start_tag and tag_name in item.fields)
 
 
 def _chunks(stream: BufferedReader) -> Iterator[bytes]:

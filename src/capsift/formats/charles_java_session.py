@@ -19,25 +19,32 @@ class JavaSession(NamedTuple):
 
 def parse(data: bytes) -> JavaSession:
     """Parse a serialised Java session. Damage does not raise: what was read before it is kept."""
+    source = BytesIO(data)  # the parser steps back, and its objects refer to earlier ones
+    collector = _new_collector(source)
+    was_read_to_end = _run_parser(source, collector)
+    transactions = [fields for fields in map(fields_of, collector.transactions) if fields]
+    transactions.sort(key=lambda fields: millis_of(fields.get("startTime")) or 0)
+    # Any other stream is another program's, or that of a version of Charles that is not understood.
+    is_session = bool(transactions) or _is_empty_session(collector.classes)
+    return JavaSession(transactions, is_whole=was_read_to_end and is_session)
+
+
+def _run_parser(source: BytesIO, collector: Any) -> bool:
+    """Parse the stream into the collector, and return whether its end was reached."""
     from javaobj.v2.core import JavaStreamParser
     from javaobj.v2.transformers import DefaultObjectTransformer
 
-    source = BytesIO(data)  # the parser steps back, and its objects refer to earlier ones
-    collector = _new_collector(source)
     logging.getLogger("javaobj").setLevel(logging.CRITICAL)  # it logs the content that it fails on
-    is_whole = True
     try:
         JavaStreamParser(source, [collector, DefaultObjectTransformer()]).run()
     except Exception:  # javaobj has no exception of its own, and damage can cause any
-        is_whole = False
-    all_fields = map(fields_of, collector.transactions)
-    transactions = [fields for fields in all_fields if fields]
-    application_classes = {name for name in collector.classes if not name.startswith("java.")}
-    is_empty_session = application_classes == {_SESSION_CLASS}
-    if not transactions and not is_empty_session:
-        is_whole = False  # another program's stream, or a version of Charles that is not understood
-    transactions.sort(key=lambda fields: millis_of(fields.get("startTime")) or 0)
-    return JavaSession(transactions, is_whole)
+        return False
+    return True
+
+
+def _is_empty_session(class_names: set[str]) -> bool:
+    application_classes = {name for name in class_names if not name.startswith("java.")}
+    return application_classes == {_SESSION_CLASS}
 
 
 def _new_collector(source: BytesIO) -> Any:

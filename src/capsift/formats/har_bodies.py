@@ -6,6 +6,7 @@ import re
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.codecs.printable import printable
 from capsift.content.content_encoding import unpack
+from capsift.content.json_content import objects_in
 from capsift.content.json_numbers import write_json
 from capsift.content.text import to_bytes
 from capsift.model import Body, BodyState, Message
@@ -13,7 +14,7 @@ from capsift.model import Body, BodyState, Message
 from .har_params import SPACED_SEPARATORS, rebuilt_body
 from .har_schema import Content
 from .read_context import ReadContext
-from .tolerant_values import number, records, text
+from .tolerant_values import number, text
 
 # Media other than SVG, protobuf, gRPC other than its text and JSON forms, PDF and zip.
 _BINARY_TYPE = re.compile(
@@ -67,7 +68,7 @@ def request_body(posted: Content, message: Message, body_size: float, context: R
         if body:
             return body
     if posted.params:
-        params = records(posted.params)
+        params = objects_in(posted.params)
         if params:
             return rebuilt_body(params, message)
     length = number(message.header("content-length"))
@@ -111,19 +112,26 @@ def _stored_body(content: Content, message: Message, size: float | None, context
         body = Body(attached, BodyState.WHOLE, _charset_of_attached(attached, message))
     else:
         return None
+    body = _unpacked(body, coding, context.settings.max_body_bytes)
+    if declared_size:
+        _mark_if_cut(body, message, declared_size, stored_length=len(stored))
+    return body
 
-    limit = context.settings.max_body_bytes
-    if coding or len(body.data) > limit:
-        unpacked = unpack(body.data, coding, limit)
-        if unpacked.note:  # without a note, it changed nothing
-            body = unpacked
 
+def _unpacked(body: Body, coding: str, limit: int) -> Body:
+    """Return the body without its Content-Encoding, and cut if it is over the limit."""
+    if not coding and len(body.data) <= limit:
+        return body
+    unpacked = unpack(body.data, coding, limit)
+    return unpacked if unpacked.note else body  # without a note, it changed nothing
+
+
+def _mark_if_cut(body: Body, message: Message, declared_size: float, stored_length: int) -> None:
     # The declared size may be that of the body or that of its stored text, so the longer of them counts.
-    missing_bytes = (declared_size or 0) - max(len(body.data), len(stored))
+    missing_bytes = declared_size - max(len(body.data), stored_length)
     if missing_bytes > _SIZE_TOLERANCE and _is_cut(body, message, missing_bytes):
         body.state = BodyState.CUT
         body.note = f"the exporter kept {len(body.data)} of {declared_size:.0f} bytes"
-    return body
 
 
 def _stored_text(content: Content) -> str:
@@ -163,20 +171,20 @@ def _is_cut(body: Body, message: Message, missing_bytes: float) -> bool:
 
 def _from_text(stored: str, content: Content, message: Message, declared_size: float | None) -> Body:
     """Decode the entry's text, which may be hex, base64 with or without its flag, binary as text, or text."""
-    if content.is_binary:
-        data = _from_hex(stored)
-        if data:
-            return Body(data, BodyState.WHOLE)
-    note = ""
+    if content.is_binary and (data := _from_hex(stored)):
+        return Body(data, BodyState.WHOLE)
     if (content.encoding or content.private_encoding or "").lower() == "base64":
         data = _from_flagged_base64(stored, message, declared_size)
-        if data is not None:
-            return Body(data, BodyState.WHOLE)
-        note = "flagged as base64 but is not; kept as text"
-    elif _may_be_unflagged_base64(stored, message):
-        data = from_base64(stored)
-        if data:
-            return Body(data, BodyState.WHOLE, note="base64 without the flag")
+        if data is None:
+            return _from_literal_text(stored, declared_size, note="flagged as base64 but is not; kept as text")
+        return Body(data, BodyState.WHOLE)
+    if _may_be_unflagged_base64(stored, message) and (data := from_base64(stored)):
+        return Body(data, BodyState.WHOLE, note="base64 without the flag")
+    return _from_literal_text(stored, declared_size)
+
+
+def _from_literal_text(stored: str, declared_size: float | None, note: str = "") -> Body:
+    """Return a body that is stored without an encoding. It gets the note only if it is really text."""
     is_binary_as_text = not stored.isascii() and _CONTROL.search(stored, 0, _CONTROL_SEARCH_CHARS)
     if is_binary_as_text:
         return _from_binary_text(stored, declared_size)

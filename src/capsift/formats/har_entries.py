@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec.structs import astuple
 
 from capsift.codecs.encodings.base64 import from_base64
+from capsift.content.json_content import objects_in
 from capsift.content.text import to_bytes
 from capsift.model import Change, Exchange, Headers, Message, Side, Timings, WebSocketMessage
 
@@ -20,7 +21,6 @@ from .tolerant_values import (
     mapping,
     normalized_headers,
     number,
-    records,
     text,
     timestamp,
 )
@@ -73,14 +73,21 @@ def read_entry(entry: Any, context: ReadContext, /) -> Exchange | None:
         server_address=entry.server_address.strip("[]"),
     )
     _add_rare_fields(exchange, entry)
-    is_bodiless = status in _STATUSES_WITHOUT_BODY or exchange.method in _METHODS_WITHOUT_RESPONSE_BODY
+    _add_content(exchange, entry, context)
+    return exchange
+
+
+def _add_content(exchange: Exchange, entry: Entry, context: ReadContext) -> None:
+    """Fill in the request's body, and the response's body or the WebSocket messages that are attached in its place."""
+    sent = entry.request
+    content = entry.response.content
     exchange.request.body = request_body(sent.post_data, exchange.request, sent.body_size, context)
-    attached = received.content.file or ""
+    attached = content.file or ""
     if entry.resource_type == "websocket" and attached.endswith(".jsonl"):  # as Playwright writes it
         exchange.messages = _attached_messages(attached, context)
     else:
-        exchange.response.body = response_body(received.content, exchange.response, is_bodiless, context)
-    return exchange
+        is_bodiless = exchange.status in _STATUSES_WITHOUT_BODY or exchange.method in _METHODS_WITHOUT_RESPONSE_BODY
+        exchange.response.body = response_body(content, exchange.response, is_bodiless, context)
 
 
 def _add_rare_fields(exchange: Exchange, entry: Entry) -> None:
@@ -97,9 +104,9 @@ def _add_rare_fields(exchange: Exchange, entry: Entry) -> None:
         exchange.parse_error = "the entry has no request line"
     exchange.tunnel = exchange.method == "CONNECT" and exchange.status == 200 and not exchange.url.startswith("ws")
     if entry.messages:
-        exchange.messages = _websocket_messages(records(entry.messages))
+        exchange.messages = _websocket_messages(objects_in(entry.messages))
     if entry.changed_by:
-        exchange.changed_by = tuple(map(_change, records(entry.changed_by)))
+        exchange.changed_by = tuple(map(_change, objects_in(entry.changed_by)))
     if isinstance(entry.unknown, list):
         _clear_made_up_times(exchange, entry.unknown)
 
@@ -128,7 +135,7 @@ def _request_head(request: Request) -> Message:
     """Return the request without its body. If cookies are only in the `cookies` list, a header is made for them."""
     message = _head(request, request.post_data)
     if request.cookies and not message.all_headers("cookie"):
-        pairs = map(_cookie_pair, records(request.cookies))
+        pairs = map(_cookie_pair, objects_in(request.cookies))
         message.headers.append(("Cookie", "; ".join(pairs)))
     return message
 
@@ -139,7 +146,7 @@ def _response_head(response: Response) -> Message:
     if ", " in message.header("set-cookie"):
         message.headers = _with_cookies_split(message.headers)
     if response.cookies and not message.all_headers("set-cookie"):
-        for cookie in records(response.cookies):
+        for cookie in objects_in(response.cookies):
             message.headers.append(("Set-Cookie", _set_cookie(cookie)))
     if response.redirect_url and 300 <= response.status < 400 and not message.header("location"):
         message.headers.append(("Location", response.redirect_url))
@@ -199,7 +206,7 @@ def _attached_messages(name: str, context: ReadContext) -> list[WebSocketMessage
             frames.append(json.loads(line))
         except (ValueError, RecursionError):
             context.note("Some WebSocket messages are damaged or past the body limit, and were left out.")
-    return _websocket_messages(records(frames))
+    return _websocket_messages(objects_in(frames))
 
 
 def _websocket_messages(frames: list[dict[str, Any]]) -> list[WebSocketMessage]:

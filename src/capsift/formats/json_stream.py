@@ -147,20 +147,26 @@ class JsonStream:
             try:
                 value, end = _decoder.raw_decode(self._buffer, self._position)
             except json.JSONDecodeError as error:
-                is_near_end = error.pos > len(self._buffer) - _LONGEST_TOKEN
-                needs_more = is_near_end or error.msg.startswith("Unterminated string")
-                if needs_more and self._fill():
+                if self._may_be_due_to_buffer_end(error) and self._fill():
                     continue
                 return self._skip_malformed(is_item)
             except (RecursionError, ValueError):
                 return self._skip_malformed(is_item)
             if end == len(self._buffer) and self._fill():
                 continue  # a number may go on in the next chunk
-            self._position = end
-            if end > _LARGE_VALUE:  # its text is not to stay in memory while the caller works on it
-                self._buffer = self._buffer[end:]
-                self._position = 0
+            self._move_to(end)
             return value
+
+    def _may_be_due_to_buffer_end(self, error: json.JSONDecodeError) -> bool:
+        is_near_end = error.pos > len(self._buffer) - _LONGEST_TOKEN
+        return is_near_end or error.msg.startswith("Unterminated string")
+
+    def _move_to(self, value_end: int) -> None:
+        """Move past a value. The text of a large one is not to stay in memory while the caller works on it."""
+        self._position = value_end
+        if value_end > _LARGE_VALUE:
+            self._buffer = self._buffer[value_end:]
+            self._position = 0
 
     def _members(self, opener: str, closer: str) -> Iterator[None]:
         """Yield once at the start of each member of an object or list. The caller must read the member each time."""
@@ -186,35 +192,38 @@ class JsonStream:
             raise Broken(_BREAKS_OFF)
         if first not in ("{", "["):
             raise Broken(_DAMAGED)
-        next_item = None
         opening = _OPENING.match(self._buffer, self._position)
         if is_item and opening:
-            next_item = re.compile(r",\s*" + re.escape(opening[0]))
-        self._position = self._end_of_malformed(next_item)
+            self._position = self._end_of_malformed_item(opening[0])
+        else:
+            self._position = self._end_by_brackets()
         return Malformed()
 
-    def _end_of_malformed(self, next_item: re.Pattern[str] | None) -> int:
-        """Return the position after the malformed value that starts here, found by counting brackets.
+    def _end_by_brackets(self) -> int:
+        """Return the position after the malformed value that starts here, found by counting brackets."""
+        while not (counted_end := self._closing_bracket(len(self._buffer))):
+            if not self._fill():
+                raise Broken(_BREAKS_OFF)
+        return counted_end
 
-        `next_item` is given for an item of a list, and matches the start of the item after it. A stray quote or a lost
-        bracket misleads the count. So an item's counted end is trusted only if what follows it fits a list, and the
-        item ends where the next one starts at the latest.
+    def _end_of_malformed_item(self, opening: str) -> int:
+        """Return the position after the malformed object that starts here, in a list whose objects start alike.
+
+        `opening` is that start, such as `{"startedDateTime"`. A stray quote or a lost bracket misleads a count of
+        brackets. So the counted end is trusted only if what follows it fits a list, and the item ends where the next
+        one starts at the latest.
         """
+        next_item = re.compile(r",\s*" + re.escape(opening))
         while True:
-            next_start = next_item.search(self._buffer, self._position) if next_item else None
+            next_start = next_item.search(self._buffer, self._position)
             counted_end = self._closing_bracket(next_start.start() if next_start else len(self._buffer))
-            if counted_end:
-                is_plausible = next_item is None or _AFTER_ITEM.match(self._buffer, counted_end)
-                if is_plausible:
-                    return counted_end
+            if counted_end and _AFTER_ITEM.match(self._buffer, counted_end):
+                return counted_end
             if next_start:
                 self._context.note("Damaged JSON was skipped up to the next entry that could be recognised.")
                 return next_start.start()
-            if self._fill():
-                continue
-            if counted_end:  # at the file's end, nothing better can be found
-                return counted_end
-            raise Broken(_BREAKS_OFF)
+            if not self._fill():
+                return self._end_by_brackets()  # at the file's end, nothing better can be found
 
     def _closing_bracket(self, limit: int) -> int | None:
         """Return the position after the bracket that closes the one here, if that is before `limit`.

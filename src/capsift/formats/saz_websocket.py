@@ -4,6 +4,7 @@ Its `_w.txt` is a series of records: header lines, a blank line, and one frame a
 """
 
 import re
+from collections.abc import Iterator
 
 from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.model import SIDES, Exchange, Side
@@ -30,6 +31,13 @@ def add_websocket_messages(exchange: Exchange, records: bytes, context: ReadCont
 def _read_records(exchange: Exchange, records: bytes, limit: int) -> None:
     is_deflated = accepts_deflate(exchange.response.header("sec-websocket-extensions"))
     readers = {side: WebSocketReader(side, is_deflated, limit) for side in SIDES}
+    for side, time, frame in _frames_in(records):
+        for message in readers[side].feed(frame, time):
+            exchange.messages.append(message)
+
+
+def _frames_in(records: bytes) -> Iterator[tuple[Side, float | None, bytes]]:
+    """Yield the sender, the time and the frame of each record. Raises BrokenStream at the first damage."""
     position = 0
     while head := _RECORD_HEAD.search(records, position):
         # Other text may come before the first record, but only white space between two.
@@ -38,10 +46,12 @@ def _read_records(exchange: Exchange, records: bytes, limit: int) -> None:
         if is_after_damage or frame_end > len(records):
             raise BrokenStream
         side: Side = "request" if head["sender"] == b"Request" else "response"
-        time_read = _TIME_READ.search(head["lines"])
-        time = timestamp(time_read[1].decode()) if time_read else None
-        for message in readers[side].feed(records[head.end() : frame_end], time):
-            exchange.messages.append(message)
+        yield side, _time_in(head["lines"]), records[head.end() : frame_end]
         position = frame_end
     if records[position:].strip():
         raise BrokenStream
+
+
+def _time_in(header_lines: bytes) -> float | None:
+    time_read = _TIME_READ.search(header_lines)
+    return timestamp(time_read[1].decode()) if time_read else None

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from capsift.content.json_content import objects_in
 from capsift.content.json_numbers import Number
 from capsift.content.text import well_formed
 from capsift.model import Exchange, Headers
@@ -48,13 +49,6 @@ def mapping(value: Any) -> dict[str, Any]:
     if isinstance(value, dict):
         return value
     return {}
-
-
-def records(value: Any) -> list[dict[str, Any]]:
-    """Return the objects in a list."""
-    if not isinstance(value, list):
-        return []
-    return [item for item in value if isinstance(item, dict)]
 
 
 def status_code(value: Any) -> int | None:
@@ -155,7 +149,7 @@ def header_list(headers: Any) -> Headers:
     if isinstance(headers, dict):
         headers = [{"name": name, "value": value} for name, value in headers.items()]
     pairs = []
-    for header in records(headers):
+    for header in objects_in(headers):
         value = header.get("value")
         if isinstance(value, list):
             value = "\n".join(map(text, value))

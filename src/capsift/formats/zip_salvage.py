@@ -19,13 +19,27 @@ INCOMPLETE = b"incomplete"
 
 _SIGNATURE = b"PK\x03\x04"
 _DESCRIPTOR_SIGNATURE = b"PK\x07\x08"
-# (Signature, version), flags, method, (time), checksum, packed size, (size), and the lengths of the name and the extra
-# field. Those in brackets are skipped.
+# The fields of `_Header`. The signature, the version, the time and the unpacked size are skipped.
 _HEADER = struct.Struct("<6xHH4xII4xHH")
 _ENCRYPTED = 0x1
 _SIZES_FOLLOW_DATA = 0x8
 _CHECKSUM_BYTES = 4
 _CHUNK = 1 << 14
+
+
+class _Header(NamedTuple):
+    """The fixed part of a member's header. The name and the extra field follow it, and then the data."""
+
+    flags: int
+    method: int
+    checksum: int
+    packed_size: int
+    name_length: int
+    extra_length: int
+
+    @property
+    def can_be_unpacked(self) -> bool:
+        return self.method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not self.flags & _ENCRYPTED
 
 
 class _Member(NamedTuple):
@@ -67,21 +81,27 @@ class _Salvage:
 
     def _next_member(self) -> _Member | None:
         """Move to the data of the next member that can be unpacked. Returns None if there is none."""
-        while (header_start := self._data.find(_SIGNATURE, self._position)) >= 0:
-            name_start = header_start + _HEADER.size
-            if name_start > len(self._data):
-                break
-            header = _HEADER.unpack_from(self._data, header_start)
-            flags, method, checksum, packed_size, name_length, extra_length = header
-            name_end = name_start + name_length
-            self._position = name_end + extra_length
-            stored_name = self._data[name_start:name_end].decode(errors="ignore")
-            name, _, _ = stored_name.partition("\0")  # as `zipfile` would cut it
-            can_be_unpacked = method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not flags & _ENCRYPTED
-            if name and can_be_unpacked and self._position <= len(self._data):
-                known_checksum = None if flags & _SIZES_FOLLOW_DATA else checksum
-                return _Member(name, method == zipfile.ZIP_DEFLATED, self._position, packed_size, known_checksum)
+        while header := self._next_header():
+            name = self._read_name(header)
+            if name and header.can_be_unpacked and self._position <= len(self._data):
+                is_deflated = header.method == zipfile.ZIP_DEFLATED
+                checksum = None if header.flags & _SIZES_FOLLOW_DATA else header.checksum
+                return _Member(name, is_deflated, self._position, header.packed_size, checksum)
         return None
+
+    def _next_header(self) -> _Header | None:
+        """Move past the fixed part of the next header. Returns None if there is none, or the file ends within it."""
+        start = self._data.find(_SIGNATURE, self._position)
+        if start < 0 or start + _HEADER.size > len(self._data):
+            return None
+        self._position = start + _HEADER.size
+        return _Header(*_HEADER.unpack_from(self._data, start))
+
+    def _read_name(self, header: _Header) -> str:
+        """Return the member's name, and move past it and the extra field."""
+        stored_name = self._data[self._position : self._position + header.name_length].decode(errors="ignore")
+        self._position += header.name_length + header.extra_length
+        return stored_name.partition("\0")[0]  # as `zipfile` would cut it
 
     def _copy(self, member: _Member) -> None:
         info = zipfile.ZipInfo(member.name)

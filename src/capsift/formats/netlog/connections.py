@@ -104,6 +104,10 @@ def _without_padding(payload: bytes, flags: int) -> bytes:
     return payload[1 : len(payload) - padding_length]
 
 
+def _is_headers_frame(frame: bytes) -> bool:
+    return len(frame) >= _FRAME_HEADER_BYTES and frame[_TYPE_AT] == _HEADERS
+
+
 def _stream_id(frame: bytes | bytearray) -> int:
     return int.from_bytes(frame[_STREAM_ID_AT:_FRAME_HEADER_BYTES])
 
@@ -243,13 +247,14 @@ class Connections:
         socket = self._by_source.get(event.source)
         has_session_already = socket and socket.frames
         frame = event.data() or b""
-        is_headers_frame = len(frame) >= _FRAME_HEADER_BYTES and frame[_TYPE_AT] == _HEADERS
-        if has_session_already or not is_headers_frame:
+        if has_session_already or not _is_headers_frame(frame):
             return
-        stream_id = _stream_id(frame)
-        sessions = [session for session, opened in self._sessions_without_socket.items() if opened == stream_id]
+        sessions = self._socketless_sessions_that_opened(_stream_id(frame))
         if len(sessions) == 1:
             del self._sessions_without_socket[sessions[0]]
             connection = self._connection(sessions[0])
             connection.frames = {"request": bytearray()}
             self._by_source[event.source] = connection
+
+    def _socketless_sessions_that_opened(self, stream_id: int) -> list[int]:
+        return [session for session, opened in self._sessions_without_socket.items() if opened == stream_id]

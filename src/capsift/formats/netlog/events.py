@@ -93,12 +93,7 @@ class EventLog:
 
     def _named_events(self, wanted: Collection[str]) -> Iterator[Event]:
         names = _by_number(self._constants["logEventTypes"])
-        clock_offset = timestamp(self._constants.get("timeTickOffset"))
-        if clock_offset is None:
-            self._context.note(
-                "The log does not say when its clock started, so its dates are wrong; durations are not."
-            )
-        clock_offset_ms = round((clock_offset or 0) * 1000)
+        clock_offset_ms = self._clock_offset_ms()
         for stored in self._document.items():
             try:
                 name = names[whole_number(stored["type"])]
@@ -112,6 +107,15 @@ class EventLog:
                 self._context.note(DAMAGED_NOTE)
             else:
                 yield event
+
+    def _clock_offset_ms(self) -> int:
+        """Return what turns the log's own clock into the time of day. If the log does not say, that is noted."""
+        clock_offset = timestamp(self._constants.get("timeTickOffset"))
+        if clock_offset is None:
+            self._context.note(
+                "The log does not say when its clock started, so its dates are wrong; durations are not."
+            )
+        return round((clock_offset or 0) * 1000)
 
 
 def _by_number(table: Any) -> dict[Any, str]:

@@ -148,16 +148,20 @@ def _response_body(attempt: Attempt, has_raw_bytes: bool, context: ReadContext) 
     is_from_cache = attempt.was_read_from_cache and exchange.status == 304
     if is_from_cache:
         body.note = "from the browser's cache"
-
     # The length of a 304, or of a compressed form, is not that of this body.
-    if declared_length is None or is_from_cache or exchange.response.header("content-encoding"):
-        is_cut = bool(exchange.error) or exchange.in_flight or attempt.predates_log or attempt.has_unlogged_bytes
-    else:
-        is_cut = len(attempt.body) < declared_length
-    if is_cut and body.complete:
+    is_length_of_other_form = is_from_cache or exchange.response.header("content-encoding")
+    if body.complete and _lacks_bytes(attempt, None if is_length_of_other_form else declared_length):
         body.state = BodyState.CUT
         body.note = "part of it did not arrive, or is not in the log"
     return body
+
+
+def _lacks_bytes(attempt: Attempt, expected_length: float | None) -> bool:
+    """Return whether the log has only a part of the body: by its length if that is known, or else by how it ended."""
+    if expected_length is not None:
+        return len(attempt.body) < expected_length
+    exchange = attempt.exchange
+    return bool(exchange.error) or exchange.in_flight or attempt.predates_log or attempt.has_unlogged_bytes
 
 
 def _body_without_bytes(attempt: Attempt, declared_length: float | None, has_raw_bytes: bool) -> Body:
@@ -188,17 +192,21 @@ def _add_websocket_messages(attempt: Attempt, has_raw_bytes: bool, context: Read
     chunks = attempt.tap.chunks
     if exchange.status == 101:
         chunks = _after_heads(chunks)
-    is_deflated = accepts_deflate(exchange.response.header("sec-websocket-extensions"))
-    readers = {side: WebSocketReader(side, is_deflated, context.settings.max_body_bytes) for side in SIDES}
-    is_whole = attempt.tap.room > 0  # a full tap drops any further bytes
     try:
-        for chunk in chunks:
-            for message in readers[chunk.side].feed(chunk.data, timestamp(chunk.time)):
-                exchange.messages.append(message)
+        _read_messages(exchange, chunks, context.settings.max_body_bytes)
     except BrokenStream:
-        is_whole = False
-    if not is_whole:
         exchange.parse_error = UNREADABLE_MESSAGES
+    if attempt.tap.room <= 0:  # a full tap drops any further bytes
+        exchange.parse_error = UNREADABLE_MESSAGES
+
+
+def _read_messages(exchange: Exchange, chunks: list[Chunk], limit: int) -> None:
+    """Add the WebSocket messages in the chunks to the exchange. Raises BrokenStream at the first damage."""
+    is_deflated = accepts_deflate(exchange.response.header("sec-websocket-extensions"))
+    readers = {side: WebSocketReader(side, is_deflated, limit) for side in SIDES}
+    for chunk in chunks:
+        for message in readers[chunk.side].feed(chunk.data, timestamp(chunk.time)):
+            exchange.messages.append(message)
 
 
 def _after_heads(chunks: list[Chunk]) -> list[Chunk]:

@@ -255,9 +255,14 @@ class Requests:
             exchange.http_version = http_version(status_line["version"])
         if event.name == "URL_REQUEST_FAKE_RESPONSE_HEADERS_CREATED":
             exchange.comment = "answered by the browser itself"
-        elif exchange.method == "GET" and status and status != 304:
+        else:
+            self._remember_if_cacheable(exchange)
+
+    def _remember_if_cacheable(self, exchange: Exchange) -> None:
+        """Keep a response's head, for a later request that the browser answers from its cache."""
+        if exchange.method == "GET" and exchange.status and exchange.status != 304:
             headers = [(name, value) for name, value in exchange.response.headers if name.lower() != "set-cookie"]
-            self._cache[exchange.url] = _CachedResponse(status, exchange.reason, headers)
+            self._cache[exchange.url] = _CachedResponse(exchange.status, exchange.reason, headers)
 
     def _cache_read(self, request: _Request, event: Event) -> None:
         request.attempt.was_read_from_cache = True

@@ -57,10 +57,16 @@ def _exchange(dates: JavaDates, item: Item, context: ReadContext) -> Exchange:
         context.note("Burp does not save WebSocket messages with its HTTP items.")
     if item.is_damaged or request is None or response is None:
         _mark_damaged(exchange, item)
-    exchange.started = dates.seconds(item.text("time"), near=timestamp(exchange.response.header("date")))
-    if exchange.started is None and item.text("time") and not item.is_damaged:
-        context.note("Some times are unknown: their format or the abbreviation of their zone can be read in two ways.")
+    exchange.started = _start_time(dates, item, exchange, context)
     return exchange
+
+
+def _start_time(dates: JavaDates, item: Item, exchange: Exchange, context: ReadContext) -> float | None:
+    """Return when the request started. If the item's time can be read in two ways, that is noted."""
+    started = dates.seconds(item.text("time"), near=timestamp(exchange.response.header("date")))
+    if started is None and item.text("time") and not item.is_damaged:
+        context.note("Some times are unknown: their format or the abbreviation of their zone can be read in two ways.")
+    return started
 
 
 def _url(item: Item, exchange: Exchange) -> str:

@@ -37,12 +37,16 @@ def _transactions(archive: ZipFile, context: ReadContext) -> Iterator[Any]:
             transaction = json.loads(context.attachment(name) or b"")
         except (ValueError, RecursionError):
             transaction = None
-        number = name.removesuffix(META_SUFFIX)
-        for side, suffix in _BODY_SUFFIXES.items():
-            fields = mapping(transaction).get(side)
-            if isinstance(fields, dict) and not fields.get("bodyFile"):
-                fields["bodyFile"] = members_by_stem.get(f"{number}-{suffix}")
+        _name_body_files(mapping(transaction), name.removesuffix(META_SUFFIX), members_by_stem)
         yield transaction
+
+
+def _name_body_files(transaction: dict[str, Any], number: str, members_by_stem: dict[str, str]) -> None:
+    """Set each side's `bodyFile` to its member, such as `3-res.json`, unless the transaction names one itself."""
+    for side, suffix in _BODY_SUFFIXES.items():
+        fields = transaction.get(side)
+        if isinstance(fields, dict) and not fields.get("bodyFile"):
+            fields["bodyFile"] = members_by_stem.get(f"{number}-{suffix}")
 
 
 READERS.add("chlz", ArchiveReader(TITLE, detect, read, suffixes=(".chlz",)), order=21)

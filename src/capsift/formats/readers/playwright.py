@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 from zipfile import ZipFile
@@ -23,8 +24,8 @@ from . import READERS, ArchiveReader, FormatMatch
 # Such as `trace.network`, the test runner's `0-trace.trace` and `test.trace`, or a chunk's `trace-1.trace`.
 _MEMBER = re.compile(r"(?P<stem>(?:.*/)?(?!\.)[^/]*(?:trace|test)[^/]*)\.(?:trace|network)")
 _SNAPSHOT = b'"resource-snapshot"'
-# The version and the clocks are sought in a trace's first lines, up to this index.
-_LAST_PREAMBLE_LINE = 20
+# The version and the clocks are sought in this many of a trace's first lines.
+_PREAMBLE_LINES = 21
 _LONGEST_VERSION = 40
 
 
@@ -52,19 +53,21 @@ def read(archive: ZipFile, context: ReadContext) -> Iterator[Exchange]:
     # The key is the request's line, to drop repeats: a browser context is traced again for each test that uses it.
     requests: dict[bytes, _Request] = {}
     for stem in _member_stems(archive):
-        trace_member = f"{stem}.trace"
-        network_member = f"{stem}.network"
-        clock_offset = None
-        if trace_member in names:
-            clock_offset = _read_preamble(trace_member, context)
-        member = network_member if network_member in names else trace_member
-        for request in _requests(member, clock_offset, context):
+        for request in _requests_of_browser_context(stem, names, context):
             requests.setdefault(request.line, request)
             if len(requests) > context.settings.max_entries:
                 break  # the store refuses that many
     if not requests:
         context.note("The trace has no requests. Playwright records them only if tracing starts with `snapshots`.")
     return read_entries(_exchange, sorted(requests.values(), key=lambda request: request.order), context)
+
+
+def _requests_of_browser_context(stem: str, member_names: set[str], context: ReadContext) -> Iterator[_Request]:
+    """Return the requests in `STEM.network` or, in an old trace that lacks it, in `STEM.trace`."""
+    trace_member = f"{stem}.trace"
+    network_member = f"{stem}.network"
+    clock_offset = _read_preamble(trace_member, context) if trace_member in member_names else None
+    return _requests(network_member if network_member in member_names else trace_member, clock_offset, context)
 
 
 def _member_stems(archive: ZipFile) -> list[str]:
@@ -95,18 +98,22 @@ def _parsed(line: bytes) -> dict[str, Any]:
 
 def _read_preamble(member: str, context: ReadContext) -> float | None:
     """Note Playwright's version, and return the milliseconds that turn the trace's own clock into the time of day."""
-    for index, line in enumerate(_lines(member, context)):
+    for line in islice(_lines(member, context), _PREAMBLE_LINES):
         event = _parsed(line)
         if event.get("playwrightVersion"):
             context.producer = f"Playwright {text(event['playwrightVersion'])[:_LONGEST_VERSION]}"
-        clocks = mapping(event.get("metadata")) or event
-        wall_time = number(clocks.get("wallTime"))
-        own_time = number(clocks.get("monotonicTime") or clocks.get("startTime"))
-        if wall_time and own_time:
-            return wall_time - own_time
-        if index == _LAST_PREAMBLE_LINE:
-            break
+        offset = _clock_offset(event)
+        if offset is not None:
+            return offset
     return None
+
+
+def _clock_offset(event: dict[str, Any]) -> float | None:
+    """Return the time of day minus the trace's own time, if the event has both."""
+    clocks = mapping(event.get("metadata")) or event
+    wall_time = number(clocks.get("wallTime"))
+    own_time = number(clocks.get("monotonicTime") or clocks.get("startTime"))
+    return wall_time - own_time if wall_time and own_time else None
 
 
 def _requests(member: str, clock_offset: float | None, context: ReadContext) -> Iterator[_Request]:

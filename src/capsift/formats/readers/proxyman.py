@@ -7,6 +7,7 @@ from typing import Any
 from zipfile import ZipFile
 
 from capsift.codecs.encodings.base64 import from_base64
+from capsift.content.json_content import objects_in
 from capsift.content.text import to_bytes
 from capsift.formats.raw_messages import stored_body
 from capsift.formats.read_context import ReadContext, read_entries, unreadable_entry
@@ -20,7 +21,6 @@ from capsift.formats.tolerant_values import (
     ms_between,
     normalized_headers,
     number,
-    records,
     status_code,
     text,
     timestamp,
@@ -33,6 +33,7 @@ from . import READERS, ArchiveReader, FormatMatch
 MEMBER = re.compile(r"(?:.*[/\\])?request_(\d{1,12})_[\w-]+")
 _ERROR_STATUS = 999
 _LONGEST_ERROR = 300
+_CONTROL_FRAMES = ("ping", "pong", "close")
 _SENDERS: dict[str, Side] = {"client": "request", "server": "response"}
 
 
@@ -81,21 +82,32 @@ def _exchange(member: str, context: ReadContext) -> Exchange:
         error=_error(received.get("error")),
         comment=text(mapping(flow.get("style")).get("comment")),
     )
+    _settle_outcome(exchange)
+    _add_content(exchange, flow, context)
+    if is_websocket_upgrade(exchange):
+        exchange.url = as_websocket_url(exchange.url)
+    _add_times(exchange, mapping(flow.get("timing")))
+    _add_addresses(exchange, mapping(flow.get("summary")))
+    return exchange
+
+
+def _settle_outcome(exchange: Exchange) -> None:
+    """Drop the status that Proxyman makes up for an error, and mark a tunnel or a request still in flight."""
     if exchange.error and exchange.status == _ERROR_STATUS:
         exchange.status = None
         exchange.reason = ""
     exchange.in_flight = exchange.status is None and not exchange.error
     exchange.tunnel = exchange.method == "CONNECT" and exchange.status == 200
-    exchange.request.body = _body(sent, exchange.request, context)
+
+
+def _add_content(exchange: Exchange, flow: dict[str, Any], context: ReadContext) -> None:
+    """Fill in the bodies and the WebSocket messages."""
+    exchange.request.body = _body(flow["request"], exchange.request, context)
+    received = mapping(flow.get("response"))
     if received.get("bodyData") or not is_bodiless(exchange.method, exchange.status):
         exchange.response.body = _body(received, exchange.response, context)
-    if is_websocket_upgrade(exchange):
-        exchange.url = as_websocket_url(exchange.url)
     if flow.get("websocketMessageStorage"):
         exchange.messages = _websocket_messages(mapping(flow["websocketMessageStorage"]), context)
-    _add_times(exchange, mapping(flow.get("timing")))
-    _add_addresses(exchange, mapping(flow.get("summary")))
-    return exchange
 
 
 def _url(sent: dict[str, Any]) -> str:
@@ -115,7 +127,7 @@ def _version(side: dict[str, Any]) -> str:
 
 def _head(side: dict[str, Any]) -> Message:
     headers = []
-    for header in records(mapping(side.get("header")).get("entries")):
+    for header in objects_in(mapping(side.get("header")).get("entries")):
         if header.get("isEnabled") is not False:
             headers.append((text(mapping(header.get("key")).get("name")), text(header.get("value"))))
     message = Message(normalized_headers(headers))
@@ -139,21 +151,22 @@ def _error(error: Any) -> str:
 
 
 def _websocket_messages(storage: dict[str, Any], context: ReadContext) -> list[WebSocketMessage]:
-    messages = []
-    stored_messages = records(storage.get("messages"))
-    is_understood = "messages" in storage
-    for stored in stored_messages:
-        side = _SENDERS.get(text(stored.get("from")))
-        kind = text(stored.get("type"))
-        data = from_base64(text(stored.get("rawData"))) or to_bytes(text(stored.get("data")))
-        if side and kind in ("text", "binary"):
-            time = timestamp(stored.get("time"))
-            messages.append(WebSocketMessage(side, data, "text" if kind == "text" else "binary", time))
-        elif kind not in ("ping", "pong", "close"):
-            is_understood = False
-    if not is_understood:
+    """Return the text and binary messages. If any is stored in an unknown way, that is noted."""
+    frames = [frame for frame in objects_in(storage.get("messages")) if text(frame.get("type")) not in _CONTROL_FRAMES]
+    messages = [message for message in map(_websocket_message, frames) if message is not None]
+    if "messages" not in storage or len(messages) < len(frames):
         context.note("Some WebSocket messages are stored in a way that capsift does not know, and were left out.")
     return messages
+
+
+def _websocket_message(stored: dict[str, Any]) -> WebSocketMessage | None:
+    """Return the message, or None if its sender or its type is unknown."""
+    side = _SENDERS.get(text(stored.get("from")))
+    kind = text(stored.get("type"))
+    if not side or kind not in ("text", "binary"):
+        return None
+    data = from_base64(text(stored.get("rawData"))) or to_bytes(text(stored.get("data")))
+    return WebSocketMessage(side, data, "text" if kind == "text" else "binary", timestamp(stored.get("time")))
 
 
 def _add_times(exchange: Exchange, timing: dict[str, Any]) -> None:
