@@ -8,7 +8,8 @@ from typing import NamedTuple
 from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import MAX_EVIDENCE, Finding, Severity
 from capsift.checks.grouping import grouped
-from capsift.checks.http.request_outcomes import Failure, Outcomes
+from capsift.checks.http.failure_classifier import Failure
+from capsift.checks.http.request_outcomes import Outcomes
 from capsift.store.operations import Operations, operations_of_each
 from capsift.store.reader import ExchangeStore
 from capsift.store.request_summaries import RequestSummary
@@ -43,28 +44,19 @@ class Alignment:
     def __init__(self, before: ExchangeStore, after: ExchangeStore) -> None:
         self.before = before
         self.after = after
-        self.pairs: list[Pair] = []
         self.old_outcomes = Outcomes(before)
         self.new_outcomes = Outcomes(after)
-        old_rows = self.old_outcomes.rows
-        new_rows = self.new_outcomes.rows
+        old_rows = self.old_outcomes.timeline.rows
+        new_rows = self.new_outcomes.timeline.rows
         share_a_host = bool(_api_hosts(old_rows) & _api_hosts(new_rows))
         old_operations, new_operations = operations_of_each([before, after], ignore_host=not share_a_host)
-        # Every request starts as unpaired, and leaves these lists when its counterpart is found.
+        # Every request starts as unpaired, and moves to `pairs` when its counterpart is found.
         self.only_old = _with_operations(old_rows, old_operations)
         self.only_new = _with_operations(new_rows, new_operations)
-        # From the strictest target to the loosest. Each pairs what the earlier ones left.
-        targets: list[_Target] = [
-            lambda row: (row.host, row.url),
-            lambda row: (row.host, row.path),
-            lambda row: (row.host, row.template),
-            lambda row: (row.host, _WORD_LIKE_ID.sub("{id}", row.template)),
-        ]
-        if not share_a_host:  # such as staging and production
-            targets.append(lambda row: row.template)
+        self.pairs: list[Pair] = []
         # Clients take turns differently in each run, so one that is in both captures is first paired with itself.
         for within_client in (True, False):
-            for target in targets:
+            for target in _targets(share_a_host):
                 self._pair_by(target, within_client)
 
     def _pair_by(self, target: _Target, within_client: bool) -> None:
@@ -75,7 +67,7 @@ class Alignment:
         """
 
         def key(row: RequestSummary, outcomes: Outcomes) -> Hashable:
-            client = outcomes.client_of(row) if within_client else None
+            client = outcomes.timeline.client_of(row) if within_client else None
             return client, row.method, row.operation, target(row)
 
         old_by_key = grouped(self.only_old, lambda row: key(row, self.old_outcomes))
@@ -99,6 +91,19 @@ class Alignment:
 
     def pairs_by_endpoint(self) -> dict[str, list[Pair]]:
         return grouped(self.pairs, lambda pair: pair.new.endpoint)
+
+
+def _targets(share_a_host: bool) -> list[_Target]:
+    """Return the ways to match requests, from the strictest to the loosest. Each pairs what the earlier ones left."""
+    targets: list[_Target] = [
+        lambda row: (row.host, row.url),
+        lambda row: (row.host, row.path),
+        lambda row: (row.host, row.template),
+        lambda row: (row.host, _WORD_LIKE_ID.sub("{id}", row.template)),
+    ]
+    if not share_a_host:  # such as staging and production
+        targets.append(lambda row: row.template)
+    return targets
 
 
 def _with_operations(rows: list[RequestSummary], operations: Operations) -> list[RequestSummary]:

@@ -52,17 +52,21 @@ def differences(
             new = _joined_values(new_fields.get(where))
             if old == new:
                 continue
-            is_in_both = old is not None and new is not None
-            are_both_fresh = old in fresh_values and new in fresh_values
-            if is_in_both and (are_both_fresh or _always_varies(old_fields[where][0])):
+            difference = Difference(side, where, old, new)
+            field_name = (old_fields.get(where) or new_fields[where])[0].name
+            if _is_expected(difference, field_name, fresh_values):
                 diff.set_aside.append(f"{side} {where}")
             else:
-                diff.differences.append(Difference(side, where, old, new))
+                diff.differences.append(difference)
     return diff
 
 
-def _always_varies(field: Field) -> bool:
-    return bool(_ALWAYS_VARIES.search(field.name))
+def _is_expected(difference: Difference, field_name: str, fresh_values: Collection[str]) -> bool:
+    """Return whether the field's value changes in every run. A field that came or went is never expected."""
+    if difference.before is None or difference.after is None:
+        return False
+    are_both_fresh = difference.before in fresh_values and difference.after in fresh_values
+    return are_both_fresh or bool(_ALWAYS_VARIES.search(field_name))
 
 
 def _joined_values(fields: list[Field] | None) -> str | None:

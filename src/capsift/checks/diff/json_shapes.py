@@ -31,15 +31,18 @@ def changed_shapes(alignment: Alignment) -> Iterator[Finding]:
         samples = [pair for pair in pairs if _is_comparable(pair)][:_MAX_SAMPLES]
         old = _shape_of_responses(alignment.before, [pair.old.idx for pair in samples])
         new = _shape_of_responses(alignment.after, [pair.new.idx for pair in samples])
-        if not old or not new:
-            continue
-        removed = _missing_keys(old, new)
-        retyped = _retyped_paths(old, new)
-        added = _missing_keys(new, old)
-        if removed or retyped or added:
-            severity: Severity = "medium" if removed or retyped else "low"
-            changes = _describe_changes(removed=removed, retyped=retyped, added=added)
-            yield pair_finding("shape_changed", severity, f"The response of {endpoint} changed: {changes}.", samples)
+        if old and new:
+            yield from _finding_if_changed(endpoint, old, new, samples)
+
+
+def _finding_if_changed(endpoint: str, old: Shape, new: Shape, samples: list[Pair]) -> Iterator[Finding]:
+    removed = _missing_keys(old, new)
+    retyped = _retyped_paths(old, new)
+    added = _missing_keys(new, old)
+    if removed or retyped or added:
+        severity: Severity = "medium" if removed or retyped else "low"
+        changes = _describe_changes(removed=removed, retyped=retyped, added=added)
+        yield pair_finding("shape_changed", severity, f"The response of {endpoint} changed: {changes}.", samples)
 
 
 def _is_comparable(pair: Pair) -> bool:

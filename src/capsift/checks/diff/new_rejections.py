@@ -1,11 +1,13 @@
 """Logins and forms that were rejected in the second capture, but not in the first."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import grouped
 from capsift.checks.http.request_outcomes import Outcomes
+from capsift.checks.http.request_timeline import Timeline
 from capsift.checks.http.submission_verdict import Verdict, describe_rejection
 from capsift.checks.registry import DIFF_CHECKS, check
 from capsift.redaction.reply_types import OwnText
@@ -14,10 +16,16 @@ from capsift.store.request_summaries import RequestSummary
 from .alignment import Alignment, Pair, pair_finding
 
 
+class _Rejection(NamedTuple):
+    row: RequestSummary
+    verdict: Verdict
+
+
 @check(DIFF_CHECKS, "rejections", order=5, kinds=["newly_failing"])
 def new_rejections(alignment: Alignment) -> Iterator[Finding]:
     """Report the logins and forms that newly fail. Their status is ignored, as it is often the same as for success."""
-    old, new = alignment.old_outcomes, alignment.new_outcomes
+    old = alignment.old_outcomes.submissions
+    new = alignment.new_outcomes.submissions
     yield from _new_rejections_of(alignment, "login", old.logins, new.logins)
     yield from _new_rejections_of(alignment, "form", old.forms, new.forms)
 
@@ -26,29 +34,27 @@ def _new_rejections_of(
     alignment: Alignment, noun: str, old_verdicts: list[Verdict], new_verdicts: list[Verdict]
 ) -> Iterator[Finding]:
     """Yield one finding for each path that newly fails. If several clients fail on a path, one stands for all."""
-    pair_by_new_index = {pair.new.idx: pair for pair in alignment.pairs}
-    old, new = alignment.old_outcomes, alignment.new_outcomes
-    failed_before = [old.by_index[verdict.request] for verdict in _lasting_failures(old, old_verdicts)]
+    pair_of = {pair.new.idx: pair for pair in alignment.pairs}
+    failed_before = [rejection.row for rejection in _lasting_rejections(alignment.old_outcomes, old_verdicts)]
     newly_failing = []
-    for verdict in _lasting_failures(new, new_verdicts):
-        row = new.by_index[verdict.request]
-        if not _has_failed_before(row, pair_by_new_index.get(verdict.request), failed_before, old):
-            newly_failing.append(verdict)
+    for rejection in _lasting_rejections(alignment.new_outcomes, new_verdicts):
+        pair = pair_of.get(rejection.row.idx)
+        if not _has_failed_before(rejection.row, pair, failed_before, alignment.old_outcomes.timeline):
+            newly_failing.append(rejection)
 
-    for on_one_path in grouped(newly_failing, lambda verdict: new.by_index[verdict.request].template).values():
-        verdict = _last_and_surest(on_one_path)
-        summary = describe_rejection(noun, new.by_index[verdict.request], verdict)
-        yield _rejection_finding(summary, verdict, pair_by_new_index.get(verdict.request))
+    for on_one_path in grouped(newly_failing, lambda rejection: rejection.row.template).values():
+        row, verdict = _last_and_surest(on_one_path)
+        yield _rejection_finding(describe_rejection(noun, row, verdict), verdict, pair_of.get(row.idx))
 
 
-def _last_and_surest(verdicts: list[Verdict]) -> Verdict:
-    """Return the last verdict that is not doubtful or, if all are, the last."""
-    sure = [verdict for verdict in verdicts if verdict.outcome != "doubtful"]
-    return sure[-1] if sure else verdicts[-1]
+def _last_and_surest(rejections: list[_Rejection]) -> _Rejection:
+    """Return the last rejection that is not doubtful or, if all are, the last."""
+    sure = [rejection for rejection in rejections if rejection.verdict.outcome != "doubtful"]
+    return sure[-1] if sure else rejections[-1]
 
 
 def _has_failed_before(
-    row: RequestSummary, pair: Pair | None, failed_before: list[RequestSummary], old: Outcomes
+    row: RequestSummary, pair: Pair | None, failed_before: list[RequestSummary], old: Timeline
 ) -> bool:
     """Return whether the first capture already had the failure of `row`, a request of the second.
 
@@ -74,14 +80,15 @@ def _rejection_finding(description: str, verdict: Verdict, pair: Pair | None) ->
     return finding
 
 
-def _lasting_failures(outcomes: Outcomes, verdicts: list[Verdict]) -> list[Verdict]:
-    """Return each client's last failure on each path, unless a later attempt was accepted.
+def _lasting_rejections(outcomes: Outcomes, verdicts: list[Verdict]) -> list[_Rejection]:
+    """Return each client's last rejection on each path, unless a later attempt was accepted.
 
     A path is taken without its host, since the two captures' hosts may differ.
     """
-    lasting = [verdict for verdict in verdicts if verdict.has_failed and not outcomes.was_accepted_later(verdict)]
-    last_failures = {}
-    for verdict in lasting:
-        row = outcomes.by_index[verdict.request]
-        last_failures[outcomes.client_of(row), row.template] = verdict
-    return sorted(last_failures.values(), key=lambda verdict: outcomes.position_of[verdict.request])
+    timeline = outcomes.timeline
+    last_rejections = {}
+    for verdict in verdicts:
+        if verdict.has_failed and not outcomes.submissions.was_accepted_later(verdict):
+            row = timeline.by_index[verdict.request]
+            last_rejections[timeline.client_of(row), row.template] = _Rejection(row, verdict)
+    return sorted(last_rejections.values(), key=lambda rejection: timeline.position_of[rejection.row.idx])

@@ -5,7 +5,8 @@ from http import HTTPStatus
 from statistics import median
 
 from capsift.checks.findings import Finding, Severity
-from capsift.checks.http.request_outcomes import Failure
+from capsift.checks.http.failure_classifier import Failure
+from capsift.checks.http.long_polled_endpoints import long_polls_at
 from capsift.checks.registry import DIFF_CHECKS, check
 
 from .alignment import Alignment, Pair, pair_finding
@@ -18,8 +19,9 @@ _MIN_SAMPLES = 3
 
 @check(DIFF_CHECKS, "speed", order=30, kinds=["slower"])
 def slower_endpoints(alignment: Alignment) -> Iterator[Finding]:
-    late_paths = {row.path for row in alignment.new_outcomes.rows if (row.duration_ms or 0) >= SLOWER_BY_MS}
-    long_polls = alignment.new_outcomes.long_polls_at(late_paths)  # these last until the server has news
+    timeline = alignment.new_outcomes.timeline
+    late_paths = {row.path for row in timeline.rows if (row.duration_ms or 0) >= SLOWER_BY_MS}
+    long_polls = long_polls_at(timeline, late_paths)  # these last until the server has news
     for endpoint, pairs in alignment.pairs_by_endpoint().items():
         timed = [pair for pair in pairs if _is_timed(alignment, pair) and pair.new.idx not in long_polls]
         if timed:

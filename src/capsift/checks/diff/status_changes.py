@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import grouped
-from capsift.checks.http.request_outcomes import Failure
+from capsift.checks.http.failure_classifier import Failure
 from capsift.checks.registry import DIFF_CHECKS, check
 from capsift.store.request_summaries import RequestSummary
 

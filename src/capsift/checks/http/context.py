@@ -5,7 +5,7 @@ one value found in a message, such as a cookie or a JSON member.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from capsift.checks.evidence import requests_as_evidence
@@ -47,8 +47,9 @@ class HttpContext:
         self.secrets = set(source.secrets())
         """The values in the capture that were recognised as secrets."""
         self.outcomes = Outcomes(self.store)
-        self.rows = self.outcomes.rows
-        self.by_index = self.outcomes.by_index
+        self.timeline = self.outcomes.timeline
+        self.rows = self.timeline.rows
+        self.by_index = self.timeline.by_index
 
     def require_times(self) -> None:
         """Raise CannotCheck if the requests have no times."""
@@ -57,7 +58,7 @@ class HttpContext:
 
     def with_headers(self, rows: Iterable[RequestSummary]) -> Iterator[tuple[RequestSummary, Exchange]]:
         """Yield each row with its exchange, loaded with headers but without bodies."""
-        for head in self.store.heads(row.idx for row in rows):
+        for head in self.timeline.heads(rows):
             yield self.by_index[head.index], head
 
     @cached_property
@@ -70,7 +71,7 @@ class HttpContext:
         return any(change.sets_outcome for change in self.changes.get(row.idx, ()))
 
     def client_of(self, row: RequestSummary) -> Client:
-        return self.outcomes.client_of(row)
+        return self.timeline.client_of(row)
 
     def split_by_ending(
         self, failed: list[RequestSummary], ended_well: Callable[[RequestSummary], bool]
@@ -101,31 +102,37 @@ class HttpContext:
         return sent
 
     def _posted_passwords(self) -> Iterator[SentField]:
-        # These passwords were recognised from their context, such as the form that asked for them, whatever their name.
-        known_passwords = {(login.request, login.password) for login in self.store.evident_logins()}
-        candidates = lookups.mentioning_passwords(self.store) | {index for index, _ in known_passwords}
-        for row in self.rows:
-            if row.method not in ("POST", "PUT", "PATCH") or row.idx not in candidates:
-                continue
+        """Yield each password that a write sends, whether its field's name or its context gives it away."""
+        # An evident login is one that was recognised from its context, such as the form that asked for the password.
+        evident_logins = self.store.evident_logins()
+        evident_passwords = {(login.request, login.password) for login in evident_logins}
+        candidates = lookups.mentioning_passwords(self.store) | {login.request for login in evident_logins}
+        posts = [row for row in self.rows if row.idx in candidates and row.method in ("POST", "PUT", "PATCH")]
+        for row in posts:
             for field in self.fields(row, "request"):
                 is_named_as_password = field.value in self.secrets and is_password(field)
-                if is_named_as_password or (row.idx, field.value) in known_passwords:
+                if is_named_as_password or (row.idx, field.value) in evident_passwords:
                     yield SentField(row, field)
 
     @cached_property
     def credentials(self) -> list[SentCredential]:
         """The secrets in request headers and cookies that authenticate the user. Tracking cookies are left out."""
-        fields_by_header: dict[tuple[str, str], list[Field]] = {}  # most headers repeat, so each is parsed once
         by_value: dict[str, SentCredential] = {}
-        for row, head in self.with_headers(self.rows):
-            for header in head.request.headers:
-                if header not in fields_by_header:
-                    fields_by_header[header] = self._credentials_in_header(*header)
-                for field in fields_by_header[header]:
-                    rows = by_value.setdefault(field.value, SentCredential(field, [])).rows
-                    if not rows or rows[-1] != row:  # a request may have one token in a header and in a cookie
-                        rows.append(row)
+        for row, field in self._sent_in_headers():
+            credential = by_value.setdefault(field.value, SentCredential(field, []))
+            # A request may have one token in a header and in a cookie.
+            is_listed = credential.rows and credential.rows[-1] == row
+            if not is_listed:
+                credential.rows.append(row)
         return list(by_value.values())
+
+    def _sent_in_headers(self) -> Iterator[SentField]:
+        """Yield each use of a credential in a request's header or cookie, in time order."""
+        credentials_in_header = cache(self._credentials_in_header)  # most headers repeat, so each is parsed once
+        for row, head in self.with_headers(self.rows):
+            for name, value in head.request.headers:
+                for field in credentials_in_header(name, value):
+                    yield SentField(row, field)
 
     def _credentials_in_header(self, name: str, value: str) -> list[Field]:
         if name.lower() != "cookie" and not suspicion_of(name):
@@ -166,6 +173,11 @@ def request_finding(
     """Return a finding that cites these requests and has the time of the first."""
     evidence = requests_as_evidence([row.idx for row in rows], call, **numbers)
     return Finding(kind, severity, confidence, summary, evidence, time=rows[0].started)
+
+
+def trace_call(row: RequestSummary) -> str:
+    """Return the tool call that shows where each of the request's values came from."""
+    return f"trace_request(index={row.idx})"
 
 
 def bursts(rows: list[RequestSummary], gap_s: float) -> Iterator[list[RequestSummary]]:

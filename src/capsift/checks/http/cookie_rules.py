@@ -61,14 +61,20 @@ def why_kept_from_other_site(cookie: SetCookie, setter: Exchange, exchange: Exch
 
     `setter` is the exchange that set the cookie, and `exchange` the one that lacks it.
     """
-    same_site = _same_site(cookie)
-    if "partitioned" in cookie.attributes and _partition(setter) != _partition(exchange):
+    is_partitioned = "partitioned" in cookie.attributes
+    if is_partitioned and _partition(setter) != _partition(exchange):
         return "it is Partitioned, and was set under another top-level site"
-    if same_site == "none":
-        is_blocked = exchange.request.header("sec-fetch-storage-access") in ("none", "inactive")
-        if is_blocked and "partitioned" not in cookie.attributes:
-            return "the browser blocks third-party cookies"
-        return ""
+    same_site = _same_site(cookie)
+    if same_site != "none":
+        return _why_same_site_forbids(same_site, setter, exchange)
+    blocks_third_parties = exchange.request.header("sec-fetch-storage-access") in ("none", "inactive")
+    if blocks_third_parties and not is_partitioned:
+        return "the browser blocks third-party cookies"
+    return ""
+
+
+def _why_same_site_forbids(same_site: str, setter: Exchange, exchange: Exchange) -> str:
+    """Return why a `lax` or `strict` cookie could not be sent or set across sites, or an empty string."""
     label = f"SameSite={same_site.title()}"
     if _is_cross_site(exchange):
         if exchange.request.header("sec-fetch-dest") in ("iframe", "frame"):

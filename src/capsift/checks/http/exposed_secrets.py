@@ -129,23 +129,17 @@ def _sites_by_secret(sent_secrets: list[SentField]) -> dict[str, set[str]]:
 
 def _sent_to_other_sites(traffic: HttpContext, traced: Trace, own_sites: set[str]) -> list[SentField]:
     """Return the places where the secret was sent to a site that is not in `own_sites` and did not issue it."""
-    occurrences = [
-        occurrence
-        for occurrence in traced.occurrences
-        if occurrence.index in traffic.by_index and not occurrence.is_digest
-    ]
-    trusted = set(own_sites)
+    occurrences = [each for each in traced.occurrences if each.index in traffic.by_index and not each.is_digest]
+    trusted_sites = set(own_sites)
     if occurrences and occurrences[0].side == "response":
         issuer = traffic.by_index[occurrences[0].index]
-        trusted.add(site_of(issuer.host))
-    leaks = []
-    for occurrence in occurrences:
-        row = traffic.by_index[occurrence.index]
-        if occurrence.side == "request" and site_of(row.host) not in trusted:
-            sent = SentField(row, occurrence.field)
-            if not _is_key_for_same_vendor(sent, traced.value, trusted):
-                leaks.append(sent)
-    return leaks
+        trusted_sites.add(site_of(issuer.host))
+    uses = [SentField(traffic.by_index[each.index], each.field) for each in occurrences if each.side == "request"]
+    return [sent for sent in uses if _is_leak(sent, traced.value, trusted_sites)]
+
+
+def _is_leak(sent: SentField, secret: str, trusted_sites: set[str]) -> bool:
+    return site_of(sent.row.host) not in trusted_sites and not _is_key_for_same_vendor(sent, secret, trusted_sites)
 
 
 def _is_key_for_same_vendor(sent: SentField, secret: str, trusted_sites: set[str]) -> bool:

@@ -11,7 +11,7 @@ from capsift.wording import counted, quoted, times
 
 from .context import HttpContext, bursts, request_finding, start_of
 from .error_message_extraction import failure_message
-from .request_outcomes import Failure
+from .failure_classifier import Failure
 
 _ASSET_CLASSES = ("static_asset", "font", "media")
 _MAX_OUTCOMES_SHOWN = 6
@@ -27,14 +27,14 @@ def _reported_failures(traffic: HttpContext) -> list[RequestSummary]:
         is_harmless = failure is Failure.CANCELLED or row.path.endswith("/favicon.ico")
         has_own_check = row.status == 429 or traffic.is_proxys_outcome(row)
         if not is_harmless and not has_own_check:
-            reported.append(traffic.outcomes.with_operation(row))
+            reported.append(traffic.timeline.with_operation(row))
     return reported
 
 
 @check(HTTP_CHECKS, "failed_requests", order=110, kinds=["failed_requests"])
 def failed_requests(traffic: HttpContext) -> Iterator[Finding]:
     for alike in grouped(_reported_failures(traffic), _failure_group).values():
-        for rows in traffic.split_by_ending(alike, traffic.outcomes.has_recovered):
+        for rows in traffic.split_by_ending(alike, traffic.outcomes.recoveries.has_recovered):
             yield _failure_finding(traffic, rows)
 
 
@@ -59,10 +59,10 @@ def _failure_finding(traffic: HttpContext, rows: list[RequestSummary]) -> Findin
     message = failure_message(traffic.store, first.idx)
     if message:
         summary += f": {quoted(message)}"
-    if traffic.outcomes.has_recovered(rows[-1]):
+    if traffic.outcomes.recoveries.has_recovered(rows[-1]):
         summary += "; a later call succeeded"
         recovered = True
-    elif traffic.outcomes.has_recovered_for_anyone(rows[-1]):
+    elif traffic.outcomes.recoveries.has_recovered_for_anyone(rows[-1]):
         summary += "; another client's later call succeeded"
         # The server is well again, but a client that got no answer may still be cut off.
         recovered = bool(first.status)
@@ -118,9 +118,15 @@ def _runs_of_failures(traffic: HttpContext) -> Iterator[list[RequestSummary]]:
     """Yield each run of one client's failed API calls and page loads that no success or pause interrupts."""
     failures = traffic.outcomes.failures
     failed_indexes = {row.idx for row in _reported_failures(traffic) if failures[row.idx] is Failure.REAL}
-    calls = [row for row in traffic.rows if row.is_page_or_api_call and row.method != "OPTIONS"]
-    calls = [row for row in calls if failures.get(row.idx) not in (Failure.BACKGROUND, Failure.EXISTENCE_CHECK)]
-    for own_calls in traffic.outcomes.by_client(calls):
+    calls = [row for row in traffic.rows if _can_extend_or_end_run(row, failures.get(row.idx))]
+    for own_calls in traffic.timeline.by_client(calls):
         for has_failed, run in groupby(own_calls, lambda row: row.idx in failed_indexes):
             if has_failed:
                 yield from bursts(list(run), _CASCADE_GAP_S)
+
+
+def _can_extend_or_end_run(row: RequestSummary, failure: Failure | None) -> bool:
+    """Return False for assets, preflights and the failures that the client does not mind."""
+    if not row.is_page_or_api_call or row.method == "OPTIONS":
+        return False
+    return failure not in (Failure.BACKGROUND, Failure.EXISTENCE_CHECK)

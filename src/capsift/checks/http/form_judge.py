@@ -27,28 +27,46 @@ class FormJudge:
         """The page on which each submitted form first appeared, by the index of the submitting request."""
 
     def verdict(self, request: Exchange) -> Verdict:
-        """Judge a submission by its landing page: the response after any redirects. Call this in time order."""
+        """Judge a submission by its landing: the response after any redirects. Call this in time order."""
         unknown = Verdict(request.index, "unknown")
         if request.request.mime not in _FORM_TYPES:
             return unknown
         landing = self._history.store.get(self._history.with_redirects(request)[-1].index)
         page = Page(landing)
-        if not page.html or (landing.status or 0) >= 500:
+        status = landing.status or 0
+        if not page.html or status >= 500:
             return unknown
-        has_unfamiliar_error = any(error not in self._permanent_errors for error in page.errors)
-        # Finding the submitted form is slow, so it is done only if the page may show a rejection.
-        if has_unfamiliar_error or _asks_to_log_in(request, landing, page):
-            submission = self._submissions.find(request)
+        if self._may_show_rejection(request, landing, page):
+            submission = self._submissions.find(request)  # this is slow, so it is done only when needed
             if not submission:
                 return unknown
-            form_page = self._page_before_any_attempt(request, submission)
-            rejection = _rejection(request, submission, form_page, landing, page)
+            rejection = self._compare_with_form_page(request, submission, landing, page)
             if rejection:
                 return rejection
-            self._permanent_errors.update(error for error in page.errors if error in form_page.errors)
-        if (landing.status or 0) >= 400:
+        if status >= 400:
             return unknown
         return Verdict(request.index, "accepted")
+
+    def _may_show_rejection(self, request: Exchange, landing: Exchange, page: Page) -> bool:
+        has_unfamiliar_error = not self._permanent_errors.issuperset(page.errors)
+        return has_unfamiliar_error or _asks_to_log_in(request, landing, page)
+
+    def _compare_with_form_page(
+        self, request: Exchange, submission: Submission, landing: Exchange, page: Page
+    ) -> Verdict | None:
+        """Return a rejection if the landing's `page` shows one that the page with the form did not.
+
+        Otherwise the errors that both pages show are remembered as permanent.
+        """
+        form_page = self._page_before_any_attempt(request, submission)
+        errors = new_errors(page, form_page)
+        message = "; ".join(errors[:MAX_MESSAGES])
+        if errors and _has_same_form(page, landing, submission):
+            return Verdict(request.index, "rejected", "it came back with an error", landing.index, message)
+        if _asks_to_log_in(request, landing, page) and not form_page.password_names:
+            return Verdict(request.index, "rejected", "it led to the login page", landing.index, message)
+        self._permanent_errors.update(error for error in page.errors if error in form_page.errors)
+        return None
 
     def _page_before_any_attempt(self, request: Exchange, submission: Submission) -> Page:
         """Return the page on which the form first appeared, and remember it for a further attempt.
@@ -61,19 +79,6 @@ class FormJudge:
         first_page = self._first_pages.get(led_to_page.index, submission.page)
         self._first_pages[request.index] = first_page
         return Page(self._history.whole(first_page.index))
-
-
-def _rejection(
-    request: Exchange, submission: Submission, form_page: Page, landing: Exchange, page: Page
-) -> Verdict | None:
-    """Return a rejection if the landing's `page` shows one. `form_page` is where the form first appeared."""
-    errors = new_errors(page, form_page)
-    message = "; ".join(errors[:MAX_MESSAGES])
-    if errors and _has_same_form(page, landing, submission):
-        return Verdict(request.index, "rejected", "it came back with an error", landing.index, message)
-    if _asks_to_log_in(request, landing, page) and not form_page.password_names:
-        return Verdict(request.index, "rejected", "it led to the login page", landing.index, message)
-    return None
 
 
 def _has_same_form(page: Page, landing: Exchange, submission: Submission) -> bool:

@@ -97,16 +97,14 @@ class LoginJudge:
         return exchange.index in self._failed and not exchange.error
 
     def _return_to_form(self) -> Verdict | None:
-        """Return a rejection if the login form came back: on the landing, on a reloaded page, or by a redirect's URL.
-
-        Some sites show the form on every page. So a new success that is a write outweighs all three, unless the
-        landing has both the form and a new error.
-        """
-        has_changed_something = any(map(is_write, self._new_successes))
-        if has_changed_something:
-            has_form_and_error = self._has_same_form(self._page) and new_errors(self._page, self._form_page)
-            return self._rejected("the form came back", self._landing) if has_form_and_error else None
-        if self._has_same_form(self._page):
+        """Return a rejection if the login form came back: on the landing, on a reloaded page, or by a redirect."""
+        landing_has_form = self._has_same_form(self._page)
+        if landing_has_form and new_errors(self._page, self._form_page):
+            return self._rejected("the form came back", self._landing)
+        # Some sites show the form on every page. So a write that newly succeeds outweighs the remaining signs.
+        if any(map(is_write, self._new_successes)):
+            return None
+        if landing_has_form:
             return self._rejected("the form came back", self._landing)
         reloaded = self._reloaded_page()
         if reloaded and self._has_same_form(Page(self._history.whole(reloaded.index))):
@@ -241,18 +239,14 @@ class LoginJudge:
 
     @cached_property
     def _has_earned_session(self) -> bool:
-        """Whether the answer has a new cookie, or data with something like a token."""
+        """Whether the answer has a new cookie, or is data with something like a token."""
         if self._new_cookies:
             return True
         if self._page.html:
             return False
         fields = [node.field for node in self._history.nodes(self._landing.index, "response") if node.is_leaf]
-        # Headers hold random values that are no session, such as request ids, so one must be named as a token.
-        values = [field.value for field in fields if field.kind != "header" or "token" in field.name.lower()]
-        tokens = {value for value in values if is_distinctive(value) and " " not in value}
-        # A cookie that is being deleted holds a filler, such as `deleteMe`, which may pass for a token.
-        fillers = {each.value for each in response_cookies(self._landing.response) if is_deletion(each, self._landing)}
-        return bool(tokens - fillers)
+        tokens = {field.value for field in fields if _may_be_token(field)}
+        return bool(tokens - _deleted_cookie_values(self._landing))
 
     @cached_property
     def _later_requests(self) -> list[Exchange]:
@@ -283,6 +277,18 @@ class LoginJudge:
             return is_write(exchange)
         has_failed = exchange.index in self._failed and not was_cancelled(exchange)
         return bool(exchange.status) and not has_failed
+
+
+def _may_be_token(field: Field) -> bool:
+    # Headers hold random values that are no session, such as request ids, so one must be named as a token.
+    if field.kind == "header" and "token" not in field.name.lower():
+        return False
+    return is_distinctive(field.value) and " " not in field.value
+
+
+def _deleted_cookie_values(exchange: Exchange) -> set[str]:
+    """Return the fillers of the cookies that the response deletes, such as `deleteMe`, which may pass for a token."""
+    return {cookie.value for cookie in response_cookies(exchange.response) if is_deletion(cookie, exchange)}
 
 
 def _is_page_or_call(exchange: Exchange) -> bool:

@@ -17,28 +17,49 @@ from .stale_tokens import TOKEN_PATH
 _AUTHORIZATION_PARAMETERS = {"response_type", "client_id", "redirect_uri", "code_challenge"}
 
 
+class _Authorizations:
+    """What the authorization requests seen so far have sent."""
+
+    def __init__(self, traffic: HttpContext) -> None:
+        self._client_of = traffic.client_of
+        self._clients: set[Client] = set()
+        self.by_state: dict[str, RequestSummary] = {}
+        self.by_challenge: dict[str, RequestSummary] = {}
+        self.callback_paths: set[str] = set()
+
+    def note(self, row: RequestSummary, parameters: dict[str, str]) -> None:
+        """Remember the row's code challenge and, if it is an authorization request, its state and redirect path."""
+        if "code_challenge" in parameters:
+            self.by_challenge[parameters["code_challenge"]] = row
+        if _is_authorization_request(row, parameters):
+            self._clients.add(self._client_of(row))
+            self.by_state[parameters["state"]] = row
+            self.callback_paths.add(Url.parse(parameters.get("redirect_uri", "")).path)
+
+    def is_foreign_state(self, state: str, client: Client) -> bool:
+        """Return whether no authorization request sent the state that came back to this client.
+
+        A client without any such request is not judged, since its request may have come before the capture began.
+        """
+        return client in self._clients and state not in self.by_state
+
+    def sent_by(self, client: Client) -> list[RequestSummary]:
+        return [row for row in self.by_state.values() if self._client_of(row) == client]
+
+
 @check(HTTP_CHECKS, "oauth_mismatch", order=30, kinds=["state_mismatch", "pkce_mismatch"])
 def oauth_mismatches(traffic: HttpContext) -> Iterator[Finding]:
-    # The states, code challenges and redirect paths of the authorization requests seen so far.
-    states: dict[str, RequestSummary] = {}
-    challenges: dict[str, RequestSummary] = {}
-    callback_paths: set[str] = set()
-    # Only these clients' callbacks are judged: another's authorization request may have come before the capture began.
-    authorizing_clients: set[Client] = set()
+    authorizations = _Authorizations(traffic)
     for row in traffic.rows:
-        parameters = _oauth_parameters(traffic, row, callback_paths)
-        if "code_challenge" in parameters:
-            challenges[parameters["code_challenge"]] = row
-        if _is_authorization_request(row, parameters):
-            states[parameters["state"]] = row
-            authorizing_clients.add(traffic.client_of(row))
-            callback_paths.add(Url.parse(parameters.get("redirect_uri", "")).path)
-        elif _is_callback(row, parameters, callback_paths) and parameters["state"] not in states:
+        parameters = _oauth_parameters(traffic, row, authorizations.callback_paths)
+        authorizations.note(row, parameters)
+        if _is_callback(row, parameters, authorizations.callback_paths):
             client = traffic.client_of(row)
-            if client in authorizing_clients:
-                yield _state_mismatch(row, [each for each in states.values() if traffic.client_of(each) == client])
-        if challenges and row.method == "POST" and TOKEN_PATH.search(row.path):
-            yield from _pkce_mismatches(traffic, row, challenges)
+            if authorizations.is_foreign_state(parameters["state"], client):
+                yield _state_mismatch(row, authorizations.sent_by(client))
+        is_token_request = row.method == "POST" and TOKEN_PATH.search(row.path)
+        if is_token_request and authorizations.by_challenge:
+            yield from _pkce_mismatches(traffic, row, authorizations.by_challenge)
 
 
 def _oauth_parameters(traffic: HttpContext, row: RequestSummary, callback_paths: set[str]) -> dict[str, str]:

@@ -21,7 +21,7 @@ _LONG_CHAIN = 10
 
 @check(HTTP_CHECKS, "redirect_loop", order=90, kinds=["redirect_loop"])
 def redirect_loops(traffic: HttpContext) -> Iterator[Finding]:
-    chains = [chain for rows in traffic.outcomes.by_client(traffic.rows) for chain in _redirect_chains(traffic, rows)]
+    chains = [chain for rows in traffic.timeline.by_client(traffic.rows) for chain in _redirect_chains(traffic, rows)]
     for chain in chains:
         visits_by_url = Counter(row.url for row in chain)
         if max(visits_by_url.values()) >= _LOOP_VISITS or len(chain) >= _LONG_CHAIN:

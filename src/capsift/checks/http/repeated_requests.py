@@ -13,7 +13,7 @@ from capsift.store.resource_classes import SAFE_METHODS
 from capsift.store.schema import Missing
 
 from .context import HttpContext, bursts, request_finding, start_of
-from .request_outcomes import CHALLENGE_STATUSES, Failure
+from .failure_classifier import CHALLENGE_STATUSES, Failure
 
 _RETRY_GAP_S = 30
 _DUPLICATE_GAP_S = 0.5
@@ -67,13 +67,18 @@ def retried_calls(traffic: HttpContext) -> Iterator[Finding]:
     for rows in _identical_calls(traffic):
         noticed = [row for row in rows if traffic.outcomes.failures.get(row.idx) not in _UNNOTICED]
         for burst in bursts(noticed, _RETRY_GAP_S):
-            if _is_authentication(burst):
-                continue
-            retries = [_Retry(earlier, later) for earlier, later in pairwise(burst) if earlier.failed]
+            retries = _retries_in(burst)
             # One retry is harmless, except of a POST, which may take effect twice.
             fewest_reported = 1 if burst[0].method == "POST" else 2
             if len(retries) >= fewest_reported:
                 yield _retries_finding(burst[0].endpoint, retries)
+
+
+def _retries_in(burst: list[RequestSummary]) -> list[_Retry]:
+    """Return each request that follows a failed one, unless the failures are only the rounds of an authentication."""
+    if _is_authentication(burst):
+        return []
+    return [_Retry(earlier, later) for earlier, later in pairwise(burst) if earlier.failed]
 
 
 def _is_authentication(burst: list[RequestSummary]) -> bool:
@@ -108,16 +113,21 @@ def duplicate_calls(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _duplicate_bursts(traffic: HttpContext) -> Iterator[list[RequestSummary]]:
-    """Yield bursts in which the same write was sent twice, or the same call three times with the same response."""
+    """Yield the bursts of identical, successful API calls that came at once, and of which one would have done."""
     response_ids = lookups.body_ids(traffic.store, "response")
     for rows in _identical_calls(traffic):
         succeeded = [row for row in rows if row.is_api and row.status in (200, 201, 204) and not row.failed]
         for burst in bursts(succeeded, _DUPLICATE_GAP_S):
-            responses = {response_ids.get(row.idx) for row in burst}
-            is_double_write = len(burst) >= 2 and _seems_to_change_data(burst[0])
-            is_needless_repeat = len(burst) >= 3 and len(responses) == 1
-            if (is_double_write or is_needless_repeat) and _came_at_once(burst):
+            if _is_redundant(burst, response_ids) and _came_at_once(burst):
                 yield burst
+
+
+def _is_redundant(burst: list[RequestSummary], response_ids: dict[int, int]) -> bool:
+    """Return whether a write was sent twice, or any call three times with the same response."""
+    if len(burst) >= 2 and _seems_to_change_data(burst[0]):
+        return True
+    distinct_responses = {response_ids.get(row.idx) for row in burst}
+    return len(burst) >= 3 and len(distinct_responses) == 1
 
 
 def _came_at_once(burst: list[RequestSummary]) -> bool:

@@ -11,6 +11,7 @@ from capsift.store.request_rows import RequestRow, request_row
 from capsift.store.request_summaries import RequestSummary
 
 from .context import HttpContext, request_finding
+from .long_polled_endpoints import long_polls_at
 
 SLOW_MS = 1000
 VERY_SLOW_MS = 3000
@@ -57,7 +58,7 @@ def _was_slowed_by_proxy(traffic: HttpContext, row: RequestSummary) -> bool:
 
 def _without_expected_waits(traffic: HttpContext, slow: list[RequestSummary]) -> list[RequestSummary]:
     """Leave out long polls, streams, and large transfers that ran at a good rate."""
-    expected = traffic.outcomes.long_polls_at({row.path for row in slow})
+    expected = long_polls_at(traffic.timeline, {row.path for row in slow})
     for row, head in traffic.with_headers(slow):
         if _spent_its_time_on_data(head, request_row(traffic.store, row.idx)):
             expected.add(row.idx)

@@ -10,11 +10,11 @@ from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.field import Field
 from capsift.content.jwt import Jwt
 from capsift.model import iso_time
-from capsift.store.clients import Client
 from capsift.store.request_summaries import RequestSummary
 from capsift.wording import counted, quoted
 
 from .context import DENIED_STATUSES, HttpContext, request_finding, start_of
+from .request_timeline import ClientAt
 
 TOKEN_PATH = re.compile(r"(?i)token|refresh|renew|login|sign-?in|auth|session")
 """Matches the path of an endpoint that is likely to issue tokens."""
@@ -70,20 +70,23 @@ def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _replacements(traffic: HttpContext) -> Iterator[_Replacement]:
-    """Yield each token that a host replaced by giving the same client another of the same name.
-
-    A replacement whose request has no start time is left out, since no use could be shown to follow it.
-    """
-    latest: dict[tuple[Client, str, str], list[str]] = {}
+    """Yield each token that a host replaced by giving the same client another of the same name."""
+    latest_tokens: dict[tuple[ClientAt, str], list[str]] = {}
     for issuer in traffic.rows:
         for name, fields in grouped(_issued_tokens(traffic, issuer), lambda field: field.name).items():
-            key = (traffic.client_of(issuer), issuer.host, name)
-            # One response may have several of a name, such as `access.token` and `refresh.token`. They pair in order.
+            key = (traffic.timeline.client_at_host(issuer), name)
             new_tokens = distinct(field.value for field in fields)
-            for old_token, new_token in zip(latest.get(key, []), new_tokens, strict=False):
-                if old_token not in new_tokens and issuer.started is not None:
-                    yield _Replacement(old_token, new_token, issuer)
-            latest[key] = new_tokens
+            # Without a start time, no use of the old token could be shown to follow its replacement.
+            if issuer.started is not None:
+                yield from _paired(latest_tokens.get(key, []), new_tokens, issuer)
+            latest_tokens[key] = new_tokens
+
+
+def _paired(old_tokens: list[str], new_tokens: list[str], issuer: RequestSummary) -> Iterator[_Replacement]:
+    """Pair the tokens in order, as a response may have several of a name, like `access.token` and `refresh.token`."""
+    for old_token, new_token in zip(old_tokens, new_tokens, strict=False):
+        if old_token not in new_tokens:
+            yield _Replacement(old_token, new_token, issuer)
 
 
 def _issued_tokens(traffic: HttpContext, row: RequestSummary) -> list[Field]:

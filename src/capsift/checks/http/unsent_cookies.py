@@ -10,7 +10,7 @@ from capsift.checks.grouping import grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.cookies import SetCookie, domain_matches, request_cookies, response_cookies
 from capsift.content.domains import site_of
-from capsift.model import Exchange
+from capsift.model import Exchange, Url
 from capsift.provenance.cookie_lives import Cookie, Jar
 from capsift.provenance.message_order import in_time_order
 from capsift.redaction.secret_names import is_session_cookie
@@ -21,7 +21,7 @@ from capsift.wording import quoted
 from .background_requests import is_background
 from .context import DENIED_STATUSES, HttpContext, request_finding
 from .cookie_rules import why_kept_from_other_site, why_out_of_scope, why_refused
-from .request_outcomes import Failure
+from .failure_classifier import Failure
 
 # As in `/userlogin.php` and `/users/sign_in`, but not in `/designing` or `/catalog-index`.
 _LOGIN_PAGE = re.compile(r"(?i)(?:log|sign)in(?!g)|(?<![a-z])(?:log|sign)[-_]in(?![a-z])")
@@ -129,26 +129,29 @@ def _set_cookie_of(cookie: Cookie, setter: Exchange) -> SetCookie:
     return by_identity[cookie.name, cookie.domain, cookie.path]
 
 
-def _why_not_sent(store: ExchangeStore, cookie: Cookie, exchange: Exchange) -> str:
-    """Return why the cookie was not sent, as a clause.
-
-    It is empty if nothing suggests that this server wanted the cookie: the cookie is from another site, or it is for
-    another host of this site and the answer was only a 403.
-    """
-    url = exchange.target
+def _why_not_sent(store: ExchangeStore, cookie: Cookie, denied: Exchange) -> str:
+    """Return why the cookie was not sent, as a clause. It is empty if nothing suggests that the server wanted it."""
     setter = store.head(_setter_indexes(cookie)[-1])
     set_cookie = _set_cookie_of(cookie, setter)
-    if site_of(url.host) != site_of(setter.target.host):
-        return ""
-    is_for_subdomains = not set_cookie.host_only
-    is_for_host = url.host == setter.target.host or (is_for_subdomains and domain_matches(url.host, cookie.domain))
-    # Another host may answer 403 for any reason. Only a 401 or a login page says that it wanted a session.
-    if not is_for_host and exchange.status == 403:
+    if not _may_have_been_wanted(set_cookie, setter.target, denied):
         return ""
     refusal = why_refused(set_cookie, setter.target)
     if refusal:
         return f"{refusal}, so the browser refused it"
     if cookie.events[-1].kind == "expire":
         return "it had expired"
-    reason = why_out_of_scope(set_cookie, setter.target, url) or why_kept_from_other_site(set_cookie, setter, exchange)
-    return reason or _OMITTED_BY_CLIENT
+    return (
+        why_out_of_scope(set_cookie, setter.target, denied.target)
+        or why_kept_from_other_site(set_cookie, setter, denied)
+        or _OMITTED_BY_CLIENT
+    )
+
+
+def _may_have_been_wanted(cookie: SetCookie, set_by: Url, denied: Exchange) -> bool:
+    """Return whether the server may have denied the request for lack of this cookie."""
+    host = denied.target.host
+    if site_of(host) != site_of(set_by.host):
+        return False
+    is_for_host = host == set_by.host or (not cookie.host_only and domain_matches(host, cookie.domain(set_by)))
+    # Another host of the site may answer 403 for any reason. Only a 401 or a login page says that it wanted a session.
+    return is_for_host or denied.status != 403

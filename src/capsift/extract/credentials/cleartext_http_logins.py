@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from capsift.model import Exchange
 from capsift.packets.capture import PacketCapture
 from capsift.packets.http import exchanges
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.reassembly.connections import TLS, Connection
 from capsift.redaction.evidence.submissions import submissions_of
 
@@ -14,25 +15,36 @@ from . import exchange_logins
 from .login import Login
 from .protocols.http import form_login
 
-# The unencrypted TCP streams that may hold an HTTP login.
-_LIKELY_STREAMS = """
-WITH likely AS (
-    -- Any stream of HTTP/2.
-    SELECT transport, stream FROM connections WHERE NOT encrypted AND protocol IN ('http2', 'grpc')
-    -- A request has an authorization header, may have a body, or has a URL like ?password=… or http://user@host.
-    UNION SELECT transport, stream FROM details JOIN packets USING (frame)
-    WHERE NOT encrypted AND (
-        "http.authorization" NOT NULL OR "http.proxy_authorization" NOT NULL
-        OR list_has_any("http.request.method", ['POST', 'PUT', 'PATCH'])
-        OR regexp_matches(array_to_string("http.request.uri", ' '), '(?i)(pass|pw|pin|otp)[a-z_]*=|://[^/]*@'))
-    -- tshark may have missed a request of HTTP/1: segments were lost, or it saw no request at all.
-    UNION SELECT transport, stream FROM connections WHERE NOT encrypted AND protocol = 'http'
-        AND (lost_segments > 0 OR stream NOT IN (
-            SELECT stream FROM details JOIN packets USING (frame)
-            WHERE "http.request.method" NOT NULL AND transport = 'tcp'))
-)
-SELECT stream FROM likely WHERE transport = 'tcp' ORDER BY stream
+# The HTTP/1 requests that tshark found in the clear and that may hold a login.
+_POSSIBLE_LOGINS = """
+SELECT stream FROM details JOIN packets USING (frame)
+WHERE transport = 'tcp' AND NOT encrypted AND (
+    "http.authorization" NOT NULL OR "http.proxy_authorization" NOT NULL
+    OR list_has_any("http.request.method", ['POST', 'PUT', 'PATCH'])
+    -- A URL like ?password=… or http://user@host
+    OR regexp_matches(array_to_string("http.request.uri", ' '), '(?i)(pass|pw|pin|otp)[a-z_]*=|://[^/]*@'))
 """
+
+# All the HTTP/1 requests that tshark found.
+_REQUESTS = """
+SELECT stream FROM details JOIN packets USING (frame) WHERE transport = 'tcp' AND "http.request.method" NOT NULL
+"""
+
+# The unencrypted HTTP streams whose requests the index may lack. It has none of HTTP/2, and tshark may miss those
+# of HTTP/1.
+_UNREAD_STREAMS = """
+SELECT stream FROM connections
+WHERE transport = 'tcp' AND NOT encrypted AND (
+    protocol IN ('http2', 'grpc')
+    OR (protocol = 'http' AND (lost_segments > 0 OR stream NOT IN (FROM requests))))
+"""
+
+_LIKELY_STREAMS = with_tables(
+    possible_logins=_POSSIBLE_LOGINS,
+    requests=_REQUESTS,
+    unread_streams=_UNREAD_STREAMS,
+    select="SELECT stream FROM possible_logins UNION SELECT stream FROM unread_streams ORDER BY stream",
+)
 
 
 def logins(packets: PacketCapture, account_by_password: dict[str, str]) -> Iterator[Login]:
@@ -60,19 +72,20 @@ def _logins_in(connection: Connection, max_body_bytes: int, account_by_password:
 
 
 def _logins_of(exchange: Exchange, account_by_password: dict[str, str]) -> list[Login]:
-    """Return the exchange's logins.
-
-    If none is a form login, a submission counts as one when it holds a password of `account_by_password`, along with
-    that password's account if it is known.
-    """
+    """Return the exchange's logins. Known passwords are sought only if no field is named like a password."""
     logins = exchange_logins.logins(exchange)
-    if not account_by_password or any(login.kind == "form" for login in logins):
-        return logins
+    has_named_password = any(login.kind == "form" for login in logins)
+    if account_by_password and not has_named_password:
+        logins += _logins_with_known_passwords(exchange, account_by_password)
+    return logins
+
+
+def _logins_with_known_passwords(exchange: Exchange, account_by_password: dict[str, str]) -> Iterator[Login]:
+    """Yield a login for each known password that is submitted, along with its account if that is known."""
     for submission in submissions_of(exchange):
         submitted_values = {field.value for field in submission.fields}
         submitted_passwords = submitted_values.intersection(account_by_password)
         for password in sorted(submitted_passwords):
             account = account_by_password[password]
             if not account or account in submitted_values:
-                logins.append(form_login(exchange, account, password))
-    return logins
+                yield form_login(exchange, account, password)

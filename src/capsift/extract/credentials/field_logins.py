@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.reassembly.capture_excerpts import with_context
 from capsift.packets.tshark import field_catalogue, field_output
 
@@ -18,10 +19,13 @@ WHERE regexp_matches(protocols, ?)
 QUALIFY transport IS DISTINCT FROM 'tcp' OR row_number() OVER (PARTITION BY transport, stream ORDER BY frame) <= 16
 """
 # The earlier packets of their TCP connections, without which tshark could not dissect them.
-_LEADING_UP = f"""
-SELECT DISTINCT earlier.frame FROM packets earlier JOIN ({_CANDIDATES}) candidate USING (transport, stream)
-WHERE transport = 'tcp' AND earlier.frame < candidate.frame
-"""
+_LEADING_UP = with_tables(
+    candidates=_CANDIDATES,
+    select="""
+    SELECT DISTINCT packets.frame FROM packets JOIN candidates USING (transport, stream)
+    WHERE transport = 'tcp' AND packets.frame < candidates.frame
+    """,
+)
 
 
 class _Packet(NamedTuple):
@@ -77,17 +81,21 @@ def _dissected_candidates(
     candidates = {packet.frame: packet for packet in packets}
     if not candidates:
         return
-    earlier_frames = [frame for (frame,) in index.rows(_LEADING_UP, [pattern])]
-    names = ["frame.number", *field_catalogue.supported(index.settings, _field_names(extractors))]
+    frames = [*candidates, *index.values(_LEADING_UP, [pattern])]
+    for frame, values in _dissect(index, frames, _field_names(extractors)):
+        if frame in candidates:
+            yield candidates[frame], values
 
-    with with_context(index, [*candidates, *earlier_frames]) as excerpt:
+
+def _dissect(index: PacketIndex, frames: list[int], field_names: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Run tshark on these frames and their context. Yield each frame's number with the first value of each field."""
+    names = ["frame.number", *field_catalogue.supported(index.settings, field_names)]
+    with with_context(index, frames) as excerpt:
         arguments = ["-r", str(excerpt.file), *index.arguments, "-T", "fields", "-E", "occurrence=f"]
         arguments += field_output.selected(names)
         for line in field_output.lines(index.settings, arguments):
             values = dict(zip(names, line.decode(errors="replace").split("\t"), strict=False))
-            frame = excerpt.original(int(values["frame.number"]))
-            if frame in candidates:
-                yield candidates[frame], values
+            yield excerpt.original(int(values["frame.number"])), values
 
 
 def _field_names(extractors: list[FieldExtractor]) -> list[str]:

@@ -10,7 +10,6 @@ from capsift.framing.half_stream import HalfStream, Range
 _SIGNATURE = re.compile(rb"NTLMSSP\x00\x03\x00\x00\x00")
 # The signature is followed by the length and offset of six fields, and then by the flags.
 _FIELD = struct.Struct("<H2xI")
-_LM_RESPONSE, _NT_RESPONSE, _DOMAIN, _USER, _WORKSTATION, _SESSION_KEY = range(6)
 _FIELDS_OFFSET = 12
 _FLAGS_OFFSET = 60
 _HEADER_SIZE = 64
@@ -26,6 +25,17 @@ class AuthenticateMessage(NamedTuple):
     extent: Range
     proofs: list[Range]
     """The responses to the challenge, from which the password can be guessed, and the session key."""
+
+
+class _Fields(NamedTuple):
+    """Where each of the message's fields lies in the data."""
+
+    lm_response: Range
+    nt_response: Range
+    domain: Range
+    user: Range
+    workstation: Range
+    session_key: Range
 
 
 def find_all(client: HalfStream) -> Iterator[AuthenticateMessage]:
@@ -49,20 +59,20 @@ def parse(data: bytes, position: int = 0) -> AuthenticateMessage | None:
     extent = (position + start, position + end)
 
     proofs = []
-    for proof_start, proof_end in (fields[_LM_RESPONSE], _proof_in(fields[_NT_RESPONSE]), fields[_SESSION_KEY]):
+    for proof_start, proof_end in (fields.lm_response, _proof_in(fields.nt_response), fields.session_key):
         if proof_start < proof_end:
             proofs.append((position + proof_start, position + proof_end))
     return AuthenticateMessage(_account(data, start, fields), extent, proofs)
 
 
-def _field_ranges(data: bytes, start: int) -> list[Range]:
+def _field_ranges(data: bytes, start: int) -> _Fields:
     """Return the ranges of the six fields, cut to the data."""
     ranges = []
     for size, offset in _FIELD.iter_unpack(data[start + _FIELDS_OFFSET : start + _FLAGS_OFFSET]):
         field_start = min(start + offset, len(data))
         field_end = min(start + offset + size, len(data))
         ranges.append((field_start, field_end))
-    return ranges
+    return _Fields(*ranges)
 
 
 def _proof_in(nt_response: Range) -> Range:
@@ -73,10 +83,10 @@ def _proof_in(nt_response: Range) -> Range:
     return start, start + _V2_PROOF_SIZE
 
 
-def _account(data: bytes, start: int, fields: list[Range]) -> str:
+def _account(data: bytes, start: int, fields: _Fields) -> str:
     encoding = "utf-16-le" if data[start + _FLAGS_OFFSET] & _UNICODE_FLAG else "latin-1"
     names = []
-    for name_start, name_end in (fields[_DOMAIN], fields[_USER]):
+    for name_start, name_end in (fields.domain, fields.user):
         if name_start < name_end:
             names.append(data[name_start:name_end].decode(encoding, "replace"))
     return "\\".join(names)

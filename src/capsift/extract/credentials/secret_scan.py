@@ -48,31 +48,35 @@ class _Findings(Struct):
 
 
 def scan_for_secrets(packets: PacketCapture, schema: Schema | None) -> ScanResult:
-    settings = packets.index.settings
-    # A schema's classes cannot be sent to another process.
-    can_use_workers = schema is None and _are_extractors_built_in()
-    scan = Scan("looking for secrets", partial(_Scanner, settings, schema), _Findings, can_use_workers)
-    collector = _new_collector(settings, schema)
-    found = FoundLogins()
+    """Scan each connection by itself, and then judge what only several together can show."""
+    collector = _new_collector(packets.index.settings, schema)
+    logins = FoundLogins()
     secrets: set[Secret] = set()
-    for findings in packets.scan(scan):
+    for findings in _scan_connections(packets, schema):
         if findings.logins:
-            found.extend(findings.logins)
+            logins.extend(findings.logins)
         secrets.update(findings.secrets)
         if findings.http_evidence:
             secrets.update(findings.http_evidence.secrets)
             collector.weigh(findings.http_evidence)
 
-    def read_exchanges_again() -> Iterator[Exchange]:
-        for connection in packets.payloads.reporting("weighing forms and tokens"):
-            yield from _exchanges_in(connection, settings)
-
-    conclusion = collector.conclude(read_exchanges_again)
-    secrets.update(conclusion.secrets)
-    confirmed = found.confirmed()
-    secrets.update(_weak_passwords_with_users(confirmed))
+    conclusion = collector.conclude(lambda: _read_exchanges_again(packets))
+    confirmed_logins = logins.confirmed()
+    secrets.update(conclusion.secrets, _weak_passwords_with_users(confirmed_logins))
     account_by_password = {login.password: login.account for login in conclusion.logins}
-    return ScanResult(found.proven + confirmed, secrets, account_by_password)
+    return ScanResult(logins.proven + confirmed_logins, secrets, account_by_password)
+
+
+def _scan_connections(packets: PacketCapture, schema: Schema | None) -> Iterable[_Findings]:
+    new_scanner = partial(_Scanner, packets.index.settings, schema)
+    # A schema's classes cannot be sent to another process.
+    can_use_workers = schema is None and _are_extractors_built_in()
+    return packets.scan(Scan("looking for secrets", new_scanner, _Findings, can_use_workers))
+
+
+def _read_exchanges_again(packets: PacketCapture) -> Iterator[Exchange]:
+    for connection in packets.payloads.reporting("weighing forms and tokens"):
+        yield from _exchanges_in(connection, packets.index.settings)
 
 
 def _weak_passwords_with_users(confirmed: list[Login]) -> set[Secret]:
