@@ -43,7 +43,9 @@ class ExtractionMethods(CaptureBase):
 
         Logins that repeat the same client, server, user, secret and outcome are one credential, with their count.
         """
-        credentials = distinct(self.source.logins())
+        from capsift.checks.http.judged_logins import with_judged_outcomes
+
+        credentials = distinct(with_judged_outcomes(self.source.logins(), self.source))
         self.workspace.redactor.add_secrets(credential.login.secret for credential in credentials)
         return credentials
 

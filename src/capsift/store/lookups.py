@@ -54,13 +54,6 @@ def nearest_calls_and_pages(store: ExchangeStore, index: int, count: int) -> lis
     return _indexes(store, query, index, count)
 
 
-def next_request_to(store: ExchangeStore, url: str, after: int, within: int) -> int | None:
-    """Return the first request for this URL with an index above `after` and below `after + within`, or None."""
-    query = "SELECT min(idx) FROM exchanges WHERE idx > ? AND idx < ? AND url = ?"
-    index: int | None = store._value(query, (after, after + within, url))
-    return index
-
-
 def last_start_before(store: ExchangeStore, index: int) -> float | None:
     """Return the start of the nearest earlier request that has a time."""
     query = "SELECT started FROM exchanges WHERE idx < ? AND started IS NOT NULL ORDER BY idx DESC LIMIT 1"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from capsift.checks.evidence import lowest
 from capsift.checks.findings import MAX_EVIDENCE, Evidence, Finding, Severity
 from capsift.checks.grouping import distinct_texts, grouped
+from capsift.checks.http.judged_logins import with_judged_outcomes
 from capsift.checks.network import display_filters
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.content.domains import is_loopback
@@ -24,6 +25,7 @@ def cleartext_logins(context: ThreatContext) -> Iterator[Finding]:
     if context.has_packets:
         context.packets.require_ip()
     logins = [login for login in context.source.cleartext_logins() if not _is_anonymous_ftp(login)]
+    logins = with_judged_outcomes(logins, context.source)
     by_client_and_service = grouped(logins, lambda login: (login.client, login.server, login.port, login.protocol))
     for group in by_client_and_service.values():
         yield _login_finding(context, group)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from capsift.packets.capture import PacketCapture
 from capsift.store.reader import ExchangeStore
 
-from . import http_attempts, packet_logins
+from . import packet_logins, stored_http_logins
 from .login import Login
 
 
@@ -21,7 +21,7 @@ class Credential:
 
 def all_logins(store: ExchangeStore, packets: PacketCapture | None) -> list[Login]:
     """Return the logins in time order. A token that every request carries is a login each time."""
-    logins = [attempt.login for attempt in http_attempts.attempts(store)]
+    logins = list(stored_http_logins.logins(store))
     if packets:
         logins += packet_logins.logins(packets)
     return sorted(logins, key=lambda login: login.time or 0)

@@ -76,11 +76,6 @@ def form_login(exchange: Exchange, user: str, password: str) -> Login:
     return _with_request_details(login, exchange)
 
 
-def asks_for_password(exchange: Exchange) -> bool:
-    response = exchange.response
-    return exchange.status == 200 and "html" in response.mime and bool(_PASSWORD_INPUT.search(response.body.data))
-
-
 def _header_login(value: str) -> Login | None:
     """Return the login in an Authorization header. An unknown scheme, or a value without one, counts as a token."""
     scheme, _, credentials = value.partition(" ")
