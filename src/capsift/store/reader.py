@@ -4,6 +4,7 @@ An exchange's *content* is the bytes of its bodies and WebSocket messages, and i
 """
 
 import json
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -45,6 +46,7 @@ _HAS_LOGIN_HEADER = """
     OR char(10) || request LIKE '%\nauthorization: _%'
     OR response LIKE '%set-cookie: _%'
 """
+_VARY_COOKIE = re.compile(r"(?im)^vary:(?:.*,)? *cookie *(?:,|$)")
 _record_decoder = msgspec.msgpack.Decoder(Exchange)
 
 
@@ -242,7 +244,11 @@ class ExchangeStore:
         if self._any_head(_HAS_LOGIN_HEADER):
             return False
         # Chrome's "Export HAR" leaves them out unless told otherwise.
-        return self.facts.producer.startswith("WebInspector") or self._any_head("response LIKE '%vary: cookie%'")
+        return self.facts.producer.startswith("WebInspector") or self._varies_by_cookie()
+
+    def _varies_by_cookie(self) -> bool:
+        candidates = self._db.execute("SELECT response FROM heads WHERE response LIKE '%vary:%cookie%'")
+        return any(_VARY_COOKIE.search(headers) for (headers,) in candidates)
 
     def _any_head(self, condition: str) -> bool:
         return bool(self._value(f"SELECT 1 FROM heads WHERE {condition} LIMIT 1"))
