@@ -53,6 +53,15 @@ class Body(Struct, omit_defaults=True):
         return self.state in ("whole", "empty") and not self.undecodable
 
 
+def first_header(headers: Headers, name: str) -> str:
+    """Return the value of the first header with this lower-case name, or an empty string."""
+    size = len(name)  # comparing lengths first is quicker than lowering every name
+    for key, value in headers:
+        if len(key) == size and key.lower() == name:
+            return value
+    return ""
+
+
 class Message(Struct, omit_defaults=True):
     """One side of an exchange. Headers keep their order and repeats; pseudo-headers are not among them."""
 
@@ -64,11 +73,7 @@ class Message(Struct, omit_defaults=True):
 
     def header(self, name: str) -> str:
         """Return the value of the first header of this name, or an empty string. `name` must be in lower case."""
-        size = len(name)
-        for key, value in self.headers:
-            if len(key) == size and key.lower() == name:
-                return value
-        return ""
+        return first_header(self.headers, name)
 
     def all_headers(self, name: str) -> list[str]:
         return [value for key, value in self.headers if key.lower() == name]

@@ -46,6 +46,11 @@ def parse_json_at(text: str, start: int) -> tuple[Any, int]:
     return value, end
 
 
+def as_object(value: Any) -> dict[str, Any]:
+    """Return a parsed value if it is an object, and otherwise an empty one."""
+    return value if isinstance(value, dict) else {}
+
+
 def objects_in(value: Any) -> list[dict[str, Any]]:
     """Return the objects in a parsed value that should be a list. If it is no list, there are none."""
     if not isinstance(value, list):

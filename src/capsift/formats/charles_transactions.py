@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.content_encoding import unpack
+from capsift.content.json_content import as_object
 from capsift.content.text import to_bytes, to_text
 from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.model import Body, BodyState, Exchange, Message, Side, Timings, WebSocketMessage
@@ -19,7 +20,6 @@ from .tolerant_values import (
     header_list,
     http_version,
     is_interim,
-    mapping,
     number,
     status_code,
     text,
@@ -55,13 +55,13 @@ def read_transaction(row: Any, context: ReadContext, /) -> Exchange | None:
     """Return the exchange in a transaction. None for an interim reply, and for a call to Charles itself."""
     if not is_transaction(row):
         return unreadable_entry("the entry is malformed, or nested too deeply")
-    sent = mapping(row.get("request"))
-    received = mapping(row.get("response"))
+    sent = as_object(row.get("request"))
+    received = as_object(row.get("response"))
     url = _url(row)
     status = status_code(received.get("status"))
     if context.is_own_traffic(url) or is_interim(status):
         return None
-    durations = mapping(row.get("durations"))
+    durations = as_object(row.get("durations"))
     exchange = Exchange(
         method=text(row.get("method")).upper(),
         url=url,
@@ -70,7 +70,7 @@ def read_transaction(row: Any, context: ReadContext, /) -> Exchange | None:
         status=status,
         reason=_reason(received),
         http_version=http_version(row.get("protocolVersion")),
-        started=timestamp(mapping(row.get("times")).get("start")),
+        started=timestamp(as_object(row.get("times")).get("start")),
         duration_ms=number(durations.get("total")),
         timings=_timings(durations),
         error=_error(row),
@@ -98,7 +98,7 @@ def _url(row: dict[str, Any]) -> str:
 
 def _reason(received: dict[str, Any]) -> str:
     """Return the reason phrase: `Not Found` for the status line `HTTP/1.1 404 Not Found`."""
-    status_line = text(mapping(received.get("header")).get("firstLine"))
+    status_line = text(as_object(received.get("header")).get("firstLine"))
     after_version = status_line.partition(" ")[2]
     return after_version.partition(" ")[2]
 
@@ -160,10 +160,10 @@ def _correct_unfinished(exchange: Exchange) -> None:
 
 def _message(side: dict[str, Any]) -> Message:
     """Return a request or a response without its body."""
-    headers = header_list(mapping(side.get("header")).get("headers"))
+    headers = header_list(as_object(side.get("header")).get("headers"))
     message = Message([(name, _header_value(value)) for name, value in headers])
     message.content_type = message.header("content-type") or text(side.get("mimeType"))
-    message.trailers = header_list(mapping(side.get("trailer")).get("headers"))
+    message.trailers = header_list(as_object(side.get("trailer")).get("headers"))
     return message
 
 
@@ -185,7 +185,7 @@ def _stored_body(side: dict[str, Any], context: ReadContext) -> _StoredBody:
         return _StoredBody(body)
     if side.get("bodyFile"):
         return _StoredBody(context.attachment(text(side["bodyFile"])) or b"")
-    body = mapping(body)
+    body = as_object(body)
     if "encoded" in body:
         return _StoredBody(from_base64(text(body["encoded"])) or b"")
     stored = text(body.get("text"))
@@ -199,7 +199,7 @@ def _body(side: dict[str, Any], message: Message, context: ReadContext) -> Body:
     """Return a side's body, decompressed. One that has a size but no bytes was not captured."""
     stored = _stored_body(side, context)
     if not stored.data:
-        if number(mapping(side.get("sizes")).get("body")):
+        if number(as_object(side.get("sizes")).get("body")):
             return Body(state=BodyState.NOT_CAPTURED)
         return Body()
     coding = message.header("content-encoding") or text(side.get("contentEncoding"))
@@ -225,7 +225,7 @@ def _websocket_messages(exchange: Exchange, row: dict[str, Any], context: ReadCo
 def _messages_from(exchange: Exchange, side: Side, row: dict[str, Any], context: ReadContext) -> list[WebSocketMessage]:
     """Return one direction's messages up to any damage, which is recorded in the exchange."""
     deflate = accepts_deflate(exchange.response.header("sec-websocket-extensions"))
-    frames = _stored_body(mapping(row.get(side)), context).data
+    frames = _stored_body(as_object(row.get(side)), context).data
     messages = []
     try:
         for message in WebSocketReader(side, deflate, context.settings.max_body_bytes).feed(frames):

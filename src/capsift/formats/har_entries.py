@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec.structs import astuple
 
 from capsift.codecs.encodings.base64 import from_base64
-from capsift.content.json_content import objects_in
+from capsift.content.json_content import as_object, objects_in
 from capsift.content.text import to_bytes
 from capsift.model import Change, Exchange, Headers, Message, Side, Timings, WebSocketMessage
 
@@ -18,7 +18,6 @@ from .tolerant_values import (
     LARGEST_NUMBER,
     http_version,
     is_interim,
-    mapping,
     normalized_headers,
     number,
     text,
@@ -39,7 +38,7 @@ _METHODS_WITHOUT_RESPONSE_BODY = ("HEAD", "CONNECT")
 
 
 def is_entry(item: Any) -> bool:
-    return "url" in mapping(mapping(item).get("request"))
+    return "url" in as_object(as_object(item).get("request"))
 
 
 def read_entry(entry: Any, context: ReadContext, /) -> Exchange | None:

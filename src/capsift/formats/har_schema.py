@@ -10,7 +10,9 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from .tolerant_values import header_list, mapping, number, text
+from capsift.content.json_content import as_object
+
+from .tolerant_values import header_list, number, text
 
 S = TypeVar("S", bound=Struct)
 UNKNOWN = -1.0
@@ -98,7 +100,7 @@ _fields_of = cache(msgspec.structs.fields)
 
 def coerced(value: Any, kind: type[S]) -> S:
     """Build the struct from loosely typed data. A field that cannot be converted counts as unknown or empty."""
-    given = mapping(value)
+    given = as_object(value)
     arguments = {}
     for described in _fields_of(kind):
         field_value = given.get(described.encode_name)

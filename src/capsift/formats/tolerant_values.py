@@ -44,13 +44,6 @@ def number(value: Any) -> float | None:
     return None
 
 
-def mapping(value: Any) -> dict[str, Any]:
-    """Return the value if it is an object, and otherwise an empty one."""
-    if isinstance(value, dict):
-        return value
-    return {}
-
-
 def status_code(value: Any) -> int | None:
     code = number(value)
     if code and code < 1000:

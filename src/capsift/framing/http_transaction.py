@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from capsift.model import Headers, Side
+from capsift.model import Headers, Side, first_header
 
 from .half_stream import HalfStream, Piece, Range
 
@@ -41,11 +41,7 @@ class RawMessage:
 
     def header(self, name: str) -> str:
         """Return the first value of the header with this lower-case name, or an empty string."""
-        size = len(name)
-        for key, value in self.headers:
-            if len(key) == size and key.lower() == name:
-                return value
-        return ""
+        return first_header(self.headers, name)
 
     @property
     def status(self) -> int | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from capsift.content.json_content import parse_json
+from capsift.content.json_content import as_object, parse_json
 from capsift.content.json_numbers import write_json
 from capsift.content.text import well_formed
 
@@ -213,11 +213,6 @@ class Answer:
 
 def _without_empty(members: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in members.items() if value}
-
-
-def as_object(value: Any) -> dict[str, Any]:
-    """Return the value if it is an object, and otherwise an empty one."""
-    return value if isinstance(value, dict) else {}
 
 
 def as_string(value: Any) -> str:

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from capsift.content.json_content import as_object
+
 from . import APIS, Api
-from .answer import Answer, as_object, as_string
+from .answer import Answer, as_string
 
 # The member that an event of each type has.
 _MEMBERS = {"message_start": "message", "content_block_start": "content_block", "content_block_delta": "delta"}

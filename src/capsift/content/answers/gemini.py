@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from capsift.content.json_content import objects_in
+from capsift.content.json_content import as_object, objects_in
 
 from . import APIS, Api
-from .answer import Answer, Choice, as_object, as_string
+from .answer import Answer, Choice, as_string
 
 _NON_TEXT_VALUES = ("numberValue", "boolValue")
 

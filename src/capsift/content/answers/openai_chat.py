@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from capsift.content.json_content import objects_in
+from capsift.content.json_content import as_object, objects_in
 
 from . import APIS, Api
-from .answer import Answer, Choice, ToolCall, as_object, as_string
+from .answer import Answer, Choice, ToolCall, as_string
 from .unknown_api import strings_in
 
 # A delta is what one event adds to a choice. Each of these members adds to the answer's run of the given name.

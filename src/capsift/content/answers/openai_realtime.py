@@ -3,9 +3,10 @@
 from typing import Any
 
 from capsift.content.error_envelopes import message_of
+from capsift.content.json_content import as_object
 
 from . import APIS, Api, openai_responses
-from .answer import Answer, as_object, as_string
+from .answer import Answer, as_string
 
 _INPUT_TRANSCRIPT = "conversation.item.input_audio_transcription."
 # The names without `output_` are those of the API's beta.

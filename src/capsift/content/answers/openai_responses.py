@@ -3,9 +3,10 @@
 from typing import Any
 
 from capsift.content.error_envelopes import message_of
+from capsift.content.json_content import as_object
 
 from . import APIS, Api
-from .answer import Answer, as_object, as_string
+from .answer import Answer, as_string
 
 _PLACES = {
     "response.output_text.delta": "text",

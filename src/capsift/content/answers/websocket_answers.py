@@ -8,8 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from capsift.content.json_content import as_object
+
 from . import APIS, api_recognising
-from .answer import Answer, Piece, Run, as_object
+from .answer import Answer, Piece, Run
 from .unknown_api import looks_cut_from_a_text, median_length
 
 # The members in which SignalR and most hand-made protocols wrap what they carry.

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from capsift.codecs.encodings.base64 import from_base64
+from capsift.content.json_content import as_object
 from capsift.errors import UnsupportedFormat
 from capsift.formats.json_stream import Broken, JsonStream
 from capsift.formats.read_context import WRONG_SHAPE, ReadContext
-from capsift.formats.tolerant_values import mapping, number, text, timestamp
+from capsift.formats.tolerant_values import number, text, timestamp
 
 BEGIN = 1
 END = 2
@@ -30,7 +31,7 @@ class Event:
     @property
     def dependency(self) -> int:
         """The other source that the event refers to, or 0."""
-        return whole_number(mapping(self.params.get("source_dependency")).get("id", 0))
+        return whole_number(as_object(self.params.get("source_dependency")).get("id", 0))
 
     def data(self) -> bytes | None:
         """Return the bytes that were transferred, or None if the log has only their count."""
@@ -71,7 +72,7 @@ class EventLog:
                         break  # to the error below
                     yield from self._named_events(wanted)
                 elif key == "constants":
-                    self._read_constants(mapping(self._document.value()))
+                    self._read_constants(as_object(self._document.value()))
                 else:
                     self._document.value()  # skip it
         except Broken as why:
@@ -83,11 +84,11 @@ class EventLog:
             )
 
     def _read_constants(self, constants: dict[str, Any]) -> None:
-        if not mapping(constants.get("logEventTypes")):
+        if not as_object(constants.get("logEventTypes")):
             return
         self._constants = constants
         self._error_names = _by_number(constants.get("netError"))
-        client = mapping(constants.get("clientInfo"))
+        client = as_object(constants.get("clientInfo"))
         producer = f"{text(client.get('name'))} {text(client.get('version'))}"
         self._context.producer = producer.strip()[:_LONGEST_PRODUCER]
 
@@ -102,7 +103,7 @@ class EventLog:
                 time_ms = clock_offset_ms + whole_number(stored["time"])
                 source = whole_number(stored["source"]["id"])
                 phase = whole_number(stored["phase"])
-                event = Event(name, source, phase, time_ms / 1000, mapping(stored.get("params")))
+                event = Event(name, source, phase, time_ms / 1000, as_object(stored.get("params")))
             except WRONG_SHAPE:
                 self._context.note(DAMAGED_NOTE)
             else:
@@ -121,7 +122,7 @@ class EventLog:
 def _by_number(table: Any) -> dict[Any, str]:
     """Invert one of the log's tables, which give the number for each name."""
     names = {}
-    for name, code in mapping(table).items():
+    for name, code in as_object(table).items():
         with suppress(*WRONG_SHAPE):
             names[whole_number(code)] = text(name)
     return names

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from capsift.content.json_content import as_object
 from capsift.formats.read_context import ReadContext
-from capsift.formats.tolerant_values import http_version, is_interim, mapping, number, status_code, text
+from capsift.formats.tolerant_values import http_version, is_interim, number, status_code, text
 from capsift.model import BROWSERS_OWN_REQUEST, SIDES, Exchange, Headers, Message, Side
 
 from .connections import Connection, Connections, Tap
@@ -128,7 +129,7 @@ class Requests:
         event = self._page_heads.pop(source, None)
         if not event:
             return
-        head = mapping(event.params.get("request_headers")) or event.params
+        head = as_object(event.params.get("request_headers")) or event.params
         exchange.request = message_of(header_lines(head.get("headers")), self._context)
         exchange.method = text(head.get("method")) or logged_text(head.get("line")).partition(" ")[0]
 

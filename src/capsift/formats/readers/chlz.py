@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 from zipfile import ZipFile
 
+from capsift.content.json_content import as_object
 from capsift.formats.charles_transactions import META_SUFFIX, TITLE, read_transaction, transaction_members
 from capsift.formats.read_context import ReadContext, read_entries
-from capsift.formats.tolerant_values import mapping
 from capsift.model import Exchange
 
 from . import READERS, ArchiveReader, FormatMatch
@@ -37,7 +37,7 @@ def _transactions(archive: ZipFile, context: ReadContext) -> Iterator[Any]:
             transaction = json.loads(context.attachment(name) or b"")
         except (ValueError, RecursionError):
             transaction = None
-        _name_body_files(mapping(transaction), name.removesuffix(META_SUFFIX), members_by_stem)
+        _name_body_files(as_object(transaction), name.removesuffix(META_SUFFIX), members_by_stem)
         yield transaction
 
 

@@ -4,12 +4,13 @@ import re
 from collections.abc import Generator, Iterator
 from io import BufferedReader
 
+from capsift.content.json_content import as_object
 from capsift.errors import UnsupportedFormat
 from capsift.formats.har_entries import read_entry
 from capsift.formats.har_schema import Entry
 from capsift.formats.json_stream import JsonStream
 from capsift.formats.read_context import ReadContext, read_entries
-from capsift.formats.tolerant_values import mapping, text
+from capsift.formats.tolerant_values import text
 from capsift.formats.truncated_json import until_broken
 from capsift.model import Exchange
 
@@ -50,7 +51,7 @@ def _read_log(document: JsonStream, context: ReadContext) -> Generator[Exchange,
             has_entries = True
             yield from read_entries(read_entry, document.items(Entry), context)
         elif key == "creator":
-            creator = mapping(document.value())
+            creator = as_object(document.value())
             producer = f"{text(creator.get('name'))} {text(creator.get('version'))}"
             context.producer = producer.strip()[:_LONGEST_PRODUCER]
         else:

@@ -6,10 +6,11 @@ from typing import IO, Any, NamedTuple
 
 from capsift.content.arrival_times import arrivals_of, may_be_answer
 from capsift.content.content_encoding import unpack
+from capsift.content.json_content import as_object
 from capsift.formats import tnetstring
 from capsift.formats.read_context import WRONG_SHAPE, ReadContext, unreadable_entry
 from capsift.formats.tnetstring import as_text
-from capsift.formats.tolerant_values import build_url, http_version, mapping, number, status_code, timestamp
+from capsift.formats.tolerant_values import build_url, http_version, number, status_code, timestamp
 from capsift.model import Body, BodyState, Change, Exchange, Headers, Message, Timings, WebSocketMessage
 
 from . import READERS, FileHead, FormatMatch, Reader
@@ -119,14 +120,14 @@ def exchange_of(flow: dict[str, Any], context: ReadContext) -> Exchange:
     try:
         return _read_flow(flow, context)
     except WRONG_SHAPE:
-        sent = mapping(flow["request"])
+        sent = as_object(flow["request"])
         method = as_text(sent.get("method")).upper()
         return Exchange(method, _url(sent, ""), parse_error="the flow is malformed; only its request line was read")
 
 
 def _read_flow(flow: dict[str, Any], context: ReadContext) -> Exchange:
-    sent = mapping(flow["request"])
-    received = mapping(flow.get("response"))
+    sent = as_object(flow["request"])
+    received = as_object(flow.get("response"))
     request = _message(sent, context)
     method = as_text(sent.get("method")).upper()
     # In transparent mode the flow's host is an address. The name is in the Host header or HTTP/2's authority.
@@ -134,7 +135,7 @@ def _read_flow(flow: dict[str, Any], context: ReadContext) -> Exchange:
     if not authority and method != "CONNECT":
         authority = as_text(sent.get("authority"))
     status = status_code(received.get("status_code") or received.get("code"))
-    error = as_text(mapping(flow.get("error")).get("msg"))
+    error = as_text(as_object(flow.get("error")).get("msg"))
     exchange = Exchange(
         method=method,
         url=_url(sent, authority),
@@ -152,7 +153,7 @@ def _read_flow(flow: dict[str, Any], context: ReadContext) -> Exchange:
     _add_times(exchange, sent, received)
     _add_arrivals(exchange, flow)
     _add_addresses(exchange, flow)
-    _add_own_metadata(exchange, mapping(flow.get("metadata")))
+    _add_own_metadata(exchange, as_object(flow.get("metadata")))
     return exchange
 
 
@@ -163,7 +164,7 @@ def _add_own_metadata(exchange: Exchange, metadata: dict[str, Any]) -> None:
         changed_by.append(Change(as_text(stored["tool"]), as_text(stored["name"]), stored["sets_outcome"] is True))
     exchange.changed_by = tuple(changed_by)
 
-    reasons = mapping(metadata.get("capsift_cut"))
+    reasons = as_object(metadata.get("capsift_cut"))
     for side, message in exchange.sides():
         if side in reasons:
             message.body.state = BodyState.CUT
@@ -219,7 +220,7 @@ def _add_times(exchange: Exchange, sent: dict[str, Any], received: dict[str, Any
 
 def _add_arrivals(exchange: Exchange, flow: dict[str, Any]) -> None:
     """Add the times of a streamed answer's first chunks, which capsift's own addon records."""
-    recorded = mapping(flow.get("metadata")).get("capsift_arrivals")
+    recorded = as_object(flow.get("metadata")).get("capsift_arrivals")
     started = exchange.started
     if recorded and started and may_be_answer(exchange.response):
         arrivals = [(int(size), _ms_between(started, time)) for size, time in recorded]
@@ -243,7 +244,7 @@ def _add_addresses(exchange: Exchange, flow: dict[str, Any]) -> None:
 
 def _peer(connection: Any) -> tuple[str, str] | None:
     """Return the address and the port at the other end of a connection."""
-    fields = mapping(connection)
+    fields = as_object(connection)
     peer = fields.get("peername") or fields.get("ip_address")
     if not isinstance(peer, list):
         return None
@@ -253,7 +254,7 @@ def _peer(connection: Any) -> tuple[str, str] | None:
 
 def _websocket_messages(flow: dict[str, Any]) -> list[WebSocketMessage]:
     messages = []
-    for stored in mapping(flow.get("websocket")).get("messages") or ():
+    for stored in as_object(flow.get("websocket")).get("messages") or ():
         opcode, is_from_client, data, time = stored[:4]
         message = WebSocketMessage(
             side="request" if is_from_client else "response",

@@ -13,10 +13,11 @@ from pathlib import PurePosixPath
 from typing import Any
 from zipfile import ZipFile
 
+from capsift.content.json_content import as_object
 from capsift.formats.har_entries import read_entry
 from capsift.formats.har_schema import Entry, coerced
 from capsift.formats.read_context import ReadContext, read_entries, unreadable_entry
-from capsift.formats.tolerant_values import mapping, number, text, timestamp
+from capsift.formats.tolerant_values import number, text, timestamp
 from capsift.model import Exchange
 
 from . import READERS, ArchiveReader, FormatMatch
@@ -91,7 +92,7 @@ def _lines(member: str, context: ReadContext) -> Iterator[bytes]:
 
 def _parsed(line: bytes) -> dict[str, Any]:
     try:
-        return mapping(json.loads(line, strict=False))
+        return as_object(json.loads(line, strict=False))
     except (ValueError, RecursionError):
         return {}
 
@@ -110,7 +111,7 @@ def _read_preamble(member: str, context: ReadContext) -> float | None:
 
 def _clock_offset(event: dict[str, Any]) -> float | None:
     """Return the time of day minus the trace's own time, if the event has both."""
-    clocks = mapping(event.get("metadata")) or event
+    clocks = as_object(event.get("metadata")) or event
     wall_time = number(clocks.get("wallTime"))
     own_time = number(clocks.get("monotonicTime") or clocks.get("startTime"))
     return wall_time - own_time if wall_time and own_time else None
@@ -137,11 +138,11 @@ def _resource_snapshots(member: str, context: ReadContext) -> Iterator[tuple[byt
         event = _parsed(line)
         is_damaged = not event
         if is_damaged or event.get("type") == "resource-snapshot":
-            yield line, mapping(event.get("snapshot"))
+            yield line, as_object(event.get("snapshot"))
 
 
 def _exchange(request: _Request, context: ReadContext) -> Exchange | None:
-    snapshot = mapping(_parsed(request.line).get("snapshot"))
+    snapshot = as_object(_parsed(request.line).get("snapshot"))
     if not snapshot:
         return unreadable_entry("the entry's JSON is damaged or breaks off")
     if "request" not in snapshot:

@@ -7,7 +7,7 @@ from typing import Any
 from zipfile import ZipFile
 
 from capsift.codecs.encodings.base64 import from_base64
-from capsift.content.json_content import objects_in
+from capsift.content.json_content import as_object, objects_in
 from capsift.content.text import to_bytes
 from capsift.formats.raw_messages import stored_body
 from capsift.formats.read_context import ReadContext, read_entries, unreadable_entry
@@ -17,7 +17,6 @@ from capsift.formats.tolerant_values import (
     http_version,
     is_bodiless,
     is_websocket_upgrade,
-    mapping,
     ms_between,
     normalized_headers,
     number,
@@ -69,8 +68,8 @@ def _exchange(member: str, context: ReadContext) -> Exchange:
         return unreadable_entry("the entry is past the body limit (max_body_mb)")
     flow = json.loads(document, strict=False)
     sent = flow["request"]
-    received = mapping(flow.get("response"))
-    status = mapping(received.get("status"))
+    received = as_object(flow.get("response"))
+    status = as_object(received.get("status"))
     exchange = Exchange(
         method=text(sent["method"]["name"]).upper(),
         url=_url(sent),
@@ -80,14 +79,14 @@ def _exchange(member: str, context: ReadContext) -> Exchange:
         reason=text(status.get("phrase")),
         http_version=_version(received) or _version(sent),
         error=_error(received.get("error")),
-        comment=text(mapping(flow.get("style")).get("comment")),
+        comment=text(as_object(flow.get("style")).get("comment")),
     )
     _settle_outcome(exchange)
     _add_content(exchange, flow, context)
     if is_websocket_upgrade(exchange):
         exchange.url = as_websocket_url(exchange.url)
-    _add_times(exchange, mapping(flow.get("timing")))
-    _add_addresses(exchange, mapping(flow.get("summary")))
+    _add_times(exchange, as_object(flow.get("timing")))
+    _add_addresses(exchange, as_object(flow.get("summary")))
     return exchange
 
 
@@ -103,11 +102,11 @@ def _settle_outcome(exchange: Exchange) -> None:
 def _add_content(exchange: Exchange, flow: dict[str, Any], context: ReadContext) -> None:
     """Fill in the bodies and the WebSocket messages."""
     exchange.request.body = _body(flow["request"], exchange.request, context)
-    received = mapping(flow.get("response"))
+    received = as_object(flow.get("response"))
     if received.get("bodyData") or not is_bodiless(exchange.method, exchange.status):
         exchange.response.body = _body(received, exchange.response, context)
     if flow.get("websocketMessageStorage"):
-        exchange.messages = _websocket_messages(mapping(flow["websocketMessageStorage"]), context)
+        exchange.messages = _websocket_messages(as_object(flow["websocketMessageStorage"]), context)
 
 
 def _url(sent: dict[str, Any]) -> str:
@@ -121,15 +120,15 @@ def _url(sent: dict[str, Any]) -> str:
 
 
 def _version(side: dict[str, Any]) -> str:
-    version = mapping(side.get("version"))
+    version = as_object(side.get("version"))
     return http_version(f"{version.get('major')}.{version.get('minor')}")
 
 
 def _head(side: dict[str, Any]) -> Message:
     headers = []
-    for header in objects_in(mapping(side.get("header")).get("entries")):
+    for header in objects_in(as_object(side.get("header")).get("entries")):
         if header.get("isEnabled") is not False:
-            headers.append((text(mapping(header.get("key")).get("name")), text(header.get("value"))))
+            headers.append((text(as_object(header.get("key")).get("name")), text(header.get("value"))))
     message = Message(normalized_headers(headers))
     message.content_type = message.header("content-type")
     return message
@@ -146,7 +145,7 @@ def _error(error: Any) -> str:
     """Return Proxyman's words for an error, which is a text or an object of no documented shape."""
     if not error:
         return ""
-    words = text(error) or text(mapping(error).get("message")) or json.dumps(error)
+    words = text(error) or text(as_object(error).get("message")) or json.dumps(error)
     return whole_words(words, _LONGEST_ERROR)
 
 

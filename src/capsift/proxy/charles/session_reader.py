@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from capsift import cache, paths
+from capsift.content.json_content import as_object
 from capsift.errors import NetworkError
 from capsift.formats.charles_transactions import read_transaction
 from capsift.formats.json_stream import Broken, JsonStream
 from capsift.formats.read_context import ReadContext
-from capsift.formats.tolerant_values import mapping, number, text
+from capsift.formats.tolerant_values import number, text
 from capsift.proxy.interface import Freshness, Keep, SessionRow
 from capsift.settings import MB, Settings
 
@@ -58,7 +59,7 @@ class _OwnCalls:
 
     def add(self, transaction: dict[str, Any]) -> None:
         self._count += 1
-        started = text(mapping(transaction.get("times")).get("start"))
+        started = text(as_object(transaction.get("times")).get("start"))
         self.newest = f"{started} {self._count}"
         self.size += _response_size(transaction)
 
@@ -179,7 +180,7 @@ class SessionReader:
         """Yield the user's traffic. capsift's own calls are added to `own_calls` instead."""
         occurrences: Counter[str] = Counter()
         for transaction in transactions:
-            fields = mapping(transaction)
+            fields = as_object(transaction)
             if is_own_host(text(fields.get("host")), self._settings):
                 own_calls.add(fields)
                 continue
@@ -199,10 +200,10 @@ class SessionReader:
 
 def _response_size(transaction: dict[str, Any]) -> int:
     """Return the length of the body in the export or, if it is not there, the size that Charles states."""
-    response = mapping(transaction.get("response"))
-    body = mapping(response.get("body"))
+    response = as_object(transaction.get("response"))
+    body = as_object(response.get("body"))
     exported_body = text(body.get("text") or body.get("encoded"))
     if exported_body:
         return len(exported_body)
-    stated_size = number(mapping(response.get("sizes")).get("body"))
+    stated_size = number(as_object(response.get("sizes")).get("body"))
     return int(stated_size or 0)
