@@ -9,10 +9,10 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import quoted
 
 from . import display_filters
+from .answer_waits_table import create_answer_waits
 from .context import REQUEST_TEXT, NetworkContext, PairRow
 from .database_query_loops import create_query_loops
 from .delay_thresholds import SLOW_S, VERY_SLOW_S, severity_of_delay
-from .slow_servers import create_answer_waits
 
 _SLUGGISH_S = 0.1
 _PAUSE_S = 0.15

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Confidence, Finding, Severity
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.protocols.framework.extra_fields import extra_fields_table
 from capsift.wording import counted, times
 
@@ -36,34 +37,79 @@ _NEGOTIATION_CAUSES = (6, 8)
 _MIN_RETRY_S = 0.1
 
 _FIELDS = ("sctp.chunk_type", "sctp.cause_code", "sctp.verification_tag", "sctp.init_initiate_tag")
-# `{fields}` becomes a table of `_FIELDS`. The `types` of a packet are those of all its chunks.
-_FAILURES = f"""
--- A `dialogue` joins an INIT to the packets that come back: it is the initiator's address, both ports and its tag.
--- The peer's address is left out, since a multihomed host may answer from another one.
-WITH tagged AS (
-    SELECT frame, time, src, dst, src_port, dst_port, TRY_CAST("sctp.chunk_type" AS INTEGER[]) AS types,
-        TRY_CAST("sctp.cause_code"[1] AS INTEGER) AS cause,
-        if(types = [{_INIT}], (src, src_port, dst_port, "sctp.init_initiate_tag"[1]),
-            (dst, dst_port, src_port, "sctp.verification_tag"[1])) AS dialogue
-    FROM {{fields}} JOIN packets USING (frame) WHERE quoted_src IS NULL AND "sctp.chunk_type" NOT NULL
-), with_dialogue_facts AS (
-    SELECT *, lag(types) OVER (PARTITION BY dialogue ORDER BY frame) = [{_INIT}] AS follows_init,
-        bool_and(types = [{_INIT}]) OVER (PARTITION BY dialogue) AS has_only_inits,
-        -- A COOKIE ECHO shows that its sender's earlier INITs got an answer, even if the capture lacks it.
-        max(frame) FILTER (types[1] = {_COOKIE_ECHO}) OVER (PARTITION BY src, dst, src_port, dst_port)
-            AS last_cookie_echo_frame
-    FROM tagged
-)
-SELECT src AS client, dst AS server, cause,
-    CASE WHEN list_contains(types, {_ABORT}) THEN if(follows_init, 'refused', 'aborted')
-        WHEN list_contains(types, {_ERROR}) AND coalesce(cause, 0) NOT IN {_NEGOTIATION_CAUSES} THEN 'error'
-        WHEN has_only_inits AND frame > coalesce(last_cookie_echo_frame, 0) THEN 'unanswered' END AS outcome,
-    count(*) AS count,
-    earliest(frame) AS frames, min(time) AS time
-FROM with_dialogue_facts WHERE outcome NOT NULL GROUP BY ALL
--- INITs count as unanswered only if they were repeated.
-HAVING outcome != 'unanswered' OR max(time) - min(time) >= {_MIN_RETRY_S} ORDER BY time
+
+# The SCTP packets, each with the types of all its chunks. `extra_fields` is a table of `_FIELDS`.
+_SCTP_PACKETS = """
+SELECT frame, time, src, dst, src_port, dst_port,
+    TRY_CAST("sctp.chunk_type" AS INTEGER[]) AS chunk_types,
+    TRY_CAST("sctp.cause_code"[1] AS INTEGER) AS cause,
+    "sctp.init_initiate_tag"[1] AS initiate_tag,
+    "sctp.verification_tag"[1] AS verification_tag
+FROM extra_fields JOIN packets USING (frame)
+WHERE quoted_src IS NULL AND "sctp.chunk_type" NOT NULL
 """
+
+# Each packet with its `dialogue`, which an INIT shares with the packets that come back: the initiator's address, both
+# ports and the initiator's tag. The peer's address is left out, since a multihomed host may answer from another one.
+_IN_DIALOGUES = f"""
+SELECT *,
+    chunk_types = [{_INIT}] AS is_init,
+    if(is_init, (src, src_port, dst_port, initiate_tag), (dst, dst_port, src_port, verification_tag)) AS dialogue
+FROM sctp_packets
+"""
+
+# Each packet, with what the packets around it show.
+_IN_CONTEXT = f"""
+SELECT *,
+    lag(is_init) OVER (PARTITION BY dialogue ORDER BY frame) AS follows_init,
+    bool_and(is_init) OVER (PARTITION BY dialogue) AS dialogue_has_only_inits,
+    max(frame) FILTER (chunk_types[1] = {_COOKIE_ECHO}) OVER same_direction AS last_cookie_echo_frame
+FROM in_dialogues
+WINDOW same_direction AS (PARTITION BY src, dst, src_port, dst_port)
+"""
+
+# Each packet, with the signs of a failure.
+_SIGNS = f"""
+SELECT *,
+    list_contains(chunk_types, {_ABORT}) AS is_abort,
+    list_contains(chunk_types, {_ERROR}) AND coalesce(cause, 0) NOT IN {_NEGOTIATION_CAUSES} AS is_error,
+    -- A COOKIE ECHO shows that its sender's earlier INITs got an answer, even if the capture lacks it.
+    dialogue_has_only_inits AND frame > coalesce(last_cookie_echo_frame, 0) AS is_unanswered_init
+FROM in_context
+"""
+
+# The packets that show a failure.
+_FAILED_PACKETS = """
+SELECT *,
+    CASE WHEN is_abort THEN if(follows_init, 'refused', 'aborted')
+        WHEN is_error THEN 'error'
+        WHEN is_unanswered_init THEN 'unanswered' END AS outcome
+FROM signs WHERE outcome NOT NULL
+"""
+
+# Each kind of failure that one host's packets to another show.
+_FAILURES = """
+SELECT src AS client, dst AS server, cause, outcome,
+    count(*) AS count,
+    max(time) - min(time) AS span_s,
+    earliest(frame) AS frames,
+    min(time) AS time
+FROM failed_packets GROUP BY src, dst, cause, outcome
+"""
+
+
+def _failures_query(extra_fields: str) -> str:
+    return with_tables(
+        extra_fields=f"FROM {extra_fields}",
+        sctp_packets=_SCTP_PACKETS,
+        in_dialogues=_IN_DIALOGUES,
+        in_context=_IN_CONTEXT,
+        signs=_SIGNS,
+        failed_packets=_FAILED_PACKETS,
+        failures=_FAILURES,
+        # INITs count as unanswered only if they were repeated.
+        select=f"FROM failures WHERE outcome != 'unanswered' OR span_s >= {_MIN_RETRY_S} ORDER BY time",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,20 +130,23 @@ def sctp_errors(packets: NetworkContext) -> Iterator[Finding]:
     packets.require_ip()
     if "sctp" not in packets.index.summary.protocols:
         return
-    sql = _FAILURES.format(fields=extra_fields_table(packets.index, _FIELDS))
+    sql = _failures_query(extra_fields_table(packets.index, _FIELDS))
     for row in packets.select(_Failures, sql):
-        summary = _describe(packets, row)
-        if row.cause is not None:
-            cause = _CAUSES.get(row.cause, f"cause {row.cause}")
-            summary += f": {cause}"
-        severity: Severity = "low" if row.cause == _USER_ABORT else "medium"
-        confidence: Confidence = "likely" if row.outcome == "unanswered" else "confirmed"
-        display_filter = display_filters.between(
-            row.client, row.server, display_filters.among("sctp.chunk_type", [_INIT, _ABORT, _ERROR])
-        )
-        evidence = frames_as_evidence(row.frames, display_filter, outcome=row.outcome, cause=row.cause, count=row.count)
-        hosts = packets.hosts(row)
-        yield Finding("protocol_error", severity, confidence, f"{summary}.", evidence, hosts=hosts, time=row.time)
+        yield _finding(packets, row)
+
+
+def _finding(packets: NetworkContext, row: _Failures) -> Finding:
+    summary = _describe(packets, row)
+    if row.cause is not None:
+        cause = _CAUSES.get(row.cause, f"cause {row.cause}")
+        summary += f": {cause}"
+    severity: Severity = "low" if row.cause == _USER_ABORT else "medium"
+    confidence: Confidence = "likely" if row.outcome == "unanswered" else "confirmed"
+    telling_chunks = display_filters.among("sctp.chunk_type", [_INIT, _ABORT, _ERROR])
+    display_filter = display_filters.between(row.client, row.server, telling_chunks)
+    evidence = frames_as_evidence(row.frames, display_filter, outcome=row.outcome, cause=row.cause, count=row.count)
+    hosts = packets.hosts(row)
+    return Finding("protocol_error", severity, confidence, f"{summary}.", evidence, hosts=hosts, time=row.time)
 
 
 def _describe(packets: NetworkContext, row: _Failures) -> str:

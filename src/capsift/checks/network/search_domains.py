@@ -7,6 +7,7 @@ from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Confidence, Finding, Severity
 from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.wording import counted, listed, quoted
 
 from . import display_filters
@@ -15,29 +16,60 @@ from .dns_lookups import create_dns_misses
 
 _NOTICEABLE_SEARCH_S = 0.1
 _COSTLY_TOTAL_S = 1
+_NXDOMAIN = 3
 
-# In `dns_misses`, `name` is the name that failed, and `found` the one that then succeeded at `found_at`.
-_SEARCHES = f"""
--- Each name that was tried and not found. Its A and AAAA queries run side by side, so it costs the longer of the two.
-WITH tried AS (
-    SELECT client, server, found, found_at, name, max(rtt) AS cost_s, max(found_rtt) AS found_rtt,
-        min(response_frame) AS frame, min(time) AS time
-    FROM dns_misses WHERE found != name AND rtt NOT NULL AND type IN ('A', 'AAAA') GROUP BY ALL
-),
--- A search is the misses that led to one successful look-up. It `was_complete` if the name needed no domain appended:
--- trying `api.example.com.corp.local` before finding `api.example.com` is proof of a search list.
-searches AS (
-    SELECT client, server, found, found_at, count(*) AS misses, sum(cost_s) AS cost_s,
-        sum(cost_s) + coalesce(max(found_rtt), 0) AS lookup_s, bool_or(starts_with(name, found || '.')) AS was_complete,
-        arg_min(name, time) AS first_tried, min(frame) AS frame, min(time) AS time
-    FROM tried GROUP BY ALL
-)
-SELECT client, server, count(*) AS count, max(misses) AS misses, median(cost_s) AS median_s, sum(cost_s) AS total_s,
-    median(lookup_s) AS lookup_s, bool_or(was_complete) AS was_complete, arg_min(first_tried, time) AS first_tried,
-    lowest_distinct(found) AS names, count(DISTINCT found) AS name_count, earliest(frame) AS frames, min(time) AS time
-FROM searches GROUP BY ALL HAVING median_s >= {_NOTICEABLE_SEARCH_S} OR total_s >= {_COSTLY_TOTAL_S}
-ORDER BY total_s DESC, time
+# Each `name` that was tried without success, before the name `found` succeeded at `found_at`.
+_TRIED = """
+SELECT client, server, found, found_at, name,
+    -- Its A and AAAA queries run side by side, so it costs the longer of the two.
+    max(rtt) AS cost_s,
+    max(found_rtt) AS found_rtt,
+    min(response_frame) AS frame,
+    min(time) AS time
+FROM dns_misses WHERE found != name AND rtt NOT NULL AND type IN ('A', 'AAAA')
+GROUP BY client, server, found, found_at, name
 """
+
+# Each search: the misses that led to one successful look-up.
+_SEARCHES = """
+SELECT client, server, found,
+    count(*) AS misses,
+    sum(cost_s) AS cost_s,
+    sum(cost_s) + coalesce(max(found_rtt), 0) AS lookup_s,
+    -- Trying `api.example.com.corp.local` before finding `api.example.com` is proof of a search list.
+    bool_or(starts_with(name, found || '.')) AS was_complete,
+    arg_min(name, time) AS first_tried,
+    min(frame) AS frame,
+    min(time) AS time
+FROM tried GROUP BY client, server, found, found_at
+"""
+
+# The searches of each client at each resolver, summed up.
+_TOTALS = """
+SELECT client, server,
+    count(*) AS count,
+    max(misses) AS misses,
+    median(cost_s) AS median_s,
+    sum(cost_s) AS total_s,
+    median(lookup_s) AS lookup_s,
+    bool_or(was_complete) AS was_complete,
+    arg_min(first_tried, time) AS first_tried,
+    lowest_distinct(found) AS names,
+    count(DISTINCT found) AS name_count,
+    earliest(frame) AS frames,
+    min(time) AS time
+FROM searches GROUP BY client, server
+"""
+
+_COSTLY_SEARCHES = with_tables(
+    tried=_TRIED,
+    searches=_SEARCHES,
+    totals=_TOTALS,
+    select=f"""
+    FROM totals WHERE median_s >= {_NOTICEABLE_SEARCH_S} OR total_s >= {_COSTLY_TOTAL_S}
+    ORDER BY total_s DESC, time
+    """,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,20 +91,20 @@ class _Searches(PairRow):
 @check(NETWORK_CHECKS, "search_domains", order=65, kinds=["search_domains"])
 def costly_searches(packets: NetworkContext) -> Iterator[Finding]:
     create_dns_misses(packets)
-    for row in packets.select(_Searches, _SEARCHES):
-        evidence = frames_as_evidence(
-            row.frames,
-            display_filters.between(row.client, row.server, "dns.flags.rcode == 3"),
-            count=row.count,
-            median_s=row.median_s,
-            total_s=row.total_s,
-        )
-        is_costly = row.median_s >= _NOTICEABLE_SEARCH_S and row.total_s >= _COSTLY_TOTAL_S
-        severity: Severity = "medium" if is_costly else "low"
-        summary = _summary(packets, row)
-        hosts = distinct_texts([row.client, row.server, row.names[0]])
-        confidence: Confidence = "confirmed" if row.was_complete else "likely"
-        yield Finding("search_domains", severity, confidence, summary, evidence, hosts=hosts, time=row.time)
+    for row in packets.select(_Searches, _COSTLY_SEARCHES):
+        yield _finding(packets, row)
+
+
+def _finding(packets: NetworkContext, row: _Searches) -> Finding:
+    is_costly = row.median_s >= _NOTICEABLE_SEARCH_S and row.total_s >= _COSTLY_TOTAL_S
+    severity: Severity = "medium" if is_costly else "low"
+    confidence: Confidence = "confirmed" if row.was_complete else "likely"
+    display_filter = display_filters.between(row.client, row.server, f"dns.flags.rcode == {_NXDOMAIN}")
+    evidence = frames_as_evidence(
+        row.frames, display_filter, count=row.count, median_s=row.median_s, total_s=row.total_s
+    )
+    hosts = distinct_texts([row.client, row.server, row.names[0]])
+    return Finding("search_domains", severity, confidence, _summary(packets, row), evidence, hosts=hosts, time=row.time)
 
 
 def _summary(packets: NetworkContext, row: _Searches) -> str:

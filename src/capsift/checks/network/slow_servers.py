@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Confidence, Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.wording import quoted
 
 from . import display_filters
-from .context import REQUEST_TEXT, NetworkContext
+from .answer_waits_table import create_answer_waits
+from .context import NetworkContext
 from .delay_thresholds import SLOW_S, severity_of_delay
-from .time_split import SPLIT_COLUMNS, SplitRow, create_time_split
-from .waits_ended_by_other_clients import relayed_answers_query
+from .time_split import SPLIT_COLUMNS, SplitRow
+from .waits_ended_by_other_clients import RELAYED_ANSWERS
 
 _LONG_POLL_S = 10
 _LONG_POLL_WAITS = 3
@@ -20,65 +22,64 @@ _LONG_POLL_LIKENESS = 0.95
 """Waits count as alike if the shortest is at least this fraction of the longest."""
 _CITED_WAITS = 5
 _LOCK_RELEASE_S = 0.05
-_COMMAND_PROTOCOLS = ("http", "ftp", "smtp", "pop", "tls", "mysql")
-"""In these the server only answers, also where the `transactions` table has no row for the request."""
+_ENDS_OF_A_TRANSACTION = ("COMMIT", "ROLLBACK", "END", "UNLOCK")
 
-# The streams in which one side sent again after a long silence, with nothing from the other side between.
-_UNPROMPTED = f"""
-SELECT DISTINCT stream FROM steps JOIN lead_times USING (stream, data_before)
-WHERE continues_turn AND silence >= {SLOW_S}
+# The slow waits. `prompted_by` is NULL unless another client's message ended the wait.
+_SLOW_WAITS = f"FROM answer_waits LEFT JOIN relayed_answers USING (frame) WHERE seconds >= {SLOW_S}"
+
+# The slow answers of each service to each client, summed up.
+_SLOW_ANSWERS = f"""
+SELECT client, server, server_port,
+    count(*) AS slow_answers,
+    count(prompted_by) AS relayed_answers,
+    min(seconds) AS shortest_s,
+    min(time) AS time,
+    -- The longest wait.
+    max(seconds) AS longest_s,
+    arg_max(request, seconds) AS request,
+    arg_max(request_frame, seconds) AS request_frame,
+    arg_max_null(prompted_by, seconds) AS prompted_by,
+    -- The request and the response of each of the longest few.
+    flatten(arg_max([request_frame, frame], seconds, {_CITED_WAITS})) AS frames
+FROM slow_waits GROUP BY client, server, server_port
 """
 
-# The rows of `waits` in which a client really was waiting for an answer, with what it had asked.
-_ANSWER_WAITS = f"""
-WITH asked AS (
-    SELECT request_frame, last({REQUEST_TEXT}) AS request, bool_or(may_block) AS may_block
-    FROM transactions GROUP BY ALL
-)
-SELECT client, server, server_port, stream, request_frame, frame, time, answered_at, seconds, request,
-    request IS NULL AND waits.protocol NOT IN {_COMMAND_PROTOCOLS} AS is_unknown_protocol
-FROM waits JOIN time_split USING (stream) LEFT JOIN asked USING (request_frame)
--- A request that `may_block`, such as a long poll, is meant to wait.
-WHERE CASE WHEN request NOT NULL THEN NOT may_block
-    WHEN waits.protocol IN {_COMMAND_PROTOCOLS} THEN true
-    -- In an unknown protocol, the server's data is an answer only if neither side ever sends unprompted.
-    ELSE saw_syn AND stream NOT IN (FROM unprompted) END
+# How the time of the connections with a slow wait divides, for each client and service.
+_SPLITS = f"""
+SELECT {SPLIT_COLUMNS}, server_port,
+    bool_and(encrypted OR protocol = 'tcp') AS is_opaque
+FROM time_split SEMI JOIN slow_waits USING (stream) GROUP BY client, server, server_port
 """
 
-_RELAYED = relayed_answers_query(f"FROM answer_waits WHERE seconds >= {SLOW_S} AND is_unknown_protocol")
-
-# Slow answers of each service to each client. `frames` has the request and the response of each of the longest waits.
-_SLOW_SERVERS = f"""
-WITH slow AS (
-    FROM answer_waits LEFT JOIN ({_RELAYED}) USING (frame) WHERE seconds >= {SLOW_S}
-), answers AS (
-    SELECT client, server, server_port, count(*) AS slow_answers,
-        max(seconds) AS longest_s, min(seconds) AS shortest_s,
-        arg_max(request, seconds) AS request, arg_max(request_frame, seconds) AS request_frame,
-        count(prompted_by) AS relayed_answers, arg_max_null(prompted_by, seconds) AS prompted_by,
-        min(time) AS time, flatten(arg_max([request_frame, frame], seconds, {_CITED_WAITS})) AS frames
-    FROM slow GROUP BY ALL
-), pairs AS (
-    SELECT {SPLIT_COLUMNS}, server_port, bool_and(encrypted OR protocol = 'tcp') AS is_opaque
-    FROM time_split SEMI JOIN slow USING (stream) GROUP BY ALL
+_SLOW_SERVERS = with_tables(
+    relayed_answers=RELAYED_ANSWERS,
+    slow_waits=_SLOW_WAITS,
+    answers=_SLOW_ANSWERS,
+    splits=_SPLITS,
+    select="FROM answers JOIN splits USING (client, server, server_port) ORDER BY longest_s DESC, time",
 )
-FROM answers JOIN pairs USING (client, server, server_port) ORDER BY longest_s DESC, time
+
+# The requests of other connections to the service that got the `slow` request.
+_OTHER_REQUESTS = """
+SELECT other.*,
+    lag(other.time) OVER (PARTITION BY other.stream ORDER BY other.request_frame) AS previous_request_at
+FROM transactions AS other JOIN slow USING (server, server_port) WHERE other.stream != slow.stream
 """
 
-# Finds who may have held a lock: another connection whose database transaction was open when the slow request was
-# sent, and ended just as the answer came.
-_LOCK_HOLDER = f"""
-WITH waited AS (
-    FROM transactions WHERE request_frame = $request_frame
-), others AS (
-    SELECT t.*, lag(t.time) OVER (PARTITION BY t.stream ORDER BY t.request_frame) AS previous_at
-    FROM transactions t JOIN waited w USING (server, server_port) WHERE t.stream != w.stream
-)
-SELECT o.client, o.operation, o.request_frame AS frame FROM others o, waited w
-WHERE o.operation IN ('COMMIT', 'ROLLBACK', 'END', 'UNLOCK') AND o.previous_at < w.time
-    AND abs(w.time + w.latency - o.time - o.latency) <= {_LOCK_RELEASE_S}
+# The end of a database transaction that was open when the slow request was sent, and ended just as the answer came.
+_RELEASE_OF_LOCK = f"""
+SELECT other.client, other.operation, other.request_frame AS frame
+FROM other_requests AS other, slow
+WHERE other.operation IN {_ENDS_OF_A_TRANSACTION} AND other.previous_request_at < slow.time
+    AND abs(slow.time + slow.latency - other.time - other.latency) <= {_LOCK_RELEASE_S}
 ORDER BY frame LIMIT 1
 """
+
+_LOCK_HOLDER = with_tables(
+    slow="FROM transactions WHERE request_frame = $request_frame",
+    other_requests=_OTHER_REQUESTS,
+    select=_RELEASE_OF_LOCK,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,17 +105,6 @@ class _LockHolder:
     frame: int
 
 
-def create_answer_waits(packets: NetworkContext) -> None:
-    """Create two tables.
-
-    - `answer_waits`: each wait for a server's answer, with its `request` if known. Long polls are left out.
-    - `unprompted`: each `stream` in which one side sends again after a silence, with nothing from the other between.
-    """
-    create_time_split(packets)
-    packets.create_table("unprompted", _UNPROMPTED)
-    packets.create_table("answer_waits", _ANSWER_WAITS)
-
-
 @check(NETWORK_CHECKS, "slow_server", order=30, kinds=["slow_server"])
 def slow_servers(packets: NetworkContext) -> Iterator[Finding]:
     create_answer_waits(packets)
@@ -123,17 +113,7 @@ def slow_servers(packets: NetworkContext) -> Iterator[Finding]:
 
 
 def _finding(packets: NetworkContext, row: _SlowServer) -> Finding:
-    client, server = packets.describe_ends(row)
-    summary = f"{server} took {row.longest_s:.1f} s to start answering {client} on port {row.port}"
-    if row.request:
-        summary += f" for {quoted(row.request)}"
-    if row.slow_answers > 1:
-        summary += f", the longest of {row.slow_answers} slow answers"
-    summary += "."
-    lock = _describe_lock(packets, row)
-    if lock:
-        summary += f" {lock}"
-    summary += f" {row.split_sentence()}"
+    summary = _summary(packets, row)
     severity = severity_of_delay(row.longest_s)
     confidence: Confidence = "likely" if row.is_opaque else "confirmed"
     harmless_explanation = _harmless_explanation(packets, row)
@@ -150,6 +130,19 @@ def _finding(packets: NetworkContext, row: _SlowServer) -> Finding:
         **row.split_numbers(),
     )
     return Finding("slow_server", severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)
+
+
+def _summary(packets: NetworkContext, row: _SlowServer) -> str:
+    client, server = packets.describe_ends(row)
+    delay = f"{server} took {row.longest_s:.1f} s to start answering {client} on port {row.port}"
+    if row.request:
+        delay += f" for {quoted(row.request)}"
+    if row.slow_answers > 1:
+        delay += f", the longest of {row.slow_answers} slow answers"
+    lock = _describe_lock(packets, row)
+    if lock:
+        return f"{delay}. {lock} {row.split_sentence()}"
+    return f"{delay}. {row.split_sentence()}"
 
 
 def _describe_lock(packets: NetworkContext, row: _SlowServer) -> str:

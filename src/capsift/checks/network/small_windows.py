@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_flags import FIN, RST, SYN
 
 from . import display_filters
@@ -16,29 +17,45 @@ from .time_split import create_time_split
 _MIN_WINDOWS = 10
 _MIN_SHARE_OF_TIME = 0.6
 
-# At most one window of data can travel in each round trip. If that alone accounts for the transfer's time, the window
-# was the limit. Of the transfers in one direction between two hosts, only the slowest is returned.
-_WINDOW_LIMITED = f"""
--- The slow turns. A turn is a run of data in one direction.
-WITH transfers AS (
-    SELECT stream, from_client, sum(payload_bytes)::BIGINT AS sent, max(time) - min(time) AS seconds,
-        earliest(frame) AS frames, min(time) AS time
-    FROM steps WHERE is_data GROUP BY stream, turn, from_client HAVING seconds >= {SLOW_S}
-),
--- The window that each sender was offered. It is in the receiver's packets, so `from_client` is turned round.
--- The 90th percentile ignores larger windows from before a buffer was set.
-windows AS (
-    SELECT stream, NOT from_client AS from_client, quantile_disc(window_size, 0.9) AS window_bytes FROM packets
-    WHERE transport = 'tcp' AND stream IN (SELECT stream FROM transfers) AND tcp_flags & {SYN | FIN | RST} = 0
-    GROUP BY ALL
-)
+# The slow transfers. Each is one turn: a run of data in one direction.
+_TRANSFERS = f"""
+SELECT stream, from_client,
+    sum(payload_bytes)::BIGINT AS sent,
+    max(time) - min(time) AS seconds,
+    earliest(frame) AS frames,
+    min(time) AS time
+FROM steps WHERE is_data GROUP BY stream, turn, from_client HAVING seconds >= {SLOW_S}
+"""
+
+# The window that each sender was offered. It is in the receiver's packets, so `from_client` is turned round.
+_WINDOWS = f"""
+SELECT stream,
+    NOT from_client AS from_client,
+    -- The 90th percentile ignores larger windows from before a buffer was set.
+    quantile_disc(window_size, 0.9) AS window_bytes
+FROM packets SEMI JOIN transfers USING (stream)
+WHERE transport = 'tcp' AND tcp_flags & {SYN | FIN | RST} = 0
+GROUP BY stream, packets.from_client
+"""
+
+# The transfers whose limit was the window.
+_LIMITED_TRANSFERS = f"""
 SELECT client, server, server_name, from_client, sent, seconds, window_bytes, rtt, stream, frames, time
 FROM transfers JOIN windows USING (stream, from_client) JOIN time_split USING (stream)
 -- A window's true size is known only with the handshake, which has the scale factor.
 WHERE saw_syn AND window_bytes > 0 AND sent >= {_MIN_WINDOWS} * window_bytes
+    -- At most one window of data can travel in each round trip. That alone must account for most of the time.
     AND sent / window_bytes * rtt >= seconds * {_MIN_SHARE_OF_TIME}
-QUALIFY row_number() OVER (PARTITION BY client, server, from_client ORDER BY seconds DESC) = 1 ORDER BY seconds DESC
 """
+
+_SLOWEST_OF_EACH_DIRECTION = """
+FROM limited_transfers QUALIFY row_number() OVER (PARTITION BY client, server, from_client ORDER BY seconds DESC) = 1
+ORDER BY seconds DESC
+"""
+
+_WINDOW_LIMITED = with_tables(
+    transfers=_TRANSFERS, windows=_WINDOWS, limited_transfers=_LIMITED_TRANSFERS, select=_SLOWEST_OF_EACH_DIRECTION
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,9 +13,16 @@ from .context import NetworkContext, PairRow
 _LONG_CONNECTION_S = 0.5
 
 SPLIT_COLUMNS = """
-    client, server, mode(server_name) AS server_name, mode(server_port) AS port, lowest_distinct(stream) AS streams,
-    count(*) AS connection_count, sum(duration) AS total_s, sum(network_s) AS network_s, sum(server_s) AS server_s,
-    sum(receiver_s) AS receiver_s, median(rtt) AS rtt
+    client, server,
+    mode(server_name) AS server_name,
+    mode(server_port) AS port,
+    lowest_distinct(stream) AS streams,
+    count(*) AS connection_count,
+    sum(duration) AS total_s,
+    sum(network_s) AS network_s,
+    sum(server_s) AS server_s,
+    sum(receiver_s) AS receiver_s,
+    median(rtt) AS rtt
 """
 """A SELECT list that sums the rows of `time_split` for each pair of hosts into the fields of `SplitRow`."""
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Confidence, Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_header import tcp_content
 from capsift.wording import counted
 
@@ -18,20 +19,24 @@ _HANDSHAKE_RECORD = b"\x16\x03"
 _ALERT_RECORD = b"\x15\x03"
 _HTTP_RESPONSE = b"HTTP/"
 
-# The first data segment from each end of the connections that look like TLS but have no Server Hello and no alert.
-# Wireshark picks its dissector by the port, so it is no judge here, and the bytes themselves are read.
-_FIRST_SEGMENTS = """
-WITH with_server_hello_or_alert AS (
-    FROM tls WHERE version NOT NULL OR alert NOT NULL
-), suspects AS (
-    FROM connections ANTI JOIN with_server_hello_or_alert USING (transport, stream)
-    WHERE transport = 'tcp' AND encrypted AND protocol != 'ssh' AND saw_syn AND lost_segments = 0
-        AND client_payload > 0 AND server_payload > 0
-)
+_TLS_SPEAKERS = "FROM tls WHERE version NOT NULL OR alert NOT NULL"
+
+# The connections that look like TLS, but have no Server Hello and no alert.
+_SUSPECTS = """
+FROM connections ANTI JOIN tls_speakers USING (transport, stream)
+WHERE transport = 'tcp' AND encrypted AND protocol != 'ssh' AND saw_syn AND lost_segments = 0
+    AND client_payload > 0 AND server_payload > 0
+"""
+
+# The first data segment from each of their ends.
+_FIRST_OF_EACH_END = """
 SELECT stream, frame, time, from_client, src_port, dst_port, seq, client, server, server_name
 FROM packets JOIN suspects USING (transport, stream) WHERE payload_bytes > 0
-QUALIFY row_number() OVER (PARTITION BY stream, from_client ORDER BY frame) = 1 ORDER BY frame
+QUALIFY row_number() OVER (PARTITION BY stream, from_client ORDER BY frame) = 1
+ORDER BY frame
 """
+
+_FIRST_SEGMENTS = with_tables(tls_speakers=_TLS_SPEAKERS, suspects=_SUSPECTS, select=_FIRST_OF_EACH_END)
 
 
 class _Segment(NamedTuple):
@@ -47,11 +52,16 @@ class _Segment(NamedTuple):
     client: str
     server: str
     server_name: str | None
+    start: bytes = b""
+    """The first bytes of its payload, which `_first_segments` fills in. Empty if the frame is cut short."""
 
-    def first_bytes(self, frame_bytes: bytes) -> bytes:
-        """Return the start of the payload in the frame's bytes, or nothing if the frame is cut short."""
-        payload = tcp_content(frame_bytes, self.src_port, self.dst_port, self.seq).payload
-        return payload[: len(_HTTP_RESPONSE)]
+    @property
+    def is_client_hello(self) -> bool:
+        return self.from_client and self.start.startswith(_HANDSHAKE_RECORD)
+
+    @property
+    def is_plain_answer(self) -> bool:
+        return not self.from_client and _is_not_tls(self.start)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +92,6 @@ class _PlainAnswer(NamedTuple):
 
     hello: _Segment
     answer: _Segment
-    is_http: bool
 
 
 def _plain_ports(packets: NetworkContext) -> Iterator[_PlainPort]:
@@ -99,7 +108,7 @@ def _plain_ports(packets: NetworkContext) -> Iterator[_PlainPort]:
             server_name=first_hello.server_name,
             port=port,
             count=len(plain_answers),
-            is_http=all(plain.is_http for plain in plain_answers),
+            is_http=all(plain.answer.start == _HTTP_RESPONSE for plain in plain_answers),
             frames=[first_hello.frame, *answer_frames],
             time=first_hello.time,
         )
@@ -107,18 +116,25 @@ def _plain_ports(packets: NetworkContext) -> Iterator[_PlainPort]:
 
 def _plain_answers(packets: NetworkContext) -> Iterator[_PlainAnswer]:
     """Yield one for each connection whose client began with a TLS handshake, and whose server did not."""
-    segments = {segment.frame: segment for segment in packets.select(_Segment, _FIRST_SEGMENTS)}
-    if not segments:
+    segments = list(_first_segments(packets))
+    hello_by_stream = {segment.stream: segment for segment in segments if segment.is_client_hello}
+    for segment in segments:
+        if segment.is_plain_answer and segment.stream in hello_by_stream:
+            yield _PlainAnswer(hello_by_stream[segment.stream], segment)
+
+
+def _first_segments(packets: NetworkContext) -> Iterator[_Segment]:
+    """Yield the first segments of the suspect connections, each with its `start`.
+
+    Wireshark picks its dissector by the port, so it is no judge here, and the bytes themselves are read.
+    """
+    by_frame = {segment.frame: segment for segment in packets.select(_Segment, _FIRST_SEGMENTS)}
+    if not by_frame:
         return
-    first_bytes = {frame: segments[frame].first_bytes(data) for frame, data in packets.index.frame_bytes(segments)}
-    hello_by_stream = {}
-    for frame, segment in segments.items():
-        if segment.from_client and first_bytes[frame].startswith(_HANDSHAKE_RECORD):
-            hello_by_stream[segment.stream] = segment
-    for frame, segment in segments.items():
-        hello = hello_by_stream.get(segment.stream)
-        if hello and not segment.from_client and _is_not_tls(first_bytes[frame]):
-            yield _PlainAnswer(hello, segment, is_http=first_bytes[frame] == _HTTP_RESPONSE)
+    for frame, frame_bytes in packets.index.frame_bytes(by_frame):
+        segment = by_frame[frame]
+        payload = tcp_content(frame_bytes, segment.src_port, segment.dst_port, segment.seq).payload
+        yield segment._replace(start=payload[: len(_HTTP_RESPONSE)])
 
 
 def _is_not_tls(start: bytes) -> bool:

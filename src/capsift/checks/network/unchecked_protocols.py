@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from capsift.checks.findings import Finding
 from capsift.checks.registry import NETWORK_CHECKS, CannotCheck, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.wording import listed
 
 from .context import NetworkContext
@@ -11,22 +12,30 @@ from .context import NetworkContext
 _MIN_SHARE = 0.2
 _WITH_CHECKS_OF_THEIR_OWN = tuple("dns mdns llmnr dhcp http http2 http3 grpc websocket rtp bgp".split())
 
-# Each protocol that no check reads, with its share of all payload. A connection is accounted for if its protocol has
-# checks of its own, if it has transactions, or if it is encrypted, which the reply's `coverage` reports.
-_UNCHECKED_SHARES = f"""
-WITH volumes AS (
-    SELECT protocol, client_payload + server_payload AS payload,
-        encrypted OR protocol IN {_WITH_CHECKS_OF_THEIR_OWN}
-            OR (transport, stream) IN (SELECT (transport, stream) FROM transactions)
-            -- An answer over UDP may be in another stream than its request.
-            OR (transport, client, server, server_port) IN (
-                SELECT (transport, client, server, server_port) FROM transactions WHERE transport = 'udp'
-            ) AS is_accounted_for
-    FROM connections
-)
-SELECT protocol, sum(payload) / (SELECT sum(payload) FROM volumes) AS share FROM volumes
-WHERE NOT is_accounted_for GROUP BY protocol HAVING sum(payload) > 0 ORDER BY share DESC, protocol
+# Each connection, with the ways in which it may be accounted for.
+_VOLUMES = f"""
+SELECT protocol, encrypted,
+    client_payload + server_payload AS payload,
+    protocol IN {_WITH_CHECKS_OF_THEIR_OWN} AS has_own_checks,
+    (transport, stream) IN (SELECT (transport, stream) FROM transactions) AS has_transactions,
+    -- An answer over UDP may be in another stream than its request.
+    (transport, client, server, server_port) IN (FROM udp_services) AS service_has_transactions
+FROM connections
 """
+
+# Each protocol that no check reads, with its share of all payload. The reply's `coverage` reports what is encrypted.
+_SHARES = """
+SELECT protocol, sum(payload) / (SELECT sum(payload) FROM volumes) AS share
+FROM volumes WHERE NOT (encrypted OR has_own_checks OR has_transactions OR service_has_transactions)
+GROUP BY protocol HAVING sum(payload) > 0
+ORDER BY share DESC, protocol
+"""
+
+_UNCHECKED_SHARES = with_tables(
+    udp_services="SELECT (transport, client, server, server_port) FROM transactions WHERE transport = 'udp'",
+    volumes=_VOLUMES,
+    select=_SHARES,
+)
 
 
 @check(NETWORK_CHECKS, "other_protocols", kinds=[])

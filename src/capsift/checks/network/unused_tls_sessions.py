@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Confidence, Finding, Severity
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.wording import counted
 
 from . import display_filters
@@ -25,27 +26,44 @@ _ALERT_EXPLANATIONS = {
     "server_alert": "The server sent a record of an alert's size, as when it wants a client certificate.",
 }
 
-# The unused sessions among `tls_outcomes`, which `tls_session_outcomes.py` makes, by client, service and outcome.
-_UNUSED = f"""
--- A session's siblings are the other sessions of that client with that service.
-WITH with_siblings AS (
-    SELECT *, bool_or(outcome = 'used') OVER service AS has_used_sibling,
-        time - lag(time) OVER (service ORDER BY time) AS interval_s
-    FROM tls_outcomes WINDOW service AS (PARTITION BY client, server, server_port, sni)
-),
--- If a sibling was used, the client has nothing against the server, and only an alert still counts.
-unused AS (
-    FROM with_siblings
-    WHERE outcome IN ('client_alert', 'server_alert') OR (outcome = 'no_data' AND NOT has_used_sibling)
-)
-SELECT client, server, sni AS server_name, server_port AS port, outcome, has_used_sibling, count(*) AS count,
-    count(*) >= {_MIN_PROBES} AND min(interval_s) >= {_MIN_PROBE_INTERVAL_S}
-        AND min(interval_s) >= {_MIN_INTERVAL_RATIO} * max(interval_s) AS is_periodic,
-    flatten(earliest([frame, closing_frame])) AS frames, min(time) AS time
-FROM unused GROUP BY ALL
--- A lone session is reported only if its certificate is unreadable. A readable one has a check of its own.
-HAVING count(*) > 1 OR count(cert_frame) = 0 ORDER BY count DESC, time
+# Each session, with what its siblings show: the other sessions of that client with that service.
+_WITH_SIBLINGS = """
+SELECT *,
+    bool_or(outcome = 'used') OVER service AS has_used_sibling,
+    time - lag(time) OVER (service ORDER BY time) AS interval_s
+FROM tls_outcomes
+WINDOW service AS (PARTITION BY client, server, server_port, sni)
 """
+
+# The unused sessions. If a sibling was used, the client has nothing against the server, and only an alert still counts.
+_UNUSED_SESSIONS = """
+FROM with_siblings WHERE outcome IN ('client_alert', 'server_alert') OR (outcome = 'no_data' AND NOT has_used_sibling)
+"""
+
+# Those sessions by client, service and outcome.
+_GROUPS = """
+SELECT client, server, sni AS server_name, server_port AS port, outcome, has_used_sibling,
+    count(*) AS count,
+    count(cert_frame) > 0 AS has_readable_certificate,
+    min(interval_s) AS shortest_interval_s,
+    max(interval_s) AS longest_interval_s,
+    flatten(earliest([frame, closing_frame])) AS frames,
+    min(time) AS time
+FROM unused_sessions GROUP BY ALL
+"""
+
+# The groups to report. A lone session with a readable certificate is left to the check on certificates.
+_REPORTED_GROUPS = f"""
+SELECT *,
+    shortest_interval_s >= {_MIN_INTERVAL_RATIO} * longest_interval_s AS is_evenly_spaced,
+    is_evenly_spaced AND count >= {_MIN_PROBES} AND shortest_interval_s >= {_MIN_PROBE_INTERVAL_S} AS is_periodic
+FROM session_groups WHERE count > 1 OR NOT has_readable_certificate
+ORDER BY count DESC, time
+"""
+
+_UNUSED = with_tables(
+    with_siblings=_WITH_SIBLINGS, unused_sessions=_UNUSED_SESSIONS, session_groups=_GROUPS, select=_REPORTED_GROUPS
+)
 
 
 @dataclass(frozen=True, kw_only=True)

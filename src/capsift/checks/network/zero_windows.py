@@ -7,6 +7,7 @@ from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.wording import times
 
 from . import display_filters
@@ -16,25 +17,44 @@ from .time_split import SPLIT_COLUMNS, SplitRow, create_time_split
 
 STALL_S = 0.2
 
-_STALLS = f"""
-WITH announcements AS (
-    -- Each packet that announces a zero window. `from_client` says which side announced it, and so is the receiver.
+# Each packet that announces a zero window. Its sender is the receiver of the data that is held up.
+_ANNOUNCEMENTS = """
+SELECT stream, frame, time,
+    from_client AS is_receiver_client,
     -- If that side's full buffer is already the `cause` of the pause before the packet, the same stall goes on.
-    SELECT stream, from_client, frame, time,
-        cause IS DISTINCT FROM if(from_client, 'client_full', 'server_full') AS begins_stall
-    FROM steps WHERE is_full
-), stall_counts AS (
-    SELECT client, server, from_client, count(*) FILTER (begins_stall) AS stalls,
-        earliest(frame) AS frames, min(time) AS time
-    FROM announcements JOIN time_split USING (stream) GROUP BY ALL
-), stall_times AS (
-    -- Summed apart from the counts, so that a stream's time is added once and not for each announcement.
-    SELECT {SPLIT_COLUMNS}, from_client, sum(if(from_client, client_full_s, server_full_s)) AS stalled_s
-    FROM time_split JOIN (SELECT DISTINCT stream, from_client FROM announcements) USING (stream) GROUP BY ALL
-)
-SELECT *, from_client AS is_receiver_client FROM stall_counts JOIN stall_times USING (client, server, from_client)
-WHERE stalled_s >= {STALL_S} ORDER BY stalled_s DESC, time
+    cause IS DISTINCT FROM if(from_client, 'client_full', 'server_full') AS begins_stall
+FROM steps WHERE is_full
 """
+
+# For each pair of hosts and each receiver in it, how often its window closed.
+_STALL_COUNTS = """
+SELECT client, server, is_receiver_client,
+    count(*) FILTER (begins_stall) AS stalls,
+    earliest(frame) AS frames,
+    min(time) AS time
+FROM announcements JOIN time_split USING (stream) GROUP BY client, server, is_receiver_client
+"""
+
+# Each end of a connection that announced a zero window, once, so that the connection's time is added only once.
+_RECEIVERS = "SELECT DISTINCT stream, is_receiver_client FROM announcements"
+
+# For each pair of hosts and each receiver in it, how long its window was closed.
+_STALL_TIMES = f"""
+SELECT {SPLIT_COLUMNS}, is_receiver_client,
+    sum(if(is_receiver_client, client_full_s, server_full_s)) AS stalled_s
+FROM time_split JOIN receivers USING (stream) GROUP BY client, server, is_receiver_client
+"""
+
+_STALLS = with_tables(
+    announcements=_ANNOUNCEMENTS,
+    stall_counts=_STALL_COUNTS,
+    receivers=_RECEIVERS,
+    stall_times=_STALL_TIMES,
+    select=f"""
+    FROM stall_counts JOIN stall_times USING (client, server, is_receiver_client)
+    WHERE stalled_s >= {STALL_S} ORDER BY stalled_s DESC, time
+    """,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
