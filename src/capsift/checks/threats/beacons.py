@@ -30,7 +30,6 @@ _LASTING_EVENTS = 10
 _LASTING_SPAN_S = 600
 _STREAMING_BYTES = 100_000
 """A client that receives this much each time is streaming media."""
-_EXACT_TIMER_JITTER = 0.03
 _MAX_FAILED_SHARE = 0.5
 _TINY_BYTES = 8
 # The most bytes that a message without content takes, in framing alone.
@@ -83,7 +82,7 @@ def _is_keep_alive(series: Series, periodicity: Periodicity) -> bool:
         return False
     if series.port in _PUSH_PORTS or periodicity.sent <= _TINY_BYTES:
         return True
-    return periodicity.sent <= _empty_message_bytes(series) and periodicity.jitter <= _EXACT_TIMER_JITTER
+    return periodicity.sent <= _empty_message_bytes(series) and periodicity.has_exact_timer
 
 
 def _empty_message_bytes(series: Series) -> int:
@@ -145,23 +144,23 @@ def _harmless_explanation(series: Series, periodicity: Periodicity) -> str:
         return "The attempts failed."
     if series.transport == "tcp" and not any(series.sizes) and not series.received:
         return "The connections carry no data, like a health probe's."
-    return _routine_service_explanation(series, periodicity)
-
-
-def _routine_service_explanation(series: Series, periodicity: Periodicity) -> str:
-    """Return a sentence if this looks like a local service's polling or a keep-alive, or else an empty string."""
-    is_exact = periodicity.jitter <= _EXACT_TIMER_JITTER
-    has_own_protocol = series.protocol not in _GENERAL_PROTOCOLS
     if not is_outside(series.server, series.client):
-        if is_exact:
+        if periodicity.has_exact_timer:
             return "An exact timer within a network is the mark of health checks and metrics."
-        if has_own_protocol:
+        if series.protocol not in _GENERAL_PROTOCOLS:
             return f"It speaks {series.protocol} with a server in its own network."
-    is_heartbeat = series.is_within_connection and is_exact and periodicity.sent <= _MAX_HEARTBEAT_BYTES
-    is_named_tls_service = series.encrypted and series.server_name
-    if is_heartbeat and (has_own_protocol or is_named_tls_service):
+    if _is_heartbeat_of_a_service(series, periodicity):
         return "Short messages on an exact timer are how chat and push services keep a connection alive."
     return ""
+
+
+def _is_heartbeat_of_a_service(series: Series, periodicity: Periodicity) -> bool:
+    """Return whether short messages follow an exact timer, in one connection to a recognisable service."""
+    if not series.is_within_connection or not periodicity.has_exact_timer or periodicity.sent > _MAX_HEARTBEAT_BYTES:
+        return False
+    has_own_protocol = series.protocol not in _GENERAL_PROTOCOLS
+    is_named_tls_service = bool(series.encrypted and series.server_name)
+    return has_own_protocol or is_named_tls_service
 
 
 def _grade(series: Series, periodicity: Periodicity) -> Grade:
@@ -180,17 +179,27 @@ def _beacons_in_exchanges(store: ExchangeStore) -> Iterator[Finding]:
     if store.count and not store.has_times:
         raise CannotCheck("the capture has no times")
     for host, requests in grouped(lookups.request_sizes(store), lambda request: request.host).items():
-        if is_loopback(host) or median(request.received_bytes for request in requests) >= _STREAMING_BYTES:
+        if is_loopback(host):
             continue
-        times = [request.started for request in requests]
-        sizes = [request.sent_bytes for request in requests]
-        periodicity = periodicity_of(times, sizes)
+        periodicity = _periodicity_of_requests(requests)
         if not periodicity:
             continue
         last = store.head(requests[-1].request_index)
-        is_from_web_page = any(last.request.header(name) for name in _WEB_PAGE_HEADERS)
-        if not is_from_web_page:
+        if not _is_from_web_page(last):
             yield _requests_finding(requests, last, periodicity)
+
+
+def _periodicity_of_requests(requests: list[RequestSize]) -> Periodicity | None:
+    """Return the period of the requests to one host, or None if they are irregular or fetch streaming media."""
+    if median(request.received_bytes for request in requests) >= _STREAMING_BYTES:
+        return None
+    times = [request.started for request in requests]
+    sizes = [request.sent_bytes for request in requests]
+    return periodicity_of(times, sizes)
+
+
+def _is_from_web_page(exchange: Exchange) -> bool:
+    return any(exchange.request.header(name) for name in _WEB_PAGE_HEADERS)
 
 
 def _requests_finding(requests: list[RequestSize], last: Exchange, periodicity: Periodicity) -> Finding:

@@ -45,30 +45,30 @@ def _login_finding(context: ThreatContext, logins: list[Login]) -> Finding:
         display_filter = display_filters.between(
             first.client, first.server, f"{first.transport or 'tcp'}.port == {first.port}"
         )
-    outcome = _best_outcome(logins)
-    summary = (
+    summary = _summary(logins, server_name)
+    evidence = _evidence(logins, display_filter)
+    hosts = distinct_texts([first.client, first.server, server_name])
+    return Finding(
+        "cleartext_login", _severity(logins), "confirmed", summary, evidence, _MITRE_NETWORK_SNIFFING, hosts, first.time
+    )
+
+
+def _summary(logins: list[Login], server_name: str) -> str:
+    first = logins[0]
+    sent = (
         f"{first.client or 'The client'} sent the {_describe_secret(logins)} to "
         f"{_describe_server(first.server, server_name)} in the clear, by {first.protocol.upper()} "
         f"on port {first.port}, {times(len(logins))}"
     )
-    if outcome != "unknown":
-        summary += f"; the login {outcome}"
-    evidence = _evidence(logins, outcome, display_filter)
-    hosts = distinct_texts([first.client, first.server, server_name])
-    return Finding(
-        "cleartext_login",
-        _severity(logins),
-        "confirmed",
-        f"{summary}.",
-        evidence,
-        _MITRE_NETWORK_SNIFFING,
-        hosts,
-        first.time,
-    )
+    outcome = _best_outcome(logins)
+    if outcome == "unknown":
+        return f"{sent}."
+    return f"{sent}; the login {outcome}."
 
 
-def _evidence(logins: list[Login], outcome: Outcome, display_filter: str) -> Evidence:
+def _evidence(logins: list[Login], display_filter: str) -> Evidence:
     first = logins[0]
+    outcome = _best_outcome(logins)
     frames = []
     for login in logins:
         frames += login.frames

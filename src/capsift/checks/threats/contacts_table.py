@@ -1,6 +1,7 @@
 """Builds the SQL table `contacts`: each connection, with its server's name and how many clients use that server."""
 
 from capsift.checks.network.context import NetworkContext
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_flags import ACK, RST
 
 # A server that many clients use is more likely a legitimate service than an attacker's. It counts as common if half of
@@ -8,31 +9,61 @@ from capsift.packets.tcp_flags import ACK, RST
 _MIN_CLIENTS_FOR_COMMON = 4
 _CLIENTS_ALWAYS_COMMON = 10
 
-# Where only the client's side was captured, its acknowledgements tell how much the server sent.
+_SEQUENCE_SPACE = 1 << 32
+
+_CLIENT_SIDE_ONLY = "FROM connections WHERE one_way AND server_packets = 0"
+
+# How much the server sent in each of those connections, going by the client's first and last acknowledgement.
+# The numbers wrap around, so from `_SEQUENCE_SPACE - 10` to 5 is 15 bytes.
 _ACKNOWLEDGED = f"""
-WITH client_side_only AS (FROM connections WHERE one_way AND server_packets = 0)
--- The distance from the first acknowledgement to the last, allowing for 32-bit wrap-around.
-SELECT transport, stream, (arg_max(ack, frame) - arg_min(ack, frame) + (1::BIGINT << 32)) % (1::BIGINT << 32) AS acked
+SELECT transport, stream,
+    (arg_max(ack, frame) - arg_min(ack, frame) + {_SEQUENCE_SPACE}) % {_SEQUENCE_SPACE} AS acknowledged_bytes
 FROM packets SEMI JOIN client_side_only USING (transport, stream)
-WHERE tcp_flags & {ACK | RST} = {ACK} GROUP BY ALL
+WHERE tcp_flags & {ACK | RST} = {ACK} GROUP BY transport, stream
 """
 
-# A connection that names no server itself gets the name that its client last resolved to that address.
-_CONTACTS = f"""
-WITH resolved AS (
-    SELECT client, unnest(answers) AS server, lower(name) AS name, time FROM dns WHERE type IN ('A', 'AAAA')
-), named AS (
-    SELECT c.* REPLACE (coalesce(acked, server_payload) AS server_payload), coalesce(lower(server_name), r.name) AS name
-    FROM connections c LEFT JOIN ({_ACKNOWLEDGED}) USING (transport, stream)
-    ASOF LEFT JOIN resolved r ON r.client = c.client AND r.server = c.server AND r.time <= c.started
-    WHERE NOT is_multicast_or_broadcast(c.server)
-), usage AS (
-    SELECT server, count(DISTINCT client) AS client_count FROM named GROUP BY ALL
-)
-SELECT *, client_count >= least({_CLIENTS_ALWAYS_COMMON},
-    greatest({_MIN_CLIENTS_FOR_COMMON}, (SELECT count(DISTINCT client) FROM named) / 2)) AS is_common
-FROM named JOIN usage USING (server)
+# The connections to a single host.
+_UNICAST = """
+SELECT connections.* REPLACE (coalesce(acknowledged_bytes, server_payload) AS server_payload)
+FROM connections LEFT JOIN acknowledged USING (transport, stream)
+WHERE NOT is_multicast_or_broadcast(server)
 """
+
+# Each time that a client resolved a name to a server's address.
+_RESOLVED = "SELECT client, unnest(answers) AS server, lower(name) AS name, time FROM dns WHERE type IN ('A', 'AAAA')"
+
+# Each connection with its server's name. If it names none itself, it gets the name that its client last resolved.
+# ASOF picks that look-up: of those at 1 s, 5 s and 9 s, a connection that starts at 6 s gets that at 5 s.
+_NAMED = """
+SELECT unicast.*,
+    coalesce(lower(unicast.server_name), resolved.name) AS name
+FROM unicast ASOF LEFT JOIN resolved
+    ON resolved.client = unicast.client AND resolved.server = unicast.server AND resolved.time <= unicast.started
+"""
+
+# One row, with the number of clients that makes a server common.
+_THRESHOLD = f"""
+SELECT least({_CLIENTS_ALWAYS_COMMON}, greatest({_MIN_CLIENTS_FOR_COMMON}, count(DISTINCT client) / 2)) FROM named
+"""
+
+# Each server, with how many clients use it.
+_USAGE = """
+SELECT server,
+    count(DISTINCT client) AS client_count,
+    client_count >= (FROM threshold) AS is_common
+FROM named GROUP BY server
+"""
+
+_CONTACTS = with_tables(
+    client_side_only=_CLIENT_SIDE_ONLY,
+    acknowledged=_ACKNOWLEDGED,
+    unicast=_UNICAST,
+    resolved=_RESOLVED,
+    named=_NAMED,
+    threshold=_THRESHOLD,
+    usage=_USAGE,
+    select="FROM named JOIN usage USING (server)",
+)
 
 
 def create_contacts(packets: NetworkContext) -> None:

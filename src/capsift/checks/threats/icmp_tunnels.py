@@ -11,6 +11,7 @@ from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext, PairRow
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tshark import programs
 from capsift.wording import size
 
@@ -34,32 +35,47 @@ _MIN_COMPARED_BYTES = _STAMP_BYTES + 8
 _MAX_COMPARED_BYTES = 256
 _MITRE_NON_APPLICATION_LAYER_PROTOCOL = "T1095"
 
-# One row for each client and server that exchanged enough pings. Requests and replies both count.
-_ECHOES = f"""
-WITH echoes AS (
-    SELECT frame, time, transport, is_echo(transport, icmp_type) AS is_request, if(is_request, src, dst) AS client,
-        if(is_request, dst, src) AS server, coalesce(payload_bytes, 0) AS bytes,
-        coalesce("icmp.ident", "icmpv6.echo.identifier")[1] AS ident,
-        coalesce("icmp.seq", "icmpv6.echo.sequence_number")[1] AS number
-    FROM packets LEFT JOIN details USING (frame)
-    WHERE is_echo(transport, icmp_type) OR is_echo_reply(transport, icmp_type)
-),
--- Each ping and reply, with the size of the latest request that has its identifier and number.
-paired AS (
-    SELECT *, last_value(if(is_request, bytes, NULL) IGNORE NULLS)
-        OVER (PARTITION BY client, server, ident, number ORDER BY frame) AS request_bytes
-    FROM echoes
-)
-SELECT client, server, transport, count(*) AS count, sum(bytes)::BIGINT AS bytes, max(bytes) AS largest,
-    count(DISTINCT bytes) AS size_count, count(*) FILTER (abs(bytes - request_bytes) > {_STAMP_BYTES}) AS mismatches,
-    earliest(frame) AS frames, min(time) AS time,
-    -- The frames with the lowest hashes are a sample that is the same in every run.
-    coalesce(arg_min(frame, hash(frame), {_SAMPLE_SIZE})
-        FILTER (is_request AND bytes >= {_MIN_COMPARED_BYTES}), []) AS sampled_requests,
-    coalesce(arg_min(frame, hash(frame), {_SAMPLE_SIZE})
-        FILTER (NOT is_request AND bytes >= {_MIN_COMPARED_BYTES}), []) AS sampled_replies
-FROM paired GROUP BY ALL HAVING count(*) >= {MIN_ECHOES} ORDER BY time
+# Each ping and each reply. The `client` is the host that pings.
+_PINGS = f"""
+SELECT frame, time, transport,
+    is_echo(transport, icmp_type) AS is_request,
+    if(is_request, src, dst) AS client,
+    if(is_request, dst, src) AS server,
+    coalesce(payload_bytes, 0) AS bytes,
+    bytes >= {_MIN_COMPARED_BYTES} AS is_comparable,
+    coalesce("icmp.ident", "icmpv6.echo.identifier")[1] AS identifier,
+    coalesce("icmp.seq", "icmpv6.echo.sequence_number")[1] AS sequence_number
+FROM packets LEFT JOIN details USING (frame)
+WHERE is_echo(transport, icmp_type) OR is_echo_reply(transport, icmp_type)
 """
+
+# Each of them, with the size of the latest request that has its identifier and sequence number.
+_PAIRED = """
+SELECT *, last_value(if(is_request, bytes, NULL) IGNORE NULLS) OVER same_ping AS request_bytes
+FROM pings
+WINDOW same_ping AS (PARTITION BY client, server, identifier, sequence_number ORDER BY frame)
+"""
+
+# Aggregates a sample of frames. Those with the lowest hashes are spread evenly, and are the same in every run.
+_SAMPLE = f"arg_min(frame, hash(frame), {_SAMPLE_SIZE})"
+
+# One row for each client and server that exchanged enough pings. Requests and replies both count.
+_TOTALS = f"""
+SELECT client, server, transport,
+    count(*) AS count,
+    sum(bytes)::BIGINT AS bytes,
+    max(bytes) AS largest,
+    count(DISTINCT bytes) AS size_count,
+    count(*) FILTER (abs(bytes - request_bytes) > {_STAMP_BYTES}) AS mismatches,
+    coalesce({_SAMPLE} FILTER (is_comparable AND is_request), []) AS sampled_requests,
+    coalesce({_SAMPLE} FILTER (is_comparable AND NOT is_request), []) AS sampled_replies,
+    earliest(frame) AS frames,
+    min(time) AS time
+FROM paired GROUP BY client, server, transport HAVING count >= {MIN_ECHOES}
+ORDER BY time
+"""
+
+_ECHOES = with_tables(pings=_PINGS, paired=_PAIRED, select=_TOTALS)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext, PairRow
 from capsift.checks.private_addresses import is_outside
 from capsift.checks.registry import THREAT_CHECKS, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.wording import counted, size
 
 from .contacts_table import create_contacts
@@ -22,20 +23,40 @@ MANY_BYTES = 5_000_000
 MIN_RATIO = 5
 """How many times more a client must send than it receives."""
 _MITRE_EXFILTRATION = "T1048"
+_FTP_DATA_PORT = 20
 
-_UPLOADS = f"""
-SELECT client, server, mode(name) AS server_name, sum(client_payload)::BIGINT AS sent,
-    sum(server_payload)::BIGINT AS received, arg_max(server_port, client_payload) AS port, count(*) AS count,
-    bool_or(is_common) AS is_common, any_value(client_count) AS client_count,
-    arg_max(first_frame, client_payload, {MAX_EVIDENCE}) AS frames,
-    min(started) AS time, max(started + duration) - min(started) AS seconds
-FROM contacts WHERE protocol NOT IN ('rtp', 'rtcp', 'stun')
-    -- In active FTP the server connects from port 20, and so would be taken for a client that uploads.
-    AND client_port != 20
+# The connections in which a client may be uploading.
+_CANDIDATES = f"""
+FROM contacts
+WHERE protocol NOT IN ('rtp', 'rtcp', 'stun')
+    -- In active FTP the server opens the connection, and so would be taken for a client that uploads.
+    AND client_port != {_FTP_DATA_PORT}
     -- UDP has no acknowledgements that would tell how much came back unseen.
     AND NOT (one_way AND transport = 'udp')
-GROUP BY ALL HAVING sent >= {MIN_BYTES} AND sent >= {MIN_RATIO} * received ORDER BY sent DESC
 """
+
+# Those connections, summed up for each pair of hosts.
+_TOTALS = f"""
+SELECT client, server,
+    mode(name) AS server_name,
+    any_value(client_count) AS client_count,
+    bool_or(is_common) AS is_common,
+    count(*) AS count,
+    sum(client_payload)::BIGINT AS sent,
+    sum(server_payload)::BIGINT AS received,
+    max(started + duration) - min(started) AS seconds,
+    min(started) AS time,
+    -- The connections in which the client sent most.
+    arg_max(server_port, client_payload) AS port,
+    arg_max(first_frame, client_payload, {MAX_EVIDENCE}) AS frames
+FROM candidates GROUP BY client, server
+"""
+
+_UPLOADS = with_tables(
+    candidates=_CANDIDATES,
+    totals=_TOTALS,
+    select=f"FROM totals WHERE sent >= {MIN_BYTES} AND sent >= {MIN_RATIO} * received ORDER BY sent DESC",
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -62,24 +62,32 @@ def _parse_entries(texts: list[str], label: str = "") -> list[ListEntry]:
 
 
 def _text_rows(text: str, is_csv: bool) -> Iterator[list[ListEntry]]:
-    for raw_line in text.splitlines():
-        line = raw_line.strip()
-        if not line or line.startswith(_COMMENT_STARTS):
-            continue
+    for line in _content_lines(text):
         first_word, *other_words = _TRAILING_COMMENT.split(line)[0].split()
-        if first_word in _SINKHOLES:  # a line of a hosts file
-            blocked = _blocked_hosts(other_words)
-            if blocked:  # Yielding nothing keeps standard lines, such as localhost's, from counting as not understood.
-                yield blocked
+        if first_word in _SINKHOLES:
+            yield from _hosts_file_row(other_words)
         elif is_csv:
             yield _csv_entries(line)
         else:
             yield _plain_line_entries(line, first_word)
 
 
-def _blocked_hosts(names: list[str]) -> list[ListEntry]:
-    """Return the entries among the names that a hosts file gives to a sinkhole address."""
-    return _parse_entries([name for name in names if "localhost" not in name and name not in _SINKHOLES])
+def _content_lines(text: str) -> Iterator[str]:
+    """Yield the stripped lines that are neither blank nor a comment."""
+    for raw_line in text.splitlines():
+        line = raw_line.strip()
+        if line and not line.startswith(_COMMENT_STARTS):
+            yield line
+
+
+def _hosts_file_row(names: list[str]) -> Iterator[list[ListEntry]]:
+    """Yield the entries among the names that a line of a hosts file gives to a sinkhole address.
+
+    A standard line, such as localhost's, yields no row at all, so that it does not count as not understood.
+    """
+    blocked = _parse_entries([name for name in names if "localhost" not in name and name not in _SINKHOLES])
+    if blocked:
+        yield blocked
 
 
 def _plain_line_entries(line: str, first_word: str) -> list[ListEntry]:

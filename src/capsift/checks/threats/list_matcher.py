@@ -3,6 +3,7 @@
 import ipaddress
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from .list_entries import ListEntry, host_in
@@ -45,23 +46,13 @@ class ListMatcher:
             self._prefix_lengths[ip_version].add(prefix_length)
 
     def matches(self, sightings: Iterable[Sighting]) -> dict[Listing, list[Sighting]]:
-        """Return the sightings that match each listing.
-
-        A match on the mere host of a listed URL is dropped if a listed URL on that host was actually requested.
-        """
+        """Return the sightings that match each listing."""
         matching: dict[Listing, list[Sighting]] = defaultdict(list)
-        requested_hosts = set()
         for sighting in sightings:
             listing = self._listing_for(sighting)
-            if not listing:
-                continue
-            matching[listing].append(sighting)
-            if sighting.type == "url":
-                requested_hosts.add(host_in(sighting.value))
-        for listing in list(matching):
-            if not listing.is_exact and listing.entry.value in requested_hosts:
-                del matching[listing]
-        return matching
+            if listing:
+                matching[listing].append(sighting)
+        return _without_hosts_of_requested_urls(matching)
 
     def _listing_for(self, sighting: Sighting) -> Listing | None:
         for value in self._covering_values(sighting):
@@ -90,6 +81,17 @@ class ListMatcher:
                 yield str(ipaddress.ip_network((parsed, length), strict=False))
         except ValueError:
             return
+
+
+def _without_hosts_of_requested_urls(matching: dict[Listing, list[Sighting]]) -> dict[Listing, list[Sighting]]:
+    """Leave out each match on the mere host of a listed URL, if a listed URL on that host was actually requested."""
+    matched = chain.from_iterable(matching.values())
+    requested_hosts = {host_in(sighting.value) for sighting in matched if sighting.type == "url"}
+    return {
+        listing: sightings
+        for listing, sightings in matching.items()
+        if listing.is_exact or listing.entry.value not in requested_hosts
+    }
 
 
 def _parent_domains(host: str) -> Iterator[str]:

@@ -12,60 +12,15 @@ from capsift.sources.source import Source
 from capsift.store.reader import ExchangeStore
 
 from .list_entries import EntryType, canonical_host, url_key
+from .sightings_query import SIGHTINGS
 
 _CONTACT_VERBS = ("connected to", "requested", "got a certificate with")
 
-_SIGHTINGS = """
-WITH attempts AS (
-    -- Every connection, whether or not it succeeded.
-    SELECT *, first_frame AS frame, started AS time,
-        if(state IN ('unanswered', 'refused'), 'tried to reach', 'connected to') AS verb FROM connections
-), lookups AS (
-    SELECT *, coalesce(query_frame, response_frame) AS frame FROM dns
-), lookup_answers AS (
-    -- A row for each answer of a look-up, or one with NULL if it got none.
-    SELECT *, unnest(if(len(answers) > 0, answers, [NULL])) AS answer FROM lookups
-), unnamed_attempts AS (
-    FROM attempts WHERE server_name IS NULL
-), requests AS (
-    SELECT frame, time, src AS client, dst AS server, "http.host"[1] AS host, unnest("http.request.uri") AS uri
-    FROM details JOIN packets USING (frame) WHERE "http.request.method" NOT NULL AND transport = 'tcp'
-), seen AS (
-    -- Both ends of each connection, and of each packet outside one.
-    SELECT 'address' AS type, server AS value, verb, client, server, time, frame FROM attempts
-    UNION ALL SELECT 'address', client, 'was contacted by', server, client, time, frame FROM attempts
-    UNION ALL SELECT 'address', dst, 'sent packets to', src, dst, time, frame FROM packets
-        WHERE stream IS NULL AND ip_version NOT NULL
-    UNION ALL SELECT 'address', src, 'got packets from', dst, src, time, frame FROM packets
-        WHERE stream IS NULL AND ip_version NOT NULL
-    -- The names in SNI and in Host headers.
-    UNION ALL SELECT 'host', server_name, verb, client, server, time, frame FROM attempts
-    UNION ALL SELECT 'host', host, 'connected to', client, server, time, frame FROM requests
-    -- The names that were looked up. Each is joined to the client's next connection to an address in the answer,
-    -- among the connections that carry no server name of their own.
-    UNION ALL SELECT 'host', name, if(attempt.frame IS NULL, 'looked up', attempt.verb), lookup.client,
-            coalesce(attempt.server, ''), lookup.time, unnest([lookup.frame, attempt.frame])
-        FROM lookup_answers lookup ASOF LEFT JOIN unnamed_attempts attempt
-            ON attempt.client = lookup.client AND attempt.server = lookup.answer AND attempt.time >= lookup.time
-    -- The aliases and addresses in DNS answers, which `_type_of` tells apart.
-    UNION ALL SELECT 'host', answer, 'was pointed by DNS to', client, '', time, response_frame
-        FROM (SELECT *, unnest(answers) AS answer FROM lookups WHERE type != 'TXT')
-    -- The URLs of HTTP/1. A request to a proxy has the whole URL as its target.
-    UNION ALL SELECT 'url', if(uri LIKE '/%', 'http://' || coalesce(host, server) || uri, uri), 'requested', client,
-            server, time, frame FROM requests
-    UNION ALL SELECT 'fingerprint', unnest([ja3, ja3s, ja4]), 'made a TLS handshake with', client, server, time, frame
-        FROM tls
-    UNION ALL SELECT 'fingerprint', cert_sha256, 'got a certificate with', client, server, time, cert_frame FROM tls
-)
-SELECT type, value, verb, client, server, min(time) AS time, earliest(frame) AS frames
-FROM seen WHERE value NOT NULL AND frame NOT NULL GROUP BY ALL ORDER BY time, value, verb
-"""
-
 # The servers that may have been sent HTTP/2 or HTTP/3. The name is NULL where the connection does not give one.
 _HTTP2_AND_3_SERVERS = """
-SELECT DISTINCT server_name AS name FROM connections
-LEFT JOIN (SELECT transport, stream, decrypted FROM tls) USING (transport, stream)
-WHERE protocol IN ('http2', 'grpc', 'http3') OR (decrypted AND protocol != 'http')
+SELECT DISTINCT server_name AS name
+FROM connections LEFT JOIN tls USING (transport, stream)
+WHERE connections.protocol IN ('http2', 'grpc', 'http3') OR (tls.decrypted AND connections.protocol != 'http')
 """
 
 
@@ -100,17 +55,20 @@ def sightings_in_packets(source: Source, packets: NetworkContext, url_hosts: Con
     The packet index has only the URLs of HTTP/1. Those of HTTP/2 and HTTP/3 need the exchanges reassembled, which is
     slow, so that is done only if one of `url_hosts` may have been reached that way.
     """
-    for sighting in packets.select(Sighting, _SIGHTINGS):
-        if sighting.type == "url":
-            sighting.value = url_key(sighting.value)
-        elif sighting.type != "fingerprint":
-            sighting.value = _bare_host(sighting.value)
-            sighting.type = _type_of(sighting.value)
+    for sighting in packets.select(Sighting, SIGHTINGS):
+        _make_canonical(sighting)
         yield sighting
     if url_hosts and _may_have_http2_or_3_to(url_hosts, packets):
-        for sighting in sightings_in_exchanges(source.store):
-            if sighting.type == "url":
-                yield sighting
+        yield from (sighting for sighting in sightings_in_exchanges(source.store) if sighting.type == "url")
+
+
+def _make_canonical(sighting: Sighting) -> None:
+    """Change the value as it was captured to the form of a list's entry. A "host" may turn out to be an address."""
+    if sighting.type == "url":
+        sighting.value = url_key(sighting.value)
+    elif sighting.type in ("host", "address"):
+        sighting.value = _bare_host(sighting.value)
+        sighting.type = _type_of(sighting.value)
 
 
 def _may_have_http2_or_3_to(hosts: Container[str], packets: NetworkContext) -> bool:

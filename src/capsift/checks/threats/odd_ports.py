@@ -11,6 +11,7 @@ from capsift.checks.network.context import NetworkContext, PairRow
 from capsift.checks.private_addresses import is_outside
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.content.domains import is_loopback
+from capsift.packets.index.query_steps import with_tables
 from capsift.wording import counted, listed
 
 from .contacts_table import create_contacts
@@ -39,27 +40,61 @@ _WELL_KNOWN_PORTS = {
 }
 _MITRE_NON_STANDARD_PORT = "T1571"
 
-_ON_UNUSUAL_PORTS = f"""
-SELECT client, server,
-    CASE WHEN protocol IN ('ssh', 'tls') THEN protocol WHEN encrypted THEN 'tls' ELSE 'http' END AS outer_protocol,
-    lowest_distinct(server_port) AS ports, mode(name) AS server_name, count(*) AS count,
-    earliest(first_frame) AS frames, min(started) AS time,
-    list_contains({list(_WELL_KNOWN_PORTS)}, server_port) AS is_disguised
-FROM contacts WHERE transport = 'tcp' AND protocol IN ('ssh', 'tls', 'http', 'http2', 'websocket', 'grpc') AND saw_syn
-    AND server_payload > 0
-    AND NOT list_contains(CASE outer_protocol
-        WHEN 'ssh' THEN {_SSH_PORTS}
-        WHEN 'tls' THEN {_TLS_PORTS + _STARTTLS_PORTS + _WEB_PORTS}
-        ELSE {_HTTP_PORTS + _WEB_PORTS} END, server_port)
-    -- Leave out a proxy's tunnel, which begins as HTTP and goes on as TLS.
-    AND stream NOT IN (
-        SELECT stream FROM details JOIN packets USING (frame)
-        WHERE "http.request.method"[1] = 'CONNECT' AND transport = 'tcp')
-    -- Leave out TLS or SSH that the server answered with plain HTTP: a web server was only called by mistake.
-    AND (outer_protocol = 'http' OR stream NOT IN (
-        SELECT stream FROM packets WHERE transport = 'tcp' AND protocol = 'http' AND NOT encrypted AND NOT from_client))
-GROUP BY ALL ORDER BY time
+# The answered connections of SSH, TLS and HTTP that were captured from their start.
+_RECOGNISED = """
+SELECT *,
+    CASE WHEN protocol IN ('ssh', 'tls') THEN protocol WHEN encrypted THEN 'tls' ELSE 'http' END AS outer_protocol
+FROM contacts
+WHERE transport = 'tcp' AND protocol IN ('ssh', 'tls', 'http', 'http2', 'websocket', 'grpc')
+    AND saw_syn AND server_payload > 0
 """
+
+# Those whose port is not usual for their protocol.
+_UNUSUAL = f"""
+FROM recognised WHERE CASE outer_protocol
+    WHEN 'ssh' THEN server_port NOT IN {_SSH_PORTS}
+    WHEN 'tls' THEN server_port NOT IN {_TLS_PORTS + _STARTTLS_PORTS + _WEB_PORTS}
+    ELSE server_port NOT IN {_HTTP_PORTS + _WEB_PORTS} END
+"""
+
+# The tunnels through a proxy, which begin as HTTP and go on as TLS.
+_PROXY_TUNNELS = """
+SELECT stream FROM details JOIN packets USING (frame) WHERE "http.request.method"[1] = 'CONNECT' AND transport = 'tcp'
+"""
+
+_ANSWERED_IN_PLAIN_HTTP = """
+SELECT stream FROM packets WHERE transport = 'tcp' AND protocol = 'http' AND NOT encrypted AND NOT from_client
+"""
+
+# The connections on unusual ports that have no harmless explanation.
+_UNEXPLAINED = """
+FROM unusual
+WHERE stream NOT IN (FROM proxy_tunnels)
+    -- If TLS or SSH was answered with plain HTTP, a web server was only called by mistake.
+    AND (outer_protocol = 'http' OR stream NOT IN (FROM answered_in_plain_http))
+"""
+
+# Those connections by pair of hosts and protocol. The well-known ports have a row of their own.
+_TOTALS = f"""
+SELECT client, server, outer_protocol,
+    server_port IN {list(_WELL_KNOWN_PORTS)} AS is_disguised,
+    lowest_distinct(server_port) AS ports,
+    mode(name) AS server_name,
+    count(*) AS count,
+    earliest(first_frame) AS frames,
+    min(started) AS time
+FROM unexplained GROUP BY client, server, outer_protocol, is_disguised
+ORDER BY time
+"""
+
+_ON_UNUSUAL_PORTS = with_tables(
+    recognised=_RECOGNISED,
+    unusual=_UNUSUAL,
+    proxy_tunnels=_PROXY_TUNNELS,
+    answered_in_plain_http=_ANSWERED_IN_PLAIN_HTTP,
+    unexplained=_UNEXPLAINED,
+    select=_TOTALS,
+)
 
 
 @dataclass(frozen=True, kw_only=True)

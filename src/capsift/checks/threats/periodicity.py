@@ -23,6 +23,7 @@ _PAUSE_FACTOR = 1.8
 # Sizes are steady if they typically differ from their median by no more than this share, or this many bytes.
 _STEADY_SHARE = 0.15
 _STEADY_BYTES = 16
+_EXACT_TIMER_JITTER = 0.03
 
 
 class _Threshold(NamedTuple):
@@ -50,6 +51,10 @@ class Periodicity(NamedTuple):
     """The median size of a burst."""
     has_steady_size: bool
     """Whether the bursts are of about one size."""
+
+    @property
+    def has_exact_timer(self) -> bool:
+        return self.jitter <= _EXACT_TIMER_JITTER
 
     def describe(self) -> str:
         """Return a phrase such as "12 times in 11 min, every 60.0 s with 2% jitter"."""
@@ -83,14 +88,18 @@ def periodicity_of(times: Sequence[float], sizes: Sequence[int]) -> Periodicity 
     if len(starts) < MIN_EVENTS or span < MIN_SPAN_S:
         return None
     gaps = sorted(times[later] - times[earlier] for earlier, later in pairwise(starts))
-    burst_bounds = pairwise([*starts, len(times)])  # each burst lasts until the next one starts
-    burst_sizes = [sum(sizes[start:end]) for start, end in burst_bounds]
-    usual_size = median(burst_sizes)
-    has_steady_size = _median_deviation(burst_sizes) <= max(_STEADY_SHARE * usual_size, _STEADY_BYTES)
+    burst_sizes = _burst_sizes(sizes, starts)
+    has_steady_size = _are_steady(burst_sizes)
     if not _is_regular(gaps, has_steady_size):
         return None
-    jitter = _median_deviation(gaps) / median(gaps)
-    return Periodicity(starts, _period(gaps), jitter, span, usual_size, has_steady_size)
+    return Periodicity(
+        starts=starts,
+        period=_period(gaps),
+        jitter=_median_deviation(gaps) / median(gaps),
+        span=span,
+        sent=median(burst_sizes),
+        has_steady_size=has_steady_size,
+    )
 
 
 def _burst_starts(times: Sequence[float]) -> list[int]:
@@ -100,6 +109,15 @@ def _burst_starts(times: Sequence[float]) -> list[int]:
         if times[position] - times[position - 1] > BURST_S:
             starts.append(position)
     return starts
+
+
+def _burst_sizes(sizes: Sequence[int], starts: list[int]) -> list[int]:
+    """Return the bytes of each burst: sizes of 5, 1 and 7, with bursts that start at 0 and 2, give 6 and 7."""
+    return [sum(sizes[start:end]) for start, end in pairwise([*starts, len(sizes)])]
+
+
+def _are_steady(sizes: list[int]) -> bool:
+    return _median_deviation(sizes) <= max(_STEADY_SHARE * median(sizes), _STEADY_BYTES)
 
 
 def _median_deviation(values: Sequence[float]) -> float:

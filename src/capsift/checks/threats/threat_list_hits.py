@@ -41,19 +41,37 @@ def listed_traffic(context: ThreatContext) -> Iterator[Finding]:
 
 def _listing_finding(listing: Listing, sightings: list[Sighting]) -> Finding:
     """Return the finding for the sightings that match one listing. The first decides the wording and the grade."""
-    first = sightings[0]
-    clients = distinct_texts(sighting.client for sighting in sightings if sighting.verb == first.verb)
-    servers = distinct_texts(sighting.server for sighting in sightings)
-    summary = f"{listed(clients) or 'The client'} {first.verb} {_describe_value(listing.entry, first)}"
-    if servers and servers != [first.value]:
-        summary += f" (server {listed(servers)})"
-    summary += f". {_describe_listing(listing)}"
-    hosts = clients[:_MAX_HOSTS_PER_SIDE] + servers[:_MAX_HOSTS_PER_SIDE] + [_listed_host(listing.entry, first)]
-    times = [sighting.time for sighting in sightings if sighting.time is not None]
-    severity, confidence = _grade(listing, first)
+    severity, confidence = _grade(listing, sightings[0])
+    summary = f"{_describe_sightings(listing.entry, sightings)} {_describe_listing(listing)}"
     evidence = _evidence(listing, sightings)
-    began = min(times, default=None)
-    return Finding("threat_list", severity, confidence, summary, evidence, hosts=distinct_texts(hosts), time=began)
+    hosts = _hosts(listing.entry, sightings)
+    began = min((sighting.time for sighting in sightings if sighting.time is not None), default=None)
+    return Finding("threat_list", severity, confidence, summary, evidence, hosts=hosts, time=began)
+
+
+def _clients(sightings: list[Sighting]) -> list[str]:
+    """Return the clients that did the same as that of the first sighting."""
+    return distinct_texts(sighting.client for sighting in sightings if sighting.verb == sightings[0].verb)
+
+
+def _servers(sightings: list[Sighting]) -> list[str]:
+    return distinct_texts(sighting.server for sighting in sightings)
+
+
+def _hosts(entry: ListEntry, sightings: list[Sighting]) -> list[str]:
+    clients = _clients(sightings)[:_MAX_HOSTS_PER_SIDE]
+    servers = _servers(sightings)[:_MAX_HOSTS_PER_SIDE]
+    return distinct_texts([*clients, *servers, _listed_host(entry, sightings[0])])
+
+
+def _describe_sightings(entry: ListEntry, sightings: list[Sighting]) -> str:
+    """Return a sentence such as `10.0.0.5 connected to "bad.test" (server 192.0.2.1).`"""
+    first = sightings[0]
+    action = f"{listed(_clients(sightings)) or 'The client'} {first.verb} {_describe_value(entry, first)}"
+    servers = _servers(sightings)
+    if servers and servers != [first.value]:
+        return f"{action} (server {listed(servers)})."
+    return f"{action}."
 
 
 def _value_without_query(entry: ListEntry) -> str:
@@ -132,16 +150,24 @@ def _evidence(listing: Listing, sightings: list[Sighting]) -> Evidence:
 def _display_filter(entry: ListEntry, sightings: list[Sighting], frames: list[int]) -> str:
     """Return a filter for the traffic and look-ups of a listed address or name, or else for the cited frames."""
     if entry.type in ("address", "network"):
-        # An address cannot hold a secret, so `OwnText` exempts these filters from masking.
-        if ":" in entry.value:
-            return OwnText(f"ipv6.addr == {entry.value} || dns.aaaa == {entry.value}")
-        return OwnText(f"ip.addr == {entry.value} || dns.a == {entry.value}")
-    pairs = distinct((sighting.client, sighting.server) for sighting in sightings if sighting.server)
+        return _address_filter(entry.value)
     is_name = entry.type == "host" and sightings[0].type != "address"
-    if not is_name or len(pairs) > _MAX_PAIRS_IN_FILTER:
-        return display_filters.among("frame.number", frames)
-    # Most packets do not hold the name, so its traffic is selected by the addresses of the two ends.
-    name = display_filters.text(entry.value)
-    conditions = [f"lower(dns.qry.name) contains {name}", f"lower(dns.cname) contains {name}"]
-    conditions += [f"({display_filters.between(client, server)})" for client, server in pairs]
-    return display_filters.any_of(*conditions)
+    pairs = distinct((sighting.client, sighting.server) for sighting in sightings if sighting.server)
+    if is_name and len(pairs) <= _MAX_PAIRS_IN_FILTER:
+        return _name_filter(entry.value, pairs)
+    return display_filters.among("frame.number", frames)
+
+
+def _address_filter(address_or_network: str) -> str:
+    # An address cannot hold a secret, so `OwnText` exempts these filters from masking.
+    if ":" in address_or_network:
+        return OwnText(f"ipv6.addr == {address_or_network} || dns.aaaa == {address_or_network}")
+    return OwnText(f"ip.addr == {address_or_network} || dns.a == {address_or_network}")
+
+
+def _name_filter(name: str, pairs: list[tuple[str, str]]) -> str:
+    """Return a filter for a name's look-ups and traffic. Few packets hold the name, so `pairs` select its traffic."""
+    literal = display_filters.text(name)
+    lookups = [f"lower(dns.qry.name) contains {literal}", f"lower(dns.cname) contains {literal}"]
+    traffic = [f"({display_filters.between(client, server)})" for client, server in pairs]
+    return display_filters.any_of(*lookups, *traffic)
