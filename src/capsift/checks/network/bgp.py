@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.protocols.framework.extra_fields import extra_fields_table
 from capsift.wording import quoted, times
 
@@ -49,14 +50,26 @@ _COLLISION = (_CEASE, 7)
 _SUBCODE_FIELDS = [f"bgp.notify.minor_error{suffix}" for suffix in ("", "_open", "_update", "_state", "_cease")]
 _FIELDS = ("bgp.notify.major_error", "bgp.notify.communication", *_SUBCODE_FIELDS)
 _SUBCODE_COLUMNS = ", ".join(f'"{field}"[1]' for field in _SUBCODE_FIELDS)
-# `{fields}` becomes a table of `_FIELDS`, each a list of its occurrences in the frame. A packet with a `quoted_src` is
-# only an ICMP error's copy of a notification.
+
+# Each notification. `bgp_fields` has a column for each of `_FIELDS`, which lists the field's occurrences in a frame.
+# A packet with a `quoted_src` is only an ICMP error's copy of a notification.
 _NOTIFICATIONS = f"""
-SELECT src AS client, dst AS server, TRY_CAST("bgp.notify.major_error"[1] AS INTEGER) AS code,
-    coalesce(TRY_CAST(coalesce({_SUBCODE_COLUMNS}) AS INTEGER), 0) AS subcode,
-    arg_min("bgp.notify.communication"[1], frame) AS message, count(DISTINCT stream) AS count,
-    earliest(frame) AS frames, min(time) AS time
-FROM {{fields}} JOIN packets USING (frame) WHERE code NOT NULL AND quoted_src IS NULL GROUP BY ALL ORDER BY time
+SELECT frame, time, stream, src, dst,
+    TRY_CAST("bgp.notify.major_error"[1] AS INTEGER) AS code,
+    TRY_CAST(coalesce({_SUBCODE_COLUMNS}) AS INTEGER) AS stated_subcode,
+    "bgp.notify.communication"[1] AS message
+FROM bgp_fields JOIN packets USING (frame) WHERE quoted_src IS NULL
+"""
+
+# The equal notifications from one router to another.
+_BY_PAIR = """
+SELECT src AS client, dst AS server, code,
+    coalesce(stated_subcode, 0) AS subcode,
+    arg_min(message, frame) AS message,
+    count(DISTINCT stream) AS count,
+    earliest(frame) AS frames,
+    min(time) AS time
+FROM notifications WHERE code NOT NULL GROUP BY src, dst, code, subcode ORDER BY time
 """
 
 
@@ -75,7 +88,8 @@ def bgp_notifications(packets: NetworkContext) -> Iterator[Finding]:
     packets.require_ip()
     if "bgp" not in packets.index.summary.protocols:
         return
-    sql = _NOTIFICATIONS.format(fields=extra_fields_table(packets.index, _FIELDS))
+    bgp_fields = f"FROM {extra_fields_table(packets.index, _FIELDS)}"
+    sql = with_tables(bgp_fields=bgp_fields, notifications=_NOTIFICATIONS, select=_BY_PAIR)
     for row in packets.select(_Notifications, sql):
         if (row.code, row.subcode) != _COLLISION:
             yield _finding(packets, row)

@@ -1,4 +1,7 @@
-"""Finds TCP segments that were delivered but are missing from the capture."""
+"""Finds TCP segments that were delivered but are missing from the capture.
+
+A segment lost by the network is retransmitted, so a gap that is never filled was lost by the capture itself.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,27 +9,39 @@ from dataclasses import dataclass
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.wording import counted
 
+from .black_holes_table import create_black_holes
 from .context import EvidenceRow, NetworkContext
-from .mtu import create_black_holes
 
-# A segment lost by the network is retransmitted, so a gap that is never filled was lost by the capture itself. Here a
-# gap counts as unfilled if no retransmitted or out-of-order segment follows it in the same direction. The gap that
-# an MTU black hole leaves is real.
-_GAPS = """
-WITH segments AS (
-    SELECT stream, frame, time, from_client, lost_segment,
-        retransmission OR fast_retransmission OR out_of_order AS fills_gap
-    FROM packets JOIN connections USING (transport, stream) ANTI JOIN black_holes USING (stream)
-    WHERE transport = 'tcp' AND lost_segments > 0
-), unfilled_gaps AS (
-    SELECT *, max(frame) FILTER (fills_gap) OVER (PARTITION BY stream, from_client) AS last_filling_frame
-    FROM segments QUALIFY lost_segment AND frame > coalesce(last_filling_frame, 0)
-)
-SELECT count(*) AS gaps, count(DISTINCT stream) AS streams, earliest(frame) AS frames, min(time) AS time
-FROM unfilled_gaps HAVING gaps > 0
+# The packets of the connections with gaps in their sequence numbers. The gap that an MTU black hole leaves is real.
+_SEGMENTS = """
+SELECT stream, frame, time, from_client,
+    lost_segment AS follows_gap,
+    retransmission OR fast_retransmission OR out_of_order AS may_fill_gap
+FROM packets JOIN connections USING (transport, stream) ANTI JOIN black_holes USING (stream)
+WHERE transport = 'tcp' AND lost_segments > 0
 """
+
+# Each of those packets, with the last frame in its direction that may have filled a gap.
+_WITH_LAST_FILL = """
+SELECT *,
+    max(frame) FILTER (may_fill_gap) OVER (PARTITION BY stream, from_client) AS last_filling_frame
+FROM segments
+"""
+
+# The gaps that came after that frame, summed up. There is no row without any.
+_UNFILLED_GAPS = """
+SELECT count(*) AS gaps,
+    count(DISTINCT stream) AS streams,
+    earliest(frame) AS frames,
+    min(time) AS time
+FROM with_last_fill WHERE follows_gap AND frame > coalesce(last_filling_frame, 0)
+HAVING gaps > 0
+"""
+
+_GAPS = with_tables(segments=_SEGMENTS, with_last_fill=_WITH_LAST_FILL, select=_UNFILLED_GAPS)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """Reports flaws of the recording itself, which limit what the other checks can see."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import MAX_EVIDENCE, Finding
@@ -15,9 +16,14 @@ from .context import NetworkContext
 # out: most captures made on a host have it, and it hides nothing.
 _FRAMES = {
     "duplicates": "SELECT frame, time FROM packets WHERE duplicate_of NOT NULL",
-    "one_way": "SELECT first_frame, started FROM connections WHERE one_way",
+    "one_way": "SELECT first_frame AS frame, started AS time FROM connections WHERE one_way",
     "snap_length": "SELECT frame, time FROM packets WHERE captured_length < length",
 }
+
+
+class _Frame(NamedTuple):
+    frame: int
+    time: float
 
 
 @check(NETWORK_CHECKS, "capture_quality", order=5, kinds=["capture_quality"])
@@ -25,13 +31,14 @@ def capture_quality(packets: NetworkContext) -> Iterator[Finding]:
     packets.require_ip()
     quality = packets.quality
     for flaw, summary in quality.notes().items():
-        if flaw not in _FRAMES:
-            continue
-        rows = packets.as_recorded.rows(f"{_FRAMES[flaw]} ORDER BY 1 LIMIT {MAX_EVIDENCE}")
-        frames = [frame for frame, _ in rows]
-        _, first_time = rows[0]
         if flaw == "one_way" and quality.one_way:
             summary += f" The captured side is that of {listed(quality.one_way.senders)}."
-        display_filter = display_filters.among("frame.number", frames)
-        evidence = frames_as_evidence(frames, display_filter, flaw=OwnText(flaw))
-        yield Finding("capture_quality", "info", "confirmed", summary, evidence, time=first_time)
+        if flaw in _FRAMES:
+            yield _finding(packets, flaw, summary)
+
+
+def _finding(packets: NetworkContext, flaw: str, summary: str) -> Finding:
+    rows = packets.as_recorded.select(_Frame, f"{_FRAMES[flaw]} ORDER BY frame LIMIT {MAX_EVIDENCE}")
+    frames = [row.frame for row in rows]
+    evidence = frames_as_evidence(frames, display_filters.among("frame.number", frames), flaw=OwnText(flaw))
+    return Finding("capture_quality", "info", "confirmed", summary, evidence, time=rows[0].time)

@@ -14,11 +14,15 @@ from capsift.wording import counted, listed, quoted
 from . import display_filters
 from .context import NetworkContext, PairRow
 
-# DTLS is left out, since WebRTC's certificates are self-signed by design.
+# Each certificate that a server showed for a name. DTLS is left out, since WebRTC's are self-signed by design.
 _CERTIFICATES = """
-SELECT server, sni AS server_name, cert_sha256, cert_subject, cert_names, cert_not_before, cert_not_after,
-    cert_self_signed, arg_min(client, time) AS client, count(DISTINCT client) AS client_count,
-    min(time) AS time, max(time) AS last_time, earliest(cert_frame) AS frames
+SELECT server, cert_sha256, cert_subject, cert_names, cert_not_before, cert_not_after, cert_self_signed,
+    sni AS server_name,
+    arg_min(client, time) AS client,
+    count(DISTINCT client) AS client_count,
+    min(time) AS time,
+    max(time) AS last_time,
+    earliest(cert_frame) AS frames
 FROM tls WHERE cert_sha256 NOT NULL AND protocol != 'dtls' GROUP BY ALL ORDER BY time
 """
 

@@ -12,6 +12,8 @@ from capsift.content.domains import without_port
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.wording import quoted
 
+from .host_names import HostNames
+
 Row = TypeVar("Row")
 
 TRACEROUTE_PORTS = "33434 AND 33534"
@@ -23,9 +25,11 @@ MANY_HOSTS = 10
 REQUEST_TEXT = "if(statement = '', operation, statement)"
 """SQL for what a row of `transactions` asked: its statement, or else its operation."""
 
-IS_ANSWERED_UDP = """(transport = 'udp' AND (client, client_port, server, server_port) IN (
-    SELECT (client, client_port, server, server_port) FROM connections WHERE transport = 'udp'
-    GROUP BY client, client_port, server, server_port HAVING sum(client_packets) > 0 AND sum(server_packets) > 0))"""
+_UDP_PORTS_THAT_BOTH_SENT = """
+SELECT (client, client_port, server, server_port) FROM connections WHERE transport = 'udp'
+GROUP BY client, client_port, server, server_port HAVING sum(client_packets) > 0 AND sum(server_packets) > 0
+"""
+IS_ANSWERED_UDP = f"(transport = 'udp' AND (client, client_port, server, server_port) IN ({_UDP_PORTS_THAT_BOTH_SENT}))"
 """SQL for whether a row of `connections` is UDP between two ports that both sent.
 
 Its `state` does not tell: Wireshark 4.0 gives a first SNMP request a stream of its own, apart from its answer.
@@ -49,17 +53,6 @@ _ANSWER_IS_UNSEEN = {
     "dns": "one_way AND response_frame IS NULL",
     "connections": "one_way AND state = 'unanswered'",
 }
-# For each client and address, the name that most recently resolved to it. The latest look-ups come last.
-_DNS_NAMES = """
-SELECT client, address, arg_max(name, time) FROM (
-    SELECT client, unnest(answers) AS address, name, time FROM dns WHERE type IN ('A', 'AAAA')
-) GROUP BY ALL ORDER BY max(time), client
-"""
-# For each MAC address, the IP address of its latest DHCP lease and the host name that it announced.
-_DHCP_NAMES = """
-SELECT arg_max(nullif("dhcp.ip.your"[1], '0.0.0.0'), frame), arg_min("dhcp.option.hostname"[1], frame)
-FROM details WHERE "dhcp.hw.mac_addr" NOT NULL GROUP BY "dhcp.hw.mac_addr"[1]
-"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,23 +72,6 @@ class PairRow(EvidenceRow):
     client: str
     server: str
     server_name: str | None = None
-
-
-class _HostNames:
-    """The names of addresses, from DNS answers and DHCP leases."""
-
-    def __init__(self, index: PacketIndex) -> None:
-        self._latest: dict[str, str] = {}
-        self._by_client: dict[tuple[str | None, str], str] = {}
-        if "dhcp" in index.summary.protocols:
-            self._latest = {address: name for address, name in index.rows(_DHCP_NAMES) if name}
-        for client, address, name in index.rows(_DNS_NAMES):
-            self._latest[address] = name
-            self._by_client[client, address] = name
-
-    def get(self, address: str, client: str | None) -> str:
-        """Return the name that this client looked up, else the address's latest name, else an empty string."""
-        return self._by_client.get((client, address)) or self._latest.get(address, "")
 
 
 class NetworkContext:
@@ -144,8 +120,8 @@ class NetworkContext:
             self._tables.add(name)
 
     @cached_property
-    def _names(self) -> _HostNames:
-        return _HostNames(self.index)
+    def _names(self) -> HostNames:
+        return HostNames(self.index)
 
     def name_of(self, address: str, client: str | None = None) -> str:
         """Return the address's name, or an empty string. Of several, the one that `client` looked up is preferred."""

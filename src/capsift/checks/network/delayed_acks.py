@@ -14,12 +14,20 @@ from .time_split import create_time_split
 
 _MIN_DELAYED_ACKS = 10
 
+# The waits for a delayed acknowledgement, summed up for each direction between two hosts.
 _BY_DIRECTION = f"""
-SELECT client, server, mode(server_name) AS server_name, sender_is_client AS from_client, count(*) AS count,
-    sum(seconds) AS seconds, median(seconds) AS each_s, bool_and(rtt NOT NULL) AS knows_rtt,
-    lowest_distinct(stream) AS streams, earliest(frame) AS frames, min(time) AS time
-FROM delayed_acks JOIN time_split USING (stream) GROUP BY ALL
-HAVING count(*) >= {_MIN_DELAYED_ACKS} ORDER BY seconds DESC
+SELECT client, server,
+    sender_is_client AS from_client,
+    mode(server_name) AS server_name,
+    count(*) AS count,
+    sum(seconds) AS seconds,
+    median(seconds) AS each_s,
+    bool_and(rtt NOT NULL) AS knows_rtt,
+    lowest_distinct(stream) AS streams,
+    earliest(frame) AS frames,
+    min(time) AS time
+FROM delayed_acks JOIN time_split USING (stream)
+GROUP BY client, server, sender_is_client HAVING count(*) >= {_MIN_DELAYED_ACKS} ORDER BY seconds DESC
 """
 
 

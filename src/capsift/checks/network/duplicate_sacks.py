@@ -7,6 +7,7 @@ receiver was only delaying its acknowledgement, the sequence numbers look just a
 import struct
 from typing import NamedTuple
 
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_header import tcp_content
 
 from .context import NetworkContext, PairRow
@@ -18,20 +19,28 @@ _SACK_OPTION = 5
 _SACK_BLOCK = struct.Struct("!II")
 _SEQUENCE_SPACE = 1 << 32
 
-# For a sample of the retransmissions between two hosts, the first acknowledgements that cover each.
-_COVERING_ACKS = f"""
-WITH sampled AS (
-    SELECT stream, frame, from_client, (seq + payload_bytes) % {_SEQUENCE_SPACE} AS end_seq
-    FROM retransmitted JOIN time_split USING (stream) WHERE client = $client AND server = $server
-    ORDER BY hash(frame) LIMIT {_SAMPLE_SIZE}
-)
-SELECT s.frame AS resent_frame, end_seq AS resent_end, p.frame, src_port, dst_port, p.seq
-FROM sampled s JOIN packets p USING (stream)
-WHERE transport = 'tcp' AND p.from_client != s.from_client AND p.frame > s.frame
-    -- The acknowledgement number is at or past the segment's end, allowing for the wrap at 32 bits.
-    AND (p.ack - end_seq) & {_SEQUENCE_SPACE - 1} < {_SEQUENCE_SPACE // 2}
-QUALIFY row_number() OVER (PARTITION BY s.frame ORDER BY p.frame) <= {_ACKS_READ}
+# A sample of the retransmissions between two hosts.
+_SAMPLED = f"""
+SELECT stream,
+    frame AS resent_frame,
+    from_client AS resent_by_client,
+    (seq + payload_bytes) % {_SEQUENCE_SPACE} AS resent_end
+FROM retransmitted JOIN time_split USING (stream) WHERE client = $client AND server = $server
+ORDER BY hash(frame) LIMIT {_SAMPLE_SIZE}
 """
+
+# Each of them, with every later acknowledgement that covers it.
+_ACKS = f"""
+SELECT resent_frame, resent_end, frame, src_port, dst_port, seq
+FROM sampled JOIN packets USING (stream)
+WHERE transport = 'tcp' AND from_client != resent_by_client AND frame > resent_frame
+    -- The acknowledgement number is at or past the segment's end. The numbers wrap, so 5 is past 4,294,967,290.
+    AND (ack - resent_end) & {_SEQUENCE_SPACE - 1} < {_SEQUENCE_SPACE // 2}
+"""
+
+_FIRST_ACKS = f"FROM acks QUALIFY row_number() OVER (PARTITION BY resent_frame ORDER BY frame) <= {_ACKS_READ}"
+
+_COVERING_ACKS = with_tables(sampled=_SAMPLED, acks=_ACKS, select=_FIRST_ACKS)
 
 
 class _CoveringAck(NamedTuple):

@@ -6,31 +6,48 @@ from dataclasses import dataclass
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.wording import counted, quoted
 
 from . import display_filters
+from .black_holes_table import create_black_holes
 from .context import NetworkContext, PairRow
-from .mtu import create_black_holes
 
 _MANY_ALERTS = 3
 _HELLO_TIMEOUT_S = 5
 
+# The sessions between two hosts that had the same alert.
 _ALERTS = """
-SELECT client, server, sni AS server_name, alert, alert_from_client, bool_or(alert_fatal) AS is_fatal,
-    count(*) AS count, earliest(alert_frame) AS frames, min(time) AS time
+SELECT client, server, alert, alert_from_client,
+    sni AS server_name,
+    bool_or(alert_fatal) AS is_fatal,
+    count(*) AS count,
+    earliest(alert_frame) AS frames,
+    min(time) AS time
 FROM tls WHERE alert NOT NULL AND lower(alert) != 'user canceled' GROUP BY ALL ORDER BY count DESC, time
 """
 
-# A JA3 fingerprint shows that a Client Hello was sent. It is unanswered only if the server sent no data at all, since
-# the capture may have missed the Server Hello. Reset connections and MTU black holes have checks of their own.
-# A connection that is still open counts only if it started over `_HELLO_TIMEOUT_S` before the capture ended.
-_UNANSWERED_HELLOS = f"""
-SELECT t.client, t.server, sni AS server_name, count(*) AS count, earliest(frame) AS frames, min(time) AS time
-FROM tls t JOIN connections c USING (transport, stream) ANTI JOIN black_holes USING (stream)
-WHERE transport = 'tcp' AND ja3 NOT NULL AND alert IS NULL AND server_payload = 0 AND server_packets > 0
+# The connections that a server accepted without ever sending data. With any data, the capture may have missed just the
+# Server Hello. Reset connections and MTU black holes have checks of their own.
+_SILENT_CONNECTIONS = f"""
+SELECT transport, stream FROM connections ANTI JOIN black_holes USING (stream)
+WHERE transport = 'tcp' AND server_packets > 0 AND server_payload = 0
+    -- One that is still open counts only if it started well before the capture ended.
     AND (state = 'closed' OR (state = 'open' AND started < $ended - {_HELLO_TIMEOUT_S}))
-GROUP BY ALL ORDER BY count DESC, time
 """
+
+# The Client Hellos in those connections, for each pair of hosts. A JA3 fingerprint shows that one was sent.
+_HELLOS_BY_PAIR = """
+SELECT client, server,
+    sni AS server_name,
+    count(*) AS count,
+    earliest(frame) AS frames,
+    min(time) AS time
+FROM tls JOIN silent_connections USING (transport, stream) WHERE ja3 NOT NULL AND alert IS NULL
+GROUP BY client, server, sni ORDER BY count DESC, time
+"""
+
+_UNANSWERED_HELLOS = with_tables(silent_connections=_SILENT_CONNECTIONS, select=_HELLOS_BY_PAIR)
 
 
 @dataclass(frozen=True, kw_only=True)

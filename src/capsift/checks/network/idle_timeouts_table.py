@@ -9,8 +9,8 @@ says which one a row is about. What the connection carried after the peer was la
 from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_flags import ACK, FIN, RST, SYN
 
+from .black_holes_table import create_black_holes
 from .context import NetworkContext
-from .mtu import create_black_holes
 
 _IDLE_S = 3
 """The shortest silence that counts as idling."""

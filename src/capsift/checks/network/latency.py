@@ -15,10 +15,16 @@ HIGH_RTT_S = 0.3
 VERY_HIGH_RTT_S = 0.6
 _HANDSHAKES_TO_CONFIRM = 3
 
+# The pairs of hosts whose TCP handshakes typically took long.
 _HIGH_LATENCY = f"""
-SELECT client, server, mode(server_name) AS server_name, median(rtt) AS rtt, count(*) AS handshakes,
-    earliest(first_frame) AS frames, min(started) AS time
-FROM connections WHERE rtt NOT NULL GROUP BY ALL HAVING median(rtt) >= {HIGH_RTT_S} ORDER BY rtt DESC, time
+SELECT client, server,
+    mode(server_name) AS server_name,
+    median(rtt) AS rtt,
+    count(*) AS handshakes,
+    earliest(first_frame) AS frames,
+    min(started) AS time
+FROM connections WHERE rtt NOT NULL
+GROUP BY client, server HAVING median(rtt) >= {HIGH_RTT_S} ORDER BY rtt DESC, time
 """
 
 

@@ -7,6 +7,7 @@ from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding
 from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_flags import FIN, RST
 from capsift.wording import listed
 
@@ -18,30 +19,66 @@ _MAX_CLOSE_DELAY_S = 0.5
 _MIN_TAKEOVERS = 3
 """A single one is routine: a client that lost its connection replaces its own session."""
 
-_TAKEOVERS = f"""
--- Each CONNECT, with the previous connection that gave the broker the same client id.
-WITH sessions AS (
-    SELECT frame, time, stream, src AS client, dst AS broker, "mqtt.clientid"[1] AS client_id,
-        lag(stream) OVER (PARTITION BY broker, dst_port, client_id ORDER BY frame) AS previous_stream
-    FROM details JOIN packets USING (frame) WHERE transport = 'tcp' AND client_id != ''
-),
--- The first FIN or RST of each of those connections.
-closes AS (
-    SELECT stream AS previous_stream, min(time) AS closed_at, NOT arg_min(from_client, frame) AS by_broker
-    FROM packets WHERE transport = 'tcp' AND tcp_flags & {FIN | RST} > 0 AND stream IN (SELECT stream FROM sessions)
-    GROUP BY ALL
-),
--- The broker closed the previous connection just after the CONNECT, and that connection's client still sent a packet
--- on it. This rules out a client that reconnected because its path broke, which would be silent there.
-takeovers AS (
-    FROM sessions s JOIN closes USING (previous_stream)
-    WHERE by_broker AND closed_at - time BETWEEN 0 AND {_MAX_CLOSE_DELAY_S} AND EXISTS (
-        FROM packets p WHERE p.transport = 'tcp' AND p.stream = previous_stream AND from_client AND p.time >= closed_at)
+# Each CONNECT that has a client id.
+_CONNECTS = """
+SELECT frame, time, stream, dst_port,
+    src AS client,
+    dst AS broker,
+    "mqtt.clientid"[1] AS client_id
+FROM details JOIN packets USING (frame) WHERE transport = 'tcp' AND client_id != ''
+"""
+
+# Each CONNECT, with the previous connection that gave the broker the same client id.
+_SUCCESSIONS = """
+SELECT *,
+    lag(stream) OVER (PARTITION BY broker, dst_port, client_id ORDER BY frame) AS previous_stream
+FROM connects
+"""
+
+# The first FIN or RST of each connection with a CONNECT.
+_CLOSES = f"""
+SELECT stream,
+    min(time) AS closed_at,
+    NOT arg_min(from_client, frame) AS is_by_broker
+FROM packets WHERE transport = 'tcp' AND tcp_flags & {FIN | RST} > 0 AND stream IN (SELECT stream FROM connects)
+GROUP BY stream
+"""
+
+# The CONNECTs just after which the broker closed the previous connection.
+_REPLACEMENTS = f"""
+SELECT successions.*, closed_at
+FROM successions JOIN closes ON closes.stream = previous_stream
+WHERE is_by_broker AND closed_at - time BETWEEN 0 AND {_MAX_CLOSE_DELAY_S}
+"""
+
+# Those after which the previous connection's client still sent a packet on it. This rules out a client that
+# reconnected because its path broke, which would be silent there.
+_TAKEOVERS = """
+FROM replacements
+WHERE EXISTS (
+    FROM packets WHERE transport = 'tcp' AND packets.stream = previous_stream
+        AND from_client AND packets.time >= closed_at
 )
-SELECT broker, lowest_distinct(client) AS clients, count(DISTINCT client) AS client_count, count(*) AS count,
-    earliest(frame) AS frames, min(time) AS time
+"""
+
+_BY_CLIENT_ID = f"""
+SELECT broker,
+    lowest_distinct(client) AS clients,
+    count(DISTINCT client) AS client_count,
+    count(*) AS count,
+    earliest(frame) AS frames,
+    min(time) AS time
 FROM takeovers GROUP BY broker, client_id HAVING count(*) >= {_MIN_TAKEOVERS} ORDER BY count DESC, time
 """
+
+_REPEATED_TAKEOVERS = with_tables(
+    connects=_CONNECTS,
+    successions=_SUCCESSIONS,
+    closes=_CLOSES,
+    replacements=_REPLACEMENTS,
+    takeovers=_TAKEOVERS,
+    select=_BY_CLIENT_ID,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +91,7 @@ class _Takeovers(EvidenceRow):
 
 @check(NETWORK_CHECKS, "mqtt_takeovers", order=86, kinds=["protocol_error"])
 def mqtt_takeovers(packets: NetworkContext) -> Iterator[Finding]:
-    for row in packets.select(_Takeovers, _TAKEOVERS):
+    for row in packets.select(_Takeovers, _REPEATED_TAKEOVERS):
         clients = listed([packets.describe(client) for client in row.clients], row.client_count)
         summary = (
             f"{packets.describe(row.broker)} closed an MQTT connection {row.count} times just as another with the same "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Confidence, Finding, Severity
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.index.query_steps import with_tables
 from capsift.wording import counted
 
 from . import display_filters
@@ -30,29 +31,47 @@ _RETRANSMISSION_FILTER = display_filters.any_of(
     "tcp.analysis.spurious_retransmission",
 )
 
-# Without loss, a sender doubles its window in each round trip. `slowed_s` is what the transfers took beyond that.
-_LOSS_BY_PAIR = f"""
--- The connections with retransmissions that no other check explains.
-WITH lossy AS (
-    FROM time_split SEMI JOIN retransmitted USING (stream) ANTI JOIN broken_paths USING (stream)
-),
--- The retransmissions between each pair of hosts.
-lost AS (
-    SELECT client, server, count(*) AS resent, count(*) FILTER (spurious) AS spurious,
-        count(*) FILTER (from_client) AS by_client, count(*) FILTER (from_client AND payload_bytes = 0) AS syns,
-        earliest(frame) AS frames, min(time) AS time
-    FROM retransmitted JOIN lossy USING (stream) GROUP BY ALL
-),
--- The time of those connections.
-pairs AS (
-    SELECT {SPLIT_COLUMNS}, sum(loss_s) AS loss_s, sum(segments)::BIGINT AS segments,
-        sum(greatest(transfer_s - coalesce(rtt, 0) * log2(1 + segments / {_INITIAL_WINDOW_SEGMENTS}), 0)) AS slowed_s
-    FROM lossy GROUP BY ALL
-)
-SELECT *, resent / (segments + resent) AS share FROM lost JOIN pairs USING (client, server)
+# The connections with retransmissions that no other check explains.
+_LOSSY = f"""
+SELECT *,
+    -- Without loss, a sender doubles its window in each round trip: 70 segments take three, of 10, 20 and 40.
+    coalesce(rtt, 0) * log2(1 + segments / {_INITIAL_WINDOW_SEGMENTS}) AS lossless_transfer_s
+FROM time_split SEMI JOIN retransmitted USING (stream) ANTI JOIN broken_paths USING (stream)
+"""
+
+# The retransmissions in those connections, for each pair of hosts.
+_RESENT_BY_PAIR = """
+SELECT client, server,
+    count(*) AS resent,
+    count(*) FILTER (spurious) AS spurious,
+    count(*) FILTER (from_client) AS by_client,
+    count(*) FILTER (from_client AND payload_bytes = 0) AS syns,
+    earliest(frame) AS frames,
+    min(time) AS time
+FROM retransmitted JOIN lossy USING (stream) GROUP BY client, server
+"""
+
+# The time of those connections, for each pair of hosts.
+_TIME_BY_PAIR = f"""
+SELECT {SPLIT_COLUMNS},
+    sum(segments)::BIGINT AS segments,
+    sum(loss_s) AS loss_s,
+    sum(greatest(transfer_s - lossless_transfer_s, 0)) AS slowed_s
+FROM lossy GROUP BY ALL
+"""
+
+# The pairs whose loss was costly or frequent.
+_NOTABLE_LOSS = f"""
+SELECT *,
+    resent / (segments + resent) AS share
+FROM resent_by_pair JOIN time_by_pair USING (client, server)
 WHERE loss_s >= {_COSTLY_S} OR (resent >= {MIN_RETRANSMISSIONS} AND share >= {MIN_LOSS})
 ORDER BY loss_s DESC, time
 """
+
+_LOSS_BY_PAIR = with_tables(
+    lossy=_LOSSY, resent_by_pair=_RESENT_BY_PAIR, time_by_pair=_TIME_BY_PAIR, select=_NOTABLE_LOSS
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from capsift.wording import counted, listed, quoted
 
 from . import display_filters
 from .context import NetworkContext, PairRow
-from .dns_lookups import create_dns_misses
+from .dns_misses_table import create_dns_misses
 
 _NOTICEABLE_SEARCH_S = 0.1
 _COSTLY_TOTAL_S = 1

@@ -8,8 +8,8 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 
 from . import display_filters
 from .context import NetworkContext
-from .database_query_loops import create_query_loops
 from .delay_thresholds import severity_of_delay
+from .query_loops_table import create_query_loops
 from .serial_round_trips_queries import ACROSS_CONNECTIONS, WITHIN_A_CONNECTION, Run
 from .time_split import create_time_split
 

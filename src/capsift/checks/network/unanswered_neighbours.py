@@ -10,7 +10,7 @@ from capsift.wording import listed
 
 from . import display_filters
 from .context import NetworkContext
-from .dhcp_leases import create_dhcp_messages
+from .dhcp_messages_table import create_dhcp_messages
 from .unanswered_neighbours_query import ARP_REQUEST, UNANSWERED, Unanswered
 
 _SOLICITATION_TYPE = 135

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from capsift.packets.index.query_steps import with_tables
 
 from .context import MANY_HOSTS, EvidenceRow
-from .dhcp_leases import OFFER
+from .dhcp_messages_table import OFFER
 
 ARP_REQUEST = 1
 
