@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from capsift.packets.index.query_steps import with_tables
+
 from .findings import Finding
 from .network.context import NetworkContext
 from .network.delay_thresholds import NOTICEABLE_S
@@ -23,48 +25,87 @@ _KINDS_WITH_A_COST = (
     "dns_failure",
 )
 
-# Each time in which a client waited: for an answer, for a server's greeting or handshake, or for the rest of a message.
-# A request that got no answer counts as waiting until its connection ended.
-_CALLS = """
--- The requests in protocols that capsift reads.
-SELECT transport, stream, t.client, t.server, t.server_port, request_frame, response_frame, statement, error,
-    t.time AS started, coalesce(t.time + latency, c.started + c.duration) AS ended
-FROM transactions t JOIN connections c USING (transport, stream)
-UNION ALL
--- The other waits for a server, known from TCP alone. They have no statement and no error.
-SELECT 'tcp', stream, client, server, server_port, request_frame, frame, '', NULL, time, answered_at
+# The requests in protocols that capsift reads. One that got no answer counts as waiting until its connection ended.
+_REQUESTS = """
+SELECT transport, stream, request_frame, response_frame, statement, error,
+    transactions.client, transactions.server, transactions.server_port,
+    time AS started,
+    coalesce(time + latency, connections.started + connections.duration) AS ended
+FROM transactions JOIN connections USING (transport, stream)
+"""
+
+# The other waits for a server, such as for its greeting or handshake. They are known from TCP alone.
+_TCP_WAITS = """
+SELECT stream, client, server, server_port, request_frame,
+    'tcp' AS transport,
+    '' AS statement,
+    frame AS response_frame,
+    waits.time AS started,
+    answered_at AS ended
 FROM waits JOIN time_split USING (stream) ANTI JOIN transactions USING (request_frame)
-UNION ALL
--- The silences in the middle of a server's message. A stall's `time` is when it ended.
-SELECT 'tcp', stream, client, server, server_port, frame, frame, '', NULL, time - seconds, time
+"""
+
+# The silences in the middle of a server's message.
+_SERVER_STALLS = """
+SELECT stream, client, server, server_port,
+    'tcp' AS transport,
+    '' AS statement,
+    frame AS request_frame,
+    frame AS response_frame,
+    stalls.time - seconds AS started,
+    stalls.time AS ended
 FROM stalls JOIN time_split USING (stream) WHERE NOT from_client
 """
 
-# A frame's episode is the call of which it is the request or the response. Any other frame's episode has no duration.
-_OF_FRAMES = """
-WITH cited AS (
-    SELECT frame AS cited_frame, time, transport, stream FROM packets WHERE frame IN (SELECT unnest($frames))
-), frames_of_calls AS (
-    SELECT unnest([request_frame, response_frame]) AS cited_frame, * FROM calls
-)
-SELECT cited_frame, coalesce(request_frame, cited_frame) AS frame, cited.transport, cited.stream,
-    coalesce(f.client, c.client, '') AS client, coalesce(f.server, c.server, '') AS server,
-    coalesce(f.server_port, c.server_port) AS port, coalesce(f.started, time) AS started,
-    coalesce(f.ended, time) AS ended
-FROM cited LEFT JOIN frames_of_calls f USING (cited_frame)
-LEFT JOIN connections c ON c.transport = cited.transport AND c.stream = cited.stream
-ORDER BY cited_frame, f.started DESC
+# A *call* is any time in which a client waited for a server. Only a request can have an `error`.
+_CALLS = f"{_REQUESTS} UNION ALL BY NAME {_TCP_WAITS} UNION ALL BY NAME {_SERVER_STALLS}"
+
+# The cited frames, with the ends of their connection if they are in one.
+_CITED = """
+SELECT transport, stream, time, client, server, server_port,
+    frame AS cited_frame
+FROM packets LEFT JOIN connections USING (transport, stream) WHERE frame IN (SELECT unnest($frames))
 """
 
-# The calls of the example's client to the same service that are like it. If the example failed, they have its statement
-# and its error. Otherwise they took a noticeable time, and at least half as long as it did.
-_SIMILAR = f"""
-SELECT c.request_frame AS frame, c.transport, c.stream, client, server, server_port AS port, c.started, c.ended
-FROM calls c JOIN (FROM calls WHERE request_frame = $frame LIMIT 1) example USING (client, server, server_port)
-WHERE if(example.error IS NULL, c.ended - c.started >= greatest((example.ended - example.started) / 2, {NOTICEABLE_S}),
-    c.error = example.error AND c.statement = example.statement)
+# Each call twice: under the frame of its request, and under that of its response.
+_CALLS_BY_FRAME = "SELECT *, unnest([request_frame, response_frame]) AS cited_frame FROM calls"
+
+# A frame's episode is the call of which it is the request or the response. Any other frame's episode has no duration.
+_EPISODES = """
+SELECT cited_frame, cited.transport, cited.stream,
+    coalesce(call.request_frame, cited_frame) AS frame,
+    coalesce(call.client, cited.client, '') AS client,
+    coalesce(call.server, cited.server, '') AS server,
+    coalesce(call.server_port, cited.server_port) AS port,
+    coalesce(call.started, cited.time) AS started,
+    coalesce(call.ended, cited.time) AS ended
+FROM cited LEFT JOIN calls_by_frame call USING (cited_frame)
+ORDER BY cited_frame, call.started DESC
+"""
+_OF_FRAMES = with_tables(cited=_CITED, calls_by_frame=_CALLS_BY_FRAME, select=_EPISODES)
+
+# The call whose request is in `$frame`.
+_EXAMPLE = "FROM calls WHERE request_frame = $frame LIMIT 1"
+
+# The calls of the example's client to the same service, compared with the example.
+_COMPARED = f"""
+SELECT calls.*,
+    example.error NOT NULL AS example_failed,
+    calls.error = example.error AND calls.statement = example.statement AS failed_alike,
+    -- It took a noticeable time, and at least half as long as the example.
+    calls.ended - calls.started >= greatest((example.ended - example.started) / 2, {NOTICEABLE_S}) AS was_slow_too
+FROM calls JOIN example USING (client, server, server_port)
+"""
+
+# Those that are like the example.
+_ALIKE = f"""
+SELECT transport, stream, client, server, started, ended,
+    request_frame AS frame,
+    server_port AS port
+FROM compared WHERE if(example_failed, failed_alike, was_slow_too)
 ORDER BY frame LIMIT {_MAX_SIMILAR_WAITS}
 """
+_SIMILAR = with_tables(example=_EXAMPLE, compared=_COMPARED, select=_ALIKE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,14 +139,19 @@ def cited_episodes(findings: Mapping[int, Finding], packets: NetworkContext) -> 
     create_stalls(packets)
     packets.create_table("calls", _CALLS)
     frames = [frame for finding in findings.values() for frame in finding.evidence.frames]
-    by_frame: dict[int, Episode] = {}
-    for episode in packets.select(Episode, _OF_FRAMES, frames=frames):
-        by_frame.setdefault(episode.cited_frame, episode)  # of a frame's several calls, the latest comes first
+    by_frame = _episodes_by_frame(frames, packets)
     episodes = {}
     for key, finding in findings.items():
         cited = [by_frame[frame] for frame in finding.evidence.frames if frame in by_frame]
         episodes[key] = [_with_details_of_finding(episode, finding) for episode in cited]
     return episodes
+
+
+def _episodes_by_frame(frames: list[int], packets: NetworkContext) -> dict[int, Episode]:
+    by_frame: dict[int, Episode] = {}
+    for episode in packets.select(Episode, _OF_FRAMES, frames=frames):
+        by_frame.setdefault(episode.cited_frame, episode)  # of a frame's several calls, the latest comes first
+    return by_frame
 
 
 def similar_episodes(example: Episode, packets: NetworkContext) -> list[Episode]:
