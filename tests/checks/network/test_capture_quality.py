@@ -10,6 +10,7 @@ from tests.support.scenes import Stage, all_findings
 pytestmark = pytest.mark.tshark
 
 HOP_LIMIT_OFFSET = 21
+IGMP = 2
 
 
 def written(stage, path):
@@ -113,3 +114,12 @@ def test_only_the_traffic_with_a_missing_direction_is_spared(shared, tmp_path):
 def test_healthy_recordings_show_only_their_flaw(shared, name, words):
     (finding,) = all_findings(shared.diagnose, corpus(f"../faults/network/{name}_healthy.pcap"))
     assert finding["kind"] == "capture_quality" and words in finding["summary"]
+
+
+def test_duplicates_do_not_hide_a_malformed_packet_without_a_transport(shared, tmp_path):
+    stage = lossy_visit(4)
+    stage.packets += [(at + 0.00002, frame) for at, frame in stage.packets]
+    report_without_its_records = bytes.fromhex("2200 0000 0000 0005 0400")
+    stage.ip(2, stage.client, stage.server, IGMP, report_without_its_records)
+    findings = summaries(shared, written(stage, tmp_path / "twice.pcap"))
+    assert any("Wireshark found errors in 1 of" in summary for summary in findings)

@@ -18,7 +18,8 @@ FROM expert_errors JOIN packets USING (frame)
 WHERE captured_length >= length AND ip_version NOT NULL AND quoted_src IS NULL
     AND protocol NOT IN ('tcp', 'ip', 'ipv6')
     AND NOT regexp_matches(message, '{_HARMLESS_MESSAGES}')
-    AND NOT ($has_duplicates AND transport = 'tcp')
+    -- Wireshark may misread a TCP stream whose packets were each captured twice.
+    AND (NOT $has_duplicates OR transport IS DISTINCT FROM 'tcp')
 """
 
 # The connections that Wireshark may misread, since they have holes, repeats or only one direction.
