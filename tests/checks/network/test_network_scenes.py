@@ -339,6 +339,22 @@ def black_hole(stage):
         again(link, CLIENT, data, pause)
 
 
+@shows("mtu", "1400 bytes")
+def black_hole_at_the_receiver_as_sequence_numbers_wrap(stage):
+    link = stage.link()
+    link.seq[SERVER] = 2**32 - 1500
+    link.open()
+    awaited = link.seq[SERVER]
+    link.segment(SERVER, ACK, bytes(1400), lost=True)
+    for _ in range(2):
+        link.segment(SERVER, PSH | ACK, bytes(200))
+        next_seq = link.seq[SERVER] % 2**32
+        link.seq[SERVER] = awaited
+        link.segment(CLIENT, ACK)
+        link.seq[SERVER] = next_seq
+        link.at += 2
+
+
 @shows("mtu", "reported an MTU of 1300", mtu=1300)
 def too_big(stage):
     stage.icmp_error(0, (3, 4), (2, 0), mtu=1300)

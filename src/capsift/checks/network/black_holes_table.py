@@ -121,7 +121,7 @@ SELECT stream, from_client, frame, time, last_ack_at,
     payload_bytes > 0 AS has_data,
     (seq - awaited_seq) & {_SEQ_MASK} AS hole_bytes
 FROM placed WHERE starts_past_awaited AND tcp_flags & {RST} = 0
-QUALIFY row_number() OVER (PARTITION BY stream, from_client ORDER BY seq, frame) = 1
+QUALIFY row_number() OVER (PARTITION BY stream, from_client ORDER BY hole_bytes, frame) = 1
 """
 
 # Each connection's segment size, and when it last carried any packet and any data.
