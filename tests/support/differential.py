@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from capsift.packets.index.tcp_analysis import TCP_EVENTS
+from capsift.packets.index.tcp_events import TCP_EVENTS
 from tests.support.indexes import wireshark
 
 # Each column, and the fields of which one must have its value. A field may repeat, as in a tunnel.

@@ -23,18 +23,37 @@ from .tcp_options import ABSENT, read_syn_options
 # `numbers` has the frames' header fields. Its addresses and protocol stacks are ids in the lookup tables `hosts`,
 # `macs` and `stacks`.
 _ROWS = f"""
-SELECT frame, least(greatest(time, 0), {LAST_DATE}) AS time, length, captured_length::INTEGER AS captured_length,
-    protocol, protocols, source_mac.text AS src_mac, destination_mac.text AS dst_mac,
-    source.text AS src, destination.text AS dst, nullif(vlan, {NO_VLAN})::INTEGER AS vlan, ip_version,
-    ttl::INTEGER AS ttl, if(ip_version = 4, dont_fragment, NULL) AS dont_fragment, transport,
-    src_port::INTEGER AS src_port, dst_port::INTEGER AS dst_port, payload_bytes,
-    if(transport = 'tcp', tcp_flags, NULL)::INTEGER AS tcp_flags, if(transport = 'tcp', seq, NULL) AS seq,
-    if(transport = 'tcp', ack, NULL) AS ack, if(transport = 'tcp', window_value, NULL) AS window_value,
-    nullif(mss, {ABSENT})::INTEGER AS mss, nullif(window_shift, {ABSENT})::INTEGER AS window_shift, depth, encrypted,
+SELECT frame,
+    least(greatest(time, 0), {LAST_DATE}) AS time,
+    length,
+    captured_length::INTEGER AS captured_length,
+    stacks.protocol, stacks.protocols,
+    source_mac.text AS src_mac,
+    destination_mac.text AS dst_mac,
+    source.text AS src,
+    destination.text AS dst,
+    nullif(vlan, {NO_VLAN})::INTEGER AS vlan,
+    stacks.ip_version,
+    ttl::INTEGER AS ttl,
+    if(ip_version = 4, dont_fragment, NULL) AS dont_fragment,
+    stacks.transport,
+    src_port::INTEGER AS src_port,
+    dst_port::INTEGER AS dst_port,
+    payload_bytes,
+    if(transport = 'tcp', tcp_flags, NULL)::INTEGER AS tcp_flags,
+    if(transport = 'tcp', seq, NULL) AS seq,
+    if(transport = 'tcp', ack, NULL) AS ack,
+    if(transport = 'tcp', window_value, NULL) AS window_value,
+    nullif(mss, {ABSENT})::INTEGER AS mss,
+    nullif(window_shift, {ABSENT})::INTEGER AS window_shift,
+    stacks.depth, stacks.encrypted,
     if(tls_record IN ({ALERT}, {APPLICATION_DATA}), tls_record, NULL)::INTEGER AS tls_record
-FROM numbers JOIN stacks ON stacks.id = stack
-JOIN hosts source ON source.id = src JOIN hosts destination ON destination.id = dst
-JOIN macs source_mac ON source_mac.id = src_mac JOIN macs destination_mac ON destination_mac.id = dst_mac
+FROM numbers
+JOIN stacks ON stacks.id = numbers.stack
+JOIN hosts source ON source.id = numbers.src
+JOIN hosts destination ON destination.id = numbers.dst
+JOIN macs source_mac ON source_mac.id = numbers.src_mac
+JOIN macs destination_mac ON destination_mac.id = numbers.dst_mac
 """
 _TEXT_COLUMNS = {"id": "BIGINT", "text": "VARCHAR"}
 

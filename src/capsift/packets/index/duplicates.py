@@ -2,12 +2,17 @@
 
 A capture on `any` sees a forwarded packet on each interface that it passes, and a mirror port may copy it both as it
 enters the switch and as it leaves.
+
+A *repeat* is a frame with the same IP or ARP packet as an `earlier` one. If it has another link header or TTL
+(`seen_elsewhere`), it is the same packet, further on its way. An exact repeat may really have been sent twice, as
+duplicate ACKs and floods are. So an exact repeat is a duplicate only between hosts whose traffic looks mirrored.
 """
 
 from collections.abc import Mapping
 from pathlib import Path
 
 from .database import Database, file_literal
+from .query_steps import with_tables
 from .repeat_finder import REPEAT_COLUMNS
 
 _LONGEST_QUEUE_S = 1
@@ -18,36 +23,40 @@ _MIN_MIRRORED = 5
 """With fewer mirror copies than this in the whole capture, none is taken for a duplicate."""
 _MAX_COPIES_PER_PACKET = 3
 
-# A repeat is a frame with the same IP or ARP packet as an `earlier` one. If it has another link header or TTL
-# (`seen_elsewhere`), it is the same packet, further on its way. An exact repeat may really have been sent twice, as
-# duplicate ACKs and floods are. So an exact repeat is a duplicate only between hosts whose traffic looks mirrored:
-# most of their packets are repeated at once, and on average just a few times each.
+# The repeats that came soon enough to be the same packet, with their hosts.
+_TIMELY_REPEATS = f"""
+SELECT repeats.*, later.src, later.dst
+FROM repeats JOIN sightings later USING (frame) JOIN sightings original ON original.frame = repeats.earlier
+WHERE abs(later.time - original.time) <= if(seen_elsewhere, {_LONGEST_QUEUE_S}, {_MIRROR_DELAY_S})
+"""
+
+# For each sender and receiver with exact repeats: how many of their frames are no repeats, and how many of those have
+# an exact copy.
+_ORIGINALS_BY_PAIR = """
+SELECT src, dst,
+    count(*) AS original_count,
+    count(*) FILTER (frame IN (SELECT earlier FROM exact_repeats)) AS copied_original_count
+FROM sightings SEMI JOIN exact_repeats USING (src, dst) ANTI JOIN timely_repeats USING (frame)
+GROUP BY src, dst
+"""
+
+# For each of those pairs, its number of exact repeats.
+_COPIES_BY_PAIR = "SELECT src, dst, count(*) AS copy_count FROM exact_repeats GROUP BY src, dst"
+
+# The pairs that look mirrored: most of their packets are repeated at once, and on average just a few times each.
+_MIRRORED_PAIRS = f"""
+SELECT src, dst FROM originals_by_pair JOIN copies_by_pair USING (src, dst)
+WHERE copied_original_count > original_count / 2 AND copy_count <= {_MAX_COPIES_PER_PACKET} * original_count
+"""
+
+# The exact repeats of those pairs.
+_MIRROR_COPIES = "SELECT frame, earlier FROM exact_repeats SEMI JOIN mirrored_pairs USING (src, dst)"
+
+# The duplicates of both kinds.
 _DUPLICATES = f"""
-CREATE TABLE duplicates AS
-WITH sightings AS (
-    SELECT frame, time, src, dst FROM frames
-), timely_repeats AS (
-    -- The repeats that came soon enough to be the same packet.
-    SELECT r.*, later.src, later.dst
-    FROM ({{repeats}}) r JOIN sightings later USING (frame) JOIN sightings first ON first.frame = r.earlier
-    WHERE abs(later.time - first.time) <= if(seen_elsewhere, {_LONGEST_QUEUE_S}, {_MIRROR_DELAY_S})
-), exact_repeats AS (
-    FROM timely_repeats WHERE NOT seen_elsewhere
-), originals_by_pair AS (
-    -- For each sender and receiver: how many of their frames are no repeats, and how many of those have an exact copy.
-    SELECT src, dst, count(*) AS original_count,
-        count(*) FILTER (frame IN (SELECT earlier FROM exact_repeats)) AS copied_original_count
-    FROM sightings SEMI JOIN exact_repeats USING (src, dst) ANTI JOIN timely_repeats USING (frame) GROUP BY ALL
-), copies_by_pair AS (
-    SELECT src, dst, count(*) AS copy_count FROM exact_repeats GROUP BY ALL
-), mirrored_pairs AS (
-    SELECT src, dst FROM originals_by_pair JOIN copies_by_pair USING (src, dst)
-    WHERE copied_original_count > original_count / 2 AND copy_count <= {_MAX_COPIES_PER_PACKET} * original_count
-), mirrored AS (
-    SELECT frame, earlier FROM exact_repeats SEMI JOIN mirrored_pairs USING (src, dst)
-)
 SELECT frame, earlier AS duplicate_of FROM timely_repeats WHERE seen_elsewhere
-UNION ALL FROM mirrored WHERE (SELECT count(*) FROM mirrored) >= {_MIN_MIRRORED}
+UNION ALL
+FROM mirror_copies WHERE (SELECT count(*) FROM mirror_copies) >= {_MIN_MIRRORED}
 """
 
 
@@ -61,9 +70,25 @@ def create_duplicates(db: Database, repeat_files: Mapping[Path, int]) -> None:
         if file.stat().st_size:
             selects.append(_select_repeats(file, frames_before))
     if selects:
-        db.execute(_DUPLICATES.format(repeats=" UNION ALL ".join(selects)))
+        repeats = " UNION ALL ".join(selects)
+        db.execute(f"CREATE TABLE duplicates AS {_duplicates_among(repeats)}")
     else:
         db.execute("CREATE TABLE duplicates (frame BIGINT, duplicate_of BIGINT)")
+
+
+def _duplicates_among(repeats: str) -> str:
+    """Return a query for the duplicates, given one for the repeats."""
+    return with_tables(
+        repeats=repeats,
+        sightings="SELECT frame, time, src, dst FROM frames",
+        timely_repeats=_TIMELY_REPEATS,
+        exact_repeats="FROM timely_repeats WHERE NOT seen_elsewhere",
+        originals_by_pair=_ORIGINALS_BY_PAIR,
+        copies_by_pair=_COPIES_BY_PAIR,
+        mirrored_pairs=_MIRRORED_PAIRS,
+        mirror_copies=_MIRROR_COPIES,
+        select=_DUPLICATES,
+    )
 
 
 def _select_repeats(file: Path, frames_before: int) -> str:

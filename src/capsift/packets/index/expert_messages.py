@@ -2,8 +2,32 @@
 
 from capsift.packets.tshark.field_output import REPEAT_SEPARATOR
 
+from .query_steps import with_tables
+
 ERROR_LEVEL = 8
 NOTE_LEVEL = 4
+
+# Each message, with its level. A printed severity is the level shifted left by 20 bits.
+_EACH_MESSAGE = f"""
+SELECT frame,
+    unnest(string_split(expert_messages, '{REPEAT_SEPARATOR}')) AS printed_text,
+    TRY_CAST(unnest(string_split(expert_severities, '{REPEAT_SEPARATOR}')) AS INTEGER) >> 20 AS level
+FROM printed_rows WHERE expert_messages NOT NULL
+"""
+
+# Each message, without what should not be shown of it.
+_CLEANED = rf"""
+SELECT frame,
+    CASE level WHEN {NOTE_LEVEL} THEN 'note' WHEN {ERROR_LEVEL} THEN 'error' ELSE 'warning' END AS severity,
+    printed_text
+        -- Frame numbers may count within a shard.
+        .regexp_replace('(?i)\bframe #?\d+', 'another frame', 'g')
+        -- Checksum values may give a secret away.
+        .regexp_replace('(?i)((?:checksum|fcs|crc).*?)0x[0-9a-f]+(.*0x[0-9a-f]+)?', '\1…')
+        -- Wireshark 4.4 quotes a pointer in its notes on HTTP/3 headers.
+        .regexp_replace('bytes (0x)?[0-9A-Fa-f]{{6,16}} pos', 'bytes pos', 'g') AS message
+FROM severe_enough ORDER BY ALL
+"""
 
 
 def expert_messages(printed: str, lowest_level: int) -> str:
@@ -11,21 +35,9 @@ def expert_messages(printed: str, lowest_level: int) -> str:
 
     `printed` is SQL for rows of `frame`, `expert_messages` and `expert_severities`, as tshark prints them.
     """
-    # The three replacements remove from a message:
-    # - frame numbers, since they may count within a shard;
-    # - checksum values, which may give a secret away;
-    # - the pointer that Wireshark 4.4 quotes in its notes on HTTP/3 headers.
-    return rf"""
-    WITH each_message AS (
-        -- A printed severity is the level shifted left by 20 bits.
-        SELECT frame, unnest(string_split(expert_messages, '{REPEAT_SEPARATOR}')) AS message,
-            TRY_CAST(unnest(string_split(expert_severities, '{REPEAT_SEPARATOR}')) AS INTEGER) >> 20 AS level
-        FROM {printed} WHERE expert_messages NOT NULL
+    return with_tables(
+        printed_rows=f"FROM {printed}",
+        each_message=_EACH_MESSAGE,
+        severe_enough=f"FROM each_message WHERE level >= {lowest_level}",
+        select=_CLEANED,
     )
-    SELECT frame,
-        CASE level WHEN {NOTE_LEVEL} THEN 'note' WHEN {ERROR_LEVEL} THEN 'error' ELSE 'warning' END AS severity,
-        message.regexp_replace('(?i)\bframe #?\d+', 'another frame', 'g')
-            .regexp_replace('(?i)((?:checksum|fcs|crc).*?)0x[0-9a-f]+(.*0x[0-9a-f]+)?', '\1…')
-            .regexp_replace('bytes (0x)?[0-9A-Fa-f]{{6,16}} pos', 'bytes pos', 'g') AS message
-    FROM each_message WHERE level >= {lowest_level} ORDER BY ALL
-    """

@@ -6,41 +6,57 @@ capture does not hold.
 
 from capsift.packets.tcp_flags import IS_ACK, IS_SYN, IS_SYN_ACK
 
+from .query_steps import with_tables
+
 _MORE_THAN_A_FIRST_WINDOW = 100_000
 _LARGEST_PLAUSIBLE_ADVANCE = 1 << 30
 
-# The TCP streams with one sender, which nevertheless got past the handshake, acknowledged new bytes, or sent more than
-# it could have without acknowledgements.
-ONE_WAY_STREAMS = f"""
-CREATE TABLE one_way_streams AS
-WITH one_sided AS (
-    -- The streams whose packets are all from the client, or all from the server.
-    SELECT stream FROM packets WHERE transport = 'tcp' GROUP BY stream
-    HAVING count(*) > 1 AND bool_and(from_client) = bool_or(from_client)
-)
-SELECT transport, stream, min(src) AS src, min(dst) AS dst
-FROM packets SEMI JOIN one_sided USING (stream) WHERE transport = 'tcp' GROUP BY ALL
-HAVING
-    -- It got past the handshake: an ACK directly follows its SYN or SYN-ACK in sequence.
-    min(seq) FILTER ({IS_SYN} OR {IS_SYN_ACK}) + 1 = min(seq) FILTER ({IS_ACK})
-    -- Its acknowledgements advanced, by a plausible amount.
-    OR (arg_max(ack, frame) FILTER ({IS_ACK}) > arg_min(ack, frame) FILTER ({IS_ACK})
-        AND max(ack) FILTER ({IS_ACK}) - min(ack) FILTER ({IS_ACK}) < {_LARGEST_PLAUSIBLE_ADVANCE})
-    -- It sent more than a first window, without a gap.
-    OR (sum(payload_bytes) FILTER (NOT retransmission) > {_MORE_THAN_A_FIRST_WINDOW} AND NOT bool_or(lost_segment))
+# The TCP streams whose packets are all from the client, or all from the server.
+_ONE_SIDED = """
+SELECT stream FROM packets WHERE transport = 'tcp' GROUP BY stream
+HAVING count(*) > 1 AND bool_and(from_client) = bool_or(from_client)
 """
 
-# The table `one_way_paths`: each `src` and `dst` for which the way back was not captured.
-ONE_WAY_PATHS = """
-WITH paths AS (
-    -- Each sender and receiver. EXISTS empties the result, and spares the scan, if no stream is one-way.
-    SELECT DISTINCT src, dst FROM packets WHERE ip_version NOT NULL AND EXISTS (FROM one_way_streams)
-), unanswered AS (
-    -- The paths without a packet in the other direction.
-    FROM paths p ANTI JOIN paths back ON back.src = p.dst AND back.dst = p.src
-)
+# What the one sender of each did.
+_SENDERS = f"""
+SELECT transport, stream,
+    min(src) AS src,
+    min(dst) AS dst,
+    min(seq) FILTER ({IS_SYN} OR {IS_SYN_ACK}) AS syn_seq,
+    min(seq) FILTER ({IS_ACK}) AS lowest_later_seq,
+    arg_min(ack, frame) FILTER ({IS_ACK}) AS first_ack,
+    arg_max(ack, frame) FILTER ({IS_ACK}) AS last_ack,
+    max(ack) FILTER ({IS_ACK}) - min(ack) FILTER ({IS_ACK}) AS ack_span,
+    sum(payload_bytes) FILTER (NOT retransmission) AS sent_bytes,
+    bool_or(lost_segment) AS has_gap
+FROM packets SEMI JOIN one_sided USING (stream)
+WHERE transport = 'tcp' GROUP BY transport, stream
+"""
+
+# The senders that must have heard from the other end.
+_ANSWERED_SENDERS = f"""
+SELECT transport, stream, src, dst FROM senders
+-- It got past the handshake: an ACK directly follows its SYN or SYN-ACK in sequence.
+WHERE lowest_later_seq = syn_seq + 1
+    -- Its acknowledgements advanced, by a plausible amount.
+    OR (last_ack > first_ack AND ack_span < {_LARGEST_PLAUSIBLE_ADVANCE})
+    -- It sent more than it could have without acknowledgements.
+    OR (sent_bytes > {_MORE_THAN_A_FIRST_WINDOW} AND NOT has_gap)
+"""
+
+ONE_WAY_STREAMS = with_tables(one_sided=_ONE_SIDED, senders=_SENDERS, select=_ANSWERED_SENDERS)
+"""The working table `one_way_streams`: each TCP stream of which only the way from `src` to `dst` was captured."""
+
+# Each sender and receiver. EXISTS empties the result, and spares the scan, if no stream is one-way.
+_PATHS = "SELECT DISTINCT src, dst FROM packets WHERE ip_version NOT NULL AND EXISTS (FROM one_way_streams)"
+
+# The paths without a packet in the other direction.
+_UNANSWERED = "FROM paths forth ANTI JOIN paths back ON back.src = forth.dst AND back.dst = forth.src"
+
+# Those to which the proof from a one-way stream extends.
+_PROVEN_PATHS = """
 SELECT src, dst FROM unanswered
--- The proof from a stream extends to its pair of hosts,
+-- It extends to the stream's pair of hosts,
 WHERE (src, dst) IN (SELECT (src, dst) FROM one_way_streams)
     -- to its sender, if that is never seen to receive,
     OR src IN (SELECT src FROM one_way_streams EXCEPT SELECT dst FROM paths)
@@ -48,8 +64,11 @@ WHERE (src, dst) IN (SELECT (src, dst) FROM one_way_streams)
     OR dst IN (SELECT dst FROM one_way_streams EXCEPT SELECT src FROM paths)
     -- and to the whole capture, if no two hosts are seen in both directions.
     OR (SELECT count(*) FROM unanswered) = (SELECT count(*) FROM paths)
-ORDER BY ALL
+ORDER BY src, dst
 """
+
+ONE_WAY_PATHS = with_tables(paths=_PATHS, unanswered=_UNANSWERED, select=_PROVEN_PATHS)
+"""The table `one_way_paths`: each `src` and `dst` for which the way back was not captured."""
 
 _BOTH_ORDERS = "SELECT (src, dst) FROM one_way_paths UNION ALL SELECT (dst, src) FROM one_way_paths"
 IS_ONE_WAY = f"""coalesce(

@@ -8,11 +8,13 @@ from capsift.settings import MB
 
 from . import protocol_layers
 from .database import Database, file_literal, literal, parquet
+from .query_steps import with_tables
 from .stream_numbering import ENDS_MACRO
 from .tshark_fields import PACKET_FIELDS
 
 # The end of the year 9999. A damaged time stamp can lie past any calendar.
 LAST_DATE = 253402300799
+_UDP_HEADER_SIZE = 8
 
 _MACROS = f"""
 -- A field that occurs several times in a frame is printed as one text. A negative `n` counts from the last.
@@ -74,67 +76,117 @@ def _tunnel_columns(end: str) -> str:
     return f"{address} AS outer_{end}, if(outer_version IS NULL, NULL, {port})::INTEGER AS outer_{end}_port"
 
 
-# `stream` is the shard's own number. `other_udp_streams` is for frames that may have a UDP header besides their own
-# transport layer's, and lists all their UDP stream numbers.
-_PACKETS = f"""
-SELECT frame, least(greatest("frame.time_epoch"::DOUBLE, 0), {LAST_DATE}) AS time,
+_FRAME_COLUMNS = f"""
+    frame,
+    least(greatest("frame.time_epoch"::DOUBLE, 0), {LAST_DATE}) AS time,
     "frame.len"::UINTEGER::BIGINT AS length,
-    "frame.cap_len"::INTEGER AS captured_length, protocol, protocols,
+    "frame.cap_len"::INTEGER AS captured_length,
+    protocol, protocols
+"""
+
+_LINK_AND_IP_COLUMNS = f"""
     nth(coalesce("eth.src", "wlan.sa", "wlan.ta", "sll.src.eth", "wpan.src16", "wpan.src64",
         "btle.advertising_address"), 1) AS src_mac,
     nth(coalesce("eth.dst", "wlan.da", "wlan.ra", "wpan.dst16", "wpan.dst64"), 1) AS dst_mac,
-    {_address("src")} AS src, {_address("dst")} AS dst, number("vlan.id", 1)::INTEGER AS vlan, ip_version,
+    {_address("src")} AS src,
+    {_address("dst")} AS dst,
+    number("vlan.id", 1)::INTEGER AS vlan,
+    ip_version,
     TRY_CAST({_ip_field("ip.ttl", "ipv6.hlim")} AS INTEGER) AS ttl,
-    CASE ip_version WHEN 4 THEN TRY_CAST(nth("ip.flags.df", nth_ip) AS BOOLEAN) END AS dont_fragment, transport,
+    CASE ip_version WHEN 4 THEN TRY_CAST(nth("ip.flags.df", nth_ip) AS BOOLEAN) END AS dont_fragment
+"""
+
+_TRANSPORT_COLUMNS = f"""
+    transport,
     {_transport_field("srcport", "tcp", "udp", "sctp")}::INTEGER AS src_port,
     {_transport_field("dstport", "tcp", "udp", "sctp")}::INTEGER AS dst_port,
+    -- The shard's own number.
     {_transport_field("stream", "tcp", "udp")}::INTEGER AS stream,
     CASE transport WHEN 'tcp' THEN number("tcp.len", nth_transport)
-        WHEN 'udp' THEN greatest(number("udp.length", nth_transport) - 8, 0)
+        WHEN 'udp' THEN greatest(number("udp.length", nth_transport) - {_UDP_HEADER_SIZE}, 0)
         ELSE number("data.len", -1) END AS payload_bytes,
     {_transport_field("flags", "tcp")}::INTEGER AS tcp_flags,
     {_transport_field("seq_raw", "tcp")} AS seq,
     {_transport_field("ack_raw", "tcp")} AS ack,
     {_transport_field("window_size_value", "tcp")} AS window_value,
     number("tcp.options.mss_val", -1)::INTEGER AS mss,
-    number("tcp.options.wscale.shift", -1)::INTEGER AS window_shift,
+    number("tcp.options.wscale.shift", -1)::INTEGER AS window_shift
+"""
+
+_ICMP_COLUMNS = f"""
     {_transport_field("type", "icmp", "icmpv6")}::INTEGER AS icmp_type,
     {_transport_field("code", "icmp", "icmpv6")}::INTEGER AS icmp_code,
     {_transport_field("mtu", "icmp", "icmpv6")} AS icmp_mtu,
-    {_quoted_address("src")} AS quoted_src, {_quoted_address("dst")} AS quoted_dst,
+    {_quoted_address("src")} AS quoted_src,
+    {_quoted_address("dst")} AS quoted_dst,
     CASE WHEN quotes AND "tcp.dstport" IS NOT NULL THEN 'tcp'
         WHEN quotes AND protocols SIMILAR TO '.*:icmp.*:udp.*' THEN 'udp' END AS quoted_transport,
     {_quoted_field("srcport")}::INTEGER AS quoted_src_port,
-    {_quoted_field("dstport")}::INTEGER AS quoted_dst_port,
-    {_tunnel_columns("src")}, {_tunnel_columns("dst")},
-    number("arp.opcode", 1)::INTEGER AS arp_opcode, nth("arp.src.proto_ipv4", 1) AS arp_sender,
-    nth("arp.src.hw_mac", 1) AS arp_sender_mac, nth("arp.dst.proto_ipv4", 1) AS arp_target,
-    depth, encrypted, "_ws.expert.message" AS expert_messages, "_ws.expert.severity" AS expert_severities,
-    quotes AND "tcp.stream" NOT NULL AS quotes_tcp_stream,
-    CASE WHEN outer_version NOT NULL OR nth_transport > 1 OR transport IS DISTINCT FROM 'udp'
-        THEN every("udp.stream") END AS other_udp_streams
-FROM printed JOIN stacks ON protocols = coalesce("frame.protocols", '')
+    {_quoted_field("dstport")}::INTEGER AS quoted_dst_port
 """
 
-# One row for each UDP stream number that tshark assigned, including those of tunnels and of packets that ICMP quotes.
-# Frame 0 is a warm-up frame: one of the previous file, which `nullif` leaves out.
-_UDP_FLOWS = """
-WITH listed_streams AS (
-    SELECT *, unnest(other_udp_streams)::INTEGER AS listed_stream FROM packets WHERE other_udp_streams NOT NULL
-),
-sightings AS (
-    -- The stream of each frame's own UDP header.
-    SELECT frame, stream, ends(src, src_port, dst, dst_port) AS ends FROM packets
-    WHERE transport = 'udp' AND stream NOT NULL
-    UNION ALL
-    -- Its other streams: that of a quoted packet, or else that of the tunnel around it.
-    SELECT frame, listed_stream,
-        if(quoted_transport = 'udp', ends(quoted_src, quoted_src_port, quoted_dst, quoted_dst_port),
-            ends(outer_src, outer_src_port, outer_dst, outer_dst_port))
-    FROM listed_streams WHERE ('udp', listed_stream) IS DISTINCT FROM (transport, stream)
-)
-SELECT stream, min(nullif(frame, 0)) AS first_frame, arg_min(ends, frame) AS ends FROM sightings GROUP BY stream
+_ARP_COLUMNS = """
+    number("arp.opcode", 1)::INTEGER AS arp_opcode,
+    nth("arp.src.proto_ipv4", 1) AS arp_sender,
+    nth("arp.src.hw_mac", 1) AS arp_sender_mac,
+    nth("arp.dst.proto_ipv4", 1) AS arp_target
 """
+
+# What the tables of the index are worked out from.
+_WORKING_COLUMNS = """
+    depth, encrypted,
+    "_ws.expert.message" AS expert_messages,
+    "_ws.expert.severity" AS expert_severities,
+    quotes AND "tcp.stream" NOT NULL AS quotes_tcp_stream,
+    -- All UDP stream numbers of a frame that may have a UDP header besides its own transport layer's.
+    CASE WHEN outer_version NOT NULL OR nth_transport > 1 OR transport IS DISTINCT FROM 'udp'
+        THEN every("udp.stream") END AS other_udp_streams
+"""
+
+# Each frame, with the fields of its own layers as typed columns.
+_PACKETS = f"""
+SELECT {_FRAME_COLUMNS}, {_LINK_AND_IP_COLUMNS}, {_TRANSPORT_COLUMNS}, {_ICMP_COLUMNS},
+    {_tunnel_columns("src")}, {_tunnel_columns("dst")}, {_ARP_COLUMNS}, {_WORKING_COLUMNS}
+FROM printed JOIN stacks ON stacks.protocols = coalesce("frame.protocols", '')
+"""
+
+# The UDP stream of each frame's own transport layer.
+_OWN_STREAMS = """
+SELECT frame, stream, ends(src, src_port, dst, dst_port) AS ends
+FROM packets WHERE transport = 'udp' AND stream NOT NULL
+"""
+
+# Each frame that may have further UDP headers, once for each of its UDP streams.
+_LISTED_STREAMS = """
+SELECT *, unnest(other_udp_streams)::INTEGER AS listed_stream
+FROM packets WHERE other_udp_streams NOT NULL
+"""
+
+# Those streams that are not the frame's own: that of a quoted packet, or else that of the tunnel around it.
+_OTHER_STREAMS = """
+SELECT frame,
+    listed_stream AS stream,
+    if(quoted_transport = 'udp',
+        ends(quoted_src, quoted_src_port, quoted_dst, quoted_dst_port),
+        ends(outer_src, outer_src_port, outer_dst, outer_dst_port)) AS ends
+FROM listed_streams AS listed WHERE ('udp', listed_stream) IS DISTINCT FROM (listed.transport, listed.stream)
+"""
+
+# Each UDP stream number that tshark assigned. Frame 0 is a warm-up frame of the previous file, so `nullif` omits it.
+_FIRST_SIGHTINGS = """
+SELECT stream,
+    min(nullif(frame, 0)) AS first_frame,
+    arg_min(ends, frame) AS ends
+FROM sightings GROUP BY stream
+"""
+
+_UDP_FLOWS = with_tables(
+    own_streams=_OWN_STREAMS,
+    listed_streams=_LISTED_STREAMS,
+    other_streams=_OTHER_STREAMS,
+    sightings="FROM own_streams UNION ALL FROM other_streams",
+    select=_FIRST_SIGHTINGS,
+)
 
 
 def save(db: Database, packets: PrintedRows, details: PrintedRows, protocol_stacks: list[str], folder: Path) -> None:

@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from capsift.packets.tcp_flags import SYN
-
 from . import stream_numbering
+from .clients_and_servers import CLIENTS_AND_SERVERS
 from .connections_query import CONNECTIONS
 from .database import Database, parquet
 from .dns import DNS_TYPES, LOOKUPS
 from .duplicates import create_duplicates
 from .expert_messages import ERROR_LEVEL, expert_messages
 from .one_way_traffic import ONE_WAY_PATHS, ONE_WAY_STREAMS
-from .tcp_analysis import TCP_ANALYSIS, TCP_EVENTS
+from .packets_query import packets_query
+from .tcp_analysis import TCP_ANALYSIS
 from .tshark_fields import DETAIL_FIELDS
 
 PUBLIC = ("packets", "connections", "dns", "tls")
@@ -44,46 +44,24 @@ class FileRows(NamedTuple):
 # - `frames`: a row for each frame, which is tshark's if there are both.
 _SHARD_ROWS = """
 CREATE VIEW shard_rows AS
-SELECT p.* REPLACE ((frame + frames_before)::BIGINT AS frame), shard, file, p.frame AS frame_in_file
-FROM {packets} p JOIN shards ON shard = p.file_index WHERE p.frame > 0
+SELECT in_file.* REPLACE ((frame + frames_before)::BIGINT AS frame), shards.shard, shards.file,
+    in_file.frame AS frame_in_file
+FROM {packets} in_file JOIN shards ON shards.shard = in_file.file_index WHERE in_file.frame > 0
 """
 _BULK_ROWS = """
 CREATE VIEW bulk_rows AS
-SELECT p.* REPLACE ((frame + frames_before)::BIGINT AS frame), file, p.frame AS frame_in_file
-FROM {rows} p JOIN bulk_files ON number = p.file_index WHERE p.frame <= bulk_files.frames
+SELECT in_file.* REPLACE ((frame + frames_before)::BIGINT AS frame), bulk_files.file,
+    in_file.frame AS frame_in_file
+FROM {rows} in_file JOIN bulk_files ON bulk_files.number = in_file.file_index WHERE in_file.frame <= bulk_files.frames
 """
 # An empty view with the same columns.
 _NO_BULK_ROWS = "CREATE VIEW bulk_rows AS SELECT *, NULL::INTEGER AS tls_record FROM shard_rows WHERE false"
 _FRAMES = "CREATE VIEW frames AS FROM shard_rows UNION ALL BY NAME FROM bulk_rows ANTI JOIN shard_rows USING (frame)"
 
-_EVENT_COLUMNS = ", ".join(f"coalesce({event}, false) AS {event}" for event in TCP_EVENTS)
-# The packets in one range of frames. Each table is cut down to that range before it is joined.
-# `place` identifies a TCP segment, and `side` its direction, as in `stream_numbering`. `place // 2` is its frame.
-# `shift` is the window scale of that direction. A SYN's window is never scaled.
-# The tables that it joins come from `stream_numbering`, `tcp_analysis` and `duplicates`.
-_PACKETS = f"""
-WITH placed AS (
-    SELECT f.* EXCLUDE (stream), numbered.stream,
-        if(f.transport = 'tcp', {stream_numbering.SEGMENT_PLACE}, NULL) AS place,
-        hash(src, src_port) < hash(dst, dst_port) AS side
-    FROM (FROM frames WHERE file = {{file}} AND frame_in_file BETWEEN {{first_in_file}} AND {{last_in_file}}) f
-    LEFT JOIN (FROM numbered WHERE frame BETWEEN {{first}} AND {{last}}) numbered USING (frame)
-)
-SELECT frame, time, length, captured_length, protocol, protocols, src_mac, dst_mac, src, dst, vlan, ip_version, ttl,
-    dont_fragment, p.transport, src_port, dst_port, p.stream, payload_bytes, tcp_flags, seq, ack,
-    window_value << if(tcp_flags & {SYN} > 0, 0, coalesce(shift, 0)) AS window_size, mss, ack_rtt, {_EVENT_COLUMNS},
-    icmp_type, icmp_code, icmp_mtu, quoted_src, quoted_dst, quoted_transport, quoted_src_port, quoted_dst_port,
-    outer_src, outer_src_port, outer_dst, outer_dst_port, arp_opcode, arp_sender, arp_sender_mac, arp_target,
-    encrypted, src = client AND src_port = client_port AS from_client, duplicate_of
-FROM placed p LEFT JOIN streams USING (transport, stream) LEFT JOIN directions USING (stream, side)
-LEFT JOIN (FROM ack_rtts WHERE place // 2 BETWEEN {{first}} AND {{last}}) USING (place)
-LEFT JOIN tcp_events USING (place) LEFT JOIN duplicates USING (frame)
-ORDER BY frame
-"""
-
 # tshark's details, and the TLS record type of each frame that only the bulk reader has seen.
 _DETAILS = """
-SELECT d.* REPLACE ((frame + frames_before)::BIGINT AS frame) FROM {details} d JOIN shards ON shard = d.file_index
+SELECT in_file.* REPLACE ((frame + frames_before)::BIGINT AS frame)
+FROM {details} in_file JOIN shards ON shards.shard = in_file.file_index
 UNION ALL BY NAME
 SELECT frame, [tls_record::VARCHAR] AS "tls.record.content_type" FROM bulk_rows ANTI JOIN shard_rows USING (frame)
 WHERE tls_record NOT NULL
@@ -153,12 +131,12 @@ def join(db: Database, files: Sequence[FileRows], openings: Mapping[int, str], f
     with db.in_background(save_details_and_errors):
         udp_flows = shard_table(shard_folders, "udp_flows")
         _run(db, stream_numbering.statements(udp_flows, is_single_pass=len(shard_folders) == 1))
-    with db.in_background(partial(_run, statements=stream_numbering.CLIENTS_AND_SERVERS)):
+    with db.in_background(partial(_run, statements=CLIENTS_AND_SERVERS)):
         _run(db, TCP_ANALYSIS)
     db.execute("DROP TABLE segments")
     _save_packets(db, files, folder)
     attach(db, folder, "packets", with_duplicates=False)
-    db.execute(ONE_WAY_STREAMS)
+    db.execute(f"CREATE TABLE one_way_streams AS {ONE_WAY_STREAMS}")
     save(db, folder, "one_way_paths", ONE_WAY_PATHS)
     with db.in_background(partial(save, folder=folder, name="dns", query=LOOKUPS)):
         save(db, folder, "connections", CONNECTIONS)
@@ -167,45 +145,53 @@ def join(db: Database, files: Sequence[FileRows], openings: Mapping[int, str], f
 def _save_packets(db: Database, files: Sequence[FileRows], folder: Path) -> None:
     """Write `packets` in the order of its frames, as one file for each range of frames.
 
-    A large table could not be sorted in memory at once. Writing one range keeps only one core busy, so two are written
-    at a time.
+    A large table could not be sorted in memory at once.
     """
-    queries = list(_packet_range_queries(files))
-    query_by_part = {folder / f"packets.{number:09}.parquet": query for number, query in enumerate(queries)}
-    parts = list(query_by_part)
-
-    def save_parts(connection: Database, some_parts: list[Path]) -> None:
-        for part in some_parts:
-            connection.save(query_by_part[part], part)
-
-    with db.in_background(partial(save_parts, some_parts=parts[1::2])):
-        save_parts(db, parts[::2])
+    query_by_part = {}
+    for number, query in enumerate(_packet_range_queries(files)):
+        query_by_part[folder / f"packets.{number:09}.parquet"] = query
+    _save_two_at_a_time(db, query_by_part)
 
     # A set of many small files gives as many small parts, which every later query would have to open.
+    parts = list(query_by_part)
     frames_per_part = sum(file.frames for file in files) / len(parts)
     if len(parts) > 1 and frames_per_part < _MIN_FRAMES_PER_PART:
-        db.save(f"FROM {parquet(*parts)}", table_file(folder, "packets"))
-        for part in parts:
-            part.unlink()
+        _merge_parts(db, parts, table_file(folder, "packets"))
+
+
+def _save_two_at_a_time(db: Database, query_by_file: Mapping[Path, str]) -> None:
+    """Write each query's rows to its file. Writing one file keeps only one core busy."""
+
+    def save_files(connection: Database, some_files: list[Path]) -> None:
+        for file in some_files:
+            connection.save(query_by_file[file], file)
+
+    files = list(query_by_file)
+    with db.in_background(partial(save_files, some_files=files[1::2])):
+        save_files(db, files[::2])
+
+
+def _merge_parts(db: Database, parts: list[Path], target: Path) -> None:
+    db.save(f"FROM {parquet(*parts)}", target)
+    for part in parts:
+        part.unlink()
 
 
 def _packet_range_queries(files: Sequence[FileRows]) -> Iterator[str]:
     """Yield a query of the packets for each range of frames, in order. A file without frames gets one too."""
     for file_number, file in enumerate(files):
-        frames = max(file.frames, 1)
-        range_count = math.ceil(frames / _MAX_FRAMES_PER_PART)
-        if frames >= 2 * _MIN_FRAMES_PER_PART:
-            range_count += range_count % 2  # an even number, for the two threads
-        range_size = math.ceil(frames / range_count)
-        for first_in_file in range(1, frames + 1, range_size):
-            last_in_file = min(first_in_file + range_size - 1, frames)
-            yield _PACKETS.format(
-                file=file_number,
-                first_in_file=first_in_file,
-                last_in_file=last_in_file,
-                first=file.frames_before + first_in_file,
-                last=file.frames_before + last_in_file,
-            )
+        for first, last in _frame_ranges(max(file.frames, 1)):
+            yield packets_query(file_number, file.frames_before, first, last)
+
+
+def _frame_ranges(frames: int) -> Iterator[tuple[int, int]]:
+    """Divide the frames from 1 to `frames` into about equal ranges, and yield the first and last frame of each."""
+    range_count = math.ceil(frames / _MAX_FRAMES_PER_PART)
+    if frames >= 2 * _MIN_FRAMES_PER_PART:
+        range_count += range_count % 2  # an even number, for the two threads
+    range_size = math.ceil(frames / range_count)
+    for first in range(1, frames + 1, range_size):
+        yield first, min(first + range_size - 1, frames)
 
 
 def _run(db: Database, statements: Sequence[str]) -> None:
