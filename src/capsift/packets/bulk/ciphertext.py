@@ -3,6 +3,7 @@
 A doubtful packet is not taken for ciphertext. tshark then dissects it, which only costs time.
 """
 
+from collections.abc import Iterator
 from enum import IntEnum
 
 import numpy as np
@@ -36,6 +37,10 @@ _QUIC_VERSIONS = (1, 0x6B3343CF)  # versions 1 and 2
 _LONG_HEADER = 0b11
 _SHORT_HEADER = 0b01
 
+_Candidate = tuple[int, int, int, bool, bool]
+"""A TCP packet's position in its batch, its direction, its sequence number, whether it is part of a handshake, and
+whether it starts a TLS record of application data. A plain tuple, since most packets make one."""
+
 
 class Cipher(IntEnum):
     """The names are Wireshark's for these protocols."""
@@ -68,54 +73,60 @@ class CiphertextFinder:
 
     def __init__(self, http_flows: set[int]) -> None:
         """`http_flows` are the flows known to be plain HTTP. The caller adds to this set before each batch."""
-        self._http_flows = http_flows
-        self._flows_with_hello: set[int] = set()
-        self._quic_flows: set[int] = set()
-        self._data_starts: dict[int, int] = {}
-        """For each direction, the sequence number from which its bytes are known to be past the handshake."""
+        self._tcp = _TcpHandshakes(http_flows)
+        self._quic = _QuicHandshakes()
 
     def find(self, headers: Headers, hashes: FlowHashes) -> NDArray[np.uint8]:
         """Return the `Cipher` of each frame."""
         ciphers = np.zeros(len(hashes.flow), np.uint8)
-        ciphers[self._quic_past_handshake(headers, hashes)] = Cipher.QUIC
-        on_ssh_port = headers.transport.has_port([_SSH_PORT])
-        for position in self._tcp_past_handshake(headers, hashes, on_ssh_port):
-            ciphers[position] = Cipher.SSH if on_ssh_port[position] else Cipher.TLS
+        ciphers[self._quic.positions_past_handshake(headers, hashes)] = Cipher.QUIC
+        tcp_positions = self._tcp.positions_past_handshake(headers, hashes)
+        tcp_ciphers = np.where(headers.transport.has_port([_SSH_PORT]), Cipher.SSH, Cipher.TLS)
+        ciphers[tcp_positions] = tcp_ciphers[tcp_positions]
         return ciphers
 
-    def _tcp_past_handshake(self, headers: Headers, hashes: FlowHashes, on_ssh_port: Mask) -> list[int]:
-        """Return the positions of the TCP payloads that follow their direction's handshake."""
-        transport = headers.transport
-        record_types = tls_record_types(headers)
-        is_encrypted_flow = self._in_encrypted_flow(headers, hashes, record_types, on_ssh_port)
-        in_handshake = (transport.flags & SYN != 0) | np.isin(record_types, (HANDSHAKE, CHANGE_CIPHER_SPEC))
-        chosen = headers.is_plain & transport.is_tcp & is_encrypted_flow
-        chosen &= in_handshake | (transport.payload_size > 0)
 
-        packets = zip(
-            np.flatnonzero(chosen).tolist(),
-            hashes.direction[chosen].tolist(),
-            transport.seq[chosen].tolist(),
-            in_handshake[chosen].tolist(),
-            (record_types[chosen] == APPLICATION_DATA).tolist(),
-            strict=True,
-        )
+class _TcpHandshakes:
+    """Follows the TLS and SSH handshakes in each direction of each flow."""
+
+    def __init__(self, http_flows: set[int]) -> None:
+        self._http_flows = http_flows
+        self._flows_with_hello: set[int] = set()
+        self._data_starts: dict[int, int] = {}
+        """For each direction, the sequence number from which its bytes are known to be past the handshake."""
+
+    def positions_past_handshake(self, headers: Headers, hashes: FlowHashes) -> list[int]:
+        """Return the positions in the batch of the payloads that follow their direction's handshake."""
         positions = []
-        for position, direction, seq, is_handshake, starts_data_record in packets:
+        for position, direction, seq, is_handshake, starts_data_record in self._candidates(headers, hashes):
             if is_handshake:
                 self._data_starts.pop(direction, None)  # the data starts only after this packet
             elif self._is_data(direction, seq, starts_data_record):
                 positions.append(position)
         return positions
 
-    def _in_encrypted_flow(
-        self, headers: Headers, hashes: FlowHashes, record_types: Numbers, on_ssh_port: Mask
-    ) -> Mask:
+    def _candidates(self, headers: Headers, hashes: FlowHashes) -> Iterator[_Candidate]:
+        """Return the SYNs and the payloads of the encrypted flows, in order."""
+        transport = headers.transport
+        record_types = tls_record_types(headers)
+        is_handshake = (transport.flags & SYN != 0) | np.isin(record_types, (HANDSHAKE, CHANGE_CIPHER_SPEC))
+        chosen = headers.is_plain & transport.is_tcp & self._in_encrypted_flow(headers, hashes, record_types)
+        chosen &= is_handshake | (transport.payload_size > 0)
+        return zip(
+            np.flatnonzero(chosen).tolist(),
+            hashes.direction[chosen].tolist(),
+            transport.seq[chosen].tolist(),
+            is_handshake[chosen].tolist(),
+            (record_types[chosen] == APPLICATION_DATA).tolist(),
+            strict=True,
+        )
+
+    def _in_encrypted_flow(self, headers: Headers, hashes: FlowHashes, record_types: Numbers) -> Mask:
         """Return whether each frame's flow has had a TLS Hello, or is on a port of TLS or SSH without being HTTP."""
         handshake_types = _byte(headers.transport.first_bytes, _RECORD_HEADER_SIZE)
         is_hello = (record_types == HANDSHAKE) & np.isin(handshake_types, _HELLOS)
         self._flows_with_hello.update(hashes.flow[is_hello].tolist())
-        on_usual_port = on_ssh_port | headers.transport.has_port(_TLS_PORTS)
+        on_usual_port = headers.transport.has_port([_SSH_PORT, *_TLS_PORTS])
         is_http = _is_among(hashes.flow, self._http_flows)
         return (on_usual_port & ~is_http) | _is_among(hashes.flow, self._flows_with_hello)
 
@@ -133,24 +144,38 @@ class CiphertextFinder:
             self._data_starts[direction] = seq
         return starts_data_record or bytes_past_start >= 0
 
-    def _quic_past_handshake(self, headers: Headers, hashes: FlowHashes) -> list[int]:
-        """Return the positions of the QUIC packets with a short header that follow a long header in their flow."""
-        transport = headers.transport
-        form = _byte(transport.first_bytes, 0) >> 6
-        version = (transport.first_bytes >> np.uint64(24)).astype(np.int64) & 0xFFFFFFFF  # bytes 1 to 4
-        is_udp = headers.is_plain & transport.is_udp
-        is_long = is_udp & (form == _LONG_HEADER) & np.isin(version, _QUIC_VERSIONS)
+
+class _QuicHandshakes:
+    """Remembers which flows have had a QUIC packet with a long header, as the handshake's packets have."""
+
+    def __init__(self) -> None:
+        self._flows: set[int] = set()
+
+    def positions_past_handshake(self, headers: Headers, hashes: FlowHashes) -> list[int]:
+        """Return the positions in the batch of the packets with a short header that follow a long one in their flow."""
+        is_long = _has_long_quic_header(headers)
         # The arrays narrow down the candidates. The loop then checks that the long header came first.
-        quic_flows_by_batch_end = self._quic_flows.union(hashes.flow[is_long].tolist())
-        is_short = is_udp & (form == _SHORT_HEADER) & _is_among(hashes.flow, quic_flows_by_batch_end)
+        flows_by_batch_end = self._flows.union(hashes.flow[is_long].tolist())
+        is_short = _has_quic_form(headers, _SHORT_HEADER) & _is_among(hashes.flow, flows_by_batch_end)
         positions = []
         for position in np.flatnonzero(is_long | is_short).tolist():
             flow = int(hashes.flow[position])
             if is_long[position]:
-                self._quic_flows.add(flow)
-            elif flow in self._quic_flows:
+                self._flows.add(flow)
+            elif flow in self._flows:
                 positions.append(position)
         return positions
+
+
+def _has_long_quic_header(headers: Headers) -> Mask:
+    version = (headers.transport.first_bytes >> np.uint64(24)).astype(np.int64) & 0xFFFFFFFF  # bytes 1 to 4
+    return _has_quic_form(headers, _LONG_HEADER) & np.isin(version, _QUIC_VERSIONS)
+
+
+def _has_quic_form(headers: Headers, form: int) -> Mask:
+    """Return whether each frame is UDP whose payload starts with these two bits."""
+    has_form: Mask = _byte(headers.transport.first_bytes, 0) >> 6 == form
+    return headers.is_plain & headers.transport.is_udp & has_form
 
 
 def _is_among(flows: NDArray[np.uint64], wanted: set[int]) -> Mask:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from capsift.packets.index.file_layout import BUCKETS, UNKNOWN_BUCKET, UNKNOWN_FLOW
 
+from .frames import Numbers
 from .headers import Headers, TransportLayer
 
 Hashes = NDArray[np.uint64]
@@ -42,12 +43,8 @@ def hash_flows(headers: Headers) -> FlowHashes:
     transport = headers.transport
     source = hash_rows(ip.version, ip.source[:, 0], ip.source[:, 1])
     destination = hash_rows(ip.version, ip.destination[:, 0], ip.destination[:, 1])
-    has_ports = transport.is_tcp | transport.is_udp
-    source_port = np.where(has_ports, transport.source_port, 0)
-    destination_port = np.where(has_ports, transport.destination_port, 0)
-    is_udp = transport.is_udp.astype(np.uint8)
-    sender = hash_rows(source, source_port, is_udp)
-    receiver = hash_rows(destination, destination_port, is_udp)
+    sender = _hash_endpoints(source, transport.source_port, transport)
+    receiver = _hash_endpoints(destination, transport.destination_port, transport)
     flow = sender + receiver  # a sum is the same in both directions
     return FlowHashes(
         source=source,
@@ -56,6 +53,12 @@ def hash_flows(headers: Headers) -> FlowHashes:
         flow=np.where(ip.has_ip, flow, np.uint64(UNKNOWN_FLOW)),
         bucket=np.where(ip.has_ip, _buckets(source, destination, transport), UNKNOWN_BUCKET).astype(np.uint16),
     )
+
+
+def _hash_endpoints(addresses: Hashes, ports: Numbers, transport: TransportLayer) -> Hashes:
+    """Return a hash of each address with its port and transport. Anything but TCP and UDP counts as port 0."""
+    has_ports = transport.is_tcp | transport.is_udp
+    return hash_rows(addresses, np.where(has_ports, ports, 0), transport.is_udp.astype(np.uint8))
 
 
 def _buckets(source: Hashes, destination: Hashes, transport: TransportLayer) -> Hashes:

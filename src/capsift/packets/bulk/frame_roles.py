@@ -49,23 +49,35 @@ def frames_for_tshark(layout: Layout, has_keys: bool, with_all_openings: bool = 
     `with_all_openings` adds the SYN, FIN and RST packets of every flow, since its data may be in the next file.
     """
     roles = np.frombuffer(layout.roles(), np.uint8)
-    flow_hashes = np.frombuffer(layout.flows(), np.uint64)
-    _, first_frames, flow_of_frame = np.unique(flow_hashes, return_index=True, return_inverse=True)
-    is_first_of_flow = np.zeros(len(roles), bool)
-    is_first_of_flow[first_frames] = True
-
-    def count_in_own_flow(marked: Mask) -> NDArray[np.intp]:
-        """Return, for each frame, how many frames of its flow are marked."""
-        counts_by_flow = np.bincount(flow_of_frame[marked], minlength=len(first_frames))
-        return counts_by_flow[flow_of_frame]
-
+    flows = _Flows(layout)
     is_readable = (roles == Role.UNKNOWN) | (roles == Role.PAYLOAD)
     if has_keys:
         is_readable |= roles == Role.CIPHERTEXT
-    has_late_syn = count_in_own_flow((roles == Role.SYN) & ~is_first_of_flow) > 0
-    may_be_reopened = has_late_syn | (count_in_own_flow(roles == Role.SYN_ACK) > 1)
-
     opens_or_closes = (roles == Role.SYN) | (roles == Role.SYN_ACK) | (roles == Role.CLOSING)
-    flow_matters = (count_in_own_flow(is_readable) > 0) | may_be_reopened | with_all_openings
-    chosen: Mask = is_readable | (opens_or_closes & flow_matters) | (is_first_of_flow & may_be_reopened)
+    may_be_reopened = _in_reopened_flow(roles, flows)
+    flow_matters = (flows.count_in_own(is_readable) > 0) | may_be_reopened | with_all_openings
+    chosen: Mask = is_readable | (opens_or_closes & flow_matters) | (flows.is_first_frame & may_be_reopened)
     return chosen
+
+
+class _Flows:
+    """The frames of a file, grouped by flow."""
+
+    def __init__(self, layout: Layout) -> None:
+        flow_hashes = np.frombuffer(layout.flows(), np.uint64)
+        _, first_frames, self._flow_of_frame = np.unique(flow_hashes, return_index=True, return_inverse=True)
+        self._flow_count = len(first_frames)
+        self.is_first_frame = np.zeros(len(flow_hashes), bool)
+        """Whether each frame is the first of its flow."""
+        self.is_first_frame[first_frames] = True
+
+    def count_in_own(self, marked: Mask) -> NDArray[np.intp]:
+        """Return, for each frame, how many frames of its own flow are marked."""
+        counts_by_flow = np.bincount(self._flow_of_frame[marked], minlength=self._flow_count)
+        return counts_by_flow[self._flow_of_frame]
+
+
+def _in_reopened_flow(roles: NDArray[np.uint8], flows: _Flows) -> Mask:
+    """Return whether each frame's flow may have used its ports again: it has a late SYN, or a second SYN-ACK."""
+    is_late_syn = (roles == Role.SYN) & ~flows.is_first_frame
+    return (flows.count_in_own(is_late_syn) > 0) | (flows.count_in_own(roles == Role.SYN_ACK) > 1)

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from capsift.packets.index import pcap_records
-from capsift.packets.index.pcap_records import NO_LINK, RecordBatch
+from capsift.packets.index.pcap_records import NO_LINK, Interface, RecordBatch
 
 Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -94,16 +94,7 @@ def _pcapng_frames(batch: RecordBatch, memory: Memory, starts: Numbers) -> Frame
     length = header["length"].astype(np.int64)
     is_usual = (header["type"] == pcap_records.ENHANCED_PACKET) & (captured <= length)
     is_usual &= pcap_records.PACKET_DATA_START + captured <= size
-
-    ticks = header["ticks_high"].astype(np.uint64) << np.uint64(32) | header["ticks_low"]
-    time = np.zeros(len(starts))
-    link_type = np.full(len(starts), NO_LINK)
-    for number, interface in enumerate(batch.interfaces):
-        if interface.ticks_per_second <= _FINEST_TICKS:
-            on_interface = is_usual & (header["interface"] == number)
-            seconds, spare_ticks = np.divmod(ticks[on_interface], np.uint64(interface.ticks_per_second))
-            time[on_interface] = seconds + float(interface.time_offset_s) + spare_ticks / interface.ticks_per_second
-            link_type[on_interface] = interface.link_type
+    time, link_type = _times_and_link_types(header, is_usual, batch.interfaces)
     return Frames(
         batch=batch,
         memory=memory,
@@ -115,3 +106,19 @@ def _pcapng_frames(batch: RecordBatch, memory: Memory, starts: Numbers) -> Frame
         time=time,
         link_type=link_type,
     )
+
+
+def _times_and_link_types(
+    header: NDArray[Any], is_usual: Mask, interfaces: list[Interface]
+) -> tuple[NDArray[np.float64], Numbers]:
+    """Return each usual pcapng packet's time and link type, which depend on its interface. Others get 0 and NO_LINK."""
+    ticks = header["ticks_high"].astype(np.uint64) << np.uint64(32) | header["ticks_low"]
+    time = np.zeros(len(header))
+    link_type = np.full(len(header), NO_LINK)
+    for number, interface in enumerate(interfaces):
+        if interface.ticks_per_second <= _FINEST_TICKS:
+            on_interface = is_usual & (header["interface"] == number)
+            seconds, spare_ticks = np.divmod(ticks[on_interface], np.uint64(interface.ticks_per_second))
+            time[on_interface] = seconds + float(interface.time_offset_s) + spare_ticks / interface.ticks_per_second
+            link_type[on_interface] = interface.link_type
+    return time, link_type

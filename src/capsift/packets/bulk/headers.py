@@ -23,6 +23,7 @@ _IPV6 = 0x86DD
 _VLAN = 0x8100
 _VLAN_TYPES = (_VLAN, 0x88A8, 0x9100)
 _MAX_VLAN_TAGS = 2
+_VLAN_TAG_SIZE = 4
 _IPV4_SIZE = 20
 _IPV6_SIZE = 40
 _TCP_SIZE = 20
@@ -125,24 +126,32 @@ def decode(frames: Frames) -> Headers:
 
 
 def _link_layer(frames: Frames) -> LinkLayer:
-    read = frames.memory.read
-    ether_type, end = _ether_type_and_header_end(frames)
-    starts_with_tag = ether_type == _VLAN
-    vlan = np.where(starts_with_tag, read(_SHORT, end).astype(np.int64) & _VLAN_ID_BITS, NO_VLAN)
+    first_type, header_end = _ether_type_and_header_end(frames)
+    ether_type, end = _skip_vlan_tags(frames, first_type, header_end)
+    starts_with_tag = first_type == _VLAN
+    first_vlan = frames.memory.read(_SHORT, header_end).astype(np.int64) & _VLAN_ID_BITS
+    tag_count = (end - header_end) // _VLAN_TAG_SIZE
+    has_plain_tags = (tag_count == 0) | (starts_with_tag & (tag_count == 1))
+    source, destination = _link_addresses(frames)
+    return LinkLayer(
+        source=source,
+        destination=destination,
+        vlan=np.where(starts_with_tag, first_vlan, NO_VLAN),
+        ip_version=np.select([ether_type == _IPV4, ether_type == _IPV6], [4, 6]),
+        end=end,
+        is_plain=has_plain_tags & np.isin(frames.link_type, list(LINK_LAYERS)),
+    )
 
-    # Skip the VLAN tags. Each has four bytes, of which the last two are the next EtherType.
-    tag_count = np.zeros_like(end)
+
+def _skip_vlan_tags(frames: Frames, first_type: Numbers, header_end: Numbers) -> tuple[Numbers, Numbers]:
+    """Return the EtherType that follows each frame's VLAN tags, and where the tags end."""
+    ether_type = first_type.copy()
+    end = header_end.copy()
     for _ in range(_MAX_VLAN_TAGS):
         is_tagged = np.isin(ether_type, _VLAN_TYPES)
-        ether_type[is_tagged] = read(_SHORT, end[is_tagged] + 2)
-        end += 4 * is_tagged
-        tag_count += is_tagged
-
-    ip_version = np.select([ether_type == _IPV4, ether_type == _IPV6], [4, 6])
-    source, destination = _link_addresses(frames)
-    has_plain_tags = (tag_count == 0) | (starts_with_tag & (tag_count == 1))
-    is_plain = has_plain_tags & np.isin(frames.link_type, list(LINK_LAYERS))
-    return LinkLayer(source, destination, vlan, ip_version, end, is_plain)
+        ether_type[is_tagged] = frames.memory.read(_SHORT, end[is_tagged] + 2)  # a tag ends with the next EtherType
+        end += _VLAN_TAG_SIZE * is_tagged
+    return ether_type, end
 
 
 def _ether_type_and_header_end(frames: Frames) -> tuple[Numbers, Numbers]:
@@ -186,45 +195,56 @@ def _link_addresses(frames: Frames) -> tuple[Numbers, Numbers]:
     return source, destination
 
 
-def _ip_layer(frames: Frames, link: LinkLayer) -> IpLayer:
-    v4 = frames.memory.read(_IPV4_HEADER, link.end)
-    v6 = frames.memory.read(_IPV6_HEADER, link.end)
-    is_v4 = link.ip_version == 4
+class _IpHeaders:
+    """Reads each frame's IP header as both versions, and gives each field from the version that the link announces."""
 
-    def by_version(of_v4: NDArray[np.generic] | int, of_v6: NDArray[np.generic] | int) -> Numbers:
-        return np.where(is_v4, of_v4, of_v6).astype(np.int64)
+    def __init__(self, frames: Frames, link: LinkLayer) -> None:
+        self._v4 = v4 = frames.memory.read(_IPV4_HEADER, link.end)
+        self._v6 = v6 = frames.memory.read(_IPV6_HEADER, link.end)
+        self._is_v4 = link.ip_version == 4
+        # The first byte has the version in its high half and, for IPv4, the size in 32-bit words in its low half.
+        self.version = v4["version_and_size"] >> 4
+        self.size = self._either((v4["version_and_size"] & 0x0F) * 4, _IPV6_SIZE)
+        self.has_options = self._is_v4 & (self.size != _IPV4_SIZE)
+        self.payload_size = self._either(v4["length"] - self.size, v6["length"])
+        self.ttl = self._either(v4["ttl"], v6["ttl"])
+        self.id = self._either(v4["id"], 0)
+        self.protocol = self._either(v4["protocol"], v6["protocol"])
+        self.is_fragment = self._is_v4 & (v4["fragment"] & _FRAGMENT_BITS != 0)
+        self.dont_fragment = v4["fragment"] & _DONT_FRAGMENT != 0
 
-    def address(name: str) -> NDArray[np.uint64]:
-        halves = v6[name].astype(np.uint64)
-        halves[is_v4, 0] = 0
-        halves[is_v4, 1] = v4[name][is_v4]
+    def address(self, name: str) -> NDArray[np.uint64]:
+        """Return the `source` or the `destination`, in the form that `IpLayer` has."""
+        halves: NDArray[np.uint64] = self._v6[name].astype(np.uint64)
+        halves[self._is_v4, 0] = 0
+        halves[self._is_v4, 1] = self._v4[name][self._is_v4]
         return halves
 
-    # The first byte has the version in its high half and, for IPv4, the header's size in 32-bit words in its low half.
-    header_version = v4["version_and_size"] >> 4
-    header_size = by_version((v4["version_and_size"] & 0x0F) * 4, _IPV6_SIZE)
-    end = link.end + header_size
-    has_ip = (link.ip_version != 0) & (header_version == link.ip_version) & (header_size >= _IPV4_SIZE)
+    def _either(self, of_v4: NDArray[np.generic] | int, of_v6: NDArray[np.generic] | int) -> Numbers:
+        return np.where(self._is_v4, of_v4, of_v6).astype(np.int64)
+
+
+def _ip_layer(frames: Frames, link: LinkLayer) -> IpLayer:
+    stated = _IpHeaders(frames, link)
+    end = link.end + stated.size
+    has_ip = (link.ip_version != 0) & (stated.version == link.ip_version) & (stated.size >= _IPV4_SIZE)
     has_ip &= end <= frames.start + frames.captured_length
 
     payload_on_wire = frames.start + frames.length - end
-    stated_payload = by_version(v4["length"] - header_size, v6["length"])
     # Segmentation offload may leave the stated length at 0.
-    is_consistent = (stated_payload > 0) & (stated_payload <= payload_on_wire)
-    has_no_options = ~is_v4 | (header_size == _IPV4_SIZE)
-    is_fragment = is_v4 & (v4["fragment"] & _FRAGMENT_BITS != 0)
+    is_consistent = (stated.payload_size > 0) & (stated.payload_size <= payload_on_wire)
     return IpLayer(
         has_ip=has_ip,
         version=link.ip_version,
-        source=address("source"),
-        destination=address("destination"),
-        ttl=by_version(v4["ttl"], v6["ttl"]),
-        id=by_version(v4["id"], 0),
-        dont_fragment=v4["fragment"] & _DONT_FRAGMENT != 0,
-        protocol=np.where(is_fragment, 0, by_version(v4["protocol"], v6["protocol"])),
+        source=stated.address("source"),
+        destination=stated.address("destination"),
+        ttl=stated.ttl,
+        id=stated.id,
+        dont_fragment=stated.dont_fragment,
+        protocol=np.where(stated.is_fragment, 0, stated.protocol),
         end=end,
-        payload_size=np.where(is_consistent, stated_payload, payload_on_wire),
-        is_plain=has_ip & is_consistent & has_no_options,
+        payload_size=np.where(is_consistent, stated.payload_size, payload_on_wire),
+        is_plain=has_ip & is_consistent & ~stated.has_options,
     )
 
 

@@ -142,18 +142,22 @@ def _put_macs(db: Database, headers: Headers, kept: Mask) -> tuple[Numbers, Numb
 
 def _put_stacks(db: Database, headers: Headers, ciphers: NDArray[np.uint8], kept: Mask) -> Numbers:
     """Make the table of the distinct protocol stacks, as Wireshark writes them, and return each frame's id in it."""
+    stacks, ids = _distinct_stacks(headers, ciphers, kept)
+    rows = [(stack_id, *protocol_layers.describe(stack)) for stack_id, stack in enumerate(stacks)]
+    db.put("stacks", {"id": "BIGINT", **protocol_layers.STACK_COLUMNS}, rows)
+    return ids
+
+
+def _distinct_stacks(headers: Headers, ciphers: NDArray[np.uint8], kept: Mask) -> tuple[list[str], Numbers]:
+    """Return the distinct protocol stacks of the kept frames, and each frame's position among them."""
     link_types = headers.frames.link_type[kept]
     has_vlan = headers.link.vlan[kept] != NO_VLAN
     is_ipv6 = headers.ip.version[kept] == 6
     ciphers = ciphers[kept]
     keys = link_types << 16 | has_vlan << 9 | is_ipv6 << 8 | ciphers  # one number for all that decides the stack
-    _, examples, ids = np.unique(keys, return_index=True, return_inverse=True)
-    rows = []
-    for stack_id, example in enumerate(examples.tolist()):
-        stack = _stack_text(link_types[example], has_vlan[example], is_ipv6[example], Cipher(ciphers[example]))
-        rows.append((stack_id, *protocol_layers.describe(stack)))
-    db.put("stacks", {"id": "BIGINT", **protocol_layers.STACK_COLUMNS}, rows)
-    return ids.astype(np.int64)
+    _, examples, positions = np.unique(keys, return_index=True, return_inverse=True)
+    stacks = [_stack_text(link_types[at], has_vlan[at], is_ipv6[at], Cipher(ciphers[at])) for at in examples.tolist()]
+    return stacks, positions.astype(np.int64)
 
 
 def _stack_text(link_type: int, has_vlan: bool, is_ipv6: bool, cipher: Cipher) -> str:

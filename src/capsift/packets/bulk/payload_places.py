@@ -23,6 +23,7 @@ class PayloadPlaces(NamedTuple):
 
 
 def payload_places(index: PacketIndex, frames: Numbers) -> PayloadPlaces:
+    """Return where the payload of each of these frames lies. Their numbers are those of the whole capture."""
     files = index.summary.files
     frames_before = np.array([file.frames_before for file in files])
     # A frame is in the last file that has fewer frames before it than the frame's number.

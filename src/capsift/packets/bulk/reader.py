@@ -1,8 +1,8 @@
 """Reads a pcap or pcapng file in batches, and writes its layout: each frame's offset, flow, role and row."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import copy_context
 from functools import partial
 from pathlib import Path
@@ -39,12 +39,8 @@ def read_file(file: Path, facts: FileFacts, folder: Path) -> Records:
     Returns the finished `Records`, which knows the file's header blocks and embedded secrets.
     """
     file_size = file.stat().st_size
-    with ExitStack() as stack:
-        records = Records(stack.enter_context(file.open("rb")))
-        outputs = {name: stack.enter_context((folder / name).open("wb")) for name in (*file_layout.ARRAYS, "repeats")}
-        db = stack.enter_context(closing(Database(threads=1)))
-        saving_thread = stack.enter_context(ThreadPoolExecutor(1))
-        reader = _BatchReader(facts, folder, outputs, db, saving_thread)
+    with file.open("rb") as source, _batch_reader(facts, folder) as reader:
+        records = Records(source)
         for batch in records.batches(_BATCH_BYTES):
             progress.report("scanning", batch.offset / file_size)
             reader.add(batch)
@@ -55,7 +51,19 @@ def read_file(file: Path, facts: FileFacts, folder: Path) -> Records:
     return records
 
 
+@contextmanager
+def _batch_reader(facts: FileFacts, folder: Path) -> Iterator["_BatchReader"]:
+    """Yield a reader whose files, database and thread last for the block."""
+    with ExitStack() as stack:
+        outputs = {name: stack.enter_context((folder / name).open("wb")) for name in (*file_layout.ARRAYS, "repeats")}
+        db = stack.enter_context(closing(Database(threads=1)))
+        saving_thread = stack.enter_context(ThreadPoolExecutor(1))
+        yield _BatchReader(facts, folder, outputs, db, saving_thread)
+
+
 class _BatchReader:
+    """Decodes one batch after another, and adds each to the layout's files."""
+
     def __init__(
         self, facts: FileFacts, folder: Path, outputs: Mapping[str, BinaryIO], db: Database, thread: ThreadPoolExecutor
     ) -> None:

@@ -55,25 +55,12 @@ class Selection:
         return chosen
 
     def _assign_buckets(self, count: int) -> Numbers:
-        """Return the shard of each bucket. The largest are placed first, each in the shard that holds least."""
+        """Return the shard of each bucket. Those of calls and of unreadable frames go to shard 0."""
         frames_by_bucket = np.bincount(_buckets(self._layout)[self._chosen], minlength=BUCKETS)
-        shard_of_bucket = np.zeros(BUCKETS, np.int64)
-
-        # These buckets stay in shard 0, so they are taken out of what is left to place.
         fixed_buckets = list(self._call_buckets() | {UNKNOWN_BUCKET})
         fixed_frames = int(frames_by_bucket[fixed_buckets].sum())
-        frames_by_bucket[fixed_buckets] = 0
-        left_to_place = np.count_nonzero(frames_by_bucket)
-        largest_first = np.argsort(-frames_by_bucket, kind="stable")[:left_to_place]
-
-        # A heap of (frames so far, shard), whose first item is the shard that holds least.
-        loads = [(fixed_frames, 0)] + [(0, shard) for shard in range(1, count)]
-        heapq.heapify(loads)
-        for bucket in largest_first.tolist():
-            load, shard = loads[0]
-            shard_of_bucket[bucket] = shard
-            heapq.heapreplace(loads, (load + int(frames_by_bucket[bucket]), shard))
-        return shard_of_bucket
+        frames_by_bucket[fixed_buckets] = 0  # so they are not placed again
+        return _balance(frames_by_bucket, initial_loads=[fixed_frames] + [0] * (count - 1))
 
     def _call_buckets(self) -> set[int]:
         """Return the buckets of calls and of what may be their media, or none if there is no call."""
@@ -83,6 +70,22 @@ class Selection:
             for facts in all_facts:
                 buckets |= facts.call_buckets | facts.media_buckets
         return buckets
+
+
+def _balance(frames_by_bucket: Numbers, initial_loads: list[int]) -> Numbers:
+    """Return the shard of each bucket, placing the largest first, each in the shard that holds the fewest frames.
+
+    `initial_loads` says how many frames each shard holds already. An empty bucket gets shard 0.
+    """
+    shard_of_bucket = np.zeros(len(frames_by_bucket), np.int64)
+    largest_first = np.argsort(-frames_by_bucket, kind="stable")[: np.count_nonzero(frames_by_bucket)]
+    loads = [(load, shard) for shard, load in enumerate(initial_loads)]
+    heapq.heapify(loads)
+    for bucket in largest_first.tolist():
+        load, shard = loads[0]  # a heap's first item is its least
+        shard_of_bucket[bucket] = shard
+        heapq.heapreplace(loads, (load + int(frames_by_bucket[bucket]), shard))
+    return shard_of_bucket
 
 
 def _buckets(layout: Layout) -> Numbers:

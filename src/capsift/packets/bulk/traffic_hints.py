@@ -41,23 +41,24 @@ class HintCollector:
     def add(self, headers: Headers, hashes: FlowHashes, first_frame: int) -> None:
         """Note the batch's ports, its HTTP flows, its databases, and the protocols that open on an unusual port."""
         self._add_ports(headers, hashes)
+        for position in _positions_with_known_start(headers):
+            self._add_payload(headers, hashes, position, frame=first_frame + position)
+
+    def _add_payload(self, headers: Headers, hashes: FlowHashes, position: int, frame: int) -> None:
+        """Note what the TCP payload at this position of the batch starts like."""
         transport = headers.transport
-        first_four_bytes = (transport.first_bytes >> np.uint64(32)).astype(np.int64)
-        has_known_start = transport.is_tcp & np.isin(first_four_bytes, _KNOWN_FIRST_BYTES)
-        for position in np.flatnonzero(has_known_start).tolist():
-            payload_start = int(transport.end[position])
-            payload = headers.frames.bytes_from(position, payload_start, _LONGEST_FIRST_LINE)
-            source_port = int(transport.source_port[position])
-            destination_port = int(transport.destination_port[position])
-            protocol = _PROTOCOL_BY_FIRST_BYTES.get(payload[:4])
-            if protocol is None:  # the other known starts are those of databases
-                self._note_database(payload, source_port, destination_port)
-                continue
-            if protocol == "http":
-                self.http_flows.add(int(hashes.flow[position]))
-            on_usual_port = _USUAL_PORT[protocol] in (source_port, destination_port)
-            if not on_usual_port and _is_opening(protocol, payload):
-                self._facts.openings.append(Opening(first_frame + position, protocol, destination_port))
+        payload = headers.frames.bytes_from(position, int(transport.end[position]), _LONGEST_FIRST_LINE)
+        source_port = int(transport.source_port[position])
+        destination_port = int(transport.destination_port[position])
+        protocol = _PROTOCOL_BY_FIRST_BYTES.get(payload[:4])
+        if protocol is None:  # the other known starts are those of databases
+            self._note_database(payload, source_port, destination_port)
+            return
+        if protocol == "http":
+            self.http_flows.add(int(hashes.flow[position]))
+        on_usual_port = _USUAL_PORT[protocol] in (source_port, destination_port)
+        if not on_usual_port and _is_opening(protocol, payload):
+            self._facts.openings.append(Opening(frame, protocol, destination_port))
 
     def _add_ports(self, headers: Headers, hashes: FlowHashes) -> None:
         """Note the ports in use, the buckets (pairs of hosts) that may hold calls or their media, and odd links."""
@@ -80,6 +81,14 @@ class HintCollector:
         if signature:
             server_port = source_port if signature.is_from_server else destination_port
             database_ports[server_port] = signature.dissector
+
+
+def _positions_with_known_start(headers: Headers) -> list[int]:
+    """Return the positions of the TCP payloads whose first four bytes suggest a protocol or a database."""
+    first_four_bytes = (headers.transport.first_bytes >> np.uint64(32)).astype(np.int64)
+    has_known_start = headers.transport.is_tcp & np.isin(first_four_bytes, _KNOWN_FIRST_BYTES)
+    positions: list[int] = np.flatnonzero(has_known_start).tolist()
+    return positions
 
 
 def _is_opening(protocol: str, payload: bytes) -> bool:
