@@ -68,21 +68,15 @@ def _join_files(
     """Join the rows of all files, which are in `folders`, into the tables and their summary."""
     files: list[SourceFile] = []
     rows: list[table_builder.FileRows] = []
-    openings: dict[int, str] = {}  # by frame, the protocol that a payload on an unusual port starts like
     frames_before = 0
     for layout, folder in zip(layouts, folders, strict=True):
         dissected = shard_planner.read_dissected(folder)
         files.append(_source_file(layout, dissected, frames_before))
-        shard_folders = [folder / str(shard) for shard in range(dissected.shards)]
-        rows.append(
-            table_builder.FileRows(dissected.frames, frames_before, shard_folders, layout.row_files(), layout.repeats)
-        )
-        for opening in layout.facts.openings:
-            openings[frames_before + opening.frame] = opening.protocol
+        rows.append(_file_rows(layout, dissected, frames_before, folder))
         frames_before += dissected.frames
 
     with tempfile.TemporaryDirectory(dir=draft) as spill, closing(Database(Path(spill))) as db:
-        table_builder.join(db, rows, openings, draft)
+        table_builder.join(db, rows, draft)
         save_sessions(settings, db, _keylogs(options, layouts), draft)
         shard_count = sum(len(file_rows.shard_folders) for file_rows in rows)
         summary = summarize(db, draft, files, shard_count, traffic_rules(settings, layouts, options))
@@ -103,6 +97,19 @@ def _source_file(layout: Layout, dissected: shard_planner.DissectedFile, frames_
         link_types=layout.facts.link_types,
         application=layout.facts.application,
         breaks_off=dissected.breaks_off,
+    )
+
+
+def _file_rows(
+    layout: Layout, dissected: shard_planner.DissectedFile, frames_before: int, folder: Path
+) -> table_builder.FileRows:
+    return table_builder.FileRows(
+        frames=dissected.frames,
+        frames_before=frames_before,
+        shard_folders=[folder / str(shard) for shard in range(dissected.shards)],
+        bulk_files=layout.row_files(),
+        repeats=layout.repeats,
+        openings=layout.facts.openings,
     )
 
 

@@ -1,6 +1,7 @@
 """Records where each frame lies in a capture file and which flow it belongs to, and copies frames into new files."""
 
 from array import array
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -163,31 +164,46 @@ class Layout:
         """
         offsets = self._offsets
         sizes = self._sizes
-        pending_headers = list(reversed(self.facts.header_blocks))  # so that `pop` gives the next one
         with ExitStack() as stack:
             source = stack.enter_context(self.plain.open("rb", buffering=1 << 16))
             writers = [stack.enter_context(target.open("wb", buffering=1 << 18)).write for target in targets]
+            headers = _HeaderCopier(self.facts.header_blocks, source, writers)
             last_frame_end = 0
             for frame, target in assignments:
                 offset = offsets[frame - 1]
-                while pending_headers and pending_headers[-1].offset < offset:
-                    _copy_block(source, pending_headers.pop(), writers)
                 if offset != last_frame_end:  # most frames follow the last, and seeking costs as much as reading
+                    headers.copy_those_before(offset)
                     source.seek(offset)
                 size = sizes[frame - 1]
                 writers[target](source.read(size))
                 last_frame_end = offset + size
                 if frame % _FRAMES_BETWEEN_CHECKPOINTS == 0:
                     progress.checkpoint()
-            while pending_headers:
-                _copy_block(source, pending_headers.pop(), writers)
+            headers.copy_the_rest()
 
 
-def _copy_block(source: BinaryIO, block: FileBlock, writers: Sequence[Callable[[bytes], int]]) -> None:
-    source.seek(block.offset)
-    data = source.read(block.size)
-    for write in writers:
-        write(data)
+class _HeaderCopier:
+    """Copies each of a file's header blocks once to every writer, in order. It moves the source's position."""
+
+    def __init__(self, blocks: list[FileBlock], source: BinaryIO, writers: Sequence[Callable[[bytes], int]]) -> None:
+        self._pending = deque(blocks)
+        self._source = source
+        self._writers = writers
+
+    def copy_those_before(self, offset: int) -> None:
+        while self._pending and self._pending[0].offset < offset:
+            self._copy_next()
+
+    def copy_the_rest(self) -> None:
+        while self._pending:
+            self._copy_next()
+
+    def _copy_next(self) -> None:
+        block = self._pending.popleft()
+        self._source.seek(block.offset)
+        data = self._source.read(block.size)
+        for write in self._writers:
+            write(data)
 
 
 def concatenate(settings: Settings, files: Sequence[Path], target: Path) -> None:

@@ -283,14 +283,11 @@ class PacketIndex:
         pieces: list[Path] = []
         for number, file in enumerate(self.summary.files):
             layout = self.layout(file)
-            # `frames[start:end]` are those in this file.
-            start = bisect_right(frames, file.frames_before)
-            end = bisect_right(frames, file.frames_before + file.frames)
-            has_wanted_frames = start < end
+            own_frames = _frames_in(file, frames)
             # The first file is always needed for its headers, and any file with embedded keys for its keys.
-            if has_wanted_frames or number == 0 or layout.embedded_keylog:
+            if own_frames or number == 0 or layout.embedded_keylog:
                 piece = folder / str(number)
-                layout.write(piece, (frame - file.frames_before for frame in frames[start:end]))
+                layout.write(piece, (frame - file.frames_before for frame in own_frames))
                 pieces.append(piece)
         if len(pieces) == 1:
             return pieces[0]
@@ -370,6 +367,13 @@ class PacketIndex:
         # Forget the cached properties: the index may be dropped before its next use, and must then be built again.
         for name in ("folder", "summary", "tshark_options"):
             vars(self).pop(name, None)
+
+
+def _frames_in(file: SourceFile, frames: Sequence[int]) -> Sequence[int]:
+    """Return those of the capture's frames, which must be in ascending order, that lie in this file."""
+    start = bisect_right(frames, file.frames_before)
+    end = bisect_right(frames, file.frames_before + file.frames)
+    return frames[start:end]
 
 
 def _bytes_of_records(path: Path) -> Generator[bytes, None, None]:

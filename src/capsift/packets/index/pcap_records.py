@@ -261,17 +261,27 @@ def _interface_in(block: bytes, order: str) -> Interface:
     """Read an interface description block: its link type, and the options that say how to read times."""
     (link_type,) = struct.unpack_from(f"{order}8xH", block)
     interface = Interface(link_type)
+    for code, value in _interface_options(block, order):
+        if code == _TIME_RESOLUTION and len(value) == 1:
+            interface = interface._replace(ticks_per_second=_ticks_per_second(value[0]))
+        elif code == _TIME_OFFSET and len(value) == 8:
+            interface = interface._replace(time_offset_s=struct.unpack(f"{order}q", value)[0])
+    return interface
+
+
+def _interface_options(block: bytes, order: str) -> Iterator[tuple[int, bytes]]:
+    """Yield the code and the value of each option in an interface description block."""
     position = _INTERFACE_OPTIONS_START
     while position + _OPTION_HEADER_SIZE <= len(block) - _BLOCK_TRAILER_SIZE:
         code, length = struct.unpack_from(f"{order}HH", block, position)
         value_start = position + _OPTION_HEADER_SIZE
-        value = block[value_start : value_start + length]
-        if code == _TIME_RESOLUTION and len(value) == 1:
-            # The top bit chooses the base, and the other bits are the exponent.
-            base = 2 if value[0] & 0x80 else 10
-            interface = interface._replace(ticks_per_second=base ** (value[0] & 0x7F))
-        elif code == _TIME_OFFSET and len(value) == 8:
-            interface = interface._replace(time_offset_s=struct.unpack(f"{order}q", value)[0])
+        yield code, block[value_start : value_start + length]
         padding = -length % 4
         position = value_start + length + padding
-    return interface
+
+
+def _ticks_per_second(resolution: int) -> int:
+    """Decode a time resolution. Its top bit chooses the base, and the rest is the exponent: 0x06 is 10**6."""
+    base = 2 if resolution & 0x80 else 10
+    ticks: int = base ** (resolution & 0x7F)
+    return ticks

@@ -14,6 +14,8 @@ _TRANSPORTS = ("tcp", "udp", "sctp", *_ICMP)
 # Protocols that only carry another, which is then the one to name.
 _CARRIERS = frozenset({"tls", "dtls", "quic", "nbss", "tpkt", "cotp", "mbtcp", "wg"})
 _CARRIED_BY_HTTP = frozenset({"http2", "websocket", "grpc", "dns", "tls"})
+# Layers that are a part of the protocol below them: a response stapled to a certificate, and QUIC's handshake.
+_PART_OF = {"ocsp": "tls", "tls": "quic"}
 _ENCRYPTING = frozenset({"tls", "dtls", "quic", "ssh", "wg"})
 
 
@@ -64,30 +66,24 @@ def layers_of(protocols: str) -> list[str]:
 def describe(protocols: str) -> Stack:
     """Interpret a value of `frame.protocols`."""
     own_layers, quoted = _split_after_icmp(protocols.split(":"))
-    ip_versions = [_IP_VERSIONS[layer] for layer in own_layers if layer in _IP_VERSIONS]
-    ip_version = None
-    nth_ip = 0
-    if ip_versions:
-        ip_version = ip_versions[-1]
-        nth_ip = ip_versions.count(ip_version)
+    ip_versions = _ip_versions(own_layers)
+    ip_version = ip_versions[-1] if ip_versions else None
     above_ip = _above_innermost_ip(own_layers)
     transport = next((layer for layer in above_ip if layer in _TRANSPORTS), None)
     if transport:
-        above_transport = above_ip[above_ip.index(transport) + 1 :]
-        protocol, depth = _application(transport, layers_of(":".join(above_transport)))
+        protocol, depth = _application(transport, above_ip)
     else:
-        protocol = _topmost(protocols)
-        depth = 0
+        protocol, depth = _topmost(protocols), 0
     return Stack(
         protocols=protocols,
         protocol=protocol,
         depth=depth,
         ip_version=ip_version,
-        nth_ip=nth_ip,
+        nth_ip=ip_versions.count(ip_version or 0),
         transport=transport,
         nth_transport=own_layers.count(transport or ""),
-        quotes=any(layer in _IP_VERSIONS for layer in quoted),
-        encrypted=any(layer in _ENCRYPTING for layer in above_ip),
+        quotes=bool(_ip_versions(quoted)),
+        encrypted=not _ENCRYPTING.isdisjoint(above_ip),
         outer_version=ip_versions[0] if len(ip_versions) > 1 else None,
     )
 
@@ -98,6 +94,11 @@ def _split_after_icmp(layers: list[str]) -> tuple[list[str], list[str]]:
         if layer in _ICMP:
             return layers[: position + 1], layers[position + 1 :]
     return layers, []
+
+
+def _ip_versions(layers: list[str]) -> list[int]:
+    """Return the version of each IP layer among these, the outermost first."""
+    return [_IP_VERSIONS[layer] for layer in layers if layer in _IP_VERSIONS]
 
 
 def _above_innermost_ip(layers: list[str]) -> list[str]:
@@ -113,18 +114,17 @@ def _topmost(protocols: str) -> str:
     return layers[-1] if layers else "unknown"
 
 
-def _application(transport: str, layers_above: list[str]) -> tuple[str, int]:
+def _application(transport: str, above_ip: list[str]) -> tuple[str, int]:
     """Return the application protocol, looking through carriers such as TLS, and its `Stack.depth`.
 
-    Above `tcp`, the layers `tls:http:json` give `http` at depth 1: TLS carries HTTP, but JSON is only HTTP's body.
+    The layers `tcp:tls:http:json` give `http` at depth 1: TLS carries HTTP, but JSON is only HTTP's body.
     """
+    above_transport = above_ip[above_ip.index(transport) + 1 :]
     protocol = transport
     depth = -1  # still at the transport, which carries whatever comes first
-    for layer in layers_above:
-        is_stapled_to_certificate = protocol == "tls" and layer == "ocsp"
-        is_quic_handshake = protocol == "quic" and layer == "tls"
-        if is_stapled_to_certificate or is_quic_handshake:
-            continue  # the layer is a part of the protocol found so far
+    for layer in layers_of(":".join(above_transport)):
+        if _PART_OF.get(layer) == protocol:
+            continue
         is_past_transport = depth >= 0
         if is_past_transport and not _carries(protocol, layer):
             break

@@ -1,13 +1,14 @@
 """Runs the queries behind statistics and protocol summaries, and keeps their rows to be read a page at a time."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
 
 from capsift.packets.tshark import field_catalogue
 from capsift.redaction.reply_types import OwnText
 
-from .database import Parameters
+from .database import Database, Parameters
 from .packet_index import PacketIndex
 
 _MACROS = """
@@ -49,6 +50,12 @@ class _Column(NamedTuple):
     """The Wireshark field whose names replace the column's numbers, if any."""
     is_own_text: bool
 
+    @classmethod
+    def named(cls, name: str, own_columns: Collection[str]) -> "_Column":
+        """Interpret a column's name in a query, which is `label` or `label@field`."""
+        label, _, field = name.partition("@")
+        return cls(label, field, is_own_text=label in own_columns)
+
 
 class QueryRunner:
     """Runs queries in a database of its own, so that the tables and views they create clash with no others.
@@ -71,18 +78,14 @@ class QueryRunner:
         self.index.execute(f"CREATE TABLE {table} AS {sql}", parameters)
         total = self.index.value(f"SELECT count(*) FROM {table}")
         db = self.index.db
-        columns = []
-        for name in db.connection.table(table).columns:
-            label, _, field = name.partition("@")
-            columns.append(_Column(label, field, label in own_columns))
+        columns = [_Column.named(name, own_columns) for name in db.connection.table(table).columns]
+        return ResultSet([column.label for column in columns], total, partial(self._fetch, db, table, columns))
 
-        def fetch(offset: int, limit: int) -> list[list[Any]]:
-            rows = [list(row) for row in db.rows(f"FROM {table} LIMIT {limit:d} OFFSET {offset:d}")]
-            for position, column in enumerate(columns):
-                self._convert_column(rows, position, column)
-            return rows
-
-        return ResultSet([column.label for column in columns], total, fetch)
+    def _fetch(self, db: Database, table: str, columns: list[_Column], offset: int, limit: int) -> list[list[Any]]:
+        rows = [list(row) for row in db.rows(f"FROM {table} LIMIT {limit:d} OFFSET {offset:d}")]
+        for position, column in enumerate(columns):
+            self._convert_column(rows, position, column)
+        return rows
 
     def _convert_column(self, rows: list[list[Any]], position: int, column: _Column) -> None:
         """Convert the cells of a `label@field` column or one of `own_columns`, in place. Others stay as they are.

@@ -66,21 +66,26 @@ class Workers:
     def index(self, shards: Sequence[Shard], total_frames: int) -> list[ShardResult]:
         """Index the shards and return their results. The first failure is raised, and cancels the other shards."""
         submitted = [self._submit(shard) for shard in shards]
-        futures = [submission.future for submission in submitted]
-        frames_counted = 0.0  # this call's share of the total, to which other threads add too
         try:
-            while True:
-                finished, pending = wait(futures, _POLL_S, FIRST_EXCEPTION)
-                for future in finished:
-                    self._raise_failure(future)
-                frames_done = sum(submission.frames_done() for submission in submitted)
-                self.count_done(frames_done - frames_counted)
-                frames_counted = frames_done
-                progress.report("indexing", self._frames_done / max(total_frames, 1))
-                if not pending:
-                    return [future.result() for future in futures]
+            self._wait_for(submitted, total_frames)
+            return [submission.future.result() for submission in submitted]
         finally:
             _cancel(submitted)
+
+    def _wait_for(self, submitted: list[_SubmittedShard], total_frames: int) -> None:
+        """Report the progress until all these shards are done, or raise the first failure."""
+        futures = [submission.future for submission in submitted]
+        frames_counted = 0.0  # this call's share of the total, to which other threads add too
+        while True:
+            finished, pending = wait(futures, _POLL_S, FIRST_EXCEPTION)
+            for future in finished:
+                self._raise_failure(future)
+            frames_done = sum(submission.frames_done() for submission in submitted)
+            self.count_done(frames_done - frames_counted)
+            frames_counted = frames_done
+            progress.report("indexing", self._frames_done / max(total_frames, 1))
+            if not pending:
+                return
 
     def _submit(self, shard: Shard) -> _SubmittedShard:
         job = progress.Job()

@@ -2,11 +2,11 @@
 
 import tempfile
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import IO, BinaryIO, NamedTuple
 
 from capsift import progress
 from capsift.packets.tshark import capabilities, field_catalogue, field_output, programs
@@ -103,27 +103,37 @@ def _run_tshark(shard: Shard, file: Path, scratch: Path) -> _TsharkPass:
     The details go to a file of their own, since few frames have any.
     Raises _UnexpectedProtocol if a frame holds one of the shard's unlikely layers.
     """
-    settings = shard.settings
-    supported = set(field_catalogue.supported(settings, DETAIL_FIELDS + PACKET_FIELDS))
+    supported = set(field_catalogue.supported(shard.settings, DETAIL_FIELDS + PACKET_FIELDS))
     details = PrintedRows(scratch / "details.tsv", _fields_to_print(shard, DETAIL_FIELDS, supported))
     packets = PrintedRows(scratch / "packets.tsv", _fields_to_print(shard, PACKET_FIELDS, supported))
-    arguments = ["-r", str(file), *capabilities.accepted(settings, SPEED_OPTIONS), *shard.arguments]
-    arguments += [*field_output.AS_FIELDS, *field_output.selected(details.fields + packets.fields)]
-
-    unescape = field_output.unescaper(settings)
-    frames = 0
+    arguments = _tshark_arguments(shard, file, details.fields + packets.fields)
+    unescape = field_output.unescaper(shard.settings)
     with (
-        programs.started(settings, "tshark", arguments) as tshark,
+        programs.started(shard.settings, "tshark", arguments) as tshark,
         packets.file.open("wb", buffering=MB) as packet_file,
         details.file.open("wb", buffering=MB) as detail_file,
     ):
         splitter = _LineSplitter(shard, len(details.fields), detail_file, packet_file)
-        while lines := tshark.stdout.readlines(MB // 4):
-            splitter.write(_fit_for_duckdb(list(map(unescape, lines))))
-            frames += len(lines)
-            progress.report("indexing", frames / max(shard.frames, 1))
+        frames = _split_output(tshark.stdout, unescape, splitter, shard.frames)
         breaks_off = tshark.finish().checked().breaks_off
     return _TsharkPass(packets, details, [stack.decode() for stack in splitter.stacks], frames, breaks_off)
+
+
+def _tshark_arguments(shard: Shard, file: Path, fields: list[str]) -> list[str]:
+    reading = ["-r", str(file), *capabilities.accepted(shard.settings, SPEED_OPTIONS), *shard.arguments]
+    return [*reading, *field_output.AS_FIELDS, *field_output.selected(fields)]
+
+
+def _split_output(
+    output: IO[bytes], unescape: Callable[[bytes], bytes], splitter: "_LineSplitter", expected_frames: int
+) -> int:
+    """Give all of tshark's lines to the splitter, and return how many there were. Each line is a frame."""
+    frames = 0
+    while lines := output.readlines(MB // 4):
+        splitter.write(_fit_for_duckdb(list(map(unescape, lines))))
+        frames += len(lines)
+        progress.report("indexing", frames / max(expected_frames, 1))
+    return frames
 
 
 class _LineSplitter:

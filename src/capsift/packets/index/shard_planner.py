@@ -11,6 +11,7 @@ tshark then knows their handshakes, and their rows are dropped.
 import math
 import tempfile
 from array import array
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -71,6 +72,11 @@ class FileTask(NamedTuple):
         return any(layout.facts.call_buckets for layout in self.layouts)
 
     @property
+    def needs_one_pass(self) -> bool:
+        """Whether the dissection of one pair of hosts may depend on another's packets, which rules out shards."""
+        return self.options.keys_span_hosts or any(layout.facts.irregular for layout in self.layouts)
+
+    @property
     def may_decrypt(self) -> bool:
         """Whether tshark may find more in ciphertext. Any option may be a key, or give a port another meaning."""
         # An irregular file may hold keys other than TLS's, such as WireGuard's.
@@ -117,38 +123,54 @@ def _dissect_selection(task: FileTask, workers: Workers, folder: Path) -> list[S
 
     selection = Selection(task.layout, task.previous, task.may_decrypt)
     workers.count_done(task.layout.facts.frames - selection.frame_count)
-    count = shard_count(selection.frame_count, selection.byte_count, workers.shards_at_once)
-    if task.options.keys_span_hosts or any(layout.facts.irregular for layout in task.layouts):
-        count = 1  # one pair of hosts may depend on another's packets
+    count = 1
+    if not task.needs_one_pass:
+        count = shard_count(selection.frame_count, selection.byte_count, workers.shards_at_once)
     shards = _make_shards(task, selection, count, workers, folder)
     results = workers.index(shards, task.total_frames)
-    for shard, result in zip(shards, results, strict=True):
-        if result.breaks_off or result.frames != shard.frames:
-            workers.count_done(-task.layout.facts.frames)  # the progress goes back, since all is done again
-            return None
+    if not all(map(_was_read_whole, shards, results)):
+        workers.count_done(-task.layout.facts.frames)  # the progress goes back, since all is done again
+        return None
     if len(shards) > 1 and _could_differ_from_one_pass(task, results):
         workers.count_done(-selection.frame_count)
         return workers.index(_make_shards(task, selection, 1, workers, folder), task.total_frames)
     return results
 
 
+def _was_read_whole(shard: Shard, result: ShardResult) -> bool:
+    return not result.breaks_off and result.frames == shard.frames
+
+
+class _ShardFrames(NamedTuple):
+    """The frames of one shard, each counted within its file."""
+
+    warm_up: list[int]
+    of_this_file: list[int]
+
+    def numbers(self) -> "array[int]":
+        """Return the number that each frame's row is to get."""
+        return array("I", [WARM_UP_FRAME] * len(self.warm_up) + self.of_this_file)
+
+
 def _make_shards(task: FileTask, selection: "Selection", most: int, workers: Workers, folder: Path) -> list[Shard]:
     """Divide the selected frames into at most `most` shards, whose files go into the folder."""
     warm_up, of_this_file = selection.divide(most)
     count = max(of_this_file.shards, default=0) + 1  # there may be too few pairs of hosts to fill `most`
-    warm_up_frames = _frames_by_shard(warm_up, count)
-    file_frames = _frames_by_shard(of_this_file, count)
-    sources: list[Path | tuple[ByteRanges, ...]]
+    contents = list(map(_ShardFrames, _frames_by_shard(warm_up, count), _frames_by_shard(of_this_file, count)))
     if all(workers.cluster_sees(layout.plain) for layout in task.layouts):
-        sources = [_pieces_of(task, warm_up_frames[number], file_frames[number]) for number in range(count)]
-    else:
-        # One pass in the file's order is kinder to a disk than a pass of small reads for each shard.
-        sources = [*_write_shard_files(task, warm_up, of_this_file, count, folder)]
+        return _shards_of(task, [_pieces_of(task, frames) for frames in contents], contents, folder)
+    # One pass in the file's order is kinder to a disk than a pass of small reads for each shard.
+    return _shards_of(task, _write_shard_files(task, warm_up, of_this_file, count, folder), contents, folder)
 
+
+def _shards_of(
+    task: FileTask, sources: Sequence[Path | tuple[ByteRanges, ...]], contents: list[_ShardFrames], folder: Path
+) -> list[Shard]:
+    """Return a shard for each source. The numbers of its frames are written to a file in the folder."""
     template = _whole_file_shard(task, folder)
     shards = []
     for number, source in enumerate(sources):
-        frame_numbers = array("I", [WARM_UP_FRAME] * len(warm_up_frames[number]) + file_frames[number])
+        frame_numbers = contents[number].numbers()
         numbers_file = folder / f"{number}.numbers"
         numbers_file.write_bytes(frame_numbers)
         shards.append(template._replace(source=source, frames=len(frame_numbers), frame_numbers=numbers_file))
@@ -162,11 +184,11 @@ def _frames_by_shard(assignment: "Assignment", count: int) -> list[list[int]]:
     return frames_by_shard
 
 
-def _pieces_of(task: FileTask, warm_up_frames: list[int], file_frames: list[int]) -> tuple[ByteRanges, ...]:
+def _pieces_of(task: FileTask, frames: _ShardFrames) -> tuple[ByteRanges, ...]:
     """Return one shard as byte ranges, which a worker of the cluster copies out itself."""
-    file_piece = byte_ranges(task.layout, file_frames)
+    file_piece = byte_ranges(task.layout, frames.of_this_file)
     if task.previous:
-        return byte_ranges(task.previous, warm_up_frames), file_piece
+        return byte_ranges(task.previous, frames.warm_up), file_piece
     return (file_piece,)
 
 

@@ -16,6 +16,11 @@ _TOTALS = """
 SELECT count(*), coalesce(sum(length), 0), min(time), max(time), count(*) FILTER (protocols LIKE '%wlan:data')
 FROM {all_packets}
 """
+_CONNECTIONS_BY_TRANSPORT = "SELECT transport, count(*) FROM connections GROUP BY transport ORDER BY transport"
+_SESSION_COUNTS = """
+SELECT protocol, not_decrypted, count(*) AS sessions FROM tls
+GROUP BY protocol, not_decrypted ORDER BY sessions DESC, protocol, not_decrypted
+"""
 
 
 class SourceFile(msgspec.Struct):
@@ -74,12 +79,6 @@ def summarize(db: Database, folder: Path, files: list[SourceFile], shards: int, 
     """Return the summary of the tables in the folder, which are attached to the database."""
     all_packets = parquet(*table_files(folder, "packets"))
     packets, size, started, ended, protected_wifi = db.rows(_TOTALS.format(all_packets=all_packets))[0]
-    protocols: Counter[str] = Counter()
-    for stack, count in db.rows("SELECT protocols, count(*) FROM packets GROUP BY ALL ORDER BY ALL"):
-        for protocol in dict.fromkeys(protocol_layers.layers_of(stack)):  # once each, though a tunnel repeats layers
-            protocols[protocol] += count
-    connections = db.rows("SELECT transport, count(*) FROM connections GROUP BY ALL ORDER BY ALL")
-    sessions = db.rows("SELECT protocol, not_decrypted, count(*) FROM tls GROUP BY ALL ORDER BY count(*) DESC, 1, 2")
     return IndexSummary(
         files=files,
         shards=shards,
@@ -90,7 +89,16 @@ def summarize(db: Database, folder: Path, files: list[SourceFile], shards: int, 
         ended=ended,
         quality=assess(db, all_packets),
         protected_wifi=protected_wifi,
-        protocols=dict(protocols.most_common()),
-        connections=dict(connections),
-        sessions=[SessionCount._make(row) for row in sessions],
+        protocols=_packets_by_protocol(db),
+        connections=dict(db.rows(_CONNECTIONS_BY_TRANSPORT)),
+        sessions=[SessionCount._make(row) for row in db.rows(_SESSION_COUNTS)],
     )
+
+
+def _packets_by_protocol(db: Database) -> dict[str, int]:
+    """Return how many packets hold each protocol, the commonest first."""
+    protocols: Counter[str] = Counter()
+    for stack, count in db.rows("SELECT protocols, count(*) FROM packets GROUP BY protocols ORDER BY protocols"):
+        for protocol in dict.fromkeys(protocol_layers.layers_of(stack)):  # once each, though a tunnel repeats layers
+            protocols[protocol] += count
+    return dict(protocols.most_common())

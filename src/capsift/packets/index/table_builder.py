@@ -13,6 +13,7 @@ from .database import Database, parquet
 from .dns import DNS_TYPES, LOOKUPS
 from .duplicates import create_duplicates
 from .expert_messages import ERROR_LEVEL, expert_messages
+from .file_layout import Opening
 from .one_way_traffic import ONE_WAY_PATHS, ONE_WAY_STREAMS
 from .packets_query import packets_query
 from .tcp_analysis import TCP_ANALYSIS
@@ -36,6 +37,7 @@ class FileRows(NamedTuple):
     bulk_files: list[Path]
     repeats: Path
     """What `RepeatFinder` wrote."""
+    openings: list[Opening]
 
 
 # Three working views, with the frame numbers of the whole capture:
@@ -108,17 +110,16 @@ def save(db: Database, folder: Path, name: str, query: str) -> None:
     attach(db, folder, name)
 
 
-def join(db: Database, files: Sequence[FileRows], openings: Mapping[int, str], folder: Path) -> None:
+def join(db: Database, files: Sequence[FileRows], folder: Path) -> None:
     """Write every table but `tls`.
 
     The files of `packets` have all frames. The view of that name, and the tables made from it, leave out duplicates.
-    `openings` gives, by frame, the protocol that a payload's first bytes suggest.
     """
     shard_folders = [shard_folder for file in files for shard_folder in file.shard_folders]
     _create_shard_rows(db, files, shard_folders)
     _create_bulk_rows(db, files)
     db.execute(_FRAMES)
-    db.put("openings", {"frame": "BIGINT", "opening": "VARCHAR"}, openings.items())
+    _create_openings(db, files)
     db.put("dns_types", {"kind": "INTEGER", "type_name": "VARCHAR"}, DNS_TYPES.items())
     create_duplicates(db, {file.repeats: file.frames_before for file in files})
 
@@ -197,6 +198,15 @@ def _frame_ranges(frames: int) -> Iterator[tuple[int, int]]:
 def _run(db: Database, statements: Sequence[str]) -> None:
     for statement in statements:
         db.execute(statement)
+
+
+def _create_openings(db: Database, files: Sequence[FileRows]) -> None:
+    """Create the table `openings`: by frame, the protocol that a payload on an unusual port starts like."""
+    protocol_by_frame = {}
+    for file in files:
+        for opening in file.openings:
+            protocol_by_frame[file.frames_before + opening.frame] = opening.protocol
+    db.put("openings", {"frame": "BIGINT", "opening": "VARCHAR"}, protocol_by_frame.items())
 
 
 def _create_shard_rows(db: Database, files: Sequence[FileRows], shard_folders: list[Path]) -> None:
