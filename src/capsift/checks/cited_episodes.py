@@ -8,7 +8,7 @@ from capsift.packets.index.query_steps import with_tables
 from .findings import Finding
 from .network.context import NetworkContext
 from .network.delay_thresholds import NOTICEABLE_S
-from .network.sender_stalls import create_stalls
+from .network.stalls_table import create_stalls
 
 _MAX_SIMILAR_WAITS = 50
 _COST_NUMBERS = ("cost_s", "loss_s", "stalled_s", "total_s")

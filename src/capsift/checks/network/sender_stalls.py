@@ -11,9 +11,7 @@ from capsift.wording import counted
 from . import display_filters
 from .context import NetworkContext, PairRow
 from .delay_thresholds import SLOW_S, VERY_SLOW_S, severity_of_delay
-from .idle_timeouts_table import create_broken_paths
-from .stall_queries import PAUSES, STALLS
-from .time_split import create_time_split
+from .stalls_table import create_stalls
 
 # The stalls of each sender towards each receiver, summed up.
 _BY_DIRECTION = f"""
@@ -43,14 +41,6 @@ class _Stalls(PairRow):
     is_inferred: bool
     """Whether only the amount of encrypted data suggests that the pauses were inside a message."""
     streams: list[int]
-
-
-def create_stalls(packets: NetworkContext) -> None:
-    """Create the table `stalls`: each silence inside a message, with its length and the `time` at which it ended."""
-    create_time_split(packets)
-    create_broken_paths(packets)
-    packets.create_table("pauses", PAUSES)
-    packets.create_table("stalls", STALLS)
 
 
 @check(NETWORK_CHECKS, "sender_stall", order=42, kinds=["sender_stall", "slow_client"])

@@ -1,4 +1,4 @@
-"""The queries that find stalls: silences of a TCP sender in the middle of a message.
+"""Creates the table `stalls`: silences of a TCP sender in the middle of a message.
 
 A *turn* is a run of data packets in one direction: a request or a response. A *pause* is a silence within a turn. It is
 no stall if the message was complete, or is a stream that is meant to pause. So a stall needs one of these signs:
@@ -13,7 +13,10 @@ no stall if the message was complete, or is a stream that is meant to pause. So 
 from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_flags import FIN, RST
 
+from .context import NetworkContext
 from .delay_thresholds import SLOW_S
+from .idle_timeouts_table import create_broken_paths
+from .time_split import create_time_split
 
 _MAX_HEADER_BYTES = 16_000
 """A turn's bytes include the headers, which a Content-Length does not."""
@@ -33,7 +36,7 @@ SELECT stream, turn, frame, time, from_client, continues_turn,
 FROM steps JOIN lead_times USING (stream, data_before) WHERE is_data
 """
 
-PAUSES = with_tables(
+_PAUSES = with_tables(
     data_packets=_DATA_PACKETS,
     select="""
     SELECT *, count(*) OVER (PARTITION BY stream, turn) AS pauses_in_turn
@@ -122,7 +125,7 @@ UNION ALL SELECT stream, frame, time, from_client, seconds, 'bulk' FROM in_bulk
 UNION ALL SELECT stream, frame, time, from_client, seconds, 'cut' FROM before_close
 """
 
-STALLS = with_tables(
+_STALLS = with_tables(
     http_requests=_HTTP_REQUESTS,
     http1_streams=_HTTP1_STREAMS,
     http1_requests=_HTTP1_REQUESTS,
@@ -138,4 +141,12 @@ STALLS = with_tables(
     QUALIFY row_number() OVER (PARTITION BY frame ORDER BY list_position({_SIGNS_BY_STRENGTH}, sign)) = 1
     """,
 )
-"""Each stall, with its strongest `sign`. This reads the result of `PAUSES` as the table `pauses`."""
+"""Each stall, with its strongest `sign`. This reads the result of `_PAUSES` as the table `pauses`."""
+
+
+def create_stalls(packets: NetworkContext) -> None:
+    """Create the table `stalls`: each silence inside a message, with its length and the `time` at which it ended."""
+    create_time_split(packets)
+    create_broken_paths(packets)
+    packets.create_table("pauses", _PAUSES)
+    packets.create_table("stalls", _STALLS)
