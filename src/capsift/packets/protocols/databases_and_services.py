@@ -14,21 +14,39 @@ _LAYERS = {
     "ldap": "ldap",
     "radius": "radius",
 }
-# `chosen` holds the transactions of one protocol. Each protocol's setup, below, creates it.
-_VIEWS = {
-    "statements": """
-        SELECT server, if(statement = '', operation, statement) AS statement, count(*) AS requests,
-            count(error) AS errors, count(*) - count(latency) AS unanswered, p50(latency) AS p50_ms,
-            ms(max(latency)) AS max_ms, ms(sum(latency)) AS total_ms, min(request_frame) AS frame
-        FROM chosen GROUP BY 1, 2 ORDER BY total_ms DESC NULLS LAST, frame""",
-    "errors": """
-        SELECT server, error, count(*) AS count, min(response_frame) AS frame
-        FROM chosen WHERE error NOT NULL GROUP BY 1, 2 ORDER BY count DESC, frame""",
-    "clients": """
-        SELECT client, server, server_port AS port, count(DISTINCT stream) AS connections, count(*) AS requests,
-            count(error) AS errors, min(request_frame) AS frame
-        FROM chosen GROUP BY 1, 2, 3 ORDER BY requests DESC, frame""",
-}
+
+# These queries read `chosen`, the transactions of one protocol. Each protocol's setup, below, creates it.
+_STATEMENTS = """
+SELECT server,
+    if(statement = '', operation, statement) AS statement,
+    count(*) AS requests,
+    count(error) AS errors,
+    count(*) - count(latency) AS unanswered,
+    p50(latency) AS p50_ms,
+    ms(max(latency)) AS max_ms,
+    ms(sum(latency)) AS total_ms,
+    min(request_frame) AS frame
+FROM chosen GROUP BY ALL ORDER BY total_ms DESC NULLS LAST, frame
+"""
+
+_ERRORS = """
+SELECT server, error,
+    count(*) AS count,
+    min(response_frame) AS frame
+FROM chosen WHERE error NOT NULL
+GROUP BY server, error ORDER BY count DESC, frame
+"""
+
+_CLIENTS = """
+SELECT client, server, server_port AS port,
+    count(DISTINCT stream) AS connections,
+    count(*) AS requests,
+    count(error) AS errors,
+    min(request_frame) AS frame
+FROM chosen GROUP BY client, server, server_port ORDER BY requests DESC, frame
+"""
+
+_VIEWS = {"statements": _STATEMENTS, "errors": _ERRORS, "clients": _CLIENTS}
 
 
 def _load(capture: SummaryInput) -> None:

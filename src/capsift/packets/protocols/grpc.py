@@ -11,6 +11,21 @@ from capsift.packets.http.exchanges import first_frame
 from .framework.protocol import PROTOCOLS, Protocol, SummaryInput
 from .framework.response_time import response_seconds
 
+# These queries read the table `calls`, whose rows are `_Call`s.
+_METHODS = """
+SELECT method, host,
+    count(*) AS calls,
+    count(error) AS failed,
+    sum(sent) AS messages_sent,
+    sum(received) AS messages_received,
+    sum(sent_bytes + received_bytes) AS bytes,
+    p50(seconds) AS p50_ms,
+    min(index) AS first_index
+FROM calls GROUP BY method, host ORDER BY count(*) DESC, first_index
+"""
+
+_ERRORS = "SELECT index, method, error, frame FROM calls WHERE error NOT NULL ORDER BY index"
+
 
 class _Call(msgspec.Struct):
     index: int
@@ -67,13 +82,6 @@ SUMMARY = Protocol(
     layers=("grpc",),
     load=_load,
     facts="SELECT count(*) AS calls, count(error) AS failed FROM calls",
-    views={
-        "methods": """
-            SELECT method, host, count(*) AS calls, count(error) AS failed, sum(sent) AS messages_sent,
-                sum(received) AS messages_received, sum(sent_bytes + received_bytes) AS bytes, p50(seconds) AS p50_ms,
-                min(index) AS first_index
-            FROM calls GROUP BY 1, 2 ORDER BY count(*) DESC, first_index""",
-        "errors": "SELECT index, method, error, frame FROM calls WHERE error NOT NULL ORDER BY index",
-    },
+    views={"methods": _METHODS, "errors": _ERRORS},
 )
 PROTOCOLS.add("grpc", SUMMARY, order=120)

@@ -8,6 +8,35 @@ from capsift.packets.http.exchanges import first_frame
 from .framework.protocol import PROTOCOLS, Protocol, SummaryInput
 from .framework.response_time import response_seconds
 
+# These queries read the table `http`, whose rows are `_Request`s.
+_TOTALS = """
+SELECT count(*) AS requests,
+    count(*) - count(status) AS unanswered,
+    count(*) FILTER (status >= 400) AS errors,
+    each(version) AS versions,
+    p50(seconds) AS p50_ms,
+    p95(seconds) AS p95_ms
+FROM http
+"""
+
+_HOSTS = """
+SELECT host,
+    count(*) AS requests,
+    count(*) FILTER (status >= 400) AS errors,
+    each(version) AS versions,
+    p50(seconds) AS p50_ms,
+    ms(max(seconds)) AS max_ms,
+    min(frame) AS frame
+FROM http GROUP BY host ORDER BY requests DESC, frame
+"""
+
+_REQUESTS_BY = """
+SELECT {column},
+    count(*) AS requests,
+    min(frame) AS frame
+FROM http GROUP BY {column} ORDER BY requests DESC, frame
+"""
+
 
 class _Request(msgspec.Struct):
     frame: int
@@ -35,27 +64,16 @@ def _load(capture: SummaryInput) -> None:
     capture.index.db.put_structs("http", _Request, map(_request_of, capture.store().heads()))
 
 
-def _requests_by(column: str) -> str:
-    return (
-        f"SELECT {column}, count(*) AS requests, min(frame) AS frame FROM http GROUP BY 1 ORDER BY count(*) DESC, frame"
-    )
-
-
 SUMMARY = Protocol(
     layers=("http", "http2", "http3"),
     suggested_by=(),
     load=_load,
-    facts="""
-        SELECT count(*) AS requests, count(*) - count(status) AS unanswered, count(*) FILTER (status >= 400) AS errors,
-            each(version) AS versions, p50(seconds) AS p50_ms, p95(seconds) AS p95_ms FROM http""",
+    facts=_TOTALS,
     views={
-        "hosts": """
-            SELECT host, count(*) AS requests, count(*) FILTER (status >= 400) AS errors, each(version) AS versions,
-                p50(seconds) AS p50_ms, ms(max(seconds)) AS max_ms, min(frame) AS frame
-            FROM http GROUP BY host ORDER BY requests DESC, frame""",
-        "statuses": _requests_by("status"),
-        "methods": _requests_by("method"),
-        "agents": _requests_by("agent"),
+        "hosts": _HOSTS,
+        "statuses": _REQUESTS_BY.format(column="status"),
+        "methods": _REQUESTS_BY.format(column="method"),
+        "agents": _REQUESTS_BY.format(column="agent"),
     },
 )
 PROTOCOLS.add("http", SUMMARY, order=100)

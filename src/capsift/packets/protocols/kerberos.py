@@ -1,5 +1,7 @@
 """Kerberos: the tickets that were granted, with their ciphers, and the errors by account."""
 
+from capsift.packets.index.query_steps import with_tables
+
 from .framework.protocol import PROTOCOLS, Protocol
 
 # Message types.
@@ -8,34 +10,64 @@ _AS_REP = 11
 _TGS_REQ = 12
 _TGS_REP = 13
 
+_MESSAGES = """
+SELECT frame, src, dst,
+    num("kerberos.msg_type") AS kind,
+    "kerberos.realm"[1] AS realm,
+    array_to_string("kerberos.CNameString", '/') AS account,
+    array_to_string("kerberos.SNameString", '/') AS service,
+    nums("kerberos.etype") AS ciphers,
+    num("kerberos.error_code") AS error
+FROM packet_details WHERE kind NOT NULL
+"""
+
+_TOTALS = f"""
+SELECT count(*) FILTER (kind = {_AS_REQ}) AS logon_requests,
+    count(*) FILTER (kind = {_TGS_REQ}) AS service_requests,
+    count(*) FILTER (kind IN ({_AS_REP}, {_TGS_REP})) AS tickets_granted,
+    count(error) AS errors,
+    each(realm) AS realms
+FROM messages
+"""
+
+# The tickets that an account was granted for a service.
+_TICKETS = f"""
+SELECT account, realm, service,
+    -- The last two ciphers in a reply are the ticket's, and then that of the reply's own encrypted part.
+    ciphers[-2] AS "cipher@kerberos.etype",
+    dst AS client, src AS kdc,
+    count(*) AS count,
+    min(frame) AS frame
+FROM messages WHERE kind IN ({_AS_REP}, {_TGS_REP})
+GROUP BY ALL ORDER BY frame
+"""
+
+# Each error. One that names no account gets that of its client's latest earlier request, which the ASOF join finds:
+# of the requests in the frames 3, 5 and 9, an error in frame 7 is put down to that in 5.
+_ATTRIBUTED_ERRORS = """
+SELECT errors.frame, errors.error, errors.service, errors.dst AS client,
+    coalesce(errors.account, requests.account) AS account
+FROM errors ASOF LEFT JOIN requests ON requests.src = errors.dst AND requests.frame < errors.frame
+"""
+
+_ERROR_TOTALS = """
+SELECT error AS "error@kerberos.error_code", account, service, client,
+    count(*) AS count,
+    min(frame) AS frame
+FROM attributed_errors GROUP BY ALL ORDER BY count DESC, frame
+"""
+
+_ERRORS = with_tables(
+    requests=f"FROM messages WHERE kind IN ({_AS_REQ}, {_TGS_REQ})",
+    errors="FROM messages WHERE error NOT NULL",
+    attributed_errors=_ATTRIBUTED_ERRORS,
+    select=_ERROR_TOTALS,
+)
+
 SUMMARY = Protocol(
     layers=("kerberos",),
-    setup="""
-        CREATE TABLE messages AS
-        SELECT frame, src, dst, num("kerberos.msg_type") AS kind, "kerberos.realm"[1] AS realm,
-            array_to_string("kerberos.CNameString", '/') AS account,
-            array_to_string("kerberos.SNameString", '/') AS service,
-            nums("kerberos.etype") AS ciphers, num("kerberos.error_code") AS error
-        FROM packet_details WHERE kind NOT NULL""",
-    facts=f"""
-        SELECT count(*) FILTER (kind = {_AS_REQ}) AS logon_requests,
-            count(*) FILTER (kind = {_TGS_REQ}) AS service_requests,
-            count(*) FILTER (kind IN ({_AS_REP}, {_TGS_REP})) AS tickets_granted, count(error) AS errors,
-            each(realm) AS realms
-        FROM messages""",
-    views={
-        # The last two ciphers in a reply are the ticket's, and then that of the reply's own encrypted part.
-        "tickets": f"""
-            SELECT account, realm, service, ciphers[-2] AS "cipher@kerberos.etype", dst AS client, src AS kdc,
-                count(*) AS count, min(frame) AS frame
-            FROM messages WHERE kind IN ({_AS_REP}, {_TGS_REP}) GROUP BY ALL ORDER BY frame""",
-        # An error that names no account is put down to the client's last request.
-        "errors": f"""
-            SELECT reply.error AS "error@kerberos.error_code", coalesce(reply.account, request.account) AS account,
-                reply.service, reply.dst AS client, count(*) AS count, min(reply.frame) AS frame
-            FROM messages reply ASOF LEFT JOIN (FROM messages WHERE kind IN ({_AS_REQ}, {_TGS_REQ})) request
-            ON request.src = reply.dst AND request.frame < reply.frame
-            WHERE reply.error NOT NULL GROUP BY 1, 2, 3, 4 ORDER BY count DESC, frame""",
-    },
+    setup=f"CREATE TABLE messages AS {_MESSAGES}",
+    facts=_TOTALS,
+    views={"tickets": _TICKETS, "errors": _ERRORS},
 )
 PROTOCOLS.add("kerberos", SUMMARY, order=160)

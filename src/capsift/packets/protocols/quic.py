@@ -1,23 +1,37 @@
 """QUIC: each session with its version, server name and connection id."""
 
+from capsift.packets.index.query_steps import with_tables
+
 from .framework.protocol import PROTOCOLS, Protocol
+
+# What the QUIC packets of each connection say of it: the last version, and the first connection id.
+_HEADERS = """
+SELECT transport, stream,
+    arg_max(num("quic.version"), frame) AS quic_version,
+    arg_min("quic.dcid"[1], frame) AS connection_id,
+    max(num("quic.cc.error_code")) AS close_error
+FROM packet_details WHERE coalesce("quic.version", "quic.dcid", "quic.key_phase") NOT NULL
+GROUP BY transport, stream
+"""
+
+# Each session, with those facts and its handshake's.
+_SESSIONS = """
+SELECT stream AS udp_stream,
+    connections.client,
+    endpoint(connections.server, connections.server_port) AS server,
+    tls.sni,
+    headers.quic_version AS "version@quic.version",
+    tls.alpn, headers.connection_id, connections.packets, connections.bytes, tls.decrypted,
+    headers.close_error AS "close_error@quic.cc.error_code",
+    connections.first_frame AS frame
+FROM tls JOIN connections USING (transport, stream) LEFT JOIN headers USING (transport, stream)
+WHERE tls.protocol = 'quic' ORDER BY connections.first_frame
+"""
 
 SUMMARY = Protocol(
     layers=("quic",),
     own_columns={"connection_id"},
     facts="SELECT count(*) AS sessions, count(*) FILTER (decrypted) AS decrypted FROM tls WHERE protocol = 'quic'",
-    views={
-        "sessions": """
-            WITH headers AS (
-                SELECT transport, stream, arg_max(num("quic.version"), frame) AS quic_version,
-                    arg_min("quic.dcid"[1], frame) AS connection_id, max(num("quic.cc.error_code")) AS close_error
-                FROM packet_details WHERE coalesce("quic.version", "quic.dcid", "quic.key_phase") NOT NULL GROUP BY 1, 2
-            )
-            SELECT stream AS udp_stream, c.client, endpoint(c.server, c.server_port) AS server, sni,
-                quic_version AS "version@quic.version", alpn, connection_id, packets, bytes, decrypted,
-                close_error AS "close_error@quic.cc.error_code", first_frame AS frame
-            FROM tls JOIN connections c USING (transport, stream) LEFT JOIN headers USING (transport, stream)
-            WHERE tls.protocol = 'quic' ORDER BY first_frame""",
-    },
+    views={"sessions": with_tables(headers=_HEADERS, select=_SESSIONS)},
 )
 PROTOCOLS.add("quic", SUMMARY, order=80)

@@ -1,4 +1,7 @@
-"""RTP: each media stream with its codec, loss and jitter."""
+"""RTP: each media stream with its codec, and its loss and jitter as RFC 3550 defines them."""
+
+from capsift.packets.index.query_steps import with_tables
+from capsift.packets.wrapping_counters import signed_change
 
 from .framework.protocol import PROTOCOLS, Protocol
 
@@ -6,51 +9,83 @@ from .framework.protocol import PROTOCOLS, Protocol
 _CODECS = {0: "PCMU", 3: "GSM", 4: "G723", 8: "PCMA", 9: "G722", 13: "CN", 18: "G729"}
 _TICKS_PER_SECOND = 8000
 
+# One media stream's packets, in the order of their arrival.
+_MEDIA_WINDOW = "WINDOW media AS (PARTITION BY sender, receiver, ssrc ORDER BY frame)"
 
-def _step_of(counter: str, bits: int) -> str:
-    """Return SQL for the signed change since the previous packet, of a counter that wraps around at `bits` bits.
+_RTP_PACKETS = """
+SELECT frame, time,
+    endpoint(src, src_port) AS sender,
+    endpoint(dst, dst_port) AS receiver,
+    "rtp.ssrc"[1] AS ssrc,
+    num("rtp.seq") AS sequence_number,
+    num("rtp.timestamp") AS ticks,
+    num("rtp.p_type") AS payload_type
+FROM packet_details WHERE "rtp.ssrc" NOT NULL
+"""
 
-    The query must define the window `media`: one stream's packets, in the order of their arrival.
-    """
-    size = 1 << bits
-    half = size // 2
-    change = f"{counter} - lag({counter}) OVER media"
-    # This maps the change into the range from -half to half. Adding `size` keeps the operand of % positive.
-    return f"({change} + {size + half}) % {size} - {half}"
+# Each packet, with how it differs from the one before.
+_CHANGES = f"""
+SELECT *,
+    {signed_change("sequence_number - lag(sequence_number) OVER media", bits=16)} AS sequence_step,
+    {signed_change("ticks - lag(ticks) OVER media", bits=32)} AS tick_step,
+    time - lag(time) OVER media AS gap_s,
+    -- How much the gap between two arrivals differs from the gap between their time stamps.
+    abs(gap_s - tick_step / {_TICKS_PER_SECOND}) AS drift_s
+FROM rtp_packets {_MEDIA_WINDOW}
+"""
 
+# Each packet, with its `place`: a sequence number that starts at 0 and does not wrap around.
+# The numbers 65534, 65535, 1 have the places 0, 1, 3.
+_PLACES = f"SELECT *, coalesce(sum(sequence_step) OVER media, 0) AS place FROM changes {_MEDIA_WINDOW}"
 
-# Loss and jitter as RFC 3550 defines them.
-MEDIA_STREAMS = f"""
-    WITH rtp AS (
-        SELECT frame, time, endpoint(src, src_port) AS sender, endpoint(dst, dst_port) AS receiver,
-            "rtp.ssrc"[1] AS ssrc, num("rtp.seq") AS number, num("rtp.timestamp") AS ticks, num("rtp.p_type") AS kind
-        FROM packet_details WHERE "rtp.ssrc" NOT NULL
-    ), steps AS (
-        -- `drift` is how much the gap between two arrivals differs from the gap between their time stamps.
-        SELECT *, {_step_of("number", bits=16)} AS step,
-            time - lag(time) OVER media AS gap,
-            abs(gap - ({_step_of("ticks", bits=32)}) / {_TICKS_PER_SECOND}) AS drift
-        FROM rtp WINDOW media AS (PARTITION BY sender, receiver, ssrc ORDER BY frame)
-    ), places AS (
-        -- `place` is the sequence number without its wrap-around, counted from the stream's first packet.
-        SELECT *, coalesce(sum(step) OVER (PARTITION BY sender, receiver, ssrc ORDER BY frame), 0) AS place FROM steps
-    ), flows AS (
-        -- `drifts` is folded into the jitter below. `list_reduce` needs its items in the shape of its result,
-        -- so each has the packet's drift as `now`, and a `peak` of 0.
-        SELECT sender, receiver, ssrc, mode(kind) AS kind, count(*) AS received,
-            max(place) - min(place) + 1 - count(DISTINCT place) AS lost, max(gap) AS gap,
-            max(time) - min(time) AS seconds, min(frame) AS frame,
-            list({{now: coalesce(drift, 0), peak: 0::DOUBLE}} ORDER BY frame) AS drifts
-        FROM places GROUP BY 1, 2, 3
-    )
-    SELECT sender, receiver, ssrc, coalesce(MAP {_CODECS}[kind::INTEGER], concat('type ', kind)) AS codec,
-        received AS packets, lost, round(100 * lost / (received + lost), 2) AS lost_percent,
-        -- With each packet, jitter moves a 16th of the way towards its drift. `peak` is the highest that it gets.
-        CASE WHEN kind IN {tuple(_CODECS)} THEN ms(list_reduce(drifts, lambda jitter, packet: {{
-            now: jitter.now + (packet.now - jitter.now) / 16,
-            peak: greatest(jitter.peak, jitter.now + (packet.now - jitter.now) / 16)
-        }}).peak) END AS max_jitter_ms, ms(gap) AS max_gap_ms, round(seconds, 3) AS seconds, frame
-    FROM flows ORDER BY frame"""
+# Those packets, summed up for each media stream.
+_STREAMS = """
+SELECT sender, receiver, ssrc,
+    mode(payload_type) AS payload_type,
+    count(*) AS received,
+    max(place) - min(place) + 1 AS expected,
+    expected - count(DISTINCT place) AS lost,
+    max(gap_s) AS max_gap_s,
+    max(time) - min(time) AS seconds,
+    min(frame) AS frame,
+    -- The next step folds this list with `list_reduce`, which needs its items in the shape of its result.
+    list({seconds: coalesce(drift_s, 0), peak: 0::DOUBLE} ORDER BY frame) AS drifts
+FROM places GROUP BY sender, receiver, ssrc
+"""
+
+# With each packet, the jitter moves a 16th of the way towards that packet's drift.
+_NEXT_JITTER = "jitter.seconds + (drift.seconds - jitter.seconds) / 16"
+
+# Each media stream, with the highest that its jitter got. That is NULL if the codec's clock rate is unknown.
+_WITH_JITTER = f"""
+SELECT *,
+    CASE WHEN payload_type IN {tuple(_CODECS)} THEN list_reduce(
+        drifts, lambda jitter, drift: {{seconds: {_NEXT_JITTER}, peak: greatest(jitter.peak, {_NEXT_JITTER})}}
+    ).peak END AS max_jitter_s
+FROM streams
+"""
+
+_SHOWN_STREAMS = f"""
+SELECT sender, receiver, ssrc,
+    coalesce(MAP {_CODECS}[payload_type::INTEGER], concat('type ', payload_type)) AS codec,
+    received AS packets,
+    lost,
+    round(100 * lost / (received + lost), 2) AS lost_percent,
+    ms(max_jitter_s) AS max_jitter_ms,
+    ms(max_gap_s) AS max_gap_ms,
+    round(seconds, 3) AS seconds,
+    frame
+FROM with_jitter ORDER BY frame
+"""
+
+MEDIA_STREAMS = with_tables(
+    rtp_packets=_RTP_PACKETS,
+    changes=_CHANGES,
+    places=_PLACES,
+    streams=_STREAMS,
+    with_jitter=_WITH_JITTER,
+    select=_SHOWN_STREAMS,
+)
 
 SUMMARY = Protocol(
     layers=("rtp",),

@@ -2,32 +2,53 @@
 
 from functools import partial
 
-from .framework.ftp_smtp_commands import END_OF_MAIL, load_commands
+from capsift.packets.index.query_steps import with_tables
+
+from .framework.ftp_smtp_commands import END_OF_MAIL, FIRST_ERROR_CODE, load_commands
 from .framework.protocol import PROTOCOLS, Protocol
+
+_TOTALS = """
+SELECT count(*) FILTER (verb = 'MAIL') AS mails,
+    count(*) FILTER (verb = 'AUTH') AS logins,
+    count(*) FILTER (verb = 'STARTTLS') AS starttls
+FROM commands
+"""
+
+# Each command, with the mail of its connection that it belongs to. Each MAIL begins one, so the commands
+# EHLO, MAIL, RCPT, MAIL have the numbers 0, 1, 1, 2.
+_NUMBERED = """
+SELECT *,
+    count(*) FILTER (verb = 'MAIL') OVER (PARTITION BY connection ORDER BY position) AS mail_number,
+    -- The argument of MAIL and of RCPT is like FROM:<ann@a.test>.
+    regexp_extract(argument, ': *<?([^> ]*)', 1) AS address
+FROM commands
+"""
+
+# Those commands, summed up for each mail. END_OF_MAIL is a made-up verb for the content, whose argument is the subject.
+_MAILS = f"""
+SELECT client, server,
+    min(address) FILTER (verb = 'MAIL') AS sender,
+    list(address ORDER BY position) FILTER (verb = 'RCPT') AS recipients,
+    min(argument) FILTER (verb = '{END_OF_MAIL}') AS subject,
+    min(code) FILTER (verb = '{END_OF_MAIL}') AS reply,
+    stream,
+    min(frame) AS frame
+FROM numbered WHERE mail_number > 0
+GROUP BY connection, mail_number, client, server, stream ORDER BY frame, mail_number
+"""
+
+_ERRORS = f"""
+SELECT server, code, code AS "meaning@smtp.response.code",
+    count(*) AS count,
+    min(frame) AS frame
+FROM replies WHERE code >= {FIRST_ERROR_CODE}
+GROUP BY server, code ORDER BY count DESC, frame, code
+"""
 
 SUMMARY = Protocol(
     layers=("smtp",),
     load=partial(load_commands, "smtp"),
-    facts="""
-        SELECT count(*) FILTER (verb = 'MAIL') AS mails, count(*) FILTER (verb = 'AUTH') AS logins,
-            count(*) FILTER (verb = 'STARTTLS') AS starttls FROM commands""",
-    views={
-        # Each MAIL command begins a mail. Its argument, and that of RCPT, is like FROM:<ann@a.test>.
-        # END_OF_MAIL is a made-up verb for the mail's content, with the subject as its argument.
-        "mails": f"""
-            WITH numbered AS (
-                SELECT *, regexp_extract(argument, ': *<?([^> ]*)', 1) AS address,
-                    count(*) FILTER (verb = 'MAIL') OVER (PARTITION BY connection ORDER BY position) AS mail
-                FROM commands
-            )
-            SELECT client, server, min(address) FILTER (verb = 'MAIL') AS sender,
-                list(address ORDER BY position) FILTER (verb = 'RCPT') AS recipients,
-                min(argument) FILTER (verb = '{END_OF_MAIL}') AS subject,
-                min(code) FILTER (verb = '{END_OF_MAIL}') AS reply, stream, min(frame) AS frame
-            FROM numbered WHERE mail > 0 GROUP BY connection, mail, client, server, stream ORDER BY frame, mail""",
-        "errors": """
-            SELECT server, code, code AS "meaning@smtp.response.code", count(*) AS count, min(frame) AS frame
-            FROM replies WHERE code >= 400 GROUP BY 1, 2 ORDER BY count DESC, frame, code""",
-    },
+    facts=_TOTALS,
+    views={"mails": with_tables(numbered=_NUMBERED, select=_MAILS), "errors": _ERRORS},
 )
 PROTOCOLS.add("smtp", SUMMARY, order=130)

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from capsift.settings import Settings
 
@@ -51,6 +51,11 @@ def lines(settings: Settings, arguments: programs.Arguments) -> Iterator[bytes]:
     unescape = unescaper(settings)
     for line in programs.lines(settings, arguments):
         yield unescape(line)
+
+
+def values_by_field(names: Sequence[str], cells: Sequence[str]) -> dict[str, list[str]]:
+    """Return the values in a line's cells by the names of their fields. A field that the packet lacks is left out."""
+    return {name: cell.split(REPEAT_SEPARATOR) for name, cell in zip(names, cells, strict=True) if cell}
 
 
 def selected(names: Iterable[str]) -> list[str]:

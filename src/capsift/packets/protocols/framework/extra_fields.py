@@ -32,8 +32,5 @@ def _rows(index: PacketIndex, names: tuple[str, ...]) -> Iterator[list[Any]]:
     for line in field_output.lines(index.settings, arguments + field_output.selected(["frame.number", *supported])):
         frame, *cells = line.decode(errors="replace").split("\t")
         progress.report("reading fields", int(frame) / index.summary.packets)
-        values = {}
-        for name, cell in zip(supported, cells, strict=True):
-            if cell:
-                values[name] = cell.split(field_output.REPEAT_SEPARATOR)
+        values = field_output.values_by_field(supported, cells)
         yield [int(frame)] + [values.get(name) for name in names]

@@ -24,6 +24,7 @@ LineProtocol = Literal["ftp", "smtp"]
 
 END_OF_MAIL = "."
 """A made-up verb for a mail's content, or for its last chunk. Its argument is the mail's subject."""
+FIRST_ERROR_CODE = 400
 
 # FTP's ABOR may come after Telnet's interrupt bytes.
 _COMMAND = re.compile(rb"(?i)[\xf0-\xff]*(?P<verb>[a-z]{3,4}|STARTTLS)(?: +(?P<argument>.*))?")
@@ -41,11 +42,11 @@ _STATUS_CODES = (200, 211, 212, 213)
 _SERVICE_READY = 220
 _START_MAIL_INPUT = 354
 _FIRST_FINAL_CODE = 200
-_FIRST_ERROR_CODE = 400
 
+# The first frame with a protocol in each direction of each connection.
 _FIRST_FRAMES = """
-SELECT min(frame) FROM packets WHERE has_layer(protocols, ?) AND quoted_src IS NULL
-GROUP BY stream, src, src_port, dst, dst_port ORDER BY 1
+SELECT min(frame) AS first_frame FROM packets WHERE has_layer(protocols, ?) AND quoted_src IS NULL
+GROUP BY stream, src, src_port, dst, dst_port ORDER BY first_frame
 """
 
 
@@ -230,7 +231,7 @@ class _Session:
 
     def _note_unprompted(self, reply: _Reply) -> None:
         """Keep an FTP error that answers no command, such as a time-out, as a command without a verb."""
-        if self._protocol == "ftp" and reply.code >= _FIRST_ERROR_CODE:
+        if self._protocol == "ftp" and reply.code >= FIRST_ERROR_CODE:
             empty_piece = Piece(start=0, end=0, frame=reply.frame, time=0, ack=None)
             self.commands.append(_Command(empty_piece, verb=None, code=reply.code))
 
@@ -276,29 +277,39 @@ def _client_of(connection: Connection) -> int:
 
 def load_commands(protocol: LineProtocol, capture: SummaryInput) -> None:
     """Make the tables `commands` and `replies`, from the cleartext and from decrypted TLS."""
-    commands: list[_CommandRow] = []
-    replies: list[_ReplyRow] = []
+    tables = _Tables(protocol)
     for number, connection in enumerate(_connections(capture, protocol)):
-        client_end = _client_of(connection)
-        server_end = 1 - client_end
-        server = connection.ends[server_end].address
         for layer in (WIRE, TLS):
-            client_stream = connection.half_stream(layer, client_end)
-            server_stream = connection.half_stream(layer, server_end)
-            session = _Session(protocol, client_stream, server_stream)
-            for command in session.commands:
-                row = _CommandRow(
-                    connection=number,
-                    stream=connection.number if connection.transport == "tcp" else None,
-                    client=connection.ends[client_end].address,
-                    server=server,
-                    position=len(commands),
-                    frame=command.piece.frame,
-                    verb=command.verb,
-                    argument=command.argument,
-                    code=command.code,
-                )
-                commands.append(row)
-            replies += [_ReplyRow(server, reply.frame, reply.code) for reply in session.replies]
-    capture.index.db.put_structs("commands", _CommandRow, commands)
-    capture.index.db.put_structs("replies", _ReplyRow, replies)
+            tables.add_session(number, connection, layer)
+    capture.index.db.put_structs("commands", _CommandRow, tables.commands)
+    capture.index.db.put_structs("replies", _ReplyRow, tables.replies)
+
+
+class _Tables:
+    """Collects the rows of `commands` and `replies`."""
+
+    def __init__(self, protocol: LineProtocol) -> None:
+        self._protocol = protocol
+        self.commands: list[_CommandRow] = []
+        self.replies: list[_ReplyRow] = []
+
+    def add_session(self, number: int, connection: Connection, layer: int) -> None:
+        """Add the rows for one layer of a connection. `number` identifies the connection in them."""
+        client = _client_of(connection)
+        server = 1 - client
+        server_address = connection.ends[server].address
+        session = _Session(self._protocol, connection.half_stream(layer, client), connection.half_stream(layer, server))
+        for command in session.commands:
+            row = _CommandRow(
+                connection=number,
+                stream=connection.number if connection.transport == "tcp" else None,
+                client=connection.ends[client].address,
+                server=server_address,
+                position=len(self.commands),
+                frame=command.piece.frame,
+                verb=command.verb,
+                argument=command.argument,
+                code=command.code,
+            )
+            self.commands.append(row)
+        self.replies += [_ReplyRow(server_address, reply.frame, reply.code) for reply in session.replies]

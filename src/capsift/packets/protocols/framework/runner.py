@@ -40,7 +40,7 @@ def run_summary(
 def count_packets(protocol: Protocol, index: PacketIndex) -> int:
     """Return how many packets hold any of the protocol's layers."""
     total = 0
-    for stack, count in index.rows("SELECT protocols, count(*) FROM packets GROUP BY 1"):
+    for stack, count in index.rows("SELECT protocols, count(*) FROM packets GROUP BY protocols"):
         if set(stack.split(":")).intersection(protocol.layers):
             total += count
     return total
