@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,7 +16,7 @@ from capsift.settings import MB
 from .index.database import NO_EXTENSIONS, file_literal, literal, parquet
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 # The exit statuses with which the worker reports that a query exceeded a limit.
 OUT_OF_TIME = 71
@@ -104,16 +105,24 @@ def _select(db: "DuckDBPyConnection", query: Query) -> Result:
     relation = db.sql(query.sql)
     cells = [_json_cell(position, sql_type, window.longest_cell) for position, sql_type in enumerate(relation.types, 1)]
     rows = relation.limit(window.limit, window.offset).project(", ".join(cells)).fetchall()
-    may_be_past_the_end = window.offset > 0 and not rows
-    is_last_page = len(rows) < window.limit and not may_be_past_the_end
-    if is_last_page:  # the total is known without running the query again
-        total = window.offset + len(rows)
-    else:
-        total = relation.count("*").fetchall()[0][0]
-    table_columns = set()
-    for name in query.tables:
-        table_columns.update(db.view(name).columns)
-    return Result(relation.columns, [list(row) for row in rows], total, table_columns)
+    total = _total_rows(relation, window, rows_in_window=len(rows))
+    return Result(relation.columns, [list(row) for row in rows], total, _column_names(db, query.tables))
+
+
+def _total_rows(relation: "DuckDBPyRelation", window: Window, rows_in_window: int) -> int:
+    """Return how many rows the query has. On its last page that is known without running it again."""
+    may_be_past_the_end = window.offset > 0 and rows_in_window == 0
+    is_last_page = rows_in_window < window.limit and not may_be_past_the_end
+    if is_last_page:
+        return window.offset + rows_in_window
+    return int(relation.count("*").fetchall()[0][0])
+
+
+def _column_names(db: "DuckDBPyConnection", table_names: Iterable[str]) -> set[str]:
+    names = set()
+    for table_name in table_names:
+        names.update(db.view(table_name).columns)
+    return names
 
 
 def _answer(query: Query) -> Result:

@@ -80,12 +80,8 @@ def in_order_of_frames(
                 yield from waiting.take_before(item.first_frame_of_connection)
                 waiting.add(item)
         yield from waiting.take_before(float("inf"))
-    tls_streams = [loss.stream for loss in losses if loss.is_tls]
-    if tls_streams:
-        note(_loss_note(_TLS_WITH_LOSS, tls_streams))
-    plain_streams = [loss.stream for loss in losses if not loss.is_tls]
-    if plain_streams:
-        note(_loss_note(_HTTP_WITH_LOSS, plain_streams))
+    for sentence in _loss_notes(losses):
+        note(sentence)
 
 
 class _Spooled(NamedTuple):
@@ -115,6 +111,15 @@ class _WaitingExchanges:
             place = heapq.heappop(self._heap)
             self._spool.seek(place.offset)
             yield _exchange_decoder.decode(self._spool.read(place.size))
+
+
+def _loss_notes(losses: list[Loss]) -> Iterator[str]:
+    tls_streams = [loss.stream for loss in losses if loss.is_tls]
+    if tls_streams:
+        yield _loss_note(_TLS_WITH_LOSS, tls_streams)
+    plain_streams = [loss.stream for loss in losses if not loss.is_tls]
+    if plain_streams:
+        yield _loss_note(_HTTP_WITH_LOSS, plain_streams)
 
 
 def _loss_note(phrase: str, streams: list[int]) -> str:

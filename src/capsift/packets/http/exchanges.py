@@ -92,13 +92,16 @@ def _url(connection: Connection, transaction: Transaction, scheme: str) -> str:
     # With `:protocol`, a CONNECT opens a WebSocket at a path, and not a tunnel to a host.
     if request.header(":method") == "CONNECT" and not request.header(":protocol"):
         return f"https://{(target or authority).removesuffix(':443')}"
-    if target == "*":  # as in OPTIONS *
-        target = ""
-    elif target and not target.startswith("/"):
-        target = f"/{target}"
     if authority:
-        return f"{scheme}://{authority}{target}"
-    return build_url(scheme, server.address, server.port, target)
+        return f"{scheme}://{authority}{_as_path(target)}"
+    return build_url(scheme, server.address, server.port, _as_path(target))
+
+
+def _as_path(target: str) -> str:
+    """Return a request's target with a leading slash. It is empty if there is none, as in `OPTIONS *`."""
+    if target in ("", "*"):
+        return ""
+    return "/" + target.removeprefix("/")
 
 
 def _message(raw: RawMessage | None, version: str, is_websocket: bool, max_body_bytes: int) -> Message:

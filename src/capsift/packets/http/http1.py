@@ -86,26 +86,31 @@ class _PendingRequests:
             return None
         return self.take()
 
-    def count_answered_before(self, response: PlacedMessage) -> int:
-        """Return how many requests had their responses in the bytes that were lost before this response.
+    def take_answered_before(self, response: PlacedMessage) -> Iterator[PlacedMessage]:
+        """Remove and yield the requests whose responses were in the bytes that were lost before this response.
 
         The client's TCP acknowledgements tell. If the client received bytes between sending one request and the
         following one, and they all lie before `response`, then they were the answer to the earlier request.
         """
-        response_offset = response.raw.stream.offset_of(response.start)
         # If the response has its status line, the gap before it held at least one whole response.
         follows_lost_response = response.follows_loss and bool(response.raw.status)
-        count = 0
-        while True:
-            current = self.peek(count)
-            following = self.peek(count + 1)
-            if not current or not following or following.frame > response.frame:
-                return count
-            answer_was_acknowledged = current.ack < following.ack <= response_offset
-            answer_was_in_gap = count == 0 and follows_lost_response
-            if not (answer_was_acknowledged or answer_was_in_gap):
-                return count
-            count += 1
+        if follows_lost_response and self._first_two_before(response):
+            yield self.take()
+        response_offset = response.raw.stream.offset_of(response.start)
+        while pair := self._first_two_before(response):
+            first, second = pair
+            answer_was_acknowledged = first.ack < second.ack <= response_offset
+            if not answer_was_acknowledged:
+                return
+            yield self.take()
+
+    def _first_two_before(self, response: PlacedMessage) -> tuple[PlacedMessage, PlacedMessage] | None:
+        """Return the first two pending requests, if there are two that were sent before the response."""
+        first = self.peek(0)
+        second = self.peek(1)
+        if first and second and second.frame <= response.frame:
+            return first, second
+        return None
 
 
 def transactions(streams: HalfStreams, client: int) -> Iterator[Transaction]:
@@ -117,20 +122,16 @@ def transactions(streams: HalfStreams, client: int) -> Iterator[Transaction]:
     while response := _read_final_head(responses):
         capture_began_late = is_first_response and not server_stream.has_start
         if capture_began_late or response.follows_loss:
-            for _ in range(requests.count_answered_before(response)):
-                yield _transaction(client, requests.take(), None, response_lost=True)
+            for earlier_request in requests.take_answered_before(response):
+                yield _transaction(client, earlier_request, None, response_lost=True)
         is_first_response = False
 
         request = requests.take_for(response)
-        method = request.raw.header(":method") if request else ""
-        if _has_body(method, response.raw.status):
+        if _has_body(request, response):
             responses.read_body(response, more_responses_due=requests.peek() is not None)
         else:
             responses.skip_body(response)
-
-        # HTTP/1 ends with a switch, unless a status line follows: a tunnel may carry plain HTTP/1 again.
-        is_switch = _switches_protocol(method, response.raw.status)
-        if is_switch and not STATUS_LINE.expected.match(server_stream.data, response.end):
+        if _ends_http1(request, response):
             yield from _after_switch(streams, client, request, response)
             return
         yield _transaction(client, request, response)
@@ -141,15 +142,28 @@ def transactions(streams: HalfStreams, client: int) -> Iterator[Transaction]:
         yield _transaction(client, requests.take(), None, response_lost=is_tail_lost)
 
 
+def _method_of(request: PlacedMessage | None) -> str:
+    return request.raw.header(":method") if request else ""
+
+
 def _switches_protocol(method: str, status: int | None) -> bool:
     return status == SWITCHING_PROTOCOLS or opens_tunnel(method, status)
 
 
-def _has_body(method: str, status: int | None) -> bool:
-    """Return whether a body follows a response with this status to a request with this method."""
+def _has_body(request: PlacedMessage | None, response: PlacedMessage) -> bool:
+    """Return whether a body follows the head of the response to this request."""
+    method = _method_of(request)
+    status = response.raw.status
     if method == "HEAD" or status in _STATUSES_WITHOUT_BODY:
         return False
     return not _switches_protocol(method, status)
+
+
+def _ends_http1(request: PlacedMessage | None, response: PlacedMessage) -> bool:
+    """Return whether another protocol follows the response. A tunnel that carries plain HTTP/1 again does not count."""
+    if not _switches_protocol(_method_of(request), response.raw.status):
+        return False
+    return not STATUS_LINE.expected.match(response.raw.stream.data, response.end)
 
 
 def _read_final_head(responses: MessageReader) -> PlacedMessage | None:

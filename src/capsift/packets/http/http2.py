@@ -2,6 +2,7 @@
 
 from capsift.framing.half_stream import HalfStream, HalfStreams, Range, within
 from capsift.framing.http_transaction import EncodedText, RawMessage, Transaction
+from capsift.model import Headers
 
 from .hpack_reader import BlockReader
 from .http2_frames import (
@@ -174,12 +175,8 @@ class _SideReader:
         """
         stream = self._stream
         intact_until = stream.unbroken_until(frames[0].start)
-        intact_fragments = [(start, min(end, intact_until)) for start, end in fragments]
-        block = self._hpack.read(stream.read(intact_fragments))
-        if message.has_final_head or message.content:
-            message.trailers += block.headers
-        else:
-            message.headers = block.headers
+        block = self._hpack.read(stream.read(_cut_at(fragments, intact_until)))
+        _add_headers_or_trailers(message, block.headers)
         for start, end, text in block.encoded:
             message.encoded.append(EncodedText(stream, within(fragments, start, end), text))
 
@@ -188,6 +185,21 @@ class _SideReader:
         if has_gap:
             message.encoded.append(EncodedText(stream, fragments, None))  # marks the whole block as unreadable
             self._hpack.forget()
-        is_end_captured = last_frame.flags & END_HEADERS and not last_frame.missing
-        if not block.is_complete or not is_end_captured:
+        if not block.is_complete or not _completes_block(last_frame):
             message.parse_error = "some of its headers rest on packets that were not captured"
+
+
+def _cut_at(ranges: list[Range], position: int) -> list[Range]:
+    return [(start, min(end, position)) for start, end in ranges]
+
+
+def _add_headers_or_trailers(message: RawMessage, headers: Headers) -> None:
+    if message.has_final_head or message.content:
+        message.trailers += headers
+    else:
+        message.headers = headers
+
+
+def _completes_block(frame: Frame) -> bool:
+    """Return whether the frame is the last of its header block, and was captured whole."""
+    return bool(frame.flags & END_HEADERS) and not frame.missing

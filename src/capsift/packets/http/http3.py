@@ -48,9 +48,7 @@ def transactions(connection: Connection) -> list[Transaction]:
     controls = [_unidirectional_stream(connection, sender, _CONTROL_STREAM) for sender in (0, 1)]
     if not any(_opens_with_settings(control) for control in controls):
         return []
-    request_ids = [
-        stream_id for stream_id in _stream_ids(connection) if stream_id % _STREAM_ID_KINDS == _CLIENT_BIDIRECTIONAL
-    ]
+    request_ids = _request_stream_ids(connection)
     requests = _read_side(connection, connection.client, request_ids, peer_control=controls[connection.server])
     responses = _read_side(connection, connection.server, request_ids, peer_control=controls[connection.client])
     paired = []
@@ -65,6 +63,10 @@ def transactions(connection: Connection) -> list[Transaction]:
 def _stream_ids(connection: Connection) -> list[int]:
     """Return the ids of the connection's QUIC streams. They are its layers, except WIRE and TLS, which are negative."""
     return [layer for layer in connection.layers if layer >= 0]
+
+
+def _request_stream_ids(connection: Connection) -> list[int]:
+    return [stream_id for stream_id in _stream_ids(connection) if stream_id % _STREAM_ID_KINDS == _CLIENT_BIDIRECTIONAL]
 
 
 def _unidirectional_stream(connection: Connection, sender: int, stream_type: int) -> HalfStream | None:
@@ -148,8 +150,8 @@ def _read_side(
 def _read_frames(message: RawMessage) -> list[_HeaderBlock]:
     """Read the frames of the message's stream. Returns its header blocks, which are still to be decoded.
 
-    It also sets the message's `content`, `missing` and `finished`. Bytes that may hold headers but cannot be decoded
-    are added to `encoded` with None as their text: a HEADERS frame with a gap, and whatever follows the last frame.
+    It also sets the message's `content` and `missing`. A HEADERS frame with a gap cannot be decoded, and is added to
+    `encoded` with None as its text.
     """
     stream = message.stream
     blocks = []
@@ -164,13 +166,19 @@ def _read_frames(message: RawMessage) -> list[_HeaderBlock]:
         elif frame.type == _HEADERS_FRAME:
             last_packet = stream.piece_at(end - 1).frame
             blocks.append(_HeaderBlock(last_packet, message, frame.payload))
-    if end < len(stream):
-        message.encoded.append(EncodedText(stream, [(end, len(stream))], None))
-    else:
-        # `missing` counts only what DATA frames lost, so without it any gap took other frames or parts of them.
-        has_unexplained_gap = bool(stream.gaps) and not message.missing
-        message.finished = stream.closed and not has_unexplained_gap
+    _note_ending(message, end)
     return blocks
+
+
+def _note_ending(message: RawMessage, last_frame_end: int) -> None:
+    """Record whether the message is finished. Bytes after its last frame may hold headers, so count as unreadable."""
+    stream = message.stream
+    if last_frame_end < len(stream):
+        message.encoded.append(EncodedText(stream, [(last_frame_end, len(stream))], None))
+        return
+    # `missing` counts only what DATA frames lost, so without it any gap took other frames or parts of them.
+    has_unexplained_gap = bool(stream.gaps) and not message.missing
+    message.finished = stream.closed and not has_unexplained_gap
 
 
 def _add_headers(block: _HeaderBlock, headers: Headers | None, encoder: HalfStream | None) -> None:

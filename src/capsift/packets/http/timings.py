@@ -1,6 +1,7 @@
 """Gives an exchange the frames and times of the packets that carried it."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from capsift.content.arrival_times import arrivals_of, may_be_answer
 from capsift.framing.bodies import codings_of
@@ -10,6 +11,11 @@ from capsift.model import Exchange, Timings
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 
 _LONGEST_PAUSE_AFTER_HANDSHAKE_S = 0.005
+
+
+class _Handshake(NamedTuple):
+    syn_at: float
+    syn_ack_at: float
 
 
 def add_frames_and_times(exchange: Exchange, transaction: Transaction) -> None:
@@ -58,30 +64,38 @@ def _arrivals(response: RawMessage, started: float) -> Iterator[tuple[int, float
 
 
 def add_handshake_times(exchange: Exchange, connection: Connection, layer: int, client: int) -> None:
-    """Add the TCP and TLS handshake times to a connection's first exchange, if its request followed at once.
+    """Add the TCP and TLS handshake times to a connection's first exchange, if its request waited for them."""
+    requested = exchange.started
+    if not exchange.timings or not requested:
+        return
+    handshake = _handshake_just_before(requested, connection, client)
+    if not handshake:
+        return
+    opening_ms = _milliseconds(handshake.syn_at, requested)
+    if layer == TLS:
+        exchange.timings.connect = _milliseconds(handshake.syn_at, handshake.syn_ack_at)
+        exchange.timings.tls = _milliseconds(handshake.syn_ack_at, requested)
+    else:
+        exchange.timings.connect = opening_ms
+    exchange.started = handshake.syn_at
+    exchange.duration_ms = round((exchange.duration_ms or 0) + opening_ms, 3)
+
+
+def _handshake_just_before(requested: float, connection: Connection, client: int) -> _Handshake | None:
+    """Return the connection's TCP handshake, if the request at this time followed the opening at once.
 
     After a pause the connection was opened in advance, as browsers do, and the request did not wait for it.
     """
-    syn = connection.half_stream(WIRE, client).opening
     server_stream = connection.half_stream(WIRE, 1 - client)
+    syn = connection.half_stream(WIRE, client).opening
     syn_ack = server_stream.opening
-    requested = exchange.started
-    if not (exchange.timings and requested and syn and syn_ack):
-        return
+    if not (syn and syn_ack and syn.time <= syn_ack.time <= requested):
+        return None
     # All that the server sent before the request is handshake. Without TLS there is only the SYN-ACK.
-    handshake_times = [piece.time for piece in server_stream.pieces if piece.time <= requested]
-    ready = max(handshake_times, default=syn_ack.time)
-    is_in_order = syn.time <= syn_ack.time <= requested
-    followed_at_once = requested < ready + _LONGEST_PAUSE_AFTER_HANDSHAKE_S
-    if not (is_in_order and followed_at_once):
-        return
-    if layer == TLS:
-        exchange.timings.connect = _milliseconds(syn.time, syn_ack.time)
-        exchange.timings.tls = _milliseconds(syn_ack.time, requested)
-    else:
-        exchange.timings.connect = _milliseconds(syn.time, requested)
-    exchange.started = syn.time
-    exchange.duration_ms = round((exchange.duration_ms or 0) + _milliseconds(syn.time, requested), 3)
+    ready = max((piece.time for piece in server_stream.pieces if piece.time <= requested), default=syn_ack.time)
+    if requested >= ready + _LONGEST_PAUSE_AFTER_HANDSHAKE_S:
+        return None
+    return _Handshake(syn.time, syn_ack.time)
 
 
 def _milliseconds(start: float, end: float) -> float:

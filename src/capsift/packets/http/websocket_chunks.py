@@ -1,10 +1,11 @@
 """Reads the WebSocket messages of a transaction, and keeps the place of each."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
-from capsift.framing.half_stream import Piece, Range
+from capsift.framing.half_stream import HalfStream, Range
 from capsift.framing.http_transaction import Transaction
 from capsift.model import Side, WebSocketMessage
 
@@ -31,41 +32,54 @@ def websocket_chunks(transaction: Transaction, side: Side, max_message_bytes: in
     if not raw or not raw.content or not transaction.response:
         return
     is_deflated = accepts_deflate(transaction.response.header("sec-websocket-extensions"))
-    reader = WebSocketReader(side, is_deflated, max_message_bytes)
-    content_start, _ = raw.content[0]
-    intact_until = raw.stream.unbroken_until(content_start - 1)  # from the byte before, to see a gap at the start
-    parts = list(raw.stream.parts(raw.content))
-
-    pending: list[Range] = []  # the bytes of the next chunk
-    for number, part in enumerate(parts):
-        if part.end > intact_until:
-            yield from _unreadable_rest(pending, parts[number:], parts[-1].frame)
-            return
-        pending.append((part.start, part.end))
-        messages, can_go_on = _feed(reader, raw.stream.data[part.start : part.end], part.time)
-        if messages:
-            yield WebSocketChunk(pending, messages, part.frame)
-            pending = [(part.start, part.end)] if reader.is_within_message else []
-        if not can_go_on:
-            yield from _unreadable_rest(pending, parts[number + 1 :], parts[-1].frame)
-            return
-    if reader.is_within_message:
-        yield WebSocketChunk(pending, None, parts[-1].frame, is_unfinished=True)
+    yield from _ChunkReader(WebSocketReader(side, is_deflated, max_message_bytes), raw.stream, raw.content).chunks()
 
 
-def _unreadable_rest(pending: list[Range], later_parts: list[Piece], last_frame: int) -> Iterator[WebSocketChunk]:
-    """Yield one chunk without messages for all these bytes, if there are any."""
-    ranges = pending + [(part.start, part.end) for part in later_parts]
-    if ranges:
-        yield WebSocketChunk(ranges, None, last_frame)
+class _ChunkReader:
+    """Feeds one side's packets to a `WebSocketReader`, and keeps track of the bytes that each message came in."""
 
+    def __init__(self, reader: WebSocketReader, stream: HalfStream, content: list[Range]) -> None:
+        self._reader = reader
+        self._stream = stream
+        content_start, _ = content[0]
+        self._intact_until = stream.unbroken_until(content_start - 1)  # from the byte before, to see a gap at the start
+        self._unread = deque(stream.parts(content))
+        self._last_frame = self._unread[-1].frame if self._unread else 0
+        self._pending: list[Range] = []
+        """The bytes of the next chunk that have been read."""
+        self._is_broken = False
 
-def _feed(reader: WebSocketReader, data: bytes, time: float) -> tuple[list[WebSocketMessage], bool]:
-    """Return the messages that end in these bytes, and whether the reader can go on after them."""
-    messages = []
-    try:
-        for message in reader.feed(data, time):
-            messages.append(message)  # noqa: PERF402 - those before an error are kept
-    except BrokenStream:
-        return messages, False
-    return messages, True
+    def chunks(self) -> Iterator[WebSocketChunk]:
+        while self._can_read_on():
+            if chunk := self._read_part():
+                yield chunk
+        if self._is_broken or self._unread:
+            rest = self._pending + [(part.start, part.end) for part in self._unread]
+            if rest:
+                yield WebSocketChunk(rest, None, self._last_frame)
+        elif self._reader.is_within_message:
+            yield WebSocketChunk(self._pending, None, self._last_frame, is_unfinished=True)
+
+    def _can_read_on(self) -> bool:
+        return bool(self._unread) and not self._is_broken and self._unread[0].end <= self._intact_until
+
+    def _read_part(self) -> WebSocketChunk | None:
+        """Read the next packet's bytes. Returns a chunk if any message ends in them."""
+        part = self._unread.popleft()
+        self._pending.append((part.start, part.end))
+        messages = self._feed(self._stream.data[part.start : part.end], part.time)
+        if not messages:
+            return None
+        chunk = WebSocketChunk(self._pending, messages, part.frame)
+        self._pending = [(part.start, part.end)] if self._reader.is_within_message else []
+        return chunk
+
+    def _feed(self, data: bytes, time: float) -> list[WebSocketMessage]:
+        """Return the messages that end in these bytes, up to any damage."""
+        messages = []
+        try:
+            for message in self._reader.feed(data, time):
+                messages.append(message)  # noqa: PERF402 - those before an error are kept
+        except BrokenStream:
+            self._is_broken = True
+        return messages

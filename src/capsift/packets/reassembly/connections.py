@@ -106,13 +106,18 @@ class Connection:
             for piece in stream.pieces + stream.repeats:
                 if piece.start < piece.end:
                     by_frame[piece.frame].append((stream, piece))
-        # A FIN in a frame of its own counts as carrying the last piece of each layer.
-        if self.transport == "tcp":
-            for sender, stream in self._all_half_streams():
-                fin = self.half_stream(WIRE, sender).closing
-                if fin and stream.pieces and stream.pieces[-1].frame != fin.frame:
-                    by_frame[fin.frame].append((stream, stream.pieces[-1]))
+        for fin_frame, stream in self._separate_fins():
+            by_frame[fin_frame].append((stream, stream.pieces[-1]))
         return by_frame
+
+    def _separate_fins(self) -> Iterator[tuple[int, HalfStream]]:
+        """Yield each half stream whose sender's FIN came in another frame than its last piece, with the FIN's frame."""
+        if self.transport != "tcp":
+            return
+        for sender, stream in self._all_half_streams():
+            fin = self.half_stream(WIRE, sender).closing
+            if fin and stream.pieces and stream.pieces[-1].frame != fin.frame:
+                yield fin.frame, stream
 
     def _all_half_streams(self) -> Iterator[tuple[int, HalfStream]]:
         """Yield the half streams of every layer, each with its sender."""

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from capsift.framing.half_stream import HalfStream, Range, Segment
 from capsift.packets.tcp_flags import FIN
 
+APPLICATION_DATA = 0x17
+"""The type of the TLS records that carry the application's bytes."""
 UNKNOWN_TRAILER = -1
 """No handshake names the cipher, or its MAC is not a known one, so the trailer must be guessed from the records."""
 # In TLS 1.3, the record's inner content type stands between the plaintext and the MAC.
@@ -19,7 +21,6 @@ _MAC_SIZES = {"NULL": 0, "MD5": 16, "SHA": 20, "SHA256": 32, "SHA384": 48}
 _TRAILERS = sorted({*_MAC_SIZES.values(), *_TLS13_TRAILERS.values()})
 _USUAL_TRAILER = _MAC_SIZES["SHA"]
 _HEADER_FIELDS = struct.Struct(">BHH")
-_APPLICATION_DATA = 0x17
 # A record's type, its version, and two bytes of length up to about 18 KB.
 _RECORD_HEADER = re.compile(rb"[\x14-\x17]\x03[\x00-\x04][\x00-\x48].", re.DOTALL)
 _TEXT = re.compile(rb"[ -~\t\r\n]*")
@@ -59,13 +60,15 @@ def plaintext_ranges(stream: HalfStream, trailer: int) -> list[Range]:
     ranges = []
     for start, size in records:
         end, lost = stream.advance(start, max(size - trailer, 0))
-        # TLS 1.3 sends every record as application data, and gives the real type in the byte after the plaintext.
-        can_read_real_type = is_tls13 and not lost and end < len(stream)
-        if can_read_real_type and stream.data[end] != _APPLICATION_DATA:
-            continue
-        if start < end:
+        is_other_type = is_tls13 and not lost and _has_other_inner_type(stream, end)
+        if start < end and not is_other_type:
             ranges.append((start, end))
     return ranges
+
+
+def _has_other_inner_type(stream: HalfStream, plaintext_end: int) -> bool:
+    """Return whether a TLS 1.3 record only poses as application data. The byte after its plaintext is its real type."""
+    return plaintext_end < len(stream) and stream.data[plaintext_end] != APPLICATION_DATA
 
 
 def plaintext_segments(stream: HalfStream, ranges: list[Range]) -> Iterator[Segment]:
@@ -85,7 +88,7 @@ def _application_records(stream: HalfStream) -> Iterator[tuple[int, int]]:
     header = _RECORD_HEADER.search(stream.data)
     while header:
         record_type, _version, size = _HEADER_FIELDS.unpack(header[0])
-        if record_type == _APPLICATION_DATA:
+        if record_type == APPLICATION_DATA:
             yield header.end(), size
         end, _ = stream.advance(header.end(), size)
         header = _RECORD_HEADER.search(stream.data, end)

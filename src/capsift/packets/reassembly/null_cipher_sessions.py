@@ -1,18 +1,30 @@
 """Finds the TLS connections that have a NULL cipher: by their handshake, or else by their first records."""
 
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.index.query_steps import with_tables
 
-from .null_cipher import UNKNOWN_TRAILER, shows_plaintext, trailer_of
+from .null_cipher import APPLICATION_DATA, UNKNOWN_TRAILER, shows_plaintext, trailer_of
 
 _PACKETS_PER_DIRECTION = 3
 _CIPHERS = "SELECT cipher, list(stream) FROM tls WHERE protocol = 'tls' GROUP BY cipher"
-# The first frames with application data (record type 23) of the sessions whose cipher is unknown.
-_FIRST_FRAMES = f"""
-SELECT frame, stream FROM packets JOIN details USING (frame)
-SEMI JOIN (FROM tls WHERE protocol = 'tls' AND cipher IS NULL) USING (transport, stream)
-WHERE list_contains(coalesce("tls.record.opaque_type", "tls.record.content_type"), '23')
+
+# The packets with application data of the sessions whose cipher is unknown.
+_DATA_PACKETS = f"""
+SELECT frame, stream, from_client
+FROM packets JOIN details USING (frame) SEMI JOIN unknown_ciphers USING (transport, stream)
+WHERE list_contains(coalesce("tls.record.opaque_type", "tls.record.content_type"), '{APPLICATION_DATA}')
+"""
+
+_FIRST_IN_EACH_DIRECTION = f"""
+SELECT frame, stream FROM data_packets
 QUALIFY row_number() OVER (PARTITION BY stream, from_client ORDER BY frame) <= {_PACKETS_PER_DIRECTION}
 """
+
+_FIRST_FRAMES = with_tables(
+    unknown_ciphers="FROM tls WHERE protocol = 'tls' AND cipher IS NULL",
+    data_packets=_DATA_PACKETS,
+    select=_FIRST_IN_EACH_DIRECTION,
+)
 
 
 def null_cipher_streams(index: PacketIndex) -> dict[int, int]:

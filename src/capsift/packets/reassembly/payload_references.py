@@ -6,8 +6,8 @@ connection with any packet on which the two disagree, such as one in a tunnel, i
 A *half stream* is one direction of a connection.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +22,15 @@ from .segment_format import SEGMENT_REFERENCE
 from .segment_writer import ConnectionKey, SegmentWriter
 
 PACKET_COLUMNS = """
-frame, time, 2 * position_in_batch + if(from_client, 0, 1) AS half_stream, transport = 'udp' AS is_udp,
-coalesce(seq, 0) AS seq, coalesce(ack, 0) AS ack, coalesce(tcp_flags, 0) AS flags, coalesce(payload_bytes, 0) AS size,
-outer_src NOT NULL AS is_tunnelled, captured_length < length AS is_cut
+frame, time,
+2 * position_in_batch + if(from_client, 0, 1) AS half_stream,
+transport = 'udp' AS is_udp,
+coalesce(seq, 0) AS seq,
+coalesce(ack, 0) AS ack,
+coalesce(tcp_flags, 0) AS flags,
+coalesce(payload_bytes, 0) AS size,
+outer_src NOT NULL AS is_tunnelled,
+captured_length < length AS is_cut
 """
 """What is needed of each packet, in SQL. Connection `n` of a batch has the half streams `2 * n` and `2 * n + 1`."""
 
@@ -32,6 +38,17 @@ Packets = dict[str, NDArray[Any]]
 """Columns by their name, each with an item for each packet."""
 
 _REFERENCE_TYPE = np.dtype(list(SEGMENT_REFERENCE.items()))
+
+
+class _ConnectionRun(NamedTuple):
+    """One connection's slice of the sorted packets: from `start` the client's, and from `server_start` the server's."""
+
+    position_in_batch: int
+    first_frame: int
+    payload_bytes: int
+    start: int
+    server_start: int
+    stop: int
 
 
 def record_plain(
@@ -45,54 +62,63 @@ def record_plain(
     `ends` has the connections in the batch's order. `packets` has the `PACKET_COLUMNS`, sorted by half stream and then
     by frame.
     """
-    keys = list(ends)
     places = payload_places(index, packets["frame"])
     packets = {**packets, "file": places.file, "position": places.position, "captured": places.captured}
-    is_whole = places.captured == packets["size"]
-    is_cut_by_snap_length = packets["is_cut"] & (places.captured < packets["size"])
-    is_plain = places.is_known & (is_whole | is_cut_by_snap_length) & ~packets["is_tunnelled"]
+    is_plain = places.is_known & _agrees_with_index(packets)
 
     connection_of_packet = packets["half_stream"] // 2
     for_tshark = np.unique(connection_of_packet[~is_plain])
     is_empty_datagram = packets["is_udp"] & (places.captured == 0)
     is_recorded = ~np.isin(connection_of_packet, for_tshark) & ~is_empty_datagram
     if is_recorded.any():
-        _write(writer, keys, ends, {name: column[is_recorded] for name, column in packets.items()})
+        _write(writer, ends, {name: column[is_recorded] for name, column in packets.items()})
+    keys = list(ends)
     return {keys[number] for number in for_tshark.tolist()}
 
 
-def _write(
-    writer: SegmentWriter,
-    keys: Sequence[ConnectionKey],
-    ends: Mapping[ConnectionKey, tuple[Endpoint, Endpoint]],
-    packets: Packets,
-) -> None:
+def _agrees_with_index(packets: Packets) -> Mask:
+    """Return, for each packet, whether the payload that the bulk reader found is the one that the index describes."""
+    is_whole = packets["captured"] == packets["size"]
+    is_cut_by_snap_length = packets["is_cut"] & (packets["captured"] < packets["size"])
+    agrees: Mask = (is_whole | is_cut_by_snap_length) & ~packets["is_tunnelled"]
+    return agrees
+
+
+def _write(writer: SegmentWriter, ends: Mapping[ConnectionKey, tuple[Endpoint, Endpoint]], packets: Packets) -> None:
     """Give each connection the references to its packets, and note each frame's connection in the writer."""
-    half_streams = packets["half_stream"]
-    frames = packets["frame"]
-    references = _references(packets)
-    # Sort by half stream, then by offset and then by frame. `lexsort` takes the main key last.
-    references = references[np.lexsort((frames, references["offset"], half_streams))]
-
-    # Each connection's packets lie together: first the client's, and then the server's.
-    numbers, client_starts, packet_counts = np.unique(half_streams // 2, return_index=True, return_counts=True)
-    server_starts = np.searchsorted(half_streams, 2 * numbers + 1)
-    server_stops = client_starts + packet_counts
-    # `reduceat` gives one minimum or sum for each connection's run of packets.
-    first_frames = np.minimum.reduceat(frames, client_starts)
-    payload_totals = np.add.reduceat(packets["captured"], client_starts)
-    columns = (numbers, first_frames, payload_totals, client_starts, server_starts, server_stops)
-    connections = zip(*(column.tolist() for column in columns), strict=True)
-
-    connection_ids = []
-    for number, first_frame, payload_bytes, client_start, server_start, server_stop in connections:
-        connection = writer.open_connection(keys[number], first_frame, ends[keys[number]])
-        of_client = references[client_start:server_start].tobytes()
-        of_server = references[server_start:server_stop].tobytes()
-        connection.refer_to_capture(of_client, of_server, payload_bytes)
-        connection_ids.append(connection.id)
+    references = _sorted_references(packets)
+    keys = list(ends)
+    id_by_position = np.zeros(len(keys), np.uint32)
+    for run in _connection_runs(packets):
+        key = keys[run.position_in_batch]
+        connection = writer.open_connection(key, run.first_frame, ends[key])
+        connection.refer_to_capture(
+            of_client=references[run.start : run.server_start].tobytes(),
+            of_server=references[run.server_start : run.stop].tobytes(),
+            payload_bytes=run.payload_bytes,
+        )
+        id_by_position[run.position_in_batch] = connection.id
     id_by_frame = np.frombuffer(writer.connection_id_by_frame, np.uint32)  # a view, which writes through
-    id_by_frame[frames] = np.repeat(connection_ids, packet_counts)
+    id_by_frame[packets["frame"]] = id_by_position[packets["half_stream"] // 2]
+
+
+def _connection_runs(packets: Packets) -> Iterator[_ConnectionRun]:
+    """Yield the run of packets of each connection that has any."""
+    half_streams = packets["half_stream"]
+    positions, starts, packet_counts = np.unique(half_streams // 2, return_index=True, return_counts=True)
+    server_starts = np.searchsorted(half_streams, 2 * positions + 1)
+    # `reduceat` gives one minimum or sum for each run.
+    first_frames = np.minimum.reduceat(packets["frame"], starts)
+    payload_totals = np.add.reduceat(packets["captured"], starts)
+    columns = (positions, first_frames, payload_totals, starts, server_starts, starts + packet_counts)
+    return map(_ConnectionRun, *(column.tolist() for column in columns))
+
+
+def _sorted_references(packets: Packets) -> NDArray[np.void]:
+    """Return the packets' references, sorted by half stream, then by offset and then by frame."""
+    references = _references(packets)
+    order = np.lexsort((packets["frame"], references["offset"], packets["half_stream"]))  # the main key comes last
+    return references[order]
 
 
 def _references(packets: Packets) -> NDArray[np.void]:

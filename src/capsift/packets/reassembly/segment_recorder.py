@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from capsift import progress, sqlite_files
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.index.shard_executor import local_shards_at_once
 from capsift.packets.index.shard_planner import MIN_FRAMES
 from capsift.packets.index.tls import KEYS_FAILED
@@ -33,26 +34,38 @@ _MAY_DECRYPT = f"coalesce(decrypted OR not_decrypted = '{KEYS_FAILED}', false)"
 _HAS_NULL_CIPHER = "(transport = 'tcp' AND stream IN (FROM null_ciphers))"
 _HAS_KEYS = f"({_MAY_DECRYPT} AND NOT {_HAS_NULL_CIPHER})"
 
-# The connections that may hold an exchange, a login or a file. This leaves out TCP that is encrypted from its first
-# byte and cannot be decrypted, and UDP of any known protocol but SNMP and Kerberos.
-_READABLE = f"""
-WITH first_payloads AS (
-    SELECT transport, stream, arg_min(encrypted, frame) AS opens_encrypted
-    FROM packets WHERE payload_bytes > 0 GROUP BY ALL
-)
-SELECT transport, stream FROM connections c LEFT JOIN tls USING (transport, stream)
-LEFT JOIN first_payloads USING (transport, stream)
-WHERE client_payload + server_payload > 0 AND tls.protocol IS DISTINCT FROM 'quic' AND CASE transport
-    WHEN 'tcp' THEN {_MAY_DECRYPT} OR {_HAS_NULL_CIPHER} OR NOT (c.encrypted AND opens_encrypted)
-    ELSE c.protocol IN ('snmp', 'kerberos', 'udp') END
+# Each connection with a payload, and whether its first is encrypted.
+_FIRST_PAYLOADS = """
+SELECT transport, stream, arg_min(encrypted, frame) AS opens_encrypted
+FROM packets WHERE payload_bytes > 0 GROUP BY ALL
 """
-# The connections to record, out of a query for their transports and streams.
-_CHOOSE = f"""
-CREATE OR REPLACE TEMP TABLE chosen AS
-SELECT c.transport, c.stream, c.first_frame, c.packets AS packet_count, c.bytes, c.client, c.client_port, c.server,
-    c.server_port, {_HAS_KEYS} AS has_keys
-FROM connections c LEFT JOIN tls USING (transport, stream) SEMI JOIN ({{query}}) USING (transport, stream)
+
+# Each connection with a payload, QUIC excepted, and what tells whether it can be read.
+_CANDIDATES = f"""
+SELECT transport, stream, connections.protocol,
+    connections.encrypted AND first_payloads.opens_encrypted AS is_all_encrypted,
+    {_MAY_DECRYPT} OR {_HAS_NULL_CIPHER} AS may_give_plaintext
+FROM connections LEFT JOIN tls USING (transport, stream) LEFT JOIN first_payloads USING (transport, stream)
+WHERE client_payload + server_payload > 0 AND tls.protocol IS DISTINCT FROM 'quic'
 """
+
+# Those that may hold an exchange, a login or a file. The protocol `udp` stands for any that is not identified.
+_READABLE_CANDIDATES = """
+SELECT transport, stream FROM candidates
+WHERE (transport = 'tcp' AND (may_give_plaintext OR NOT is_all_encrypted))
+    OR (transport != 'tcp' AND protocol IN ('snmp', 'kerberos', 'udp'))
+"""
+
+_READABLE = with_tables(first_payloads=_FIRST_PAYLOADS, candidates=_CANDIDATES, select=_READABLE_CANDIDATES)
+
+# The connections to record. `wanted` has their transports and streams.
+_CHOSEN = f"""
+SELECT transport, stream, connections.first_frame, connections.packets AS packet_count, connections.bytes,
+    connections.client, connections.client_port, connections.server, connections.server_port,
+    {_HAS_KEYS} AS has_keys
+FROM connections LEFT JOIN tls USING (transport, stream) SEMI JOIN wanted USING (transport, stream)
+"""
+
 _CHOOSE_BATCH = """
 CREATE OR REPLACE TEMP TABLE batch AS
 SELECT *, row_number() OVER (ORDER BY first_frame) - 1 AS position_in_batch FROM chosen
@@ -65,7 +78,7 @@ _TLS_PACKETS = f"""
 SELECT frame, position_in_batch, stream, if(from_client, 0, 1) AS sender, time
 {_PACKETS_OF_BATCH} AND transport = 'tcp'
 """
-_QUIC_FRAMES = "SELECT frame FROM packets SEMI JOIN (FROM tls WHERE protocol = 'quic') USING (transport, stream)"
+_QUIC_FRAMES = "SELECT packets.frame FROM packets JOIN tls USING (transport, stream) WHERE tls.protocol = 'quic'"
 _PDU_FRAMES = "SELECT frame FROM packets WHERE protocols LIKE 'exported_pdu%' AND stream IS NULL"
 
 
@@ -108,7 +121,7 @@ def _record_chosen(index: PacketIndex, writer: SegmentWriter, query: str, null_s
     `null_streams` are the TCP streams with a NULL TLS cipher, which need no decrypting.
     """
     index.db.put("null_ciphers", {"stream": "INTEGER"}, [[stream] for stream in null_streams])
-    index.execute(_CHOOSE.format(query=query))
+    index.execute(f"CREATE OR REPLACE TEMP TABLE chosen AS {with_tables(wanted=query, select=_CHOSEN)}")
     for batch in [*_batches(index, has_keys=False), *_batches(index, has_keys=True)]:
         progress.report("reading connections", batch.first_frame / index.summary.packets)
         index.execute(_CHOOSE_BATCH, batch._asdict())

@@ -9,8 +9,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import copy_context
-from functools import partial
-from pathlib import Path
 from typing import IO, NamedTuple
 
 from capsift import paths, progress
@@ -36,24 +34,33 @@ class TcpPacket(NamedTuple):
     time: float
 
 
+class _Run(NamedTuple):
+    """One run of tshark: the packets to decrypt, the capture that it reads, and the file for what it prints."""
+
+    packets: Mapping[int, TcpPacket]
+    excerpt: Excerpt
+    output: IO[bytes]
+
+
 def record_plaintext(index: PacketIndex, writer: SegmentWriter, groups: Sequence[Mapping[int, TcpPacket]]) -> None:
     """Add the TLS layer to connections that are open in the writer.
 
     Each group has the packets of some connections, by frame. The groups are decrypted side by side.
     """
     arguments = _arguments(index)
-    scratch = paths.private_dir(index.cache.path)
-    with ExitStack() as stack:
-        excerpts = [stack.enter_context(with_context(index, list(packets))) for packets in groups]
-        outputs = [stack.enter_context(tempfile.TemporaryFile(dir=scratch)) for _ in groups]
-        threads = stack.enter_context(ThreadPoolExecutor())
-        runs = []
-        for excerpt, output in zip(excerpts, outputs, strict=True):
-            decrypt = partial(_run_tshark, index.settings, excerpt.file, arguments, output)
-            runs.append(threads.submit(copy_context().run, decrypt))
-        for packets, excerpt, output, run in zip(groups, excerpts, outputs, runs, strict=True):
-            run.result()
-            _add_to_connections(writer, packets, _plaintext_by_frame(output, excerpt))
+    with ExitStack() as files, ThreadPoolExecutor() as threads:
+        runs = [_prepare_run(index, packets, files) for packets in groups]
+        futures = [threads.submit(copy_context().run, _run_tshark, index.settings, arguments, run) for run in runs]
+        for run, future in zip(runs, futures, strict=True):
+            future.result()
+            _add_to_connections(writer, run.packets, _plaintext_by_frame(run.output, run.excerpt))
+
+
+def _prepare_run(index: PacketIndex, packets: Mapping[int, TcpPacket], files: ExitStack) -> _Run:
+    """Create the run's temporary files, which last until `files` is closed."""
+    excerpt = files.enter_context(with_context(index, list(packets)))
+    output = files.enter_context(tempfile.TemporaryFile(dir=paths.private_dir(index.cache.path)))  # noqa: SIM115
+    return _Run(packets, excerpt, output)
 
 
 def _arguments(index: PacketIndex) -> list[str]:
@@ -74,9 +81,9 @@ def _protocols_inside_tls(index: PacketIndex) -> set[str]:
     return protocols
 
 
-def _run_tshark(settings: Settings, file: Path, arguments: list[str], output: IO[bytes]) -> None:
-    with programs.started(settings, "tshark", ["-r", file, *arguments]) as tshark:
-        shutil.copyfileobj(tshark.stdout, output)
+def _run_tshark(settings: Settings, arguments: list[str], run: _Run) -> None:
+    with programs.started(settings, "tshark", ["-r", run.excerpt.file, *arguments]) as tshark:
+        shutil.copyfileobj(tshark.stdout, run.output)
         tshark.finish().checked()
 
 

@@ -199,22 +199,27 @@ def _quic_stream_frames(line: _Line) -> Iterator[_QuicStreamFrame]:
     if not line.stream_ids:
         return
     stream_ids = line.stream_ids.split(b",")
-    all_data = line.stream_data.split(b",")
-    omits_empty_data = len(all_data) < len(stream_ids)
-    offsets = iter(line.stream_offsets.split(b","))
-    lengths = iter(line.stream_lengths.split(b","))
-    chunks = iter(all_data)
-    for stream_id, is_last, has_offset, has_length in zip(
-        stream_ids,
-        _booleans(line.stream_is_last),
-        _booleans(line.stream_has_offset),
-        _booleans(line.stream_has_length),
-        strict=False,
-    ):
-        offset = _number(next(offsets, b"")) if has_offset else 0
-        is_empty = has_length and next(lengths, b"") == b"0"
-        if is_empty and omits_empty_data:
-            data = b""
-        else:
-            data = from_hex(next(chunks, b""))
+    frames = zip(stream_ids, _offsets(line), _booleans(line.stream_is_last), _data(line, len(stream_ids)), strict=False)
+    for stream_id, offset, is_last, data in frames:
         yield _QuicStreamFrame(int(stream_id), offset, is_last, data)
+
+
+def _offsets(line: _Line) -> Iterator[int]:
+    """Yield the offset of each STREAM frame. One that states none starts at 0."""
+    stated_offsets = iter(line.stream_offsets.split(b","))
+    for has_offset in _booleans(line.stream_has_offset):
+        yield _number(next(stated_offsets, b"")) if has_offset else 0
+
+
+def _data(line: _Line, frame_count: int) -> Iterator[bytes]:
+    """Yield the data of each STREAM frame, even where tshark has left out that of an empty one."""
+    printed = line.stream_data.split(b",")
+    omits_empty_data = len(printed) < frame_count
+    chunks = iter(printed)
+    stated_lengths = iter(line.stream_lengths.split(b","))
+    for has_length in _booleans(line.stream_has_length):
+        is_empty = has_length and next(stated_lengths, b"") == b"0"
+        if is_empty and omits_empty_data:
+            yield b""
+        else:
+            yield from_hex(next(chunks, b""))

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.index.query_steps import with_tables
 
 from .connection_ends import Ends, ends_of_connections
 from .protocol_reader import Request
@@ -25,19 +26,32 @@ _SETTINGS_BYTES = 80
 _TICKETS_S = 0.05
 """A server's two session tickets come within this time."""
 
-# The data packets of each TLS connection that was not decrypted. Record type 20 changes the cipher, and 22 is a
-# handshake message. Handshake type 1 is the Client Hello.
-_DATA_PACKETS = f"""
-SELECT stream, frame, time, from_client, payload_bytes, stream IN ({OFFERS_HTTP2}) AS may_be_http2,
-    coalesce(list_has_any("tls.record.content_type", ['20', '22']), false) AS is_handshake,
-    coalesce(list_contains("tls.handshake.type", '1'), false) AS is_hello, version = 'TLS 1.3' AS is_tls13
-FROM packets LEFT JOIN details USING (frame) JOIN (
-    SELECT transport, stream, version FROM tls WHERE NOT coalesce(decrypted, false) AND version NOT NULL
-) USING (transport, stream)
+# Two types of TLS record, and one of handshake message.
+_CHANGE_CIPHER_SPEC = 20
+_HANDSHAKE = 22
+_CLIENT_HELLO = 1
+
+_UNDECRYPTED = "SELECT transport, stream, version FROM tls WHERE NOT coalesce(decrypted, false) AND version NOT NULL"
+
+# The TCP packets with new data of those sessions.
+_NEW_DATA = """
+SELECT packets.*, undecrypted.version
+FROM packets JOIN undecrypted USING (transport, stream)
 WHERE transport = 'tcp' AND payload_bytes > 0
     AND NOT (keep_alive OR retransmission OR fast_retransmission OR spurious_retransmission)
-ORDER BY stream, frame
 """
+
+# Those packets, with what they may hold. The columns fill a `_Packet`.
+_CLASSIFIED = f"""
+SELECT stream, frame, time, from_client, payload_bytes,
+    stream IN ({OFFERS_HTTP2}) AS may_be_http2,
+    coalesce(list_has_any("tls.record.content_type", ['{_CHANGE_CIPHER_SPEC}', '{_HANDSHAKE}']), false) AS is_handshake,
+    coalesce(list_contains("tls.handshake.type", '{_CLIENT_HELLO}'), false) AS is_hello,
+    version = 'TLS 1.3' AS is_tls13
+FROM new_data LEFT JOIN details USING (frame) ORDER BY stream, frame
+"""
+
+_DATA_PACKETS = with_tables(undecrypted=_UNDECRYPTED, new_data=_NEW_DATA, select=_CLASSIFIED)
 
 
 class _Packet(NamedTuple):
@@ -77,15 +91,27 @@ def _transactions_in(ends: Ends, packets: list[_Packet]) -> Iterator[Transaction
 
 def _application_data(packets: list[_Packet]) -> list[_Packet]:
     """Return the packets that are neither the handshake nor a control message."""
+    finished = _client_finished(packets)
+    if finished is None:
+        return []
+    data = [packet for packet in packets if packet.frame > finished.frame and not _is_control(packet)]
+    holds_first_request = finished.is_tls13 and finished.payload_bytes > _FINISHED_BYTES
+    if holds_first_request:
+        data.insert(0, finished)
+    return _without_greeting(data)
+
+
+def _client_finished(packets: list[_Packet]) -> _Packet | None:
+    """Return the packet with the client's Finished message. None if the handshake did not end, or not visibly."""
     client_handshake = [packet for packet in packets if packet.is_handshake and packet.from_client]
     if not client_handshake or client_handshake[-1].is_hello:
-        return []  # the handshake was not completed, or its end cannot be seen
-    client_finished = client_handshake[-1]  # the packet with the Finished message
-    data = [packet for packet in packets if packet.frame > client_finished.frame and not _is_control(packet)]
-    if client_finished.is_tls13 and client_finished.payload_bytes > _FINISHED_BYTES:
-        data.insert(0, client_finished)  # the first request came in the same packet
-    greeting = _greeting([packet for packet in data if not packet.from_client])
-    return [packet for packet in data if packet not in greeting]
+        return None
+    return client_handshake[-1]
+
+
+def _without_greeting(packets: list[_Packet]) -> list[_Packet]:
+    greeting = _greeting([packet for packet in packets if not packet.from_client])
+    return [packet for packet in packets if packet not in greeting]
 
 
 def _is_control(packet: _Packet) -> bool:

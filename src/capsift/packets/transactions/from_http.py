@@ -10,7 +10,7 @@ from capsift.store.endpoint_names import path_template
 from capsift.store.long_polls import long_poll_indexes
 from capsift.store.reader import ExchangeStore
 
-from .connection_ends import ends_of_connections
+from .connection_ends import Ends, ends_of_connections
 from .from_tshark import Packet
 from .protocol_reader import Request
 from .transaction import Transaction
@@ -34,15 +34,21 @@ def http_transactions(index: PacketIndex, store: ExchangeStore) -> Iterator[Tran
         ends = ends_by_stream.get((request_packet.transport, request_packet.stream))
         if ends is None:
             continue  # an exported PDU, which is in no connection
-        if not request_packet.from_client:
-            ends = ends.reversed()
-        protocol = "grpc" if _is_grpc(exchange) else "http"
-        transaction = ends.transaction(protocol, _request(exchange), request_packet.time, request_packet.frame)
-        transaction.deadline = _deadline(exchange)
+        transaction = _unanswered_transaction(exchange, ends, request_packet)
         transaction.may_block = exchange.index in long_polls or _is_event_stream(exchange)
         if exchange.status and exchange.response_frames:
             _add_answer(transaction, exchange, packets[exchange.response_frames[0]])
         yield transaction
+
+
+def _unanswered_transaction(exchange: Exchange, ends: Ends, request_packet: Packet) -> Transaction:
+    """Return the transaction for the exchange's request. Its client is whichever of the ends sent that packet."""
+    if not request_packet.from_client:
+        ends = ends.reversed()
+    protocol = "grpc" if _is_grpc(exchange) else "http"
+    transaction = ends.transaction(protocol, _request(exchange), request_packet.time, request_packet.frame)
+    transaction.deadline = _deadline(exchange)
+    return transaction
 
 
 def _timed_packets(index: PacketIndex, exchanges: list[Exchange]) -> dict[int, Packet]:

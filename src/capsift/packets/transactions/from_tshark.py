@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from capsift import progress
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.reassembly.capture_excerpts import with_context
 from capsift.packets.tshark import field_catalogue, field_output
 
@@ -15,17 +16,28 @@ from .transaction import Transaction
 
 # The TCP connections to one of `$ports` that have no TLS hello.
 _WITHOUT_TLS = """
-FROM connections ANTI JOIN (FROM tls WHERE ja3 NOT NULL OR ja3s NOT NULL) USING (transport, stream)
+WITH hellos AS (FROM tls WHERE ja3 NOT NULL OR ja3s NOT NULL)
+SELECT transport, stream FROM connections ANTI JOIN hellos USING (transport, stream)
 WHERE transport = 'tcp' AND list_contains($ports::INTEGER[], server_port)
 """
-# All packets of the connections in which Wireshark found one of the layers, and of those at a protocol's `plain_port`
-# that are not TLS. ICMP errors are left out, since they only quote a packet.
-_PACKETS = f"""
-SELECT frame, time, from_client, transport, stream FROM packets SEMI JOIN (
-    SELECT transport, stream FROM packets WHERE list_has_any(string_split(protocols, ':'), $layers)
-    UNION SELECT transport, stream {_WITHOUT_TLS}
-) USING (transport, stream) WHERE icmp_type IS NULL
+
+# The connections in which Wireshark found one of `$layers`.
+_RECOGNISED = "SELECT transport, stream FROM packets WHERE list_has_any(string_split(protocols, ':'), $layers)"
+
+# All packets of those connections. ICMP errors are left out, since they only quote a packet.
+_WANTED_PACKETS = """
+SELECT frame, time, from_client, transport, stream
+FROM packets SEMI JOIN wanted USING (transport, stream) WHERE icmp_type IS NULL
 """
+
+_PACKETS = with_tables(
+    without_tls=_WITHOUT_TLS,
+    recognised=_RECOGNISED,
+    wanted="FROM recognised UNION FROM without_tls",
+    select=_WANTED_PACKETS,
+)
+
+_FieldValues = dict[str, list[str]]
 
 
 class Packet(NamedTuple):
@@ -41,27 +53,45 @@ def dissected_transactions(index: PacketIndex) -> list[Transaction]:
     present = {name: protocol for name, protocol in TRANSACTION_PROTOCOLS.items() if _may_be_present(protocol, index)}
     if not present:
         return []
-    ends = ends_of_connections(index)
-    pairings: dict[tuple[str, Ends], Pairing] = {}
+    pairings = _Pairings(index)
     for packet, values in _field_values(index, list(present.values())):
         layers = values["frame.protocols"][0].split(":")
         for name, protocol in present.items():
-            if protocol.layer not in layers:
-                continue
-            stream_ends = ends[packet.transport, packet.stream]
-            key = (name, _conversation(stream_ends))
-            if key not in pairings:
-                pairings[key] = Pairing(name, stream_ends)
-            pairing = pairings[key]
-            pairing.ends = stream_ends  # a UDP conversation may span several of Wireshark's streams
-            frame = Frame(packet.frame, packet.time, packet.from_client, values, index.settings, pairing.session)
-            with TRANSACTION_PROTOCOLS.guarding(name):
-                for message in protocol.read(frame):
-                    pairing.add(message, frame)
-    transactions = []
-    for pairing in pairings.values():
-        transactions += pairing.transactions
-    return transactions
+            if protocol.layer in layers:
+                pairings.read(name, protocol, packet, values)
+    return pairings.transactions()
+
+
+class _Pairings:
+    """Keeps a `Pairing` for each protocol in each conversation."""
+
+    def __init__(self, index: PacketIndex) -> None:
+        self._settings = index.settings
+        self._ends = ends_of_connections(index)
+        self._pairings: dict[tuple[str, Ends], Pairing] = {}
+
+    def read(self, name: str, protocol: Protocol, packet: Packet, values: _FieldValues) -> None:
+        """Add the packet's messages of the protocol with this name to their conversation."""
+        pairing = self._pairing_for(name, packet)
+        frame = Frame(packet.frame, packet.time, packet.from_client, values, self._settings, pairing.session)
+        with TRANSACTION_PROTOCOLS.guarding(name):
+            for message in protocol.read(frame):
+                pairing.add(message, frame)
+
+    def _pairing_for(self, name: str, packet: Packet) -> Pairing:
+        ends = self._ends[packet.transport, packet.stream]
+        key = (name, _conversation(ends))
+        if key not in self._pairings:
+            self._pairings[key] = Pairing(name, ends)
+        pairing = self._pairings[key]
+        pairing.ends = ends  # a UDP conversation may span several of Wireshark's streams
+        return pairing
+
+    def transactions(self) -> list[Transaction]:
+        transactions = []
+        for pairing in self._pairings.values():
+            transactions += pairing.transactions
+        return transactions
 
 
 def _conversation(ends: Ends) -> Ends:
@@ -80,31 +110,39 @@ def _may_be_present(protocol: Protocol, index: PacketIndex) -> bool:
     return bool(index.rows(f"{_WITHOUT_TLS} LIMIT 1", {"ports": [protocol.plain_port]}))
 
 
-def _field_values(index: PacketIndex, protocols: list[Protocol]) -> Iterator[tuple[Packet, dict[str, list[str]]]]:
+def _field_values(index: PacketIndex, protocols: list[Protocol]) -> Iterator[tuple[Packet, _FieldValues]]:
     """Yield each packet of these protocols, with the values of their fields."""
-    layers = [protocol.layer for protocol in protocols]
-    layer_by_port = {protocol.plain_port: protocol.layer for protocol in protocols if protocol.plain_port}
-    chosen = index.select(Packet, _PACKETS, {"layers": layers, "ports": list(layer_by_port)})
-    packets = {packet.frame: packet for packet in chosen}
+    packets = _packets_by_frame(index, protocols)
     if not packets:
         return
     names = _field_names(index, protocols)
-    decode_as = [f"-dtcp.port=={port},{layer}" for port, layer in layer_by_port.items()]
     # tshark reads an excerpt: a temporary capture of these packets, in which the frames have other numbers.
     with with_context(index, list(packets)) as excerpt:
-        arguments = ["-r", str(excerpt.file), *decode_as, *index.arguments, "-Y", " or ".join(layers)]
-        arguments += [*field_output.AS_FIELDS, *field_output.selected(["frame.number", *names])]
-        for line in field_output.lines(index.settings, arguments):
+        for line in field_output.lines(index.settings, ["-r", str(excerpt.file), *_arguments(index, protocols, names)]):
             number_in_excerpt, *cells = line.decode(errors="replace").rstrip("\r\n").split("\t")
             packet = packets.get(excerpt.original(int(number_in_excerpt)))
             if packet is None:  # it is there only as context, as an IP fragment is
                 continue
             progress.report("pairing requests and answers", packet.frame / index.summary.packets)
-            values = {}
-            for name, cell in zip(names, cells, strict=True):
-                if cell:
-                    values[name] = cell.split(field_output.REPEAT_SEPARATOR)
-            yield packet, values
+            yield packet, field_output.values_by_field(names, cells)
+
+
+def _packets_by_frame(index: PacketIndex, protocols: list[Protocol]) -> dict[int, Packet]:
+    """Return the packets of every connection that may carry one of the protocols."""
+    parameters = {"layers": [protocol.layer for protocol in protocols], "ports": list(_layer_by_plain_port(protocols))}
+    return {packet.frame: packet for packet in index.select(Packet, _PACKETS, parameters)}
+
+
+def _arguments(index: PacketIndex, protocols: list[Protocol], field_names: list[str]) -> list[str]:
+    """Return the tshark arguments that print the frame number and these fields, for each packet of the protocols."""
+    decode_as = [f"-dtcp.port=={port},{layer}" for port, layer in _layer_by_plain_port(protocols).items()]
+    display_filter = " or ".join(protocol.layer for protocol in protocols)
+    fields = field_output.selected(["frame.number", *field_names])
+    return [*decode_as, *index.arguments, "-Y", display_filter, *field_output.AS_FIELDS, *fields]
+
+
+def _layer_by_plain_port(protocols: list[Protocol]) -> dict[int, str]:
+    return {protocol.plain_port: protocol.layer for protocol in protocols if protocol.plain_port}
 
 
 def _field_names(index: PacketIndex, protocols: list[Protocol]) -> list[str]:

@@ -24,15 +24,22 @@ _HTTP_LAYERS = ("http", "http2", "http3", "grpc", "websocket")
 _HTTP_OR_DECRYPTED = f"""
 SELECT 1 FROM connections WHERE protocol IN {_HTTP_LAYERS} UNION ALL SELECT 1 FROM tls WHERE decrypted LIMIT 1
 """
-# The transactions in the table `paired`, and one for each DNS query.
-_WITH_DNS_LOOKUPS = """
-FROM paired UNION ALL BY NAME
-SELECT dns.protocol, transport, stream, dns.client, dns.server, server_port::BIGINT AS server_port, type AS operation,
-    name AS statement, time, query_frame AS request_frame, response_frame, dns.rtt AS latency,
-    nullif(rcode, 'NOERROR') AS error, false AS may_block, false AS is_unfinished, name AS full_statement
-FROM dns JOIN connections USING (transport, stream) WHERE dns.protocol = 'dns' AND query_frame NOT NULL
-ORDER BY request_frame
+# Each DNS query as a transaction.
+_DNS_LOOKUPS = """
+SELECT dns.protocol, transport, stream, dns.client, dns.server, dns.time, dns.response_frame,
+    connections.server_port::BIGINT AS server_port,
+    dns.type AS operation,
+    dns.name AS statement,
+    dns.name AS full_statement,
+    dns.query_frame AS request_frame,
+    dns.rtt AS latency,
+    nullif(dns.rcode, 'NOERROR') AS error,
+    false AS may_block,
+    false AS is_unfinished
+FROM dns JOIN connections USING (transport, stream) WHERE dns.protocol = 'dns' AND dns.query_frame NOT NULL
 """
+# The table `paired` has the transactions of all other protocols.
+_WITH_DNS_LOOKUPS = f"FROM paired UNION ALL BY NAME {_DNS_LOOKUPS} ORDER BY request_frame"
 
 
 def may_have_http(index: PacketIndex) -> bool:

@@ -64,25 +64,26 @@ def accepted(settings: Settings, options: Sequence[str]) -> list[str]:
 
     A preference that is unknown or obsolete aborts a whole run, and so does switching off an unknown protocol.
     """
-
-    def ask() -> str:
-        remaining = list(options)
-        # tshark names only the first option that it refuses.
-        while True:
-            finished = dry_run(settings, remaining)
-            if not finished.status:
-                return "\n".join(remaining)
-            refused = _refused_option(finished.stderr)
-            if refused not in remaining:
-                raise ExecutionError(
-                    f"tshark fails even on an empty capture: {finished.stderr[:1000] or 'no message'}. "
-                    "Check that Wireshark is installed correctly."
-                )
-            remaining.remove(refused)
-
     if not options:
         return []
-    return cached_answer(settings, ("options", *options), ask).splitlines()
+    answer = cached_answer(settings, ("options", *options), lambda: "\n".join(_without_refused(settings, options)))
+    return answer.splitlines()
+
+
+def _without_refused(settings: Settings, options: Sequence[str]) -> list[str]:
+    """Drop options until tshark runs. It names only the first that it refuses, so each takes a run."""
+    remaining = list(options)
+    while True:
+        finished = dry_run(settings, remaining)
+        if not finished.status:
+            return remaining
+        refused = _refused_option(finished.stderr)
+        if refused not in remaining:
+            raise ExecutionError(
+                f"tshark fails even on an empty capture: {finished.stderr[:1000] or 'no message'}. "
+                "Check that Wireshark is installed correctly."
+            )
+        remaining.remove(refused)
 
 
 def _refused_option(stderr: str) -> str | None:

@@ -74,17 +74,13 @@ def build_options(settings: Settings, options: Options, cache: IndexFolder) -> T
     # tshark takes one TLS key log: `options.keylog`, or else the first that a preference names.
     keylog_name = options.keylog
     for text in options.preferences:
-        name, value, file = _parse_preference(settings, text)
-        if name == "tls.keylog_file":
-            keylog_name = keylog_name or value
+        preference = _parse_preference(settings, text)
+        if preference.name == "tls.keylog_file":
+            keylog_name = keylog_name or preference.value
             continue
-        if file:
-            key_files.append(file)
-        if file and name in keylogs.OTHER_KINDS:
-            clean_copy = keylogs.clean_copy(file, keylogs.OTHER_KINDS[name], cache)
-            arguments += ["-o", f"{name}:{clean_copy}"]
-        else:
-            arguments += ["-o", f"{name}:{value}"]
+        if preference.file:
+            key_files.append(preference.file)
+        arguments += ["-o", _for_tshark(preference, cache)]
 
     keylog = None
     if keylog_name:
@@ -93,6 +89,14 @@ def build_options(settings: Settings, options: Options, cache: IndexFolder) -> T
         key_files.append(source)
         arguments += ["-o", f"tls.keylog_file:{keylog}"]
     return TsharkOptions(tuple(arguments), tuple(key_files), keylog)
+
+
+def _for_tshark(preference: _Preference, cache: IndexFolder) -> str:
+    """Return the preference as NAME:VALUE. A key log that it names is replaced by a clean copy."""
+    name, value, file = preference
+    if file and name in keylogs.OTHER_KINDS:
+        return f"{name}:{keylogs.clean_copy(file, keylogs.OTHER_KINDS[name], cache)}"
+    return f"{name}:{value}"
 
 
 def _decode_as(rule: str) -> str:

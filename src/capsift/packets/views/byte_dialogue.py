@@ -34,6 +34,10 @@ class _Run(NamedTuple):
     block: int
     """Runs may be joined only if this is equal: in UDP, the datagram's frame; else the position of the next gap."""
 
+    @property
+    def quic_stream(self) -> int | None:
+        return None if self.layer in (WIRE, TLS) else self.layer
+
 
 def layers_for(connection: Connection, protocol: str, substream: int | None) -> list[int]:
     """Return the layers that `protocol` asks for: the wire, decrypted TLS, or QUIC streams by id.
@@ -67,20 +71,24 @@ def byte_rows(
     redaction: ConnectionRedaction, layers: list[int], as_hex: bool, pattern: Pattern | None
 ) -> Iterator[DialogueRow]:
     """Yield the layers' bytes as masked rows, in order of arrival. A pattern keeps the rows in which a match begins."""
-    connection = redaction.connection
-    render = _as_hex_dump if as_hex else _as_text
-    for run in _joined_runs(connection, layers):
-        stream = connection.half_stream(run.layer, run.sender)
-        sender = role_of(connection, run.sender)
-        substream = None if run.layer in (WIRE, TLS) else run.layer  # any other layer is a QUIC stream's id
-        lost = stream.lost_at(run.start)
-        if lost and not pattern:
-            render_note = partial(OwnText, f"[{lost} bytes were not captured]")
-            yield DialogueRow(stream.piece_at(run.start).frame, sender, substream, 0, render_note)
-        for start, end in _row_ranges(stream, run, as_hex):
-            if not pattern or _match_begins_in(pattern, stream, start, end):
-                render_row = partial(render, redaction, stream, start, end)
-                yield DialogueRow(stream.piece_at(start).frame, sender, substream, end - start, render_row)
+    for run in _joined_runs(redaction.connection, layers):
+        yield from _rows_of_run(redaction, run, as_hex, pattern)
+
+
+def _rows_of_run(
+    redaction: ConnectionRedaction, run: _Run, as_hex: bool, pattern: Pattern | None
+) -> Iterator[DialogueRow]:
+    """Yield the run's rows. Without a pattern, they follow a note on any bytes that were lost just before."""
+    stream = redaction.connection.half_stream(run.layer, run.sender)
+    sender = role_of(redaction.connection, run.sender)
+    lost = stream.lost_at(run.start)
+    if lost and not pattern:
+        render_note = partial(OwnText, f"[{lost} bytes were not captured]")
+        yield DialogueRow(stream.piece_at(run.start).frame, sender, run.quic_stream, 0, render_note)
+    for start, end in _row_ranges(stream, run, as_hex):
+        if not pattern or _match_begins_in(pattern, stream, start, end):
+            render = partial(_as_hex_dump if as_hex else _as_text, redaction, stream, start, end)
+            yield DialogueRow(stream.piece_at(start).frame, sender, run.quic_stream, end - start, render)
 
 
 def _joined_runs(connection: Connection, layers: list[int]) -> Iterator[_Run]:

@@ -4,11 +4,12 @@ Such bytes may start or end within a secret. So fragments are reassembled first,
 the same bytes are in its connection. A payload that may hold a login but is not found there is hidden whole.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from capsift.framing.half_stream import HalfStream
+from capsift.framing.half_stream import HalfStream, Range
 from capsift.packets.capture import PacketCapture
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.reassembly.connections import WIRE, Connection
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.truncated_secrets import Remnants
@@ -35,11 +36,14 @@ _HOSTS_OF_FRAMES = """
 SELECT frame, protocols, src, dst, outer_src, outer_dst, quoted_src, quoted_dst FROM packets
 WHERE ip_version NOT NULL AND frame BETWEEN $first AND $last AND list_contains($frames, frame)
 """
+# The hosts' packets around `$frame`, which is among them.
 _SAME_HOSTS = "SELECT frame FROM packets WHERE ($source, $destination) IN ((src, dst), (outer_src, outer_dst))"
-_NEIGHBOURING_FRAMES = f"""
-({_SAME_HOSTS} AND frame <= $frame ORDER BY frame DESC LIMIT {_NEIGHBOURS})
-UNION ALL ({_SAME_HOSTS} AND frame > $frame ORDER BY frame LIMIT {_NEIGHBOURS}) ORDER BY frame
-"""
+_NEIGHBOURING_FRAMES = with_tables(
+    earlier=f"{_SAME_HOSTS} AND frame <= $frame ORDER BY frame DESC LIMIT {_NEIGHBOURS}",
+    later=f"{_SAME_HOSTS} AND frame > $frame ORDER BY frame LIMIT {_NEIGHBOURS}",
+    select="FROM earlier UNION ALL FROM later ORDER BY frame",
+)
+# The streams between two endpoints, whichever is the client.
 _STREAMS = """
 SELECT stream FROM connections WHERE transport = ?
     AND list_sort([(client, client_port), (server, server_port)]) = list_sort([(?::TEXT, ?::INT), (?::TEXT, ?::INT)])
@@ -55,6 +59,19 @@ class PartialDatagram(NamedTuple):
     """Whether the whole datagram has a secret, though perhaps in another fragment."""
     readable_layers: frozenset[str] | None = None
     """If a quoted payload is hidden whole, the protocols below it, which may still be shown."""
+
+
+class _AddressRow(NamedTuple):
+    """A row of `_HOSTS_OF_FRAMES`."""
+
+    frame: int
+    protocols: str
+    src: str | None
+    dst: str | None
+    outer_src: str | None
+    outer_dst: str | None
+    quoted_src: str | None
+    quoted_dst: str | None
 
 
 class _FrameHosts(NamedTuple):
@@ -92,17 +109,16 @@ class DatagramRedaction:
         """Look up the frames that will be passed to `partial_datagrams`."""
         if not frames:
             return
-        rows = self._packets.index.rows(
-            _HOSTS_OF_FRAMES, {"first": min(frames), "last": max(frames), "frames": list(frames)}
-        )
-        for frame, protocols, src, dst, outer_src, outer_dst, quoted_src, quoted_dst in rows:
-            inner_and_outer = (Hosts(src, dst), Hosts(outer_src, outer_dst))
-            known_hosts = [hosts for hosts in inner_and_outer if hosts.source and hosts.destination]
-            fragmenting_hosts = [hosts for hosts in known_hosts if hosts in self._fragmenting_hosts]
-            quoted_hosts = Hosts(quoted_src, quoted_dst) if quoted_src and quoted_dst else None
-            self._frame_hosts[frame] = _FrameHosts(protocols, fragmenting_hosts, quoted_hosts)
+        parameters = {"first": min(frames), "last": max(frames), "frames": list(frames)}
+        for row in map(_AddressRow._make, self._packets.index.rows(_HOSTS_OF_FRAMES, parameters)):
+            self._frame_hosts[row.frame] = self._hosts_in(row)
         wanted = [frame for frame, hosts in self._frame_hosts.items() if hosts.fragmenting_hosts or hosts.quoted_hosts]
         self._frame_bytes.load(wanted)
+
+    def _hosts_in(self, row: _AddressRow) -> _FrameHosts:
+        inner_and_outer = (_known_hosts(row.src, row.dst), _known_hosts(row.outer_src, row.outer_dst))
+        fragmenting_hosts = [hosts for hosts in inner_and_outer if hosts and hosts in self._fragmenting_hosts]
+        return _FrameHosts(row.protocols, fragmenting_hosts, _known_hosts(row.quoted_src, row.quoted_dst))
 
     def partial_datagrams(self, frame: int) -> Iterator[PartialDatagram]:
         """Yield the frame's fragments, then the packet that it quotes. The frame must have been given to `load`."""
@@ -143,11 +159,8 @@ class DatagramRedaction:
         if packet.ends_its_datagram or packet.offset or not segment:
             return False
         for redaction, stream in self._half_streams(segment) or []:
-            for start in segment.places_in(stream):
-                payload_size = packet.size - segment.header_size
-                # The original reaches as far as its quoted header says, or as the packet captured at that place does.
-                end = max(start + payload_size, stream.piece_at(start).end)
-                if redaction.spans(stream, start, min(end, len(stream))):
+            for start, end in _original_ranges(segment, packet, stream):
+                if redaction.spans(stream, start, end):
                     return True
         return False
 
@@ -159,36 +172,28 @@ class DatagramRedaction:
 
     def _fragments_of_datagram(self, frame: int, hosts: Hosts, identification: int) -> dict[int, IpPacket]:
         """Return the fragments of this frame's datagram, by frame."""
+        for datagram in _split_into_datagrams(self._fragments_near(frame, hosts, identification)):
+            if frame in datagram:
+                return datagram
+        return {}
+
+    def _fragments_near(self, frame: int, hosts: Hosts, identification: int) -> Iterator[tuple[int, IpPacket]]:
+        """Yield the hosts' fragments with this identification around the frame, each with its own frame."""
         neighbours = self._packets.index.values(_NEIGHBOURING_FRAMES, {"frame": frame, **hosts._asdict()})
         self._frame_bytes.load(neighbours)
-        fragments: dict[int, IpPacket] = {}
         for neighbour in neighbours:
             packet = self._fragment_in(neighbour, hosts)
-            if not packet or packet.identification != identification:
-                continue
-            # Identifications are reused. Other bytes at an offset that is already filled begin another datagram.
-            begins_another = any(other.offset == packet.offset and other != packet for other in fragments.values())
-            if begins_another:
-                if frame in fragments:
-                    break
-                fragments = {}  # those so far were an earlier datagram's
-            fragments[neighbour] = packet
-        return fragments
+            if packet and packet.identification == identification:
+                yield neighbour, packet
 
     def _mask_fragments(self, hosts: Hosts, fragments: dict[int, IpPacket]) -> None:
         """Mask the fragments of one datagram together, and store the result for each of their frames."""
-        masked_by_frame = {}
-        covers_secret = False
-        for run in _unbroken_runs(fragments):
-            masked_run = self._mask_joined(hosts, run)
-            covers_secret = covers_secret or masked_run.has_secret
-            run_offset = min(packet.offset for packet in run.values())
-            for frame, packet in run.items():
-                start = packet.offset - run_offset
-                mask = masked_run.mask[start : start + len(packet.payload)]
-                masked_by_frame[frame] = [MaskedBytes(packet.payload, mask), masked_run]
-        for frame, masked in masked_by_frame.items():
-            self._fragments[hosts, frame] = PartialDatagram(masked, covers_secret)
+        runs = _unbroken_runs(fragments)
+        masked_runs = [self._mask_joined(hosts, run) for run in runs]
+        covers_secret = any(masked_run.has_secret for masked_run in masked_runs)
+        for run, masked_run in zip(runs, masked_runs, strict=True):
+            for frame, masked_fragment in _divided_among_fragments(masked_run, run):
+                self._fragments[hosts, frame] = PartialDatagram([masked_fragment, masked_run], covers_secret)
 
     def _mask_joined(self, hosts: Hosts, run: dict[int, IpPacket]) -> MaskedBytes:
         """Join the payloads of consecutive fragments, and mask them."""
@@ -272,6 +277,21 @@ class DatagramRedaction:
         return streams
 
 
+def _known_hosts(source: str | None, destination: str | None) -> Hosts | None:
+    return Hosts(source, destination) if source and destination else None
+
+
+def _original_ranges(quoted: TransportSegment, packet: IpPacket, stream: HalfStream) -> Iterator[Range]:
+    """Yield each range of the stream that may be the whole payload of a quoted segment.
+
+    It reaches as far as the quoted header says, or as the packet captured at that place does.
+    """
+    payload_size = packet.size - quoted.header_size
+    for start in quoted.places_in(stream):
+        end = max(start + payload_size, stream.piece_at(start).end)
+        yield start, min(end, len(stream))
+
+
 def _mask_in_streams(segment: TransportSegment, streams: list[tuple[ConnectionRedaction, HalfStream]]) -> bytes | None:
     """Return the payload's mask, merged from each place where the streams hold it. None if they do not."""
     payload = segment.payload
@@ -283,6 +303,28 @@ def _mask_in_streams(segment: TransportSegment, streams: list[tuple[ConnectionRe
                 masked = masked.also_hiding(0, redaction.masked(stream, start, start + len(payload)).mask)
                 is_found = True
     return masked.mask if is_found else None
+
+
+def _split_into_datagrams(fragments: Iterable[tuple[int, IpPacket]]) -> Iterator[dict[int, IpPacket]]:
+    """Yield the fragments of each datagram, by frame, out of some that share an identification.
+
+    Identifications are reused. Other bytes at an offset that is already filled begin another datagram.
+    """
+    datagram: dict[int, IpPacket] = {}
+    for frame, packet in fragments:
+        if any(other.offset == packet.offset and other != packet for other in datagram.values()):
+            yield datagram
+            datagram = {}
+        datagram[frame] = packet
+    yield datagram
+
+
+def _divided_among_fragments(masked_run: MaskedBytes, run: dict[int, IpPacket]) -> Iterator[tuple[int, MaskedBytes]]:
+    """Yield each frame of a run of fragments, with its payload under its share of the run's mask."""
+    run_offset = min(packet.offset for packet in run.values())
+    for frame, packet in run.items():
+        start = packet.offset - run_offset
+        yield frame, MaskedBytes(packet.payload, masked_run.mask[start : start + len(packet.payload)])
 
 
 def _unbroken_runs(fragments: dict[int, IpPacket]) -> list[dict[int, IpPacket]]:

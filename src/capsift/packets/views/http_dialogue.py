@@ -70,14 +70,15 @@ def _rows(
     for start in range(0, len(message.text), TEXT_ROW_SIZE):
         end = start + TEXT_ROW_SIZE
         size = len(message.text[start:end].encode(errors="replace"))
-        if pattern:
-            with_next_row = message.text[start : end + TEXT_ROW_SIZE]  # a match may run on into the next row
-            match = pattern.search(with_next_row.encode(errors="replace"))
-            begins_in_this_row = match and match.start() < size
-            if not begins_in_this_row:
-                continue
-        render = partial(redactor.excerpt, message.text, start, end)
-        yield DialogueRow(message.frame, role_of(connection, sender), transaction.stream_id, size, render)
+        if not pattern or _match_begins_in_row(pattern, message.text, start, size):
+            render = partial(redactor.excerpt, message.text, start, end)
+            yield DialogueRow(message.frame, role_of(connection, sender), transaction.stream_id, size, render)
+
+
+def _match_begins_in_row(pattern: Pattern, text: str, row_start: int, row_bytes: int) -> bool:
+    with_next_row = text[row_start : row_start + 2 * TEXT_ROW_SIZE]  # a match may run on into the next row
+    match = pattern.search(with_next_row.encode(errors="replace"))
+    return bool(match) and match.start() < row_bytes
 
 
 def _message_texts(exchange: Exchange) -> Iterator[_MessageText]:

@@ -108,17 +108,27 @@ def _common_prefix_length(one: bytes, other: bytes) -> int:
 def hide_parts(text: bytes, parts: list[Range], whole_secrets: list[Span]) -> str:
     """Hide the parts, except those inside `whole_secrets`, for which the redactor will put placeholders."""
     mask = bytearray(len(text))
-    for start, end in parts:
-        touching = [span for span in whole_secrets if span.start < end and span.end > start]
-        if any(span.start <= start and end <= span.end for span in touching):
-            continue
-        # A secret that lost some bytes here would no longer be found, so it is hidden too.
-        for span in touching:
-            start = min(start, span.start)
-            end = max(end, span.end)
-        mask[start:end] = SECRET * (end - start)
+    for part in parts:
+        if not _is_inside_any(part, whole_secrets):
+            start, end = _with_overlapping(part, whole_secrets)
+            mask[start:end] = SECRET * (end - start)
     visible = MaskedBytes(text, bytes(mask)).visible_parts()
     return HIDDEN.join(part.decode(errors="replace") for part in visible)
+
+
+def _is_inside_any(part: Range, secrets: list[Span]) -> bool:
+    start, end = part
+    return any(secret.start <= start and end <= secret.end for secret in secrets)
+
+
+def _with_overlapping(part: Range, secrets: list[Span]) -> Range:
+    """Widen the part to cover the secrets that it overlaps. With some bytes hidden, they would no longer be found."""
+    start, end = part
+    overlapping = [secret for secret in secrets if secret.start < end and secret.end > start]
+    for secret in overlapping:
+        start = min(start, secret.start)
+        end = max(end, secret.end)
+    return start, end
 
 
 def hide_short_part(text: str, data: bytes, start: int, end: int) -> str:

@@ -28,14 +28,17 @@ _ROUTINE_ERRORS = {
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
-    message_ids = frame.numbers("smb2.msg_id")
-    if frame.from_client:
-        for message_id, command in zip(message_ids, frame.numbers("smb2.cmd"), strict=False):
-            if command != _CANCEL:
-                name = frame.name_of("smb2.cmd", command)
-                yield Request(name, key=message_id, may_block=command in _WAITING_COMMANDS)
-        return
-    for message_id, status in zip(message_ids, frame.numbers("smb2.nt_status"), strict=False):
+    return _requests(frame) if frame.from_client else _answers(frame)
+
+
+def _requests(frame: Frame) -> Iterator[Request]:
+    for message_id, command in zip(frame.numbers("smb2.msg_id"), frame.numbers("smb2.cmd"), strict=False):
+        if command != _CANCEL:
+            yield Request(frame.name_of("smb2.cmd", command), key=message_id, may_block=command in _WAITING_COMMANDS)
+
+
+def _answers(frame: Frame) -> Iterator[Answer]:
+    for message_id, status in zip(frame.numbers("smb2.msg_id"), frame.numbers("smb2.nt_status"), strict=False):
         if status == _PENDING:
             continue  # the final answer is still to come
         is_error = status >= _LOWEST_ERROR and status not in _ROUTINE_ERRORS

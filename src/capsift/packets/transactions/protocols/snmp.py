@@ -28,8 +28,8 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
     request_id = frame.first("snmp.request_id")
     if not message_id and not request_id:
         return
-    wants_answer = frame.first("snmp.v3.flags.report") in ("1", "True")
-    if kind in _REQUESTS or (not kind and wants_answer):
+    is_encrypted_request = not kind and frame.first("snmp.v3.flags.report") in ("1", "True")
+    if kind in _REQUESTS or is_encrypted_request:
         # A repeat keeps its request id, but gets a new message id. An answer may show only the message id, so the
         # session remembers which key that stands for.
         key = request_id or message_id
