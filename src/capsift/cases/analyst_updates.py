@@ -56,8 +56,7 @@ class Update:
     def action(self) -> str:
         """Return the key of `_ACTIONS` that the arguments select.
 
-        Raises InvalidParameter if there is none or an argument does not belong to it, and LimitExceeded for overlong
-        text.
+        Raises InvalidParameter if there is none, or if an argument does not belong to it.
         """
         given = self._given_arguments()
         actions = [name for name in _ACTIONS if name in given]
@@ -67,10 +66,13 @@ class Update:
         for name in given:
             if name != action and name not in _ACTIONS[action]:
                 raise InvalidParameter(f"{name} does not go with {action}. Make it a call of its own.")
-        for text in (self.hypothesis, self.finding, self.note, self.conclusion, self.filter):
-            if len(text) > LONGEST_TEXT:
-                raise LimitExceeded(f"An entry's text is at most {LONGEST_TEXT} characters. Split it into notes.")
         return action
+
+    def check_lengths(self) -> None:
+        """Raise LimitExceeded if a text is too long."""
+        texts = (self.hypothesis, self.finding, self.note, self.conclusion, self.filter)
+        if any(len(text) > LONGEST_TEXT for text in texts):
+            raise LimitExceeded(f"An entry's text is at most {LONGEST_TEXT} characters. Split it into notes.")
 
     def _given_arguments(self) -> list[str]:
         given = []
@@ -85,6 +87,7 @@ class Update:
 def apply(investigation: Investigation, update: Update) -> str:
     """Make the change, and return the id of the entry that was added or revised."""
     action = update.action()
+    update.check_lengths()
     case = investigation.file.read()
     evidence = checked_evidence(investigation.contents, update.frames, update.indexes, update.filter)
     text = _masked(investigation, update.text)

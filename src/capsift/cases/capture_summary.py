@@ -63,7 +63,7 @@ def _summarize_packets(source: Source, index: PacketIndex) -> CaptureSummary:
         },
         coverage=source.coverage(),
     )
-    bytes_by_bin = index.rows(f"SELECT {bin_sql(summary)}, sum(length) FROM packets WHERE time NOT NULL GROUP BY 1")
+    bytes_by_bin = index.rows(f"SELECT {bin_sql(summary)}, sum(length) FROM packets WHERE time NOT NULL GROUP BY ALL")
     summary.activity = _amount_in_each_bin(dict(bytes_by_bin))
     return summary
 

@@ -32,18 +32,20 @@ def position_of_cause(symptom: Finding, findings: Sequence[Finding]) -> int | No
     cause = symptom.caused_by
     if cause is None:
         return None
-    positions_with_same_server = []
-    for position, finding in enumerate(findings):
-        if finding is symptom or finding.kind != cause.kind or cause.server not in finding.hosts:
-            continue
+    candidates = {
+        position: finding
+        for position, finding in enumerate(findings)
+        if finding is not symptom and finding.kind == cause.kind and cause.server in finding.hosts
+    }
+    for position, finding in candidates.items():
         if cause.frame in finding.evidence.frames:
             return position
-        client = finding.hosts[0]
-        if client != cause.server:
-            positions_with_same_server.append(position)
-    if len(positions_with_same_server) == 1:
-        return positions_with_same_server[0]
-    return None
+    called_by_another_host = [position for position, finding in candidates.items() if _client(finding) != cause.server]
+    return called_by_another_host[0] if len(called_by_another_host) == 1 else None
+
+
+def _client(finding: Finding) -> str:
+    return finding.hosts[0]
 
 
 def chains_in(case: Case) -> list[Chain]:

@@ -1,12 +1,14 @@
 """Validates the evidence that an analyst attaches to a case: what it cites must exist in the capture."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from capsift.checks.findings import MAX_EVIDENCE, Evidence
 from capsift.checks.grouping import distinct
 from capsift.errors import InvalidParameter, NotFound
+from capsift.packets.index.packet_index import PacketIndex
 
 from .capture_contents import CaptureContents
 from .indicator_sightings import sighted_indicator
@@ -42,14 +44,20 @@ def checked_evidence(contents: CaptureContents, frames: list[int], indexes: list
     if not display_filter:
         return Evidence(indexes, frames)
 
-    matching = packet_index.matching(display_filter)
-    if not matching:
-        raise NotFound("The filter matches no packet of the capture. Try it with list_packets.")
-    unmatched = set(frames).difference(matching)
-    if unmatched:
-        raise NotFound(f"The filter does not match frame {min(unmatched)}. Correct one of them, or give only one.")
+    matching = _checked_matches(packet_index, display_filter, frames)
     frames = frames or list(matching[:MAX_EVIDENCE])
     return Evidence(indexes, frames, filter=display_filter, numbers={"matching_packets": len(matching)})
+
+
+def _checked_matches(index: PacketIndex, display_filter: str, cited_frames: list[int]) -> Sequence[int]:
+    """Return the frames that the filter matches. Raises NotFound if there are none, or a cited one is missing."""
+    matching = index.matching(display_filter)
+    if not matching:
+        raise NotFound("The filter matches no packet of the capture. Try it with list_packets.")
+    unmatched = set(cited_frames).difference(matching)
+    if unmatched:
+        raise NotFound(f"The filter does not match frame {min(unmatched)}. Correct one of them, or give only one.")
+    return matching
 
 
 def checked_indicator(contents: CaptureContents, redactor: CaseRedactor, value: str) -> Indicator:

@@ -36,14 +36,17 @@ def known_ids(findings: Sequence[Finding], stored: Sequence[Observation]) -> dic
             unmatched.append(entry)
 
     for new_fingerprint, finding in new.items():
-        if new_fingerprint in ids:
-            continue
-        for entry in unmatched:
-            if _is_same_finding(finding, entry.finding):
-                ids[new_fingerprint] = entry.id
-                unmatched.remove(entry)
-                break
+        if new_fingerprint not in ids and (reworded := _take_same_finding(finding, unmatched)):
+            ids[new_fingerprint] = reworded.id
     return ids
+
+
+def _take_same_finding(finding: Finding, entries: list[Observation]) -> Observation | None:
+    """Remove and return the first of the entries that holds this finding, perhaps in other words."""
+    for position, entry in enumerate(entries):
+        if _is_same_finding(finding, entry.finding):
+            return entries.pop(position)
+    return None
 
 
 def _is_same_finding(one: Finding, other: Finding) -> bool:

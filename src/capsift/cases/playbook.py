@@ -124,19 +124,26 @@ def _without_nulls(mapping: dict[str, Any]) -> dict[str, Any]:
 
 def _parse_step(data: Any, default_id: str, bind: BindArguments) -> Step:
     if isinstance(data, dict):
-        data = wireshark_mcp_steps.translate_step(_without_nulls(data))
-        for key in _LIST_KEYS:
-            if isinstance(data.get(key), str):  # A list of one may be written without brackets.
-                data[key] = [data[key]]
+        data = _with_lists(wireshark_mcp_steps.translate_step(_without_nulls(data)))
     step = msgspec.convert(data, Step)
     step.id = step.id or default_id
     _check_variables(step)
+    _check_kinds(step)
+    bind(step.tool, fill_variables(step.arguments, VARIABLES))  # raises if the tool or its arguments are invalid
+    return step
+
+
+def _with_lists(step_data: dict[str, Any]) -> dict[str, Any]:
+    """Return the step with a list for each of `_LIST_KEYS`, since a list of one may be written without brackets."""
+    lists = {key: [step_data[key]] for key in _LIST_KEYS if isinstance(step_data.get(key), str)}
+    return step_data | lists
+
+
+def _check_kinds(step: Step) -> None:
     known_kinds = [*all_kinds(), ANY_KIND]
     for key in _KIND_KEYS:
         for kind in getattr(step, key):
             _check_kind(key, kind, known_kinds)
-    bind(step.tool, fill_variables(step.arguments, VARIABLES))  # raises if the tool or its arguments are invalid
-    return step
 
 
 def _check_variables(step: Step) -> None:

@@ -61,12 +61,13 @@ def _playbook_files() -> Iterator[Traversable]:
     """Yield the playbook files in rising order of precedence."""
     bundled = resources.files("capsift.cases") / "playbooks"
     for folder in (bundled, Path.home() / ".wireshark-mcp" / "playbooks", config_dir() / "playbooks"):
-        if not folder.is_dir():
-            continue
-        for file in sorted(folder.iterdir(), key=lambda file: file.name):
-            is_yaml = file.name.lower().endswith((".yaml", ".yml"))
-            if is_yaml and not file.name.startswith(".") and file.is_file():
-                yield file
+        if folder.is_dir():
+            yield from filter(_is_playbook, sorted(folder.iterdir(), key=lambda file: file.name))
+
+
+def _is_playbook(file: Traversable) -> bool:
+    is_yaml = file.name.lower().endswith((".yaml", ".yml"))
+    return is_yaml and not file.name.startswith(".") and file.is_file()
 
 
 def _read_yaml(file: Traversable) -> dict[str, Any]:

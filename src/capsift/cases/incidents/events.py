@@ -43,17 +43,10 @@ class EventWriter:
         `is_complete` means that these are all their connections, rather than only those that the finding cites.
         """
         first = connections[0]
-        if len(connections) == 1:
-            phrase = "a connection"
-        elif is_complete:
-            phrase = f"{len(connections)} connections"
-        else:
-            phrase = f"the {len(connections)} cited connections"
-        sent = sum(connection.client_payload or 0 for connection in connections)
-        received = sum(connection.server_payload or 0 for connection in connections)
+        phrase = _how_many(len(connections), is_complete=is_complete)
         text = (
             f"{first.client} made {phrase} to {first.server}, {_ports(connections)} ({_states(connections)}): "
-            f"{sent:,} bytes sent, {received:,} bytes received."
+            f"{_payload_totals(connections)}."
         )
         events = [Event(first.started, "connection", text, first.first_frame)]
         if is_complete and len(connections) > 1:
@@ -111,6 +104,20 @@ class EventWriter:
     def _quote(self, captured: str | None) -> str:
         masked = self._redactor.captured_text(captured or "")
         return quoted(shortened(masked, _LONGEST_QUOTE))
+
+
+def _how_many(connection_count: int, *, is_complete: bool) -> str:
+    if connection_count == 1:
+        return "a connection"
+    if is_complete:
+        return f"{connection_count} connections"
+    return f"the {connection_count} cited connections"
+
+
+def _payload_totals(connections: list[ConnectionRow]) -> str:
+    sent = sum(connection.client_payload or 0 for connection in connections)
+    received = sum(connection.server_payload or 0 for connection in connections)
+    return f"{sent:,} bytes sent, {received:,} bytes received"
 
 
 def _ports(connections: list[ConnectionRow]) -> str:

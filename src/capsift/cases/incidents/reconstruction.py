@@ -29,10 +29,36 @@ _LOOK_UPS_IN_DOMAIN = (
     "FROM dns WHERE client = $client AND ends_with('.' || lower(name), '.' || lower($domain)) AND time NOT NULL"
 )
 # Several look-ups may share a time, so the first and the last are picked by their place in the order.
-_FIRST_AND_LAST_LOOK_UP_IN_DOMAIN = (
-    f"{_LOOK_UPS_IN_DOMAIN} QUALIFY row_number() OVER (ORDER BY time, query_frame) IN (1, count(*) OVER ()) "
-    "ORDER BY time, query_frame"
-)
+_FIRST_AND_LAST_LOOK_UP_IN_DOMAIN = f"""
+SELECT *,
+    row_number() OVER (ORDER BY time, query_frame) AS place,
+    count(*) OVER () AS last_place
+{_LOOK_UPS_IN_DOMAIN} QUALIFY place IN (1, last_place) ORDER BY place
+"""
+
+_CITED_CONNECTIONS = "FROM connections SEMI JOIN case_packets USING (transport, stream)"
+_CONNECTIONS_OF_CITED_HOSTS = f"""
+WITH cited AS ({_CITED_CONNECTIONS})
+FROM connections SEMI JOIN cited USING (client, server)
+"""
+_MARKED_CONNECTIONS = """
+SELECT *, (transport, stream) IN (SELECT (transport, stream) FROM case_packets) AS is_cited
+FROM case_connections ORDER BY first_frame
+"""
+
+# The last look-up that gave `$client` the address `$server` before `$frame`.
+_LAST_LOOK_UP_OF_SERVER = """
+FROM dns WHERE client = $client AND list_contains(answers, $server) AND response_frame < $frame
+ORDER BY response_frame DESC LIMIT 1
+"""
+
+# The incident's first TLS session with each server name and certificate.
+_FIRST_TLS_SESSIONS = f"""
+FROM tls SEMI JOIN case_connections USING (transport, stream)
+WHERE coalesce(ja3, sni, cert_sha256) NOT NULL
+QUALIFY row_number() OVER (PARTITION BY sni, cert_sha256 ORDER BY time) = 1
+ORDER BY time LIMIT {_MAX_EVENTS_PER_KIND}
+"""
 
 
 class Reconstruction:
@@ -149,23 +175,14 @@ class Reconstruction:
 
     def _select_connections(self, index: PacketIndex) -> list[ConnectionRow]:
         """Fill `case_connections`, and return its rows in the order in which they began."""
-        chosen = "FROM connections SEMI JOIN case_packets USING (transport, stream)"
-        if self._all_traffic:
-            chosen = f"FROM connections SEMI JOIN ({chosen}) USING (client, server)"
+        chosen = _CONNECTIONS_OF_CITED_HOSTS if self._all_traffic else _CITED_CONNECTIONS
         index.execute(f"CREATE OR REPLACE TABLE case_connections AS {chosen}")
-        return index.select(
-            ConnectionRow,
-            "SELECT *, (transport, stream) IN (SELECT (transport, stream) FROM case_packets) AS is_cited "
-            "FROM case_connections ORDER BY first_frame",
-        )
+        return index.select(ConnectionRow, _MARKED_CONNECTIONS)
 
     def _add_server_name(self, index: PacketIndex, connection: ConnectionRow) -> None:
         """Add the last look-up that gave the client the server's address, and note the names that the client used."""
-        query = (
-            "FROM dns WHERE client = ? AND list_contains(answers, ?) AND response_frame < ? "
-            "ORDER BY response_frame DESC LIMIT 1"
-        )
-        for look_up in index.select(DnsRow, query, [connection.client, connection.server, connection.first_frame]):
+        parameters = {"client": connection.client, "server": connection.server, "frame": connection.first_frame}
+        for look_up in index.select(DnsRow, _LAST_LOOK_UP_OF_SERVER, parameters):
             self._events.append(self._writer.look_up(look_up))
             if look_up.name:
                 self.server_identifiers[look_up.name] = "its name"
@@ -182,13 +199,7 @@ class Reconstruction:
             self._events += self._writer.connections(group, is_complete=self._all_traffic)
 
     def _add_tls_sessions(self, index: PacketIndex) -> None:
-        first_of_each_name_and_certificate = (
-            "FROM tls SEMI JOIN case_connections USING (transport, stream) "
-            "WHERE coalesce(ja3, sni, cert_sha256) NOT NULL "
-            "QUALIFY row_number() OVER (PARTITION BY sni, cert_sha256 ORDER BY time) = 1 "
-            f"ORDER BY time LIMIT {_MAX_EVENTS_PER_KIND}"
-        )
-        for session in index.select(TlsRow, first_of_each_name_and_certificate):
+        for session in index.select(TlsRow, _FIRST_TLS_SESSIONS):
             self._events.append(self._writer.handshake(session))
             if not session.cert_sha256:
                 continue

@@ -1,5 +1,7 @@
 """Picks, from all that a case did not examine, the gaps that could change its report's conclusion."""
 
+from collections.abc import Iterator
+
 from capsift.cases.case import Case
 from capsift.cases.model import StepResult
 from capsift.checks.grouping import distinct
@@ -21,20 +23,27 @@ def limits_of(case: Case) -> list[str]:
     limits = []
     if not summary.facts.get("packets") and not summary.facts.get("requests"):
         limits.append("The capture holds no traffic.")
-    steps = case.latest_steps()
-    for result in steps:
-        limits += _checks_not_run(result, summary.has_packets)
-    failed = [result for result in steps if result.status == "failed"]
-    if failed:
-        limits.append(counted(len(failed), "[step|steps] failed."))
-    runs = case.latest_runs()
-    if any(case.unfinished(run) for run in runs):
-        limits.append("The investigation was interrupted.")
-    playbooks = [run.playbook for run in runs]
-    if playbooks and "triage" not in playbooks:
-        limits.append(f"Only the checks of {', '.join(playbooks)} were run; the playbook triage runs them all.")
+    limits += _limits_of_steps(case.latest_steps(), summary.has_packets)
+    limits += _limits_of_runs(case)
     limits += summary.coverage
     return distinct(f"{limit.rstrip('.')}." for limit in limits)
+
+
+def _limits_of_steps(steps: list[StepResult], has_packets: bool) -> Iterator[str]:
+    for result in steps:
+        yield from _checks_not_run(result, has_packets)
+    failed = [result for result in steps if result.status == "failed"]
+    if failed:
+        yield counted(len(failed), "[step|steps] failed.")
+
+
+def _limits_of_runs(case: Case) -> Iterator[str]:
+    runs = case.latest_runs()
+    if any(case.unfinished(run) for run in runs):
+        yield "The investigation was interrupted."
+    playbooks = [run.playbook for run in runs]
+    if playbooks and "triage" not in playbooks:
+        yield f"Only the checks of {', '.join(playbooks)} were run; the playbook triage runs them all."
 
 
 def _checks_not_run(result: StepResult, has_packets: bool) -> list[str]:

@@ -65,15 +65,18 @@ def bars_of(chain: Chain) -> list[HopBar]:
             continue
         request_id = (hop.frame, hop.index)
         if request_id not in bar_of_request:
-            parts = hop.parts
             cause = chain.causes.get(entry.id)
-            if cause and cause.id in bar_of_finding:
-                parts = _with_upstream(hop, call=bar_of_finding[cause.id].hop)
-            bar_of_request[request_id] = HopBar(hop, findings=[], parts=parts)
+            bar_of_request[request_id] = _new_bar(hop, cause_bar=bar_of_finding.get(cause.id) if cause else None)
         bar = bar_of_request[request_id]
         bar.findings.append(entry.id)
         bar_of_finding[entry.id] = bar
     return list(bar_of_request.values())
+
+
+def _new_bar(hop: Hop, cause_bar: HopBar | None) -> HopBar:
+    """Return a bar without findings. `cause_bar` is that of the call that the hop's server waited for, if any."""
+    parts = _with_upstream(hop, call=cause_bar.hop) if cause_bar else hop.parts
+    return HopBar(hop, findings=[], parts=parts)
 
 
 def _with_upstream(hop: Hop, call: Hop) -> list[TimePart]:

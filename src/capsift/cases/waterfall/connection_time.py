@@ -1,54 +1,82 @@
-"""Splits a stretch of one TCP connection by where its time went, from the tables of `packets.time_budget`."""
+"""Splits a stretch of one TCP connection by where its time went, from the tables of `packets.time_budget`.
+
+The time is cut into *gaps*, each of which ends with a data packet. `data_before`, the number of earlier data packets,
+identifies a gap. Loss and a full receive window explain some of a gap's pauses; the others are its *silence*. Silence
+that is neither a delayed acknowledgement nor transit through the network is charged to the side that sends next.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from capsift.cases.model import TimePart, TimeUse
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.index.query_steps import with_tables
 from capsift.packets.time_budget.pauses import pause_tables
 
-# Sums the time from frame `$after` to frame `$until` by what it went to.
-#
-# The time is cut into gaps, each of which ends with a data packet. `data_before`, the number of earlier data packets,
-# identifies a gap. Loss and a full receive window explain some of a gap's pauses; the others are its silence. Silence
-# that is neither a delayed acknowledgement nor transit through the network is charged to the side that sends next.
-#
-# The tables: `steps` has each packet with the pause before it, `lead_times` has each gap with its time in transit,
-# `delayed_acks` has the time lost to each delayed acknowledgement, and `waits` has the frames in which the server
-# answered a request. A turn is a run of data packets in one direction.
-_SECONDS_BY_USE = """
--- The pauses between the two frames, by cause, summed for each gap.
-WITH within AS (
-    SELECT data_before, coalesce(sum(pause) FILTER (cause IS NULL), 0) AS silence,
-        sum(pause) FILTER (cause = 'loss') AS lost, sum(pause) FILTER (cause LIKE '%_full') AS blocked
-    FROM steps WHERE frame > $after AND frame <= $until GROUP BY ALL
-),
--- The part of each gap that went to a delayed acknowledgement.
-held AS (
-    SELECT data_before, sum(seconds) AS seconds FROM delayed_acks WHERE frame > $after AND frame <= $until GROUP BY ALL
-),
--- Each gap's silence, divided into delayed acknowledgement, transit and a rest.
--- `ending` is the data packet that ends the gap, if any.
-gaps AS (
-    SELECT within.lost, within.blocked,
-        least(coalesce(held.seconds, 0), within.silence) AS held_s,
-        least(lead_times.transit, within.silence - held_s) AS transit_s,
-        within.silence - held_s - transit_s AS rest_s,
-        coalesce(ending.continues_turn, false) AS continues,
-        CASE WHEN ending.frame IS NULL THEN 'unanswered'
-            WHEN ending.frame IN (SELECT frame FROM waits) THEN 'server'
-            WHEN continues THEN 'sender_stall'
-            WHEN ending.from_client THEN 'client'
-            ELSE 'server' END AS charged_to
-    FROM within JOIN lead_times USING (data_before) LEFT JOIN held USING (data_before)
-    LEFT JOIN (FROM steps WHERE is_data) ending USING (data_before)
-)
-SELECT sum(transit_s) FILTER (NOT continues) AS round_trips, sum(rest_s) FILTER (charged_to = 'client') AS client,
-    sum(rest_s) FILTER (charged_to = 'server') AS server, sum(transit_s) FILTER (continues) AS transfer,
-    sum(held_s) AS delayed_ack, sum(rest_s) FILTER (charged_to = 'sender_stall') AS sender_stall,
-    sum(blocked) AS receive_window, sum(lost) AS loss, sum(rest_s) FILTER (charged_to = 'unanswered') AS unanswered
-FROM gaps
+_IN_STRETCH = "frame > $after AND frame <= $until"
+
+# Each gap, with its pauses by their cause. `steps` has each packet with the pause before it.
+_PAUSE_TOTALS = f"""
+SELECT data_before,
+    coalesce(sum(pause) FILTER (cause IS NULL), 0) AS silence_s,
+    sum(pause) FILTER (cause = 'loss') AS loss_s,
+    sum(pause) FILTER (cause LIKE '%_full') AS blocked_s
+FROM steps WHERE {_IN_STRETCH} GROUP BY data_before
 """
+
+# Each gap with a delayed acknowledgement, and the time that this took.
+_ACK_DELAYS = f"SELECT data_before, sum(seconds) AS seconds FROM delayed_acks WHERE {_IN_STRETCH} GROUP BY data_before"
+
+# Each gap, with its silence divided into three. `lead_times` has each gap with its time in transit.
+_DIVIDED_GAPS = """
+SELECT data_before, loss_s, blocked_s,
+    least(coalesce(ack_delays.seconds, 0), silence_s) AS delayed_ack_s,
+    least(lead_times.transit, silence_s - delayed_ack_s) AS transit_s,
+    silence_s - delayed_ack_s - transit_s AS rest_s
+FROM pause_totals JOIN lead_times USING (data_before) LEFT JOIN ack_delays USING (data_before)
+"""
+
+# Each data packet, with the use that the rest of the gap before it is charged to. `waits` has the frames in which the
+# server answered a request. A turn is a run of data packets in one direction.
+_GAP_ENDINGS = """
+SELECT data_before, continues_turn,
+    CASE WHEN frame IN (SELECT frame FROM waits) THEN 'server'
+        WHEN continues_turn THEN 'sender_stall'
+        WHEN from_client THEN 'client'
+        ELSE 'server' END AS charged_to
+FROM steps WHERE is_data
+"""
+
+# Each gap, with how it ended. The last one has no data packet to end it.
+_CHARGED_GAPS = """
+SELECT divided_gaps.*,
+    coalesce(gap_endings.continues_turn, false) AS is_within_turn,
+    coalesce(gap_endings.charged_to, 'unanswered') AS charged_to
+FROM divided_gaps LEFT JOIN gap_endings USING (data_before)
+"""
+
+_USE_TOTALS = """
+SELECT sum(transit_s) FILTER (NOT is_within_turn) AS round_trips,
+    sum(rest_s) FILTER (charged_to = 'client') AS client,
+    sum(rest_s) FILTER (charged_to = 'server') AS server,
+    sum(transit_s) FILTER (is_within_turn) AS transfer,
+    sum(delayed_ack_s) AS delayed_ack,
+    sum(rest_s) FILTER (charged_to = 'sender_stall') AS sender_stall,
+    sum(blocked_s) AS receive_window,
+    sum(loss_s) AS loss,
+    sum(rest_s) FILTER (charged_to = 'unanswered') AS unanswered
+FROM charged_gaps
+"""
+
+# One row: the time from frame `$after` to frame `$until`, by what it went to.
+_SECONDS_BY_USE = with_tables(
+    pause_totals=_PAUSE_TOTALS,
+    ack_delays=_ACK_DELAYS,
+    divided_gaps=_DIVIDED_GAPS,
+    gap_endings=_GAP_ENDINGS,
+    charged_gaps=_CHARGED_GAPS,
+    select=_USE_TOTALS,
+)
 _USES: tuple[TimeUse, ...] = (
     "round_trips",
     "client",

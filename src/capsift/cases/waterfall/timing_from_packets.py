@@ -9,119 +9,37 @@ from capsift.cases.capture_contents import CaptureContents, ConnectionId, first_
 from capsift.cases.model import Hop, TimePart, TimeUse
 from capsift.model import Exchange
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.packets.tcp_flags import FIN, RST
 from capsift.packets.transactions.table import attach_transactions, may_have_http, transactions_file
 
+from .cited_traffic import (
+    CITED_CONNECTIONS,
+    CITED_REQUESTS,
+    LONGEST_CITED_LOOK_UP,
+    CitedConnection,
+    CitedLookUp,
+    CitedRequest,
+)
 from .connection_time import ConnectionTime, connection_time
 from .timing_from_exchanges import endpoint_of
 
 _LONGEST_IDLE_S = 1
 """A look-up or a handshake is part of a request only if the client stayed idle no longer than this after it."""
-_LONGEST_LOOK_UP_S = 60
 
-# The requests whose request or response is in one of `$frames`. Its columns fill a `_Request`.
-_CITED_REQUESTS = f"""
-WITH cited AS (
-    FROM transactions
-    WHERE protocol != 'dns' AND (list_contains($frames, request_frame) OR list_contains($frames, response_frame))
-),
--- For a request without an answer, when its connection was closed.
-closings AS (
-    SELECT transport, stream, request_frame, min(frame) AS closing_frame, min(p.time) AS closed_at
-    FROM cited JOIN packets p USING (transport, stream)
-    WHERE response_frame IS NULL AND frame > request_frame AND tcp_flags & {FIN | RST} > 0 GROUP BY ALL
-),
--- The first request of each connection.
-openings AS (
-    SELECT transport, stream, min(request_frame) AS first_request
-    FROM transactions SEMI JOIN cited USING (transport, stream) GROUP BY ALL
-)
-SELECT t.*, c.server_name, c.rtt, c.first_frame, c.saw_syn AND request_frame = first_request AS opens_connection,
-    -- The wait ends with the answer, or else when the connection is closed, or else with its last frame.
-    coalesce(response_frame, closing_frame, c.last_frame) AS end_frame,
-    coalesce(latency, closed_at - t.time, c.started + c.duration - t.time, 0) AS waited_s
-FROM cited t JOIN connections c USING (transport, stream) JOIN openings USING (transport, stream)
-LEFT JOIN closings USING (transport, stream, request_frame) ORDER BY request_frame
-"""
-# The TCP connections that have one of `$frames`, the most cited first. Each counts as ended at its last activity: data,
-# a sign of lost data, or the update after a zero window. Idle time before the close is thus left out.
-_CITED_CONNECTIONS = """
-WITH cited AS (
-    SELECT transport, stream, count(*) AS citations FROM packets
-    WHERE transport = 'tcp' AND list_contains($frames, frame) GROUP BY ALL
-), cited_packets AS (
-    SELECT *, lag(zero_window) OVER (PARTITION BY stream, from_client ORDER BY frame) AS follows_zero_window
-    FROM packets SEMI JOIN cited USING (transport, stream)
-), last_activity AS (
-    SELECT transport, stream, max(frame) AS end_frame, max(time) AS ended FROM cited_packets
-    WHERE (payload_bytes > 0 AND NOT keep_alive) OR lost_segment OR follows_zero_window GROUP BY ALL
-)
-SELECT * FROM connections JOIN cited USING (transport, stream) JOIN last_activity USING (transport, stream)
-ORDER BY citations DESC, ended - started DESC, stream
-"""
+# Its columns fill a `_ConnectionRequests`.
 _REQUESTS_ON_CONNECTION = """
-SELECT count(*) AS requests, count(response_frame) AS answers,
-    mode(statement ORDER BY request_frame) AS commonest_statement, mode(protocol) AS commonest_protocol
+SELECT count(*) AS requests,
+    count(response_frame) AS answers,
+    mode(statement ORDER BY request_frame) AS commonest_statement,
+    mode(protocol) AS commonest_protocol
 FROM transactions WHERE transport = 'tcp' AND stream = ?
 """
+
 # The last look-up that gave the client the server's address just before it connected at `$started`.
 _LOOK_UP_BEFORE = f"""
-SELECT time, rtt FROM dns WHERE client = $client AND list_contains(answers, $server)
-    AND $started - (time + rtt) BETWEEN 0 AND {_LONGEST_IDLE_S} ORDER BY time DESC LIMIT 1
+SELECT time, rtt FROM dns
+WHERE client = $client AND list_contains(answers, $server) AND $started - (time + rtt) BETWEEN 0 AND {_LONGEST_IDLE_S}
+ORDER BY time DESC LIMIT 1
 """
-# The slowest look-up in `$frames`. After a failed query, a client tries other resolvers and other search domains, so a
-# look-up lasts from the `cited` query until the first `resolved` one, which returned an address.
-_LONGEST_CITED_LOOK_UP = f"""
-SELECT cited.time, cited.client, cited.server, cited.query_frame,
-    coalesce(arg_min(resolved.name, resolved.response_frame), cited.name) AS name,
-    coalesce(min(resolved.time + resolved.rtt) - cited.time, cited.rtt) AS seconds
-FROM dns cited LEFT JOIN dns resolved ON resolved.client = cited.client AND len(resolved.answers) > 0
-    -- The same name, perhaps without its search domain: api.test for api.test.corp.example.
-    AND starts_with(cited.name || '.', resolved.name || '.')
-    AND resolved.time - cited.time BETWEEN 0 AND {_LONGEST_LOOK_UP_S}
-    -- A query that succeeded is paired only with itself.
-    AND (cited.rcode IS DISTINCT FROM 'NOERROR' OR resolved.query_frame = cited.query_frame)
-WHERE list_contains($frames, cited.query_frame) OR list_contains($frames, cited.response_frame)
-GROUP BY cited.time, cited.client, cited.server, cited.query_frame, cited.name, cited.rtt
-HAVING seconds NOT NULL ORDER BY seconds DESC, cited.query_frame LIMIT 1
-"""
-
-
-class _Request(NamedTuple):
-    """A row of `transactions`, with facts of its connection."""
-
-    protocol: str
-    transport: str
-    stream: int
-    client: str
-    server: str
-    server_name: str | None
-    operation: str
-    statement: str
-    error: str | None
-    time: float
-    request_frame: int
-    response_frame: int | None
-    end_frame: int
-    """The answer's first frame, or else the one at which the wait for it ended."""
-    waited_s: float
-    rtt: float | None
-    first_frame: int
-    """The first frame of the connection."""
-    opens_connection: bool
-    """Whether this is the first request on a connection whose handshake was captured."""
-
-
-class _Connection(NamedTuple):
-    stream: int
-    protocol: str
-    client: str
-    server: str
-    server_name: str | None
-    first_frame: int
-    end_frame: int
-    started: float
-    ended: float
 
 
 class _ConnectionRequests(NamedTuple):
@@ -151,7 +69,7 @@ class PacketHops:
         if not frames:
             return None
         attach_transactions(self._index, self._transactions)
-        requests = self._index.select(_Request, _CITED_REQUESTS, {"frames": frames})
+        requests = self._index.select(CitedRequest, CITED_REQUESTS, {"frames": frames})
         if not requests:
             return None
         request = max(requests, key=lambda request: (_is_during(request.time, during), request.waited_s))
@@ -159,7 +77,7 @@ class PacketHops:
             request = request._replace(waited_s=min(request.waited_s, longest_wait_s))
         return self._request_hop(request)
 
-    def _request_hop(self, request: _Request) -> Hop:
+    def _request_hop(self, request: CitedRequest) -> Hop:
         exchange = self._exchange_of(request)
         with connection_time(self._index, request.transport, request.stream) as pauses:
             sending = self._opening_and_sending(request, exchange, pauses)
@@ -185,13 +103,13 @@ class PacketHops:
         """Return the TCP connection that has most of these frames, preferring one that began `during` that hop."""
         if not frames:
             return None
-        connections = self._index.select(_Connection, _CITED_CONNECTIONS, {"frames": frames})
+        connections = self._index.select(CitedConnection, CITED_CONNECTIONS, {"frames": frames})
         if not connections:
             return None
         concurrent = [connection for connection in connections if _is_during(connection.started, during)]
         return self._connection_hop(concurrent[0] if concurrent else connections[0])
 
-    def _connection_hop(self, connection: _Connection) -> Hop:
+    def _connection_hop(self, connection: CitedConnection) -> Hop:
         attach_transactions(self._index, self._transactions)
         (carried,) = self._index.select(_ConnectionRequests, _REQUESTS_ON_CONNECTION, [connection.stream])
         with connection_time(self._index, "tcp", connection.stream) as pauses:
@@ -212,15 +130,20 @@ class PacketHops:
         """Return the longest of the look-ups in these frames, from its query until the client had an address."""
         if not frames:
             return None
-        rows = self._index.rows(_LONGEST_CITED_LOOK_UP, {"frames": frames})
-        if not rows:
+        look_up = first_or_none(self._index.select(CitedLookUp, LONGEST_CITED_LOOK_UP, {"frames": frames}))
+        if look_up is None or look_up.started is None:
             return None
-        started, client, server, frame, name, seconds = rows[0]
-        if started is None:
-            return None
-        return Hop(started, [TimePart("dns", seconds)], server, client, protocol="dns", request=name or "", frame=frame)
+        return Hop(
+            started=look_up.started,
+            parts=[TimePart("dns", look_up.seconds)],
+            server=look_up.server,
+            client=look_up.client,
+            protocol="dns",
+            request=look_up.name or "",
+            frame=look_up.query_frame,
+        )
 
-    def _exchange_of(self, request: _Request) -> Exchange | None:
+    def _exchange_of(self, request: CitedRequest) -> Exchange | None:
         if request.protocol not in ("http", "grpc"):
             return None
         connection = ConnectionId(request.transport, request.stream)
@@ -231,7 +154,7 @@ class PacketHops:
         return None
 
     def _opening_and_sending(
-        self, request: _Request, exchange: Exchange | None, pauses: ConnectionTime
+        self, request: CitedRequest, exchange: Exchange | None, pauses: ConnectionTime
     ) -> list[TimePart]:
         """Return the time of sending the request, preceded by the look-up and handshakes that it had to wait for."""
         # An HTTP request may span several frames, of which `request_frame` is the last.
@@ -245,7 +168,7 @@ class PacketHops:
             return sending
         return [*self._look_up_before_connecting(request), *handshakes, *sending]
 
-    def _look_up_before_connecting(self, request: _Request) -> list[TimePart]:
+    def _look_up_before_connecting(self, request: CitedRequest) -> list[TimePart]:
         """Return the time of looking up the server and of the client's pause after that, if there was a look-up."""
         connected_at = self._time_of(request.first_frame)
         parameters = {"client": request.client, "server": request.server, "started": connected_at}
@@ -278,7 +201,7 @@ class PacketHops:
         return float(self._index.value("SELECT time FROM packets WHERE frame = ?", [frame]) or 0)
 
 
-def _waiting(request: _Request, pauses: ConnectionTime) -> list[TimePart]:
+def _waiting(request: CitedRequest, pauses: ConnectionTime) -> list[TimePart]:
     """Divide the wait for the answer: TCP stalls and one round trip are the network's, and the rest is the server's."""
     parts = pauses.parts(request.request_frame, request.end_frame)
     stalls = [part for part in parts if part.use in ("loss", "receive_window")]

@@ -112,8 +112,11 @@ def _note_line(case: Case, note: Note) -> list[str]:
         for name, value in _evidence_facts(note.evidence):
             line += [f" {name}: ", *pieces(value), "."]
     for cited_id in note.cites:
-        line += [" See ", Reference(cited_id)]
-        if case.status(case.get(cited_id)) == "refuted":
-            line.append(", which was ruled out")
-        line.append(".")
+        line += _citation(case, cited_id)
     return line
+
+
+def _citation(case: Case, cited_id: str) -> list[str]:
+    if case.status(case.get(cited_id)) == "refuted":
+        return [" See ", Reference(cited_id), ", which was ruled out", "."]
+    return [" See ", Reference(cited_id), "."]

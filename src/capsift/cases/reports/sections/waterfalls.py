@@ -46,16 +46,21 @@ def _waterfall(bars: list[HopBar], root_id: str, has_packets: bool) -> Waterfall
     # The seconds that the waterfall's full width stands for. Rounding makes the difference 0 for a very short request.
     width_s = (ended - started) or bars[0].hop.seconds
     rows = [_row(bar, started, width_s) for bar in bars]
-    caption = ""
-    if root_id not in bars[0].findings:  # A refused connection, for one, has no time to draw.
-        caption = f"These are symptoms. Their root cause, {root_id}, has no bar."
-    elif len(bars) > 1:
+    has_root_and_symptoms = root_id in bars[0].findings and len(bars) > 1
+    if has_root_and_symptoms:
         rows[0].role = "root cause"
-        caption = "The root cause is first. Each request below it waited for one above."
-    elif not has_packets:
-        caption = "These are the recorder's own timings, in which the server's time includes one network round trip."
     ticks = [duration(width_s * tick / (_TICKS - 1)) for tick in range(_TICKS)]
-    return Waterfall(rows, ticks, caption)
+    return Waterfall(rows, ticks, _caption(bars, root_id, has_packets))
+
+
+def _caption(bars: list[HopBar], root_id: str, has_packets: bool) -> str:
+    if root_id not in bars[0].findings:  # A refused connection, for one, has no time to draw.
+        return f"These are symptoms. Their root cause, {root_id}, has no bar."
+    if len(bars) > 1:
+        return "The root cause is first. Each request below it waited for one above."
+    if not has_packets:
+        return "These are the recorder's own timings, in which the server's time includes one network round trip."
+    return ""
 
 
 def _row(bar: HopBar, started: float, width_s: float) -> WaterfallRow:
