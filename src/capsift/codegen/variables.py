@@ -26,7 +26,7 @@ class Variables:
         self.recorded: dict[str, Any] = {}
         """What each variable was in the recording."""
         self.typed: dict[str, Variable] = {}
-        """The variables for what the user typed, by their recorded text. `labels` is made from them."""
+        """The variables for what the user typed, by their recorded text. Callers add them, and `labels` reads them."""
         self.harmless = {text.strip("-") for text in encryption.harmless}
         """Random-looking text that is not a secret: multipart boundaries, IVs and tags.
 
@@ -39,7 +39,11 @@ class Variables:
         return self._by_key.get(key)
 
     def declare(self, key: Hashable, label: str, recorded: Any) -> Variable:
-        """Return a new variable, named after the label. `key` is what it stands for. The caller assigns it."""
+        """Return a new variable, named after the label.
+
+        `key` identifies what the variable stands for, so that `get` can find it again. This only reserves the name:
+        the caller must add the parameter or the step that gives the variable its value.
+        """
         name = self._unused_name(label)
         self.recorded[name] = recorded
         self._by_key[key] = Variable(name)
@@ -53,7 +57,7 @@ class Variables:
         if keyword.iskeyword(stem) or hasattr(builtins, stem):
             stem += "_value"
         elif stem in reserved_names():
-            stem += "_"  # the name of its environment variable leaves this out
+            stem += "_"  # `client_` is still read from the environment as INPUT_CLIENT
         name = stem
         number = 1
         while name in self.recorded:
@@ -84,7 +88,11 @@ class Variables:
         return variable
 
     def labels(self) -> dict[str, Expression]:
-        """Return the texts by which a page may show a new object: what was typed, and the first phrase quoted in it."""
+        """Return the texts by which a page may show an object that the user created, each with its expression.
+
+        They are each text that the user typed, and the first quoted phrase in that text. Having typed
+        `SELECT 'my report'`, the user may see the new object listed as `my report`.
+        """
         labels: dict[str, Expression] = dict(self.typed)
         for text, variable in self.typed.items():
             phrase = re.search(_QUOTED_PHRASE, text)
@@ -117,7 +125,10 @@ class Variables:
         return joined([part.decode(errors="replace") if isinstance(part, bytes) else part for part in parts])
 
     def _cut_at_secrets(self, data: bytes, field_name: str) -> list[bytes | Variable]:
-        """Return the data's stretches in order, with a parameter for each secret. Without any, there is one stretch."""
+        """Split the data at its secrets, and put a parameter in the place of each.
+
+        `a=SECRET&b` gives `[b"a=", parameter, b"&b"]`. Data without a secret gives `[data]`.
+        """
         parts: list[bytes | Variable] = []
         position = 0
         for start, end, secret in self.redactor.spans(data, name=field_name):

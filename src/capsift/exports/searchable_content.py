@@ -1,4 +1,4 @@
-"""Prepares content for the search for secrets, and decides whether that search would find them all."""
+"""Prepares content for the search for secrets, and decides whether that search would find every secret."""
 
 import re
 
@@ -18,7 +18,7 @@ _MEDIA_FORMATS = ("image/", "audio/", "video/", "font/", "application/font", "ap
 
 
 def searchable_content(message: Message) -> Content:
-    """Return the message's content, with text converted to UTF-8, in which secrets are searched for."""
+    """Return the message's content in the form that is searched for secrets: any text is converted to UTF-8."""
     content = Content.of(message)
     if not content.data or not content.is_text or content.mime.startswith(("multipart/", "application/grpc")):
         return content
@@ -69,9 +69,10 @@ def _is_text_throughout(content: Content) -> bool:
         return True
     is_declared_text = bool(_TEXT_TYPE.search(content.content_type)) or content.data.startswith(_UTF16_MARKS)
     if _is_utf8(content.data):
-        has_bad_bytes = "\N{REPLACEMENT CHARACTER}" in text
-        return is_declared_text or not has_bad_bytes
-    # Any bytes may decode in another character set, so it takes more evidence.
+        # A recorder that writes binary data as text puts this character in the place of bytes that are not UTF-8.
+        has_replaced_bytes = "\N{REPLACEMENT CHARACTER}" in text
+        return is_declared_text or not has_replaced_bytes
+    # In a character set such as Latin-1 even binary data decodes, so both signs of text are required.
     return is_declared_text and not binary_characters
 
 

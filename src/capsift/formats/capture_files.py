@@ -36,11 +36,12 @@ def read(path: Path, context: ReadContext) -> Iterator[Exchange]:
 
 
 def _read_zip(archive: ZipFile, file: io.BufferedReader, context: ReadContext) -> Iterator[Exchange]:
-    """Read an archive that is a capture, or the one capture that an archive holds."""
+    """Read an archive that is itself a capture, such as a .saz, or else the one capture that the archive holds."""
     readers = candidates(archive)
     _refuse_locked(archive, readers, context)
     context.member_stream = partial(containers.open_member, archive, file, context)
-    if readers:
+    is_itself_a_capture = bool(readers)
+    if is_itself_a_capture:
         context.attachment = partial(containers.read_member, archive, PurePosixPath(), context)
         return _read_with(readers, lambda: archive, context)
     captures = captures_in(archive) or captures_by_content(archive)
@@ -53,7 +54,8 @@ def _read_zip(archive: ZipFile, file: io.BufferedReader, context: ReadContext) -
 def _refuse_locked(archive: ZipFile, readers: list[Candidate], context: ReadContext) -> None:
     """Raise UnsupportedFormat if the members are encrypted, or compressed in an unusual way.
 
-    `readers` serve to name the format in the message. They go by the members' names, which are never encrypted.
+    `readers` only name the likely format in the message. They can be chosen even for a locked archive, since the choice
+    rests on the members' names, which are not encrypted.
     """
     name = context.path.name
     if containers.is_encrypted(archive):
@@ -90,7 +92,10 @@ def _read_stream(open_stream: Callable[[], io.BufferedReader], context: ReadCont
 
 
 def _read_with(readers: list[Candidate], open_input: Callable[[], Any], context: ReadContext) -> Iterator[Exchange]:
-    """Read with the best reader. If it crashes, keep what it has read or, if that is nothing, try the next."""
+    """Read with the first of `readers`, which is the best fit.
+
+    If a reader crashes after some exchanges, those are kept. If it crashes before any, the next reader is tried.
+    """
     for name, _ in readers:
         context.format = name
         context.producer = ""

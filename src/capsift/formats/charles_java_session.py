@@ -19,7 +19,7 @@ class JavaSession(NamedTuple):
 
 def parse(data: bytes) -> JavaSession:
     """Parse a serialised Java session. Damage does not raise: what was read before it is kept."""
-    source = BytesIO(data)  # the parser steps back, and its objects refer to earlier ones
+    source = BytesIO(data)  # the parser seeks backwards, so it needs the whole stream at hand
     collector = _new_collector(source)
     was_read_to_end = _run_parser(source, collector)
     transactions = [fields for fields in map(fields_of, collector.transactions) if fields]
@@ -43,6 +43,7 @@ def _run_parser(source: BytesIO, collector: Any) -> bool:
 
 
 def _is_empty_session(class_names: set[str]) -> bool:
+    """Return whether the stream holds a Charles session and, beside that, only objects of Java's own classes."""
     application_classes = {name for name in class_names if not name.startswith("java.")}
     return application_classes == {_SESSION_CLASS}
 
@@ -71,7 +72,8 @@ def _new_collector(source: BytesIO) -> Any:
             return transaction
 
         def load_array(self, reader: Any, type_code: Any, size: int) -> list[bytes] | None:
-            if type_code != ord("B"):
+            is_byte_array = type_code == ord("B")
+            if not is_byte_array:
                 return None
             # As a list of numbers a body would take eight times the memory.
             return [source.read(size)]

@@ -1,6 +1,11 @@
 """Writes new values in the place of hits, through the escapes, base64 or hex that lie around them.
 
-A *hit* is an occurrence in one view of a text, and a view is *recoded* if it was decoded from base64 or hex.
+A *view* is a text as it stands, or as it reads with some encodings undone. A view is *recoded* if it was decoded from
+a *run*: a stretch of base64 or hex. A *hit* is an occurrence of a value in one view. In the original text, a hit in a
+recoded view spans its whole run.
+
+An *edit* overwrites bytes of the original text and keeps its length. A *splice* replaces a range of a view, and may
+change the length.
 """
 
 from collections.abc import Iterable
@@ -10,7 +15,7 @@ from capsift.codecs.views import Edit, Splice, View, apply_edits, can_splice, sp
 
 from .finder import Hit, original_span
 
-# Hits are in order, so one that holds another is among the last few.
+# `outermost` goes through the hits in order, so it looks for an enclosing hit only among this many that it kept last.
 _RECENT_HITS = 20
 
 
@@ -18,7 +23,7 @@ class Replacement(NamedTuple):
     hit: Hit
     new: bytes
     keeps_form: bool
-    """Whether it is written over the old value, character by character."""
+    """Whether `new` is written over the old value, character by character, so that the length stays."""
 
 
 class ResizableRuns:
@@ -28,7 +33,7 @@ class ResizableRuns:
         self._by_view_and_start: dict[tuple[View, int], bool] = {}
 
     def allow(self, replacement: Replacement) -> bool:
-        """Return whether the replacement may change the length of its hit. Outside such a run it always may."""
+        """Return whether the replacement may change the length of its hit. Outside base64 and hex it always may."""
         hit = replacement.hit
         if not hit.view.recoded:
             return True
@@ -67,7 +72,10 @@ def bytes_of(hit: Hit) -> bytes:
 
 
 def outermost(hits: Iterable[Hit]) -> list[Hit]:
-    """Drop each secret within another, which is replaced as part of that one. Two in one run of base64 both stay."""
+    """Return the hits that lie within no other hit. An inner hit is replaced as part of the outer one.
+
+    Two hits side by side in one run of base64 are both kept.
+    """
     kept: list[Hit] = []
     plain_until = 0  # the end, in the original text, of the last kept hit that is not in base64 or hex
     for hit in sorted(hits, key=_outer_first):
@@ -84,7 +92,10 @@ def outermost(hits: Iterable[Hit]) -> list[Hit]:
 
 
 def _outer_first(hit: Hit) -> tuple[int, int, bool, int]:
-    """Sort by place in the original. Of hits that start together, the wider, the plainer and the longer come first."""
+    """Return a key that sorts hits by their start in the original text.
+
+    Ties go to the hit that ends later there, then to one that is not recoded, then to the longer in its own view.
+    """
     span = hit.view.locate(hit.start, hit.end)
     length_in_view = hit.end - hit.start
     return span.start, -span.end, hit.view.recoded, -length_in_view

@@ -2,7 +2,7 @@
 
 from .context import NetworkContext
 
-# The types of message.
+# The types of message, as the column `kind` holds them.
 DISCOVER = 1
 OFFER = 2
 REQUEST = 3
@@ -20,5 +20,8 @@ FROM details JOIN packets USING (frame) WHERE "dhcp.hw.mac_addr" NOT NULL AND tr
 
 
 def create_dhcp_messages(packets: NetworkContext) -> None:
-    """Create the table `dhcp_messages`: each one's `kind`, the client's `mac`, the `server` and the given `address`."""
+    """Create the table `dhcp_messages`.
+
+    A row has the message's `kind`, the client's `mac`, the `server`, and the `address` that the server gives out.
+    """
     packets.create_table("dhcp_messages", _MESSAGES)

@@ -10,7 +10,9 @@ from capsift.wording import times
 from .context import NetworkContext
 from .wifi_failures_query import EAP_FAILURE, FAILURE_REASONS, Failures, find_failures
 
-_FAILURES_BY_CODE: dict[str, dict[int, str]] = {
+# A failure's `sign` says what shows it: the `status` code of a refusal, the `reason` code of a disconnection, an `eap`
+# failure, or a `handshake` that is stuck. Only the first two have a code to explain.
+_CODE_MEANINGS_BY_SIGN: dict[str, dict[int, str]] = {
     "status": {
         1: "unspecified failure",
         12: "denied by policy",
@@ -28,7 +30,7 @@ _FAILURES_BY_CODE: dict[str, dict[int, str]] = {
     "reason": FAILURE_REASONS,
 }
 
-_FILTERS = {
+_FILTER_BY_SIGN = {
     "status": "wlan.fixed.status_code != 0",
     "reason": "wlan.fixed.reason_code",
     "eap": f"eap.code == {EAP_FAILURE}",
@@ -52,7 +54,7 @@ def _finding(row: Failures) -> Finding:
         severity = "low"
         summary += " It joined later."
     confidence: Confidence = "likely" if row.sign == "handshake" else "confirmed"
-    display_filter = f"wlan.bssid == {row.access_point} && {_FILTERS[row.sign]}"
+    display_filter = f"wlan.bssid == {row.access_point} && {_FILTER_BY_SIGN[row.sign]}"
     evidence = frames_as_evidence(row.frames, display_filter, code=row.code, count=row.count)
     hosts = [row.station, row.access_point]
     return Finding("protocol_error", severity, confidence, summary, evidence, hosts=hosts, time=row.time)
@@ -63,5 +65,5 @@ def _describe(row: Failures) -> str:
         return f"802.1X rejected it {times(row.count)}"
     if row.sign == "handshake":
         return f"the four-way handshake stopped at its second message {times(row.count)}, as with a wrong passphrase"
-    meaning = _FAILURES_BY_CODE[row.sign].get(row.code or 0, "refused")
+    meaning = _CODE_MEANINGS_BY_SIGN[row.sign].get(row.code or 0, "refused")
     return f"{meaning} ({row.sign} {row.code}, {times(row.count)})"

@@ -5,12 +5,13 @@ from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_flags import ACK, RST
 
 # A server that many clients use is more likely a legitimate service than an attacker's. It counts as common if half of
-# all clients use it. Fewer than the first number are never enough, and the second number always is.
+# all clients use it, within these two bounds: it takes 4 of 6 clients, 7 of 14, and 10 of 500.
 _MIN_CLIENTS_FOR_COMMON = 4
 _CLIENTS_ALWAYS_COMMON = 10
 
 _SEQUENCE_SPACE = 1 << 32
 
+# The connections of which only the client's packets were captured.
 _CLIENT_SIDE_ONLY = "FROM connections WHERE one_way AND server_packets = 0"
 
 # How much the server sent in each of those connections, going by the client's first and last acknowledgement.
@@ -32,8 +33,8 @@ WHERE NOT is_multicast_or_broadcast(server)
 # Each time that a client resolved a name to a server's address.
 _RESOLVED = "SELECT client, unnest(answers) AS server, lower(name) AS name, time FROM dns WHERE type IN ('A', 'AAAA')"
 
-# Each connection with its server's name. If it names none itself, it gets the name that its client last resolved.
-# ASOF picks that look-up: of those at 1 s, 5 s and 9 s, a connection that starts at 6 s gets that at 5 s.
+# Each connection with its server's name. A connection that carries no name gets the one that its client last resolved
+# to the server's address. ASOF picks that look-up: of look-ups at 1 s, 5 s and 9 s, a start at 6 s takes the second.
 _NAMED = """
 SELECT unicast.*,
     coalesce(lower(unicast.server_name), resolved.name) AS name

@@ -80,7 +80,7 @@ def _urlhaus_lists(settings: Settings, results: ThreatResults) -> list[ThreatLis
     try:
         recent, stale_note = urlhaus.recent(settings)
     except CapsiftError as error:
-        if must_reach_caller(error):
+        if must_reach_caller(error):  # such as a full disk, which would break the other checks too
             raise
         results.not_checked[OwnText("urlhaus")] = str(error)
         return []

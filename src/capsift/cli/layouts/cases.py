@@ -16,7 +16,7 @@ _SHOWN_OF_FINDING = ("id", "kind", "severity", "confidence", "status", "mitre", 
 
 def investigate(screen: Screen, data: dict[str, Any]) -> None:
     is_listing = "playbooks" in data
-    is_whole_case = "resumed" in data
+    is_whole_case = "resumed" in data  # a case's reply always has this key, which is false for a new case
     if is_listing:
         _write_playbooks_and_cases(screen, data)
     elif is_whole_case:
@@ -77,7 +77,7 @@ def _write_case(screen: Screen, data: dict[str, Any]) -> None:
     if run:
         _write_playbook_run(screen, run)
     screen.blank_line()
-    write_remaining_fields(screen, data, leave=["total"])
+    write_remaining_fields(screen, data, leave=["total"])  # the heading above has given the total
 
     screen.heading("Next")
     if findings:

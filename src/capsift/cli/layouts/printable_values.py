@@ -42,7 +42,10 @@ def is_flat(items: Any) -> bool:
 
 
 def numbered(noun: str, numbers: Sequence[int], total: int | None = None) -> str:
-    """Return "request 4" or "requests 1-6, 9 and 12 more". `total` is their count, if only some are given."""
+    """Return "request 4" or "requests 1-6, 9 and 12 more".
+
+    If `numbers` holds only some of the numbers, `total` says how many there are in all.
+    """
     words = []
     for run in _consecutive_runs(numbers):
         if len(run) >= _SHORTEST_RANGE:

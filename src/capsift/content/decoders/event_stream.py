@@ -10,6 +10,8 @@ from capsift.content.text import to_bytes
 
 from . import Decoder, decoder
 
+_SIGNALR_SEPARATOR = "\x1e"
+
 
 @decoder(order=30)
 class EventStream(Decoder):
@@ -24,7 +26,7 @@ class EventStream(Decoder):
     def read_fields(self) -> Iterator[Field]:
         for number, event in enumerate(server_sent_events(self.content.text)):
             field = located("sse", number, event.raw_data)
-            if event.raw_data.endswith("\x1e"):  # SignalR's messages, which have a decoder of their own
+            if event.raw_data.endswith(_SIGNALR_SEPARATOR):  # pass the data on to SignalR's own decoder
                 field.content = self.content.part(to_bytes(event.raw_data))
             yield field
             if "id" in event.members:
@@ -37,7 +39,10 @@ class EventStream(Decoder):
         return [event.data for event in server_sent_events(self.content.text)]
 
     def error(self) -> str:
-        """Return the error in the last event. An earlier one did not end the stream, and is data, as in a log."""
+        """Return the error that the last event reports, or an empty string.
+
+        An error in an earlier event did not end the stream, so it counts as ordinary data, like a line of a log.
+        """
         events = [event for event in server_sent_events(self.content.text) if event.raw_data not in ("", "[DONE]")]
         if not events:
             return ""

@@ -4,7 +4,8 @@ from capsift.packets.index.query_steps import with_tables
 
 from .framework.protocol import PROTOCOLS, Protocol
 
-# What the QUIC packets of each connection say of it: the last version, and the first connection id.
+# For each connection, from its QUIC packets: the last version, the first connection id, and the highest error code
+# with which it was closed. `num` gives a field's first value as a number.
 _HEADERS = """
 SELECT transport, stream,
     arg_max(num("quic.version"), frame) AS quic_version,
@@ -14,7 +15,8 @@ FROM packet_details WHERE coalesce("quic.version", "quic.dcid", "quic.key_phase"
 GROUP BY transport, stream
 """
 
-# Each session, with those facts and its handshake's.
+# Each session, with the facts from its headers and from its TLS handshake. A column named `label@field` is shown as
+# `label`, with Wireshark's names in place of that field's numbers.
 _SESSIONS = """
 SELECT stream AS udp_stream,
     connections.client,

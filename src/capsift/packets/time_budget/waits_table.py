@@ -3,6 +3,13 @@
 A wait is the silence before a response, less its transit through the network. A *turn* is a run of data packets in one
 direction, so a response normally starts a turn of the server's. Under TLS, control messages make turns too, and only
 their sizes tell them from requests and responses.
+
+The query reads the table `steps`, which has the TCP packets with the numbers of their turns, and the table
+`lead_times`, which says of the time before each data packet:
+
+- `silence`: the seconds that neither loss nor a zero window explains.
+- `transit`: the part of that silence which the network needed.
+- `is_transfer`: whether the silence is only a short pause within a turn.
 """
 
 from capsift.packets.index.query_steps import with_tables
@@ -14,6 +21,7 @@ _PUSHING_PROTOCOLS = ("websocket", "ssh", "telnet", "mqtt", "irc", "xmpp", "amqp
 """In these the server also sends without a request, so its silence is no wait."""
 
 _FIRST_TLS13_RESPONSE_TURN = 4  # after the Client Hello, the server's handshake, and the client's Finished and request
+# Rough upper bounds on the sizes of control messages.
 _SESSION_TICKETS_BYTES = 700
 _CLIENT_CONTROL_BYTES = 150  # a Finished message, for example
 _HTTP2_ACK_BYTES = 50
@@ -21,7 +29,8 @@ _CLOSE_NOTIFY_BYTES = 100
 _CLOSE_FOLLOWS_S = 1
 """A FIN or RST follows a close_notify within this time."""
 
-# Each data packet, with how many bytes of its turn came before it.
+# Each data packet, with how many bytes of its turn came before it. `data_before` counts the connection's earlier data
+# packets, and so identifies the packet's row in `lead_times`.
 _DATA_PACKETS = """
 SELECT stream, turn, frame, time, from_client, payload_bytes,
     lead_times.silence, lead_times.transit, lead_times.is_transfer,
@@ -62,6 +71,7 @@ WHERE transport = 'tcp' AND protocol NOT IN {_PUSHING_PROTOCOLS}
 """
 
 # The server's data packets that follow a silence, each with the request before its turn, if there is one.
+# `bytes_left` is the rest of the turn, this packet included.
 _AFTER_SILENCE = """
 SELECT data_packets.*, requests.request_bytes, requests.request_end,
     turns.turn_bytes - bytes_before AS bytes_left
@@ -69,7 +79,8 @@ FROM data_packets JOIN turns USING (stream, turn) LEFT JOIN requests USING (stre
 WHERE NOT from_client AND NOT is_transfer
 """
 
-# Those that were asked for, with whether each has the size and the place of a control message.
+# Those packets that follow a request or may be a greeting. Each has flags for whether, by size and place, it may be
+# a control message or follow one.
 _CANDIDATES = f"""
 SELECT *,
     bytes_before = 0 AS starts_turn,

@@ -45,7 +45,7 @@ class Request(NamedTuple):
     statement: str = ""
     """What was asked, without its literals."""
     key: object = None
-    """What its answer repeats, such as a message id. None if answers come in the order of their requests."""
+    """A value that the answer repeats, such as a message id. None if answers come in the order of their requests."""
     may_block: bool = False
     """Whether it is meant to wait for an event, so that a late answer is no fault."""
     full_statement: str = ""

@@ -44,6 +44,7 @@ export function createView() {
     loadInto(list, () => page(0, signal), signal);
   }
 
+  // A file is checked once, now. A live capture keeps growing, so it is checked each time that the view is shown.
   if (!capture.is_live) {
     load();
   }

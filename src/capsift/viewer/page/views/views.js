@@ -16,6 +16,7 @@ const VIEWS = [
   { name: "transactions", title: "Transactions", needsPackets: true },
   { name: "frames", title: "Frames", needsPackets: true },
 ];
+// For each view that has been used, the promise of what its `createView` returns.
 const created = new Map();
 
 export function offeredViews() {
@@ -42,6 +43,7 @@ async function showView() {
     created.set(view, create(view));
   }
   const { element, onShow } = await created.get(view);
+  // The user may have switched to another view while this one was loading.
   if (view === currentView() && !element.isConnected) {
     fill(document.getElementById("view"), element);
     onShow?.();
