@@ -48,8 +48,8 @@ def publish(
 ) -> list[Path]:
     """Move every file in the draft's folder to the target's folder, and return their new paths.
 
-    Raises FileExists, and moves none, if a name is taken. An `irreplaceable` file, such as a recording, is then saved
-    under another name, which the error gives.
+    If a name is taken and `overwrite` is false, raises FileExists and gives no file its intended name. Files that are
+    `irreplaceable`, such as a recording, are then saved under other names, which the error gives.
     """
     drafts = sorted(draft.parent.iterdir())
     try:

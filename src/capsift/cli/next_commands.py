@@ -84,7 +84,11 @@ class NextCommands:
         return " ".join(words)
 
     def _completed(self, tool: Tool, given: dict[str, Any]) -> dict[str, Any]:
-        """Return the arguments with the answered call's captures added, and `NAME` for any other that is required."""
+        """Return the given arguments, with the missing positional ones added.
+
+        `capture` and `other`, which names a second capture, are taken from the answered call. Any
+        other required argument is left for the user to fill in, as `INDEX` is.
+        """
         arguments = dict(given)
         for parameter in positional_parameters(tool):
             name = parameter.name
@@ -120,7 +124,7 @@ def _to_fill_in(name: str) -> str:
 
 
 def _as_bool_if_switch(tool: Tool, name: str, value: Any) -> Any:
-    """Return the argument's value, as a bool if its flag takes no value. A suggested call has it as the text "true"."""
+    """Return the value as a bool if its flag is a switch, or else unchanged. `for_call` gives True as "true"."""
     is_switch = name in tool.parameters and tool.parameters[name].type is bool
     return value in (True, "true") if is_switch else value
 

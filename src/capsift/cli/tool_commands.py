@@ -76,7 +76,7 @@ def _usage(tool: Tool) -> str:
 
 
 def _arguments(tool: Tool, words: tuple[str, ...], flags: dict[str, Any]) -> dict[str, Any]:
-    """Return the tool's arguments: the flags given, and `words` assigned in order to the positional ones left over."""
+    """Return the tool's arguments. The bare `words` fill, in order, the positional parameters that no flag has set."""
     context = click.get_current_context()
     arguments = {}
     for name, value in flags.items():
@@ -199,7 +199,7 @@ def _exit_status(outcome: Outcome, fail_on: str | None) -> int:
     if not fail_on:
         return 0
     counts = outcome.envelope["data"].get("severities", {})
-    failing_severities = SEVERITIES[SEVERITIES.index(fail_on) :]
+    failing_severities = SEVERITIES[SEVERITIES.index(fail_on) :]  # they rise from "info" to "high"
     if any(counts.get(severity) for severity in failing_severities):
         return EXIT_FINDINGS
     return 0

@@ -18,13 +18,13 @@ from .plan import Assignment, Parameter, Step, variables_needed
 from .script import http_scheme
 
 _REWRITTEN_HEADERS = ("accept", "referer")
-"""The plan shortens these on purpose."""
+"""These are not compared with the recording, since the plan shortens their values on purpose."""
 
 
 def refuse_unassigned_variables(steps: list[Step], parameters: list[Parameter]) -> None:
     """Raise ExecutionError if a step reads a variable that has no value yet, since any script would crash there.
 
-    `rehearse` would miss it for a variable whose recorded value it is given.
+    `rehearse` cannot be relied on to notice that, since it starts with the recorded values of some variables.
     """
     parameter_names = {parameter.name for parameter in parameters}
     for name in variables_needed(steps):
@@ -38,7 +38,8 @@ def refuse_unassigned_variables(steps: list[Step], parameters: list[Parameter]) 
 def rehearse(chain: Chain, steps: list[Step], origin: str, given: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
     """Yield the index and the differing part of each request that comes out otherwise than it was recorded.
 
-    `given` holds the recorded values of the parameters, and of what is made afresh.
+    `given` holds the recorded values of the parameters, and of the variables that a run cannot repeat, such as a random
+    id. The plan's assignments to those are skipped. `origin` is put before each URL that is only a path.
     """
     variables = dict(given)
 
@@ -89,7 +90,8 @@ def _is_recorded_body(body: Expression, scope: Scope, recorded: Exchange, is_doc
     recorded_data = recorded.request.body.data
     if data == recorded_data:
         return True
-    # The value in a hole may be escaped otherwise, and a live document has its own order of keys.
+    # A value that the script fills in may be escaped otherwise than it was recorded, and a document that the script
+    # writes back keeps the order of keys that its response had.
     if is_document or recorded_data.lstrip().startswith((b"{", b"[")):
         try:
             return bool(parse_json(data.decode()) == parse_json(recorded_data.decode()))

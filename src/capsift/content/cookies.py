@@ -90,7 +90,7 @@ class SetCookie(NamedTuple):
         return Scope(self.domain(url), self.path(url), self.host_only, "secure" in self.attributes)
 
     def may_be_set_by(self, url: Url) -> bool:
-        """Return False if a browser ignores it for its size, Domain or prefix."""
+        """Return False if a browser ignores the cookie because of its size, its Domain or its name's prefix."""
         return not why_invalid(self, url)
 
     def expiry(self, now: float) -> float | None:
@@ -102,7 +102,10 @@ class SetCookie(NamedTuple):
 
 
 def why_invalid(cookie: SetCookie, url: Url) -> str:
-    """Return a clause on the size, Domain or prefix for which a browser ignores the cookie, or an empty string."""
+    """Return why a browser ignores the cookie that this URL set, or an empty string if there is no such reason.
+
+    Only the cookie's size, its Domain and its name's prefix are judged.
+    """
     domain = cookie.domain(url)
     size = len(f"{cookie.name}{cookie.value}".encode(errors="replace"))
     if size > _MAX_COOKIE_BYTES:

@@ -38,8 +38,9 @@ class ProtocolSummaryMethods(CaptureBase):
         facts, views = run_summary(protocol, view_names, packets, lambda: self.source.store)
         main_view = view_names[0]
         packet_count = count_packets(definition, packets.index)
-        is_empty = main_view in views and not views[main_view].total
-        if is_empty and not packet_count:
+        # A view whose query failed is missing from `views`, and does not count as empty.
+        is_main_view_empty = main_view in views and not views[main_view].total
+        if is_main_view_empty and not packet_count:
             self._note(
                 f"Wireshark found no {protocol} here. If it runs on an unusual port, open the capture with decode_as."
             )

@@ -12,7 +12,7 @@ from .index.packet_index import PacketIndex
 
 # 15, 1-10 or 200-
 _FRAME_RANGE = re.compile(r"(?P<first>\d{1,15})(?P<dash>-(?P<last>\d{1,15})?)?")
-# Too few digits for a time since the epoch.
+# Seconds from the first packet. A number with more than 8 digits before its point is a time since the epoch.
 _RELATIVE_SECONDS = re.compile(r"\d{1,8}(\.\d*)?")
 _FAR_FUTURE = 1e18
 _END_OF_PCAP_TIME = 1 << 32  # pcap counts seconds in 32 bits
@@ -117,8 +117,8 @@ class CaptureEditor:
     def deduplicate(self, packets: int, seconds: float) -> list[WrittenFile]:
         """Drop each packet that is identical to one of the last `packets` packets, or to one from the last `seconds`.
 
-        Without either, drop the duplicates that the index found, which may differ in their link header and TTL. If it
-        found none, the window is five packets.
+        If both are 0, drop the duplicates that the index found, which may differ in their link header and TTL. If the
+        index found none, compare each packet with the last five.
         """
         if not 0 <= packets <= _LARGEST_DUPLICATE_WINDOW or seconds < 0 or (packets and seconds):
             raise InvalidParameter(

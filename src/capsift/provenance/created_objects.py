@@ -28,10 +28,13 @@ class CreatedObjects:
         self._sessions = sessions
 
     def creator_of(self, value: str, first_shown_in: Exchange) -> Exchange | None:
-        """Return the write that created the object whose id this response is the first to show.
+        """Return the write that created the object whose id is `value`, or None.
 
-        That is the write which the response answers, or else the latest write whose new text it shows beside the id,
-        or else the last write, if the same list was fetched before that and so lacked the id.
+        `first_shown_in` is the exchange whose response is the first to show the id. The creator is the first of these:
+
+        1. The write that this response answers, directly or after redirects.
+        2. The latest write that sent a new text which this response shows beside the id.
+        3. The last write, if the same list was last fetched before that write, when the list still lacked the id.
         """
         first_hop = self._history.first_hop(first_shown_in)
         if self._sessions.is_successful_write(first_hop):
@@ -72,34 +75,37 @@ class CreatedObjects:
         return new_texts
 
     def of_created_object(self, source: ValueSource, sent: Mention, creator: Exchange) -> ValueSource:
-        """Return the source, changed to need the write that created the named object and the later writes to it.
+        """Return a copy of the source that also needs `creator` and the later writes to the object that it created.
 
-        A vague name is replaced by one from the path: `issue_id` for `/issues/7`.
+        `sent` is the field in which a request sends the object's id, and `source` says where that id came from.
+        If the source has a vague name, it gets one from the path: `issue_id` for `/issues/7`.
         """
         name = source.name
         if name.lower() in VAGUE_NAMES and sent.field.kind == "path":
-            collection = sent.context.rstrip("/")
+            collection = sent.context.rstrip("/")  # the context of the 7 in `/issues/7` is `issues/`
             name = f"{collection.removesuffix('s')}_id"
-        needs = (*source.needs, *self._writes_about(sent, since=creator))
+        needs = (*source.needs, *self._writes_about(sent, creator))
         return replace(source, name=name, needs=needs, created_by=creator.index)
 
-    def _writes_about(self, sent: Mention, since: Exchange) -> list[int]:
-        """Return the writes, from `since` on, that act on the object which the sent value names."""
+    def _writes_about(self, sent: Mention, creator: Exchange) -> list[int]:
+        """Return the indexes of the creator and of the last few later writes to the object that `sent` names."""
         later_writes = []
         for exchange in self._history.recent(sent.exchange):
-            is_later = self._history.sent_at(exchange) > self._history.sent_at(since)
+            is_later = self._history.sent_at(exchange) > self._history.sent_at(creator)
             if is_later and self._sessions.is_successful_write(exchange):
                 mentions = mentions_of(self._history, sent.field.value, exchange, "request")
                 if any(self._names_same_object(sent, mention) for mention in mentions):
                     later_writes.append(exchange.index)
-        return [since.index, *later_writes[-_MAX_RELATED_WRITES:]]
+        return [creator.index, *later_writes[-_MAX_RELATED_WRITES:]]
 
     def _names_same_object(self, sent: Mention, other: Mention) -> bool:
         """Return whether another request's field with the same value names the same object.
 
-        It must be an outermost field, in the URL or named like an id or a name. A small number, which may be equal
-        by chance, must also share its context or a subject with `sent`.
+        `other` must be an outermost field, and either be in the URL or be named like an id or a name. A small number
+        may be equal by chance. So it must also have the same context as `sent`, such as `issues/` for `/issues/7`,
+        or share a subject with it.
         """
+        # Outermost means inside no other field's value and at most one object deep, as `json:data.id` is.
         is_outermost = len(other.field.steps) == 1 and other.is_near_top
         is_reference = other.is_in_url or other.names_an_object
         if not is_outermost or not is_reference:

@@ -50,7 +50,10 @@ class SecondRecording:
         return None if other is None else other != field.value
 
     def confirms(self, sent: Field, request: Exchange, offered: Field, producer: Exchange) -> bool | None:
-        """Return whether the second recording's request also sends what its response offers, or None if unknown."""
+        """Return whether the second recording also copies a value between these two places, or None if unknown.
+
+        In the first recording, `request` sends in the field `sent` what the response of `producer` has in `offered`.
+        """
         other_sent = self.value_at(sent, request, "request")
         other_offered = self.value_at(offered, producer, "response")
         if other_sent is None or other_offered is None:
@@ -75,8 +78,9 @@ def _most_alike(exchange: Exchange, field_names: set[str], history: History) -> 
 
 
 def _likeness(path: str, other_path: str) -> int:
-    """Return how many segments are the same, or 0 unless both paths have as many and more than half are the same.
+    """Return how many segments the two paths have in common, position by position.
 
+    The result is 0 if the paths differ in their number of segments, or if no more than half of those are the same.
     The empty segment before the first `/` counts, so `/notes/7` and `/notes/8` give 2.
     """
     segments = path.split("/")

@@ -34,7 +34,10 @@ _JSON_TYPE = "application/json"
 
 
 def parse_mock(item: Any, where: str, resolve: Callable[[str], str]) -> Mock | Recording:
-    """Parse a mock. `resolve` replaces the masked ids in a text by their secrets. Raises InvalidParameter."""
+    """Parse a mock. Raises InvalidParameter, whose message names the item as `where`.
+
+    A caller who saw a secret only masked may write its id instead. `resolve` puts the secrets for such ids in a text.
+    """
     if isinstance(item, dict) and item.get("capture") is not None:
         return _parse_recording(item, where)
     return _parse_inline_mock(item, where, resolve)
@@ -63,7 +66,10 @@ def _parse_inline_mock(item: Any, where: str, resolve: Callable[[str], str]) -> 
 
 
 def _with_response(mock: Mock, given_headers: Any, given_body: Any, where: str, resolve: Callable[[str], str]) -> Mock:
-    """Return the mock with these headers and this body. If they hold a secret, only its own site may read them."""
+    """Return the mock with these headers and this body.
+
+    If they hold a secret, the mock's `sites` is set, so that pages of other sites on the web cannot read the response.
+    """
     header_pairs = _header_pairs(given_headers, f"{where}.headers")
     if holds_masked_id([given_body, header_pairs]):
         mock = replace(mock, sites=(_own_site(mock.source, where),))
@@ -76,7 +82,10 @@ def _with_response(mock: Mock, given_headers: Any, given_body: Any, where: str, 
 
 
 def _own_site(source: Location, where: str) -> str:
-    """Return the site of a mock that sends a secret. Raises InvalidParameter if `source` names no host."""
+    """Return the site of a mock that sends a secret. Raises InvalidParameter if `source` names no host.
+
+    `source` is the location that the caller gave as `from`.
+    """
     if not names_a_host(source):
         raise invalid(f"{where}.from", "must name a host, since the mock sends a secret")
     return site_of(source.host.removeprefix("*."))

@@ -132,21 +132,22 @@ def _is_in_events_that_split_a_secret(hit: SearchHit, redactor: Redactor) -> boo
         return False
     if hit.is_in_raw_bytes:
         return True
-    # The match is in the body's readable form. If rejoining changes that form, it shows the secret in pieces.
-    # That of a streamed answer does not change, since its pieces are joined already.
+    # The match is in the body's readable form. If rejoining the secret's pieces changes that form, then the form shows
+    # the secret in pieces. The readable form of a streamed answer does not change, since its pieces are joined already.
     rejoined = with_secrets_rejoined(hit.content, redactor)
     return rejoined is not None and readable_form(rejoined) != to_bytes(hit.text)
 
 
 def _is_in_messages_that_split_a_secret(hit: SearchHit, redactor: Redactor) -> bool:
     """Return whether the WebSocket text that matches holds a piece of a secret that is divided among messages."""
+    # `socket.changed` has the numbers of the messages that held such a piece, and `socket.streams` lacks the pieces.
     socket = MaskedSocket(hit.messages, redactor)
     if hit.message_number is not None:
         return hit.message_number in socket.changed
     if not socket.changed:
         return False
-    # The match is in a text that was joined from several messages. It is safe if ordinary masking gives only lines that
-    # also result from joining the messages after their pieces of secrets were removed.
+    # The match is in a text that was joined from several messages, with the pieces still in them. That text is safe to
+    # show if, after ordinary masking, each of its lines is also a line of the streams that lack the pieces.
     safe_lines = set()
     for stream in socket.streams:
         safe_lines.update(redactor.text(stream.text).split("\n"))
@@ -183,8 +184,8 @@ def get_request(
     for side in sides:
         unmasked[side] = _head(details, side, section)
     # It is masked now, so that the room that is left for the bodies can be measured.
-    longest = LONGEST_CELL if shows_bodies else MAX_REPLY_CHARS // 2
-    reply: Record = redact_data(unmasked, context.redactor, longest)
+    longest_text = LONGEST_CELL if shows_bodies else MAX_REPLY_CHARS // 2
+    reply: Record = redact_data(unmasked, context.redactor, longest_text)
     if shows_bodies and not exchange.tunnel:
         max_body_bytes = max_body_bytes or context.settings.body_max_bytes
         _add_bodies(reply, context, details, sides, json_path, offset, max_body_bytes)
@@ -200,7 +201,7 @@ def _add_bodies(
     offset: int,
     max_body_bytes: int,
 ) -> None:
-    """Add the bodies of these sides in the room that the reply has left. The second gets what the first leaves."""
+    """Add the bodies of these sides to the reply. The second body gets the room that the first body leaves."""
     exchange = details.exchange
     if _shows_response_body(details, sides) and (offset or json_path):
         sides = ["response"]  # an offset or a path can apply to only one body
@@ -267,7 +268,8 @@ def _summary(details: RequestDetails) -> Record:
             websocket_messages=len(exchange.messages) or None,
         )
     )
-    summary.update(_encryption([place for place in exchange.encrypted if place.message is None]))
+    places_outside_websocket = [place for place in exchange.encrypted if place.message is None]
+    summary.update(_encryption(places_outside_websocket))
     return summary
 
 
@@ -319,6 +321,7 @@ def _head(details: RequestDetails, side: Side, section: str) -> Record:
 
 
 def _set_cookie(cookie: SetCookie) -> dict[str, Any]:
+    # `Named` lets masking judge the value by the cookie's name, and not by the key "value".
     return {**cookie.attributes, OwnText("name"): cookie.name, OwnText("value"): Named(cookie.value, cookie.name)}
 
 

@@ -73,7 +73,7 @@ def _head_row(index: int, part: int) -> int:
 
 
 def _index_heads(store: ExchangeStore, db: sqlite3.Connection) -> None:
-    # Backwards, since FTS5 is fast only if the row ids rise.
+    # FTS5 is fast only if the row ids rise. Those of heads are negative, so the requests and their parts go backwards.
     query = "SELECT idx, url, request, response FROM exchanges JOIN heads USING (idx) ORDER BY idx DESC"
     for index, url, request_headers, response_headers in store._db.execute(query):
         rows = [
@@ -96,7 +96,7 @@ def _index_bodies(store: ExchangeStore, db: sqlite3.Connection, limit: int) -> N
     last_id = store._value("SELECT coalesce(max(id), 1) FROM bodies")
     for body_id, data, readable in store.searchable_bodies():
         progress.report("indexing words", body_id / last_id)
-        text = readable or data
+        text = readable or data  # `readable` is the body's decoded text, and is None where the bytes serve as they are
         if limit:
             text = text[:limit]
         db.execute(_INSERT, (body_id, to_text(text, "text/plain; charset=utf-8")))

@@ -20,7 +20,10 @@ _MIN_FOLLOW_UP_FAILURES = 2
 
 
 def _reported_failures(traffic: HttpContext) -> list[RequestSummary]:
-    """Return the failed requests that are worth a finding here."""
+    """Return the failed requests that are worth a finding here.
+
+    A parameter that selects an operation, such as `Action=ListUsers`, is made part of each row's `endpoint`.
+    """
     reported = []
     for index, failure in traffic.outcomes.failures.items():
         row = traffic.by_index[index]
@@ -34,6 +37,7 @@ def _reported_failures(traffic: HttpContext) -> list[RequestSummary]:
 @check(HTTP_CHECKS, "failed_requests", order=110, kinds=["failed_requests"])
 def failed_requests(traffic: HttpContext) -> Iterator[Finding]:
     for alike in grouped(_reported_failures(traffic), _failure_group).values():
+        # The clients whose last failure was followed by a success get one finding, and the other clients another.
         for rows in traffic.split_by_ending(alike, traffic.outcomes.recoveries.has_recovered):
             yield _failure_finding(traffic, rows)
 
@@ -87,7 +91,7 @@ def cascades(traffic: HttpContext) -> Iterator[Finding]:
     """Report failures after which the client's calls to other endpoints failed too, with no success between them."""
     runs = [run for run in _runs_of_failures(traffic) if _is_cascade(run)]
     for alike in grouped(runs, lambda run: (run[0].endpoint, run[0].outcome)).values():
-        # An outage gives every client the same cascade, so the first client's stand for all.
+        # An outage gives every client the same cascade, so only the cascades of the first client are reported.
         first_client = traffic.client_of(alike[0][0])
         addresses = {traffic.client_of(run[0]).address for run in alike}
         for run in alike:

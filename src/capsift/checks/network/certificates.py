@@ -29,7 +29,10 @@ FROM tls WHERE cert_sha256 NOT NULL AND protocol != 'dtls' GROUP BY ALL ORDER BY
 
 @dataclass(frozen=True, kw_only=True)
 class _Certificate(PairRow):
-    """A certificate that a server presented. `client` is the first client that received it."""
+    """A certificate that a server presented to the clients that asked for `server_name`.
+
+    `client` is the first client that received it. `time` and `last_time` are those of its first and last TLS session.
+    """
 
     cert_subject: str | None
     cert_names: list[str]
@@ -64,6 +67,7 @@ def _faults(row: _Certificate) -> Iterator[_Fault]:
         yield _Fault("high", f"was not valid before {_date(row.cert_not_before)}")
     if row.server_name and not any(_covers(name, row.server_name) for name in row.cert_names):
         names = listed([quoted(name) for name in row.cert_names]) or "no name"
+        # "That name" is `server_name`, which the finding's summary gives before this clause.
         yield _Fault("high", f"is for {names} and not for that name")
     if row.cert_self_signed:
         yield _Fault("medium", "is self-signed")

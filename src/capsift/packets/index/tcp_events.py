@@ -1,7 +1,16 @@
 """The query for the working table `tcp_events`: what is notable about a TCP segment, such as being a retransmission.
 
-It reads `in_order` and `directions`, which `tcp_analysis` makes and explains. Few segments are suspect when their own
-direction is looked at alone. Only those are compared with what the other side, the *peer*, had sent last.
+It reads two tables that `tcp_analysis` makes. `directions` has a row for each `side` of each stream, which is true for
+one direction and false for the other. `in_order` has a row for each segment, whose `place` gives the capture's order.
+Its flags say what can be told from the segment's own direction alone:
+
+- `is_late`: it starts before the end of what was already sent.
+- `is_probe`: it is a keep-alive or a probe of a zero window.
+- `repeats_ack`: it is a bare acknowledgement with the same number and window as the segment before it.
+- `needs_ack`: it has data, a SYN or a FIN.
+- `is_ordinary`: it has no SYN, FIN or RST.
+
+Few segments are suspect by those flags. Only they are compared with what the other side, the *peer*, had sent last.
 """
 
 from .query_steps import with_tables
@@ -17,6 +26,7 @@ _REORDERING_S = 0.003
 """Without a handshake's round trip to go by, a segment may be this late and still be merely out of order."""
 
 # Each sequence number up to which a direction was allowed to send. A segment that ends there may have filled a window.
+# A segment's `window_edge` limits what its peer may send, hence `NOT side`.
 _WINDOW_EDGES = "SELECT hash(stream, NOT side, window_edge) FROM in_order WHERE window_edge NOT NULL"
 
 # The segments that may be an event.
@@ -29,7 +39,7 @@ WHERE zero_window OR lost_segment OR is_probe OR repeats_ack OR is_late
 # All segments of the streams that have a suspect.
 _CONTEXT = "FROM in_order SEMI JOIN suspects USING (stream)"
 
-# Those that reach further than all earlier ones of their direction.
+# The segments of those streams that reach further than all earlier ones of their direction.
 _ADVANCES = "FROM context WHERE advances"
 
 # Where each sequence number was first sent.
@@ -71,7 +81,7 @@ FROM with_peer suspect ASOF LEFT JOIN advances advance
 # Each suspect, with the reasons for which it could be late. A reason may be NULL for false.
 _WITH_REASONS = f"""
 SELECT with_advance.*,
-    -- The peer had already acknowledged all of it.
+    -- The peer had already acknowledged all of it. `ahead(a, b)` is a - b, for numbers that wrap at 32 bits.
     payload_bytes > 0 AND ahead(peer_ack, seq + payload_bytes) >= 0 AS was_acknowledged,
     -- It promptly follows duplicate acknowledgements that ask for it.
     peer_ack = seq AND second_duplicate_place < place AND since_peer_s < {_FAST_RETRANSMISSION_S} AS was_asked_for,

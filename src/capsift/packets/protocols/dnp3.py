@@ -8,7 +8,8 @@ from .framework.protocol import PROTOCOLS, Protocol
 _IS_CONTROL = "function BETWEEN 2 AND 6 OR function BETWEEN 13 AND 18"
 _CONFIRM = 0
 
-# A row for each message, which is the `nth` of its packet, from 1. A field lists the values of the whole packet.
+# A row for each message, which is the `nth` of its packet, from 1. A Wireshark field such as "dnp3.al.func" is a list
+# of texts, with the values of all the packet's messages. `nums` turns such a list into numbers.
 _NUMBERED = """
 SELECT *,
     nums("dnp3.al.func") AS packet_functions,
@@ -16,11 +17,11 @@ SELECT *,
 FROM packet_details
 """
 
-# Each message, with which of the packet's values are its own.
+# Each message, with its function, whether the packet's objects belong to it, and which link frame names its stations.
 _MATCHED = f"""
 SELECT *,
     packet_functions[nth] AS function,
-    -- A confirmation has no objects. So if the packet has just one other message, the objects are all that one's.
+    -- A confirmation has no objects. So if the packet has just one other message, that message owns all the objects.
     len(list_filter(packet_functions, lambda code: code != {_CONFIRM})) AS non_confirmations,
     function != {_CONFIRM} AND non_confirmations = 1 AS owns_objects,
     -- Each link frame names the stations. If a long message takes several, the frames no longer line up with the
@@ -29,7 +30,7 @@ SELECT *,
 FROM numbered
 """
 
-# Each message, with those values.
+# Each message, with its stations and the objects that it owns.
 _WITH_VALUES = """
 SELECT frame, nth, src, dst, function,
     nums("dnp3.src")[nth_link_frame] AS from_station,
@@ -42,7 +43,7 @@ FROM matched
 
 _MESSAGES = with_tables(numbered=_NUMBERED, matched=_MATCHED, select=_WITH_VALUES)
 
-# Each function that one station sent another.
+# Each function that one station sent another. A column `label@field` is shown with Wireshark's names for its numbers.
 _FUNCTIONS = """
 SELECT src, from_station, dst, to_station,
     function AS "function@dnp3.al.func",

@@ -36,6 +36,7 @@ _ICMP_NAMES = {
     },
 }
 
+# A Python dict of texts prints as DuckDB's literal for a map. A key that is not in the map gives NULL.
 _NAME_MACRO = f"""
 CREATE MACRO icmp_name(transport, key) AS
     if(transport = 'icmp', MAP {_ICMP_NAMES["icmp"]}, MAP {_ICMP_NAMES["icmpv6"]})[key]
@@ -95,7 +96,8 @@ _PINGS = with_tables(
     select=_PING_TOTALS,
 )
 
-# Each kind of error that a host reported, with the sender and the target of the packets that it quotes.
+# Each kind of error that a host reported, with the sender and the target of the packets that caused it.
+# An ICMP error quotes the start of such a packet, which is where the `quoted_` columns come from.
 _ERRORS = """
 SELECT kind, src AS reporter, quoted_src AS sender,
     endpoint(quoted_dst, quoted_dst_port) AS target,

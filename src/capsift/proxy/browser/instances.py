@@ -33,7 +33,7 @@ class OpenedBrowser(msgspec.Struct):
     profile: Path
     headless: bool
     devtools: str = ""
-    """The address of its DevTools port, with the setting `browser_devtools`."""
+    """The address of its DevTools port. Empty unless the setting `browser_devtools` opened one."""
     notes: list[str] = []
 
 
@@ -94,6 +94,7 @@ def _folders(settings: Settings) -> list[Path]:
 
 
 def _new_profile(program: Path, folder: Path) -> Path:
+    # A browser that was installed as a snap cannot read capsift's hidden folder, so its profile goes elsewhere.
     snap_folder = discovery.snap_folder(program)
     if snap_folder:
         profile = Path(tempfile.mkdtemp(prefix="capsift-", dir=paths.private_dir(snap_folder)))
@@ -105,7 +106,7 @@ def _new_profile(program: Path, folder: Path) -> Path:
 
 
 def _start(folder: Path, profile: Path, log_file: Path) -> None:
-    """Start the supervisor, which starts the browser, and wait for that. Raises ExecutionError if the browser fails."""
+    """Start the supervisor, and wait until it has started the browser. Raises ExecutionError if the browser fails."""
     # Without this variable, the browser would keep its crash database beside the user's own profile on Linux.
     environment = {**os.environ, "CHROME_CONFIG_HOME": str(profile)}
     supervisor = start_detached(

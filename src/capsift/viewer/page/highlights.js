@@ -18,7 +18,7 @@ export function setSearchedText(text) {
 
 /** Return whether masked text holds the traced value or the searched text. */
 export function isWanted(text) {
-  // The state names a secret as `@ID`, and its placeholder has `id=ID`.
+  // `state.trace` is the traced text, or `@ID` for a secret. That secret's placeholder in masked text has `id=ID`.
   const traced = state.trace.replace(/^@(?=[0-9a-f]{12}$)/, "id=");
   if (traced && text.includes(traced)) {
     return true;

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 
 _CANCEL = 12
-# Lock, Ioctl and Notify.
+# Lock, Ioctl and Notify, which a server may rightly leave unanswered until something happens.
 _WAITING_COMMANDS = (10, 11, 15)
 _PENDING = 0x00000103
 _LOWEST_ERROR = 0xC0000000
-# A client probes for names, features and links, and reads to the end, all the time.
+# These do not count as errors. A healthy client meets them all the time, as it probes for names, features and links, or
+# reads a file to its end.
 _ROUTINE_ERRORS = {
     0xC000000F,  # no such file
     0xC0000010,  # invalid device request
