@@ -16,10 +16,12 @@ _CLAUSE_SIGNS = (
 _INSERT_SIGNS = (rf"(?i:insert{SPACE}+into{SPACE}[^()]*\([^()]*(?:pass|pwd|secret|token|key)[^()]*\){SPACE}*values)",)
 SIGNS = _CLAUSE_SIGNS + _INSERT_SIGNS
 
-# `'abc'`, `N'abc'`, `E'abc'` or `$$abc$$`.
-_STRING = rb"(?:[NE](?='))?(?P<value>" + QUOTED + rb"|\$\$[^$]{1,256}\$\$)"
+# `'abc'` or `$$abc$$`.
+_QUOTED = QUOTED + rb"|\$\$[^$]{1,256}\$\$"
+# The same, perhaps with a prefix as in `N'abc'` or `e'abc'`.
+_STRING = rb"(?:[NEne](?='))?(?P<value>" + _QUOTED + rb")"
 # Up to the semicolon or the end of the protocol's message.
-_STATEMENT = regex(rb"(?:" + QUOTED + rb"|[^;\x00]){1,1024}+")
+_STATEMENT = regex(rb"(?:" + _QUOTED + rb"|[^;\x00]){1,1024}+")
 # `PASSWORD 'abc'`, `IDENTIFIED BY 'abc'`, `REPLACE 'abc'` or `crypt('abc'`.
 _PASSWORD_CLAUSE = regex(
     rb"""(?ix)(?: password (?: \s+ for \s+ [^\s=]++ )? \s*+ [=(]?
@@ -34,10 +36,12 @@ _PASSWORD_CLAUSE = regex(
 _BARE_PASSWORD = regex(
     rb"(?is)(?:create|alter)\s+user\s+\S+\s+identified\s+by\s+(?!(?:password|random|values)(?![\w$#]))([\w$#]+)"
 )
+# The parentheses of a call, which may hold further calls: `('abc', gen_salt('bf'))`.
+_ARGUMENTS = rb"\((?:" + _QUOTED + rb"|\([^()]*+\)|[^()])*+\)"
 # The parts of `INSERT INTO t (a, b) VALUES (1, 'x'), (2, 'y')`: all before the rows, one row, and one cell.
 _INSERT = regex(rb"(?i)[^()]{1,256}+\((?P<columns>[^()]{1,4096}+)\)\s*values\s*")
-_ROW = regex(rb"\s*,?\s*\((?P<cells>(?:" + QUOTED + rb"|\([^()]*+\)|[^()'\"]){1,8192}+)\)")
-_CELL = regex(rb"(?:" + QUOTED + rb"|\([^()]*+\)|[^,])++")
+_ROW = regex(rb"\s*,?\s*\((?P<cells>(?:" + _QUOTED + b"|" + _ARGUMENTS + rb"|[^()'\"]){1,8192}+)\)")
+_CELL = regex(rb"(?:" + _QUOTED + b"|" + _ARGUMENTS + rb"|[^,])++")
 # A cell that is a string, perhaps inside a call such as `MD5('abc')`.
 _STRING_CELL = regex(rb"\s*(?:\w+\()?" + _STRING)
 
