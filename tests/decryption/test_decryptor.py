@@ -139,6 +139,12 @@ def test_each_item_is_decrypted_with_the_iv_beside_it():
     assert [item["v"] for item in plain_json(posted(items), rule("field=v", iv="field:iv"))] == [DOCUMENT] * 2
 
 
+def test_the_iv_of_a_nested_object_is_not_taken_for_its_parents():
+    document = {"inner": {"iv": WRONG_KEY, "v": sealed(DOCUMENT, iv=WRONG_KEY)}, "iv": IV, "v": sealed(DOCUMENT)}
+    plain = plain_json(posted(document), rule("field=v", iv="field:iv"))
+    assert plain["v"] == plain["inner"]["v"] == DOCUMENT
+
+
 def test_what_is_around_the_field_stays_as_it_was_written():
     events = f'data: {{"n": 1.50, "v": "{sealed(json.dumps(DOCUMENT, indent=1))}"}}\n\ndata: [DONE]\n\n'
     plain = decrypted(posted(events, "text/event-stream"), rule("field=v")).exchange.request.body.data.decode()

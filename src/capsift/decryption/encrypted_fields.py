@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from capsift.codecs.encodings.json_escapes import JsonEscapes
 from capsift.content.decoders import Decoder, as_text, decode
-from capsift.content.field import Content, Field
+from capsift.content.field import Content, Field, JsonPath
 from capsift.content.form_syntax import form_pairs
 from capsift.content.json_content import parse_json
 from capsift.content.json_numbers import write_json
@@ -43,24 +43,32 @@ class FieldName(NamedTuple):
         return words[-1] if words else ""
 
     def matches(self, field: Field) -> bool:
-        """Return whether the field has this name, or a path that ends with these keys. List positions do not count."""
+        """Return whether this name refers to the field."""
         if not field.steps or (self.kind and self.kind != field.kind):
             return False
         if field.kind == "sse":  # an event's data, whose key is only the event's number
             return self.text == "data"
-        key = field.steps[-1].key
-        if not isinstance(key, tuple):  # a plain name or position, not a path into JSON
-            return self.text in (key, field.name)
-        field_keys = tuple(name for name in key if isinstance(name, str))
-        if not self.keys:  # `$` or `[*]`
-            return not field_keys
-        ends_with_keys = field_keys[-len(self.keys) :] == self.keys
-        return ends_with_keys or field_keys[-1:] == (self.text,)  # a key may itself hold a dot
+        name_or_path = field.steps[-1].key
+        if isinstance(name_or_path, tuple):
+            return self._matches_json_path(name_or_path)
+        return self.text in (name_or_path, field.name)
+
+    def _matches_json_path(self, path: JsonPath) -> bool:
+        """Return whether the path ends with this name: `items.body` matches `result.items[0].body`."""
+        path_without_positions = tuple(part for part in path if isinstance(part, str))
+        if not self.keys:  # the name is `$` or `[*]`, which mean the document itself or its items
+            return not path_without_positions
+        ends_with_keys = path_without_positions[-len(self.keys) :] == self.keys
+        ends_with_dotted_key = path_without_positions[-1:] == (self.text,)  # as in {"user.data": …}
+        return ends_with_keys or ends_with_dotted_key
 
 
 @lru_cache(maxsize=128)
 def field_name(text: str) -> FieldName:
-    """Parse a rule's `field`. Of a nested place such as `form:data|json:body`, only the last step counts."""
+    """Parse a rule's `field`. Of a nested place such as `form:data|json:body`, only the last step counts.
+
+    If the last step names no kind, the whole text is the name, since a key may itself hold a `|`.
+    """
     _, _, last_step = text.rpartition("|")
     kind, colon, name = last_step.partition(":")
     if not colon or kind not in _KINDS:
@@ -87,9 +95,10 @@ class Neighbours:
         return None
 
     def _by_container(self, name: FieldName) -> dict[object, Field]:
-        """Return the first field of this name within each object or list."""
+        """Return, for each object or list, the least deeply nested field of this name within it."""
         by_container: dict[object, Field] = {}
-        for field in filter(name.matches, self._fields):
+        shallowest_first = sorted(filter(name.matches, self._fields), key=lambda field: len(_containers(field)))
+        for field in shallowest_first:
             for container in _containers(field):
                 by_container.setdefault(container, field)
         return by_container
