@@ -201,8 +201,9 @@ def logging_in(**answer):
         ({"reply": "<p>Welcome</p>", "reply_type": "text/html"}, (200, [], LOGIN_PAGE.encode())),
         ({"reply": {"success": True}}, (200, [], b'{"success": false}')),
         (redirect("/home"), (302, [("Location", "/login?failed")], b"")),
+        ({"reply": {"db": {"ok": True}, "ok": False, "code": 0}}, (200, [], b'{"db": {"ok": true}, "code": 7}')),
     ],
-    ids=["page", "json", "redirect"],
+    ids=["page", "json", "redirect", "nested"],
 )
 def test_a_rejected_login_stops_the_script_though_its_status_is_the_recorded_one(run, recorded, rejection):
     assert len(run(*logging_in(**recorded), inputs=PASSWORD).received) == 3

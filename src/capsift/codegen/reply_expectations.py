@@ -3,6 +3,7 @@
 A sign is a text that the body must have, such as `"ok": true`, or must not have, such as a password field.
 """
 
+import json
 import re
 from typing import Any, NamedTuple
 
@@ -94,14 +95,19 @@ def _json_signs(text: str, document: Any) -> _Signs:
     lacks = "" if '"error' in text else '"error'
     if not isinstance(document, dict) or not document:
         return _Signs(lacks=lacks)
-    for member in _GOOD_MEMBER.finditer(text):
-        _, member_key, _ = member[0].split('"', 2)
-        if member_key in document:  # at the top level
-            return _Signs(member[0], lacks)
+    for member in _GOOD_MEMBER.findall(text):
+        if _is_at_top_level(member, document):
+            return _Signs(member, lacks)
     key = "result" if "result" in document else next(iter(document))
     if re.fullmatch("[A-Za-z_]+", key):
         return _Signs(f'"{key}"', lacks)
     return _Signs(lacks=lacks)
+
+
+def _is_at_top_level(member: str, document: dict[str, Any]) -> bool:
+    """Return whether the document itself has this member, which is text such as `"status": "ok"`."""
+    ((key, value),) = json.loads("{" + member + "}").items()
+    return key in document and document[key] == value
 
 
 def _login_signs(page: str, exchange: Exchange, history: History) -> _Signs:
@@ -140,13 +146,12 @@ def _form_signs(page: str, submission: Submission | None) -> _Signs:
 
 
 def _new_success_class(page: str, form_page: str) -> str:
-    """Return the page's first class of success, such as `alert-success`, unless the form's page had it already."""
-    success = _SUCCESS_CLASS.search(page)
-    if success is None:
-        return ""
-    class_name = success[1]
-    is_green_button = class_name.startswith("btn")
-    return "" if is_green_button or class_name in form_page else class_name
+    """Return the page's first class of success, such as `alert-success`, that the form's page did not have."""
+    for class_name in _SUCCESS_CLASS.findall(page):
+        is_green_button = class_name.startswith(("btn-", "outline-"))  # the latter ends `btn-outline-success`
+        if not is_green_button and class_name not in form_page:
+            return str(class_name)
+    return ""
 
 
 def _vanished_text_field(page: str, submission: Submission) -> str:
@@ -192,17 +197,20 @@ def _is_fixed(text: str, variables: Variables) -> bool:
 
 
 def _root_pattern(target: str, variables: Variables) -> str:
-    """Return a pattern for a redirect to a site's root, such as `a.test/`.
+    """Return a pattern for a redirect to a site's root: the site's address and the root's path, such as `a.test/`.
 
-    Patterns match the end of a URL, so `/` alone would also match `/login/`. It is used only if the address cannot be.
+    Patterns match the end of a URL, so without the address, `/` would also match `/login/`.
     """
     url = Url.parse(target)
-    slash = "/" if f"//{url.authority}/" in target else ""  # `https://a.test?code=1` has none
-    may_be_respelled = url.address != url.address.lower() or url.address.endswith((":80", ":443"))  # by the client
-    # In a pattern, the brackets of an IPv6 address would be a class of characters.
-    if may_be_respelled or "[" in url.address or not variables.is_safe(url.address):
-        return slash
-    return url.address + slash
+    address = url.address if _can_be_in_pattern(url.address, variables) else ""
+    path = "/" if f"//{url.authority}/" in target else ""  # `https://a.test?code=1` has no path
+    return address + path
+
+
+def _can_be_in_pattern(address: str, variables: Variables) -> bool:
+    client_may_respell_it = address != address.lower() or address.endswith((":80", ":443"))
+    is_ipv6 = "[" in address  # a pattern would take the brackets for a class of characters
+    return not client_may_respell_it and not is_ipv6 and variables.is_safe(address)
 
 
 def _resembles_a_variable(text: str, variables: Variables) -> bool:
