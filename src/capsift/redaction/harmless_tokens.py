@@ -53,7 +53,7 @@ _COLLECTIONS_OF_SECRETS = regex(r"invit|share|link|hook|reset|confirm|verif|down
 
 _COOKIE_HEADERS = ("cookie", "set-cookie")
 _BEFORE_COOKIE_NAME = regex(r"(?:^|; ?|\n|(?i:cookie): ?)[\w.]*$")
-_REST_OF_COOKIE_NAME = regex(r"[\w.%@-]*=(?!=)")
+_REST_OF_COOKIE_NAME = regex(r"[\w.%@-]*=(?!=)")  # up to its single `=`
 # A `class="…` attribute that is not closed yet.
 _OPEN_CLASS_ATTRIBUTE = regex(r"""\bclass(?:Name)?=\\?["'][\w :-]*$""")
 
@@ -136,9 +136,12 @@ def _is_cookie_name(before: str, token: str, after: str, field_name: str) -> boo
     """True if the token is in the name of a cookie, and not in its value."""
     if before.endswith("cookie:"):  # a place such as `cookie:NAME`, as replies write it
         return True
-    if field_name.lower() not in _COOKIE_HEADERS and "cookie:" not in before.lower():
+    is_in_cookie_header = field_name.lower() in _COOKIE_HEADERS or "cookie:" in before.lower()
+    if not is_in_cookie_header or not _BEFORE_COOKIE_NAME.search(before):
         return False
-    # A secret value has been replaced by spaces, so the token may have taken the `=` after the name for base64 padding.
-    # That `=` is put back before what follows the token.
-    padding = token[len(token.rstrip("=")) :]
-    return bool(_BEFORE_COOKIE_NAME.search(before) and _REST_OF_COOKIE_NAME.match(padding + after))
+    # Known secrets are blanked out before this check, so `NAME=secret` arrives as `NAME=      `. The token is then
+    # `NAME=`, since the equals sign passes for base64 padding.
+    if token.endswith("="):
+        is_double = token.endswith("==") or after.startswith("=")  # two of them are real padding
+        return not is_double
+    return bool(_REST_OF_COOKIE_NAME.match(after))

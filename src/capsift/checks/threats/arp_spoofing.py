@@ -30,18 +30,22 @@ def arp_spoofing(context: ThreatContext) -> Iterator[Finding]:
 
 def _is_suspicious(row: ContestedAddress) -> bool:
     """Return whether the address shows any of three signs of an attack, rather than of a fail-over or a new lease."""
-    if row.unsolicited >= MANY_UNSOLICITED:
+    if _sent_many_unsolicited_replies(row):
         return True
     flips_between_macs = row.changes >= 2 and row.abrupt_changes >= 1
     if flips_between_macs:
         return True
     keeps_claiming_a_second_address = row.has_other_address and row.claim_count >= _MANY_CLAIMS
-    answers_every_request = row.unsolicited >= 0
+    answers_every_request = row.replies_minus_requests >= 0
     return keeps_claiming_a_second_address and answers_every_request
 
 
+def _sent_many_unsolicited_replies(row: ContestedAddress) -> bool:
+    return row.replies_minus_requests >= MANY_UNSOLICITED
+
+
 def _spoofing_finding(packets: NetworkContext, row: ContestedAddress) -> Finding:
-    grade = Grade("high", "likely") if row.unsolicited >= MANY_UNSOLICITED else Grade("medium", "possible")
+    grade = Grade("high", "likely") if _sent_many_unsolicited_replies(row) else Grade("medium", "possible")
     summary = (
         f"{packets.describe(row.address)} was claimed by {listed(row.macs)}, and changed hands {times(row.changes)}. "
         f"{_describe_suspect(row)}"
@@ -59,8 +63,8 @@ def _spoofing_finding(packets: NetworkContext, row: ContestedAddress) -> Finding
 
 
 def _describe_suspect(row: ContestedAddress) -> str:
-    if row.unsolicited >= MANY_UNSOLICITED:
-        return f"{row.suspect_mac} sent {row.unsolicited} unsolicited replies to {listed(row.recipients)}."
+    if _sent_many_unsolicited_replies(row):
+        return f"{row.suspect_mac} sent {row.replies_minus_requests} unsolicited replies to {listed(row.recipients)}."
     if row.has_other_address:
         return f"{row.suspect_mac} also claims another address."
-    return "Two hosts that were given the same address look the same."
+    return "An address that was given to two hosts by mistake would look like this too."

@@ -26,7 +26,7 @@ class ContestedAddress(EvidenceRow):
     """Those that came soon after the last owner used the address, and not as a fail-over does."""
     # The remaining fields describe the most suspicious MAC.
     suspect_mac: str
-    unsolicited: int
+    replies_minus_requests: int
     """Its unicast replies, minus the requests for the address. It may be negative."""
     claim_count: int
     has_other_address: bool
@@ -106,7 +106,7 @@ FROM bindings GROUP BY vlan, address, mac
 # Each of those MACs, with what speaks against it.
 _CLAIMANTS = """
 SELECT claims.*,
-    unicast_replies - coalesce(requests, 0) AS unsolicited,
+    unicast_replies - coalesce(requests, 0) AS replies_minus_requests,
     -- Any host may have one address of each kind.
     CASE WHEN address LIKE 'fe80:%' THEN 'link-local' WHEN address LIKE '%:%' THEN 'ipv6' ELSE 'ipv4' END AS kind,
     count(*) OVER (PARTITION BY vlan, mac, kind) > 1 AS has_other_address
@@ -118,11 +118,11 @@ _RIVALS = "SELECT vlan, address, list(mac ORDER BY first_frame) AS macs FROM cla
 
 # The most suspicious MAC of each address: one with unsolicited replies, else one with a second address, else the last.
 _SUSPECTS = f"""
-SELECT vlan, address, mac AS suspect_mac, unsolicited, claim_count, has_other_address, recipients
+SELECT vlan, address, mac AS suspect_mac, replies_minus_requests, claim_count, has_other_address, recipients
 FROM claimants
 QUALIFY row_number() OVER (
     PARTITION BY vlan, address
-    ORDER BY unsolicited >= {MANY_UNSOLICITED} DESC, has_other_address DESC, first_frame DESC
+    ORDER BY replies_minus_requests >= {MANY_UNSOLICITED} DESC, has_other_address DESC, first_frame DESC
 ) = 1
 """
 

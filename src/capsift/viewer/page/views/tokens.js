@@ -44,13 +44,14 @@ export function createView() {
 
 function card(token) {
   const { origin } = token;
+  const expiry = token.jwt?.expires && `expires ${token.jwt.expires}`;
   return el(
     "article.card.token",
     el("span", valueText(token.token)),
     el("span.muted", maskedText(token.kind)),
     el("span.mono", maskedText(token.used_as?.join(", ") ?? "")),
     el("span.muted", counted(token.uses, "use")),
-    el("span.token-origin", origin && originOf(origin), token.jwt?.expires && `, expires ${token.jwt.expires}`),
+    el("span.token-origin", origin && originOf(origin), origin && expiry && ", ", expiry),
   );
 }
 
