@@ -1,4 +1,8 @@
-"""Runs AES on a ciphertext, in each way that a rule leaves open."""
+"""Runs AES on a ciphertext, in each way that a rule leaves open.
+
+A *reading* is one way to turn a text into bytes: `cafe` can be read as hex, as base64 or as plain text. A *recipe* is
+one choice of readings for the ciphertext, the key and the IV. The aad is GCM's additional authenticated data.
+"""
 
 import hashlib
 from collections.abc import Iterator
@@ -46,10 +50,13 @@ class _Input(NamedTuple):
 def attempts(rule: DecryptRule, readings: list[Reading], parameters: Parameters) -> Iterator[Attempt]:
     """Yield the output for each recipe that fits. For GCM, those are the ones whose tag is right.
 
-    Raises NotDecrypted if the rule does not fit the value's form, whatever the key.
+    `readings` are those of the encrypted value. Raises NotDecrypted if the rule does not fit the value's form,
+    whatever the key.
     """
-    if (rule.tag and not parameters.tags) or (rule.aad and not parameters.aads):
-        raise NotDecrypted(Outcome.NO_TAG)
+    lacks_tag = rule.tag and not parameters.tags
+    lacks_aad = rule.aad and not parameters.aads
+    if lacks_tag or lacks_aad:
+        raise NotDecrypted(Outcome.NO_TAG)  # this outcome stands for both
     for cipher_input in _fitting_inputs(rule, readings, parameters):
         if rule.mode == "gcm":
             output = _decrypt_gcm(cipher_input, parameters)
@@ -63,9 +70,9 @@ def _fitting_inputs(rule: DecryptRule, readings: list[Reading], parameters: Para
     """Yield the inputs whose ciphertext has a length that the mode allows. Raises NotDecrypted if there is none."""
     if rule.passphrase:
         salt, ciphertexts = _salt_and_ciphertexts(rule, readings, parameters.salts)
-        inputs = _derived_inputs(rule, salt, ciphertexts)
+        inputs = _inputs_from_passphrase(rule, salt, ciphertexts)
     else:
-        inputs = _inputs(rule, readings, parameters.ivs)
+        inputs = _inputs_from_key(rule, readings, parameters.ivs)
     any_length_fits = False
     for cipher_input in inputs:
         if _has_fitting_length(rule, cipher_input.ciphertext):
@@ -76,6 +83,7 @@ def _fitting_inputs(rule: DecryptRule, readings: list[Reading], parameters: Para
 
 
 def _has_fitting_length(rule: DecryptRule, ciphertext: bytes) -> bool:
+    # `rule.tag` says where a separate tag is, such as `header:X-Tag`. If it is empty, the tag is in the ciphertext.
     includes_tag = rule.mode == "gcm" and not rule.tag
     if includes_tag:
         return len(ciphertext) >= min(TAG_SIZES)
@@ -84,7 +92,7 @@ def _has_fitting_length(rule: DecryptRule, ciphertext: bytes) -> bool:
     return bool(ciphertext)
 
 
-def _inputs(rule: DecryptRule, readings: list[Reading], ivs: list[Reading]) -> Iterator[_Input]:
+def _inputs_from_key(rule: DecryptRule, readings: list[Reading], ivs: list[Reading]) -> Iterator[_Input]:
     """Yield each combination of a reading of the ciphertext, one of the rule's key, and one of the IV."""
     if any(reading.data.startswith(_SALTED) for reading in readings):
         raise NotDecrypted(Outcome.SALTED)  # this form needs a passphrase, and the rule has a key
@@ -108,7 +116,11 @@ def _ivs_and_ciphertexts(rule: DecryptRule, data: bytes, ivs: list[Reading]) -> 
 def _salt_and_ciphertexts(
     rule: DecryptRule, readings: list[Reading], salts: list[Reading]
 ) -> tuple[bytes, list[Reading]]:
-    """Return the salt, from the rule's place or else from behind `Salted__`, and the readings of the ciphertext."""
+    """Return the salt and the readings of the ciphertext.
+
+    If the rule says where the salt is, it is one of `salts`. Otherwise the data is `Salted__`, the salt and the
+    ciphertext.
+    """
     if rule.salt:
         for salt in salts:
             if len(salt.data) == _SALT_SIZE:
@@ -121,7 +133,7 @@ def _salt_and_ciphertexts(
     raise NotDecrypted(Outcome.NOT_SALTED)
 
 
-def _derived_inputs(rule: DecryptRule, salt: bytes, readings: list[Reading]) -> Iterator[_Input]:
+def _inputs_from_passphrase(rule: DecryptRule, salt: bytes, readings: list[Reading]) -> Iterator[_Input]:
     """Derive the key and the IV as CryptoJS and `openssl enc` do. The data names neither the hash nor the key size."""
     passphrase = rule.passphrase.encode()
     length = max(KEY_SIZES) + BLOCK_SIZE
@@ -160,9 +172,9 @@ def _decrypt_unauthenticated(mode_name: str, cipher_input: _Input) -> bytes:
 
 def _decrypt_gcm(cipher_input: _Input, parameters: Parameters) -> bytes | None:
     """Return GCM's plain text, or None if no reading of the tag and the aad is right."""
-    splits = _splits(cipher_input.ciphertext, parameters.tags)
+    ciphertexts_and_tags = _ciphertexts_and_tags(cipher_input.ciphertext, parameters.tags)
     aads = parameters.aads or [_NOTHING]
-    for (ciphertext, tag), aad in product(splits, aads):
+    for (ciphertext, tag), aad in product(ciphertexts_and_tags, aads):
         mode = modes.GCM(cipher_input.iv, tag, min_tag_length=min(TAG_SIZES))
         cipher = Cipher(algorithms.AES(cipher_input.key), mode).decryptor()
         cipher.authenticate_additional_data(aad.data)
@@ -173,7 +185,7 @@ def _decrypt_gcm(cipher_input: _Input, parameters: Parameters) -> bytes | None:
     return None
 
 
-def _splits(data: bytes, tags: list[Reading]) -> list[tuple[bytes, bytes]]:
+def _ciphertexts_and_tags(data: bytes, tags: list[Reading]) -> list[tuple[bytes, bytes]]:
     """Return each possible ciphertext with its tag. Without `tags`, the tag is the end or the start of the data."""
     if tags:
         return [(data, tag.data) for tag in tags if len(tag.data) in TAG_SIZES]

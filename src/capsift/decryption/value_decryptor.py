@@ -9,8 +9,9 @@ from .outcomes import NotDecrypted, Outcome
 from .plaintext import Plaintext
 from .rules import PREFIX
 
-# Noise passes for this padding far more often than for any other, so it makes a recipe of its own.
-_RANDOM_PADDING = " ISO 10126"
+# ISO 10126 pads with random bytes, so a wrong key's output passes for it far more often than for any other padding.
+# This suffix on a recipe's name keeps the evidence of such plain texts apart from the recipe's other evidence.
+_RANDOM_PADDING_SUFFIX = " ISO 10126"
 # The ways to fail once the cipher has run, most specific first. Of a value's failures, the most specific is reported.
 _FAILURES_AFTER_CIPHER = (
     Outcome.TOO_LARGE,
@@ -23,13 +24,13 @@ _FAILURES_AFTER_CIPHER = (
 
 class ValueDecryptor:
     def __init__(self, rule: DecryptRule, number: int, evidence: Evidence) -> None:
-        """`number` is the rule's position, from 1."""
+        """`number` is the rule's position, from 1. `evidence` tallies how each recipe has fared on other values."""
         self.rule = rule
         self.number = number
         self._evidence = evidence
 
     def decrypt(self, value: bytes, parameters: aes.Parameters, limit: int) -> Plaintext:
-        """Return the value's plain text, which may unpack to `limit` bytes. Raises NotDecrypted."""
+        """Return the value's plain text. `limit` caps its size in bytes if it is compressed. Raises NotDecrypted."""
         readings = ciphertext_readings(value, has_leading_iv=self.rule.iv == PREFIX)
         if not readings:
             raise NotDecrypted(Outcome.NOT_ENCRYPTED)
@@ -57,11 +58,11 @@ class ValueDecryptor:
                 candidate = plaintext.from_unauthenticated(attempt.output, self.rule.mode, limit)
             except NotDecrypted as failure:
                 self._evidence.note_noise(recipe)
-                self._evidence.note_noise(recipe + _RANDOM_PADDING)
+                self._evidence.note_noise(recipe + _RANDOM_PADDING_SUFFIX)
                 failures.add(failure.outcome)
                 continue
             if candidate.has_random_padding:
-                recipe += _RANDOM_PADDING
+                recipe += _RANDOM_PADDING_SUFFIX
             if self._evidence.trusts(recipe, candidate.data, candidate.bits):
                 return candidate
             failures.add(Outcome.UNCONFIRMED)

@@ -44,7 +44,7 @@ def write_checked(
     if not leaks:
         return
     for leak in leaks:
-        sanitizer.drop(leak.index, leak.part)
+        sanitizer.drop(leak.index, leak.part)  # the next call of `cleaned_exchanges` leaves out a body or a message
     leaks = write_and_search()
     if leaks:
         raise _refusal(f"the {leaks[0].part} of request {leaks[0].index}")
@@ -77,11 +77,11 @@ def _leaks_in_capture(
         return
     # The reader must not skip anything that was written.
     settings = msgspec.structs.replace(settings, max_capture_mb=sys.maxsize // MB, include_control_traffic=True)
-    remaining = iter(indexes)
-    for exchange, index in zip(capture_files.read(draft, ReadContext(settings)), remaining, strict=False):
+    unread_indexes = iter(indexes)
+    for exchange, index in zip(capture_files.read(draft, ReadContext(settings)), unread_indexes, strict=False):
         for part in sanitizer.parts_with_secrets(exchange):
             yield DroppedPart(index, part)
-    has_unread_entries = next(remaining, None) is not None
+    has_unread_entries = next(unread_indexes, None) is not None
     if has_unread_entries:
         raise ExecutionError(
             "Nothing was written, since the file could not be read back whole for its check. Try another format."
@@ -93,7 +93,8 @@ def _leaks_in_table(draft: Path, indexes: list[int], sanitizer: Sanitizer) -> It
     text = draft.read_bytes().decode(WRITERS["csv"].encoding)
     allow_long_cells()
     for index, row in zip(indexes, csv.DictReader(io.StringIO(text, newline="")), strict=True):
-        # The search takes an exchange, so one is made of the four columns. The comment is searched like any text.
+        # The search takes an exchange, so one is made of the four columns.
+        # The MIME type goes in as the comment only because a comment is searched as plain text.
         exchange = Exchange(row["method"], row["url"], error=row["error"], comment=row["mime"])
         for part in sanitizer.parts_with_secrets(exchange):
             yield DroppedPart(index, part)

@@ -44,7 +44,7 @@ def is_entry(item: Any) -> bool:
 def read_entry(entry: Any, context: ReadContext, /) -> Exchange | None:
     """Return the exchange in an entry.
 
-    Returns None for an interim reply that Charles recorded, and for a call to Charles itself.
+    Returns None for an interim reply that Charles recorded, such as 100 Continue, and for a call to Charles itself.
     """
     if isinstance(entry, dict):
         entry = coerced(entry, Entry)
@@ -53,7 +53,8 @@ def read_entry(entry: Any, context: ReadContext, /) -> Exchange | None:
     sent = entry.request
     received = entry.response
     status = int(received.status) if 0 < received.status < 1000 else None
-    is_interim_of_charles = received.charles_status and is_interim(status)
+    is_from_charles = bool(received.charles_status)  # only Charles writes `_charlesStatus`
+    is_interim_of_charles = is_from_charles and is_interim(status)
     if is_interim_of_charles or context.is_own_traffic(sent.url):
         return None
     exchange = Exchange(
@@ -81,9 +82,9 @@ def _add_content(exchange: Exchange, entry: Entry, context: ReadContext) -> None
     sent = entry.request
     content = entry.response.content
     exchange.request.body = request_body(sent.post_data, exchange.request, sent.body_size, context)
-    attached = content.file or ""
-    if entry.resource_type == "websocket" and attached.endswith(".jsonl"):  # as Playwright writes it
-        exchange.messages = _attached_messages(attached, context)
+    attachment_name = content.file or ""
+    if entry.resource_type == "websocket" and attachment_name.endswith(".jsonl"):  # as Playwright writes it
+        exchange.messages = _attached_messages(attachment_name, context)
     else:
         is_bodiless = exchange.status in _STATUSES_WITHOUT_BODY or exchange.method in _METHODS_WITHOUT_RESPONSE_BODY
         exchange.response.body = response_body(content, exchange.response, is_bodiless, context)
@@ -122,6 +123,7 @@ def _clear_made_up_times(exchange: Exchange, unknown: list[Any]) -> None:
 
 
 def _head(side: Request | Response, content: Content) -> Message:
+    """Return the message without its body. `content` gives the content type if no header does."""
     message = Message(normalized_headers(map(astuple, side.headers)))
     listed_type = (content.mime_type or "").replace("x-unknown", "")  # Chrome's word for none
     message.content_type = message.header("content-type") or listed_type

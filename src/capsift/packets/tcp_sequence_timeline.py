@@ -18,12 +18,12 @@ _MAX_SHARE_PAST_WINDOW = 0.2
 _SMALL_REQUEST_BYTES = 4000
 """The client's data is followed only if it exceeds the server's by this. A stalled or lost answer may be short."""
 
-# Each direction of each TCP stream.
+# Each direction of each TCP stream in `kept`, the view of the packets that pass the caller's filter.
 _DIRECTIONS = """
 SELECT transport, stream, from_client, sum(payload_bytes) AS payload FROM kept WHERE transport = 'tcp' GROUP BY ALL
 """
 
-# Each direction, with the weight of its whole stream and its own.
+# Each direction, with the payload of its whole stream, and a weight: its own payload, less a handicap for the client.
 _WEIGHED = f"""
 SELECT *,
     sum(payload) OVER (PARTITION BY stream) AS stream_payload,
@@ -46,7 +46,8 @@ _BUSIEST_SENDER = with_tables(directions=_DIRECTIONS, weighed=_WEIGHED, select=_
 _SIDES_WITH_SYN = f"""
 SELECT count(DISTINCT from_client) FROM packets WHERE transport = 'tcp' AND stream = ? AND tcp_flags & {SYN} > 0
 """
-# A probe of a closed window is one byte past its edge.
+# In `positions`, `stop` is where a segment's data ends, and `edge` is where the receive window ends.
+# One byte past the edge is allowed, since that is how a sender probes a closed window.
 _SHARE_PAST_WINDOW = "SELECT coalesce(avg((stop > edge + 1)::INT), 0) FROM positions WHERE is_data"
 
 

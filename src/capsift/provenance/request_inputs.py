@@ -35,11 +35,15 @@ def is_automatic(header: str) -> bool:
 
 
 def is_in_body(field: Field) -> bool:
+    """Return whether the field lies in a body or a WebSocket message.
+
+    `field.steps` lead from the message to the field, outermost first. A whole body has no steps.
+    """
     return not field.steps or field.steps[0].kind not in _OUTSIDE_THE_BODY
 
 
 def is_in_url(field: Field) -> bool:
-    """Return whether it lies in the request's own URL."""
+    """Return whether the field lies in the request's own URL."""
     return bool(field.steps) and field.steps[0].kind in ("path", "query", "fragment", "url")
 
 
@@ -56,18 +60,18 @@ def embedded_tokens(field: Field) -> list[str]:
     """Return the distinctive tokens inside a longer text, such as the ids in a GraphQL query."""
     if Jwt.parse(field.value):
         return []
-    longest = len(field.value) - _MIN_OTHER_CHARACTERS
+    max_length = len(field.value) - _MIN_OTHER_CHARACTERS
     tokens = dict.fromkeys(_EMBEDDED_TOKEN.findall(field.value))
-    return [token for token in tokens if len(token) <= longest and is_distinctive(token) and not _is_name(token)]
+    return [token for token in tokens if len(token) <= max_length and is_distinctive(token) and not _is_name(token)]
 
 
 def _is_name(token: str) -> bool:
-    """Return whether it is a word of a program, such as `ObjectId`."""
+    """Return whether the token is a word of a program, such as `ObjectId`."""
     return token.isalpha() and reads_as_words(token)
 
 
 def numbers_in(field: Field) -> list[str]:
     """Return a list of the one number in a value such as `7.json` or `task_7`. It is empty for any other value."""
     numbers = _NUMBER.findall(field.value)
-    is_part = len(numbers) == 1 and numbers[0] != field.value and " " not in field.value
-    return numbers if is_part else []
+    is_one_number_within_word = len(numbers) == 1 and numbers[0] != field.value and " " not in field.value
+    return numbers if is_one_number_within_word else []

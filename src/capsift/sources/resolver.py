@@ -80,21 +80,22 @@ def open_source(settings: Settings, location: str, name: str, options: Options) 
     else:
         entry.source = str(paths.allowed(settings, location))
         catalog.folder(entry).drop(SNAPSHOT_PART)
-    # A failure removes only a folder that this call made: an older one may hold the options, with declared secrets.
-    is_new = not catalog.folder(entry).path.exists()
+    # After a failure, the capture's cache folder is removed only if this call made it. A folder from an earlier call
+    # may hold the capture's options, which include the secrets that the user declared.
+    is_new_folder = not catalog.folder(entry).path.exists()
     try:
         source = _prepared(lambda: _source_for(entry, catalog, settings))
     except Exception:
-        if is_new:
+        if is_new_folder:
             cache.remove(catalog.folder(entry).path)
         raise
     catalog.register(entry, name)
-    catalog.evict(by_size=True)
+    catalog.evict(by_size=True)  # drops expired indexes, and the least recently used if the cache is over its limits
     return source
 
 
 def _prepared(make_source: Callable[[], Source], *, may_rebuild: bool = True) -> Source:
-    """Return the source with its first index built. If that turns out to be damaged, it is built once more."""
+    """Return a source that is prepared for use. If a cached index proves damaged, the indexes are built once more."""
     source = make_source()
     try:
         source.prepare()
@@ -117,7 +118,7 @@ def open_capture(settings: Settings, reference: str) -> Source:
     if entry:
         catalog = Catalog(settings)
         catalog.touch(entry)
-        catalog.evict(by_size=False)
+        catalog.evict(by_size=False)  # drops only expired indexes
         source = _source_for(entry, catalog, settings)
     else:
         _check_is_path(settings, reference)
@@ -141,7 +142,8 @@ def check_exists(settings: Settings, reference: str) -> None:
     if reference == LIVE or CatalogEntry(reference).is_download or find(settings, reference):
         return
     _check_is_path(settings, reference)
-    if not packet_files(settings, str(paths.allowed(settings, reference))):
+    file_set = packet_files(settings, str(paths.allowed(settings, reference)))  # what a folder or a pattern stands for
+    if not file_set:
         paths.readable(settings, reference)  # raises unless it is a file that may be read
 
 
@@ -149,7 +151,8 @@ def _check_is_path(settings: Settings, reference: str) -> None:
     """Raise an error if the reference, which is not open, is a URL or looks like a mistyped name."""
     if CatalogEntry(reference).is_download:
         raise InvalidParameter("Only open_capture fetches a URL. Open it first, then use the name that it gives.")
-    if Path(reference).suffix or "*" in reference or paths.allowed(settings, reference).exists():
+    looks_like_path = Path(reference).suffix or "*" in reference
+    if looks_like_path or paths.allowed(settings, reference).exists():
         return
     names = []
     for entry in Catalog(settings).entries():
@@ -210,7 +213,8 @@ def find(settings: Settings, reference: str) -> CatalogEntry | None:
 def _goes_by(settings: Settings, entry: CatalogEntry, reference: str) -> bool:
     """Return whether the reference is the capture's exact location, or one of its names.
 
-    A name that the user chose always counts. One that capsift chose counts only if no file has that path.
+    `entry.names` has all of the names, and `entry.chosen_names` has those that the user gave, which always count.
+    A name that capsift made up counts only if no file has that path.
     """
     if reference == entry.source or reference in entry.chosen_names:
         return True

@@ -85,6 +85,7 @@ def request_sizes(store: ExchangeStore) -> list[RequestSize]:
 
 def body_ids(store: ExchangeStore, side: Side) -> dict[int, int]:
     """Return the id of each body of this side, by request index. Equal bodies have the same id."""
+    # `contents` also lists WebSocket messages, numbered from 0. The number `BODY` marks an HTTP body.
     return dict(store._rows("SELECT idx, body FROM contents WHERE side = ? AND number = ?", (side, BODY)))
 
 
@@ -110,6 +111,7 @@ def setting_cookies(store: ExchangeStore) -> set[int]:
 
 def with_websocket_messages(store: ExchangeStore, count: int) -> list[int]:
     """Return the first `count` requests that opened a WebSocket whose messages were captured."""
+    # `messages` is the number of an exchange's WebSocket messages.
     return _indexes(store, "SELECT idx FROM exchanges WHERE messages LIMIT ?", count)
 
 
@@ -120,7 +122,8 @@ def has_errors(store: ExchangeStore) -> bool:
 
 def changed_by_proxy(store: ExchangeStore) -> dict[int, tuple[Change, ...]]:
     """Return what the recording proxy's rules did to each request, for those that they acted on."""
-    # An encoded head has the key `changed_by` only if there is a change, so few heads need to be decoded.
+    # A head is an exchange without its content, and `record` holds it as MessagePack. The key `changed_by` is written
+    # only if there is a change, so a search of the bytes leaves few heads to decode.
     rows = store._rows("SELECT idx FROM heads WHERE instr(record, ?)", (b"changed_by",))
     heads = store.heads(index for (index,) in rows)
     return {head.index: head.changed_by for head in heads if head.changed_by}

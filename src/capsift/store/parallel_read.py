@@ -28,7 +28,9 @@ class PartResult(Struct):
 
     rows: Rows
     evidence: Evidence
+    """The secrets, and the signs of secrets, that were found in the part."""
     content_bytes: int
+    """The size of the part's bodies and WebSocket messages."""
     notes: list[str]
     missing_files: list[str]
 
@@ -47,7 +49,8 @@ def results_of_parts(path: Path, scratch: Path, settings: Settings) -> Generator
         return
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
         job = Job(partial(_PartReader, path, parts, settings), len(parts), Path(folder))
-        with closing(pool.results_in_order(job, PartResult | None, size // BYTES_PER_WORKER)) as results:
+        most_workers = size // BYTES_PER_WORKER
+        with closing(pool.results_in_order(job, PartResult | None, most_workers)) as results:
             for part, result in zip(parts, results, strict=True):
                 if result is None:
                     return
@@ -66,7 +69,7 @@ class _PartReader:
         self._row_maker = RowMaker(self._collector)
 
     def __call__(self, number: int) -> PartResult | None:
-        """Return the part's result, or None if it and all later parts must be left to the HAR reader."""
+        """Return the part's result, or None if this part and all later ones must be left to the ordinary HAR reader."""
         context = ReadContext(self._settings, self._path)
         try:
             exchanges = read_part(self._parts[number], context)
@@ -79,5 +82,6 @@ class _PartReader:
         for index, exchange in enumerate(exchanges):
             exchange.index = index
         rows = self._row_maker.rows_of(exchanges)
+        # Making the rows also showed each exchange to the collector, which queued it in its backlog.
         evidence = self._collector.examine(self._collector.take_backlog())
         return PartResult(rows, evidence, sum(map(content_bytes, exchanges)), context.notes, context.missing_files)

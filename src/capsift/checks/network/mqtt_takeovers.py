@@ -19,7 +19,7 @@ _MAX_CLOSE_DELAY_S = 0.5
 _MIN_TAKEOVERS = 3
 """A single one is routine: a client that lost its connection replaces its own session."""
 
-# Each CONNECT that has a client id.
+# Each CONNECT that has a client id. A column of `details` lists all of a field's values in the frame; [1] is the first.
 _CONNECTS = """
 SELECT frame, time, stream, dst_port,
     src AS client,
@@ -51,8 +51,8 @@ FROM successions JOIN closes ON closes.stream = previous_stream
 WHERE is_by_broker AND closed_at - time BETWEEN 0 AND {_MAX_CLOSE_DELAY_S}
 """
 
-# Those after which the previous connection's client still sent a packet on it. This rules out a client that
-# reconnected because its path broke, which would be silent there.
+# The replacements in which the previous client still sent a packet on its connection once the broker had closed it.
+# This rules out a client that reconnected because its path broke, since it would be silent on the old connection.
 _TAKEOVERS = """
 FROM replacements
 WHERE EXISTS (
@@ -61,6 +61,7 @@ WHERE EXISTS (
 )
 """
 
+# Each client id with repeated takeovers. The macros `lowest_distinct` and `earliest` list a few examples as evidence.
 _BY_CLIENT_ID = f"""
 SELECT broker,
     lowest_distinct(client) AS clients,

@@ -12,6 +12,7 @@ _QUIET_S = 0.25
 _RELAY_S = 0.02
 """The longest that a service takes to pass a message on."""
 
+# The slow waits for an answer in a protocol that capsift does not read. A wait's `frame` is the frame of its answer.
 _UNEXPLAINED_WAITS = f"FROM answer_waits WHERE seconds >= {SLOW_S} AND is_unknown_protocol"
 
 # Every connection to a service that had such a wait.
@@ -39,7 +40,8 @@ FROM unexplained_waits AS wait ASOF JOIN prompts AS prompt
     ON prompt.server = wait.server AND prompt.server_port = wait.server_port AND wait.frame >= prompt.frame
 """
 
-# Those whose answer followed at once. `server_leg` is the round trip from the point of capture to the server.
+# The waits whose answer followed at once on another client's prompt.
+# `server_leg` is the round trip from the point of capture to the server.
 _RELAYED = f"""
 SELECT frame, prompted_by FROM prompted_waits JOIN legs USING (stream)
 WHERE is_from_other_client AND relay_s <= {_RELAY_S} + coalesce(server_leg, 0)

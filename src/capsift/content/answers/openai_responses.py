@@ -8,33 +8,34 @@ from capsift.content.json_content import as_object
 from . import APIS, Api
 from .answer import Answer, as_string
 
-_PLACES = {
+_PLACE_BY_EVENT_TYPE = {
     "response.output_text.delta": "text",
     "response.refusal.delta": "refusal",
     "response.reasoning_summary_text.delta": "reasoning",
     "response.reasoning_text.delta": "reasoning",
 }
+"""A place is the name of one of the answer's texts. The event's `delta` is the next piece of that text."""
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
 def recognises(event: dict[str, Any]) -> bool:
-    has_members = "response" in event or "output_index" in event or "delta" in event
-    return has_members and as_string(event.get("type")).startswith("response.")
+    has_typical_member = "response" in event or "output_index" in event or "delta" in event
+    return has_typical_member and as_string(event.get("type")).startswith("response.")
 
 
 def add(answer: Answer, event: dict[str, Any]) -> None:
     event_type = as_string(event.get("type"))
     response = as_object(event.get("response"))
     answer.model = answer.model or as_string(response.get("model"))
-    if event_type in _PLACES:
-        answer.add_piece(_PLACES[event_type], event, "delta")
+    if event_type in _PLACE_BY_EVENT_TYPE:
+        answer.add_piece(_PLACE_BY_EVENT_TYPE[event_type], event, "delta")
     elif event_type.endswith(".delta") and "_call" in event_type:
         call = answer.tool_call(answer.choice(), _key_of_call(event, event.get("item_id")))
         answer.add_piece(f"{call.place}.arguments", event, "delta")
     elif event_type.endswith(".delta"):
         answer.add_piece(event_type, event, "delta")
     elif event_type.startswith("response.output_item."):
-        _add_item(answer, event)
+        _add_item_if_call(answer, event)
     elif event_type in _ENDINGS:
         _finish(answer, event_type, response)
 
@@ -53,7 +54,7 @@ def _key_of_call(event: dict[str, Any], item_id: Any) -> Any:
     return event.get("output_index", item_id)
 
 
-def _add_item(answer: Answer, event: dict[str, Any]) -> None:
+def _add_item_if_call(answer: Answer, event: dict[str, Any]) -> None:
     item = as_object(event.get("item"))
     item_type = as_string(item.get("type"))
     if not item_type.endswith("_call"):

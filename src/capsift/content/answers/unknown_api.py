@@ -24,7 +24,7 @@ def add_guessed_runs(answer: Answer, events: list[Event]) -> None:
     for path, pieces in _strings_by_path(events).items():
         if _are_pieces_of_a_text(pieces):
             for piece in pieces:
-                answer.event_number = piece.event_number
+                answer.event_number = piece.event_number  # `add_piece` records this as the piece's event
                 answer.add_piece(path.removeprefix("."), piece.holder, str(piece.key))
 
 
@@ -61,7 +61,10 @@ def looks_cut_from_a_text(text: str) -> bool:
 
 
 def strings_in(value: Any, path: str) -> Iterator[tuple[str, dict[str, Any], str]]:
-    """Yield each member that is text: its path without positions in lists, the object that has it, and its key."""
+    """Yield the path, the containing object and the key of each member whose value is a non-empty string.
+
+    A path has no positions in lists: `{"a": [{"b": "x"}]}` at the path "" gives `(".a.b", {"b": "x"}, "b")`.
+    """
     if isinstance(value, list):
         for item in value:
             yield from strings_in(item, path)

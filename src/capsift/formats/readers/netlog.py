@@ -1,4 +1,7 @@
-"""Reads Chrome's NetLog, as chrome://net-export and `--log-net-log` write it, finished or not."""
+"""Reads Chrome's NetLog, as chrome://net-export and `--log-net-log` write it, finished or not.
+
+An *attempt* is one try at fetching a URL, and gives at most one exchange. A request that is redirected makes several.
+"""
 
 import re
 from collections import deque
@@ -35,8 +38,9 @@ def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
     connections = Connections()
     requests = Requests(log, connections, context)
     for attempt in _attempts(log, requests, connections, context):
-        was_made = attempt.has_job or attempt.exchange.error
-        if was_made and attempt.exchange.target.scheme in _SCHEMES:
+        # Chrome starts a "job" when it goes on to fetch the URL, from the network or from its cache.
+        was_fetched_or_failed = attempt.has_job or attempt.exchange.error
+        if was_fetched_or_failed and attempt.exchange.target.scheme in _SCHEMES:
             yield finished_exchange(attempt, log.has_raw_bytes or requests.has_raw_bytes, context)
 
 

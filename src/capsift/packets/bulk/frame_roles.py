@@ -1,4 +1,4 @@
-"""Gives each frame a role, and chooses by those the frames that tshark must dissect."""
+"""Gives each frame a role, and uses the roles to choose the frames that tshark must dissect."""
 
 from enum import IntEnum
 
@@ -46,7 +46,7 @@ def frames_for_tshark(layout: Layout, has_keys: bool, with_all_openings: bool = 
     - the first packet and the SYN, FIN and RST packets of each flow whose ports may have been used again, so that it
       can tell the connections apart.
 
-    `with_all_openings` adds the SYN, FIN and RST packets of every flow, since its data may be in the next file.
+    `with_all_openings` adds the SYN, FIN and RST packets of every flow, since a flow's data may be in the next file.
     """
     roles = np.frombuffer(layout.roles(), np.uint8)
     flows = _Flows(layout)
@@ -55,7 +55,7 @@ def frames_for_tshark(layout: Layout, has_keys: bool, with_all_openings: bool = 
         is_readable |= roles == Role.CIPHERTEXT
     opens_or_closes = (roles == Role.SYN) | (roles == Role.SYN_ACK) | (roles == Role.CLOSING)
     may_be_reopened = _in_reopened_flow(roles, flows)
-    flow_matters = (flows.count_in_own(is_readable) > 0) | may_be_reopened | with_all_openings
+    flow_matters = (flows.count_in_same_flow(is_readable) > 0) | may_be_reopened | with_all_openings
     chosen: Mask = is_readable | (opens_or_closes & flow_matters) | (flows.is_first_frame & may_be_reopened)
     return chosen
 
@@ -71,13 +71,16 @@ class _Flows:
         """Whether each frame is the first of its flow."""
         self.is_first_frame[first_frames] = True
 
-    def count_in_own(self, marked: Mask) -> NDArray[np.intp]:
+    def count_in_same_flow(self, marked: Mask) -> NDArray[np.intp]:
         """Return, for each frame, how many frames of its own flow are marked."""
         counts_by_flow = np.bincount(self._flow_of_frame[marked], minlength=self._flow_count)
         return counts_by_flow[self._flow_of_frame]
 
 
 def _in_reopened_flow(roles: NDArray[np.uint8], flows: _Flows) -> Mask:
-    """Return whether each frame's flow may have used its ports again: it has a late SYN, or a second SYN-ACK."""
+    """Return whether each frame's flow may have used its ports again.
+
+    The signs are a SYN that is not the flow's first frame, and a second SYN-ACK.
+    """
     is_late_syn = (roles == Role.SYN) & ~flows.is_first_frame
-    return (flows.count_in_own(is_late_syn) > 0) | (flows.count_in_own(roles == Role.SYN_ACK) > 1)
+    return (flows.count_in_same_flow(is_late_syn) > 0) | (flows.count_in_same_flow(roles == Role.SYN_ACK) > 1)

@@ -7,7 +7,8 @@ of its name:
 - `legs`: for each connection that is examined, the two parts of its round trip: from the place of the capture to the
   server and back, and likewise to the client.
 - `steps`: the packets of each connection that is examined, with the pause before each. `data_before`
-  counts the earlier data packets, and so is the same for a data packet and all that leads up to it.
+  counts the earlier data packets, so a data packet shares its count with the packets without data just before it:
+  the packets data, ACK, ACK, data have the counts 0, 1, 1, 1.
 - `lead_times`: the `silence` before each data packet, which is the time that neither loss nor a zero window explains.
 - `waits`: each wait of a request for the server's response.
 - `delayed_acks`: each wait of a sender for an acknowledgement that the receiver held back.

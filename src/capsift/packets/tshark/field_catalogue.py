@@ -75,8 +75,8 @@ def value_names(settings: Settings, field: str) -> dict[int, str]:
     """Return Wireshark's names for the numbers of a field, which `-T fields` prints bare."""
     # `tshark -G values` is slow and huge, so the lines for all of the index's fields are cached from a single run.
     cached_together = DETAIL_FIELDS if field in DETAIL_FIELDS else (field,)
-    # The cells of a line are V, field, number and name; or R, field, first number, last number and name. Such a range
-    # counts only if its last number repeats the first.
+    # The cells of a line are V, field, number and name; or, for a range, R, field, first number, last number and name.
+    # The pattern takes a range only if it holds a single number, such as 7 to 7.
     pattern = re.compile(
         rf"^[VR]\t{re.escape(field)}\t(?P<number>\w+)\t(?:(?P=number)\t)?(?P<name>[^\t\n]*)$", re.MULTILINE
     )

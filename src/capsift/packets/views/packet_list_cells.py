@@ -59,7 +59,8 @@ class Column(NamedTuple):
         return values
 
     def _value(self, text: str, redaction: FrameRedaction) -> Value:
-        is_checksum_of_secret = is_checksum_field(self.field) and redaction.has_secret
+        """Return one occurrence of the field, typed and masked. `redaction` knows the secrets of its frame."""
+        is_checksum_of_secret = is_checksum_field(self.field) and redaction.has_secret  # it could confirm a guess
         if is_checksum_of_secret or redaction.hides_whole_layer(self.field):
             return Redacted(HIDDEN)
         if self.type == "FT_BOOLEAN":
@@ -79,10 +80,10 @@ class Column(NamedTuple):
     def _bytes(self, data: bytes, redaction: FrameRedaction) -> Redacted:
         if self.field in _TEXT_AS_BYTES and looks_like_text(data):
             return self._text(data.decode(errors="replace").translate(_LINE_ESCAPES), redaction)
-        digits = redaction.data(data).slice(0, _MAX_BYTES_IN_CELL).hex()
+        masked_hex = redaction.data(data).slice(0, _MAX_BYTES_IN_CELL).hex()  # with `**` for each secret byte
         if len(data) > _MAX_BYTES_IN_CELL:
-            return Redacted(f"{digits}… ({len(data)} bytes)")
-        return digits
+            return Redacted(f"{masked_hex}… ({len(data)} bytes)")
+        return masked_hex
 
     def _text(self, text: str, redaction: FrameRedaction) -> Redacted:
         masked = redaction.text(text, field=self.field)

@@ -55,7 +55,7 @@ def _struct_element(tag: str, struct: Location | RewriteRule, kept_if_blank: str
 
 
 def _rewrite_rule(rule: RewriteRule) -> Element:
-    """Return the rule's element. A blank new value is a real value, except in a rule that removes."""
+    """Return the rule's element. A blank new value is written too, unless the rule's type is one that removes."""
     if rule.rule_type.removes:
         return _struct_element("rewriteRule", rule)
     return _struct_element("rewriteRule", rule, kept_if_blank="new_value")
@@ -136,12 +136,13 @@ class ToolSection(NamedTuple):
     def first_match_wins(self) -> bool:
         """Whether Charles uses only the first rule that matches.
 
-        It does so for mappings, but applies every rewrite set.
+        It does so for Map Local and Map Remote, the only sections whose rules have a `sourceLocation`. By contrast, it
+        applies every rewrite set that matches.
         """
         return self.subject_tag == "sourceLocation"
 
     def element(self, rules: Iterable[Element], enabled: bool = True) -> Element:
-        """Return the whole section. That of a tool is wrapped in an entry with its title."""
+        """Return the whole section. A tool's section is wrapped in an entry with the tool's title."""
         container = nested(self.container_path, rules)
         section = branch(self.tag, self.layout(container, leaf(TOOL_SWITCH, enabled)))
         if not self.is_tool:
@@ -149,6 +150,7 @@ class ToolSection(NamedTuple):
         return branch("entry", [leaf("string", self.title), section])
 
 
+# The keys are the names of the fields of `Rules`.
 _SECTION_OF_GROUP = {
     "ignore_hosts": ToolSection(
         title="",
@@ -219,7 +221,10 @@ def to_xml(element: Element, level: int = 0) -> str:
 
 
 def settings_export(rules: Rules) -> bytes:
-    """Return a file for Tools > Import/Export Settings. It has no empty section, which could empty the user's."""
+    """Return a file for Tools > Import/Export Settings.
+
+    A section without rules is left out, since importing it could erase the user's own rules in that section.
+    """
     root = Element("charles-export")
     tool_entries = []
     for section, elements in elements_by_section(rules).items():

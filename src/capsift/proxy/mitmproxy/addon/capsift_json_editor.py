@@ -48,7 +48,10 @@ def edit_values(text: str, steps: Sequence[Step], edit: Callable[[str], str]) ->
 
 
 def _documents(text: str) -> Iterator[_Span]:
-    """Yield the values at the top level. Raises ValueError if one is malformed; the functions below rely on that."""
+    """Yield the values at the top level. Raises ValueError if one is malformed.
+
+    The functions below can therefore assume well-formed JSON.
+    """
     start = _skip(_PREAMBLE, text, 0)
     while start < len(text):
         _, end = _decoder.raw_decode(text, start)

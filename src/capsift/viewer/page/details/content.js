@@ -1,4 +1,4 @@
-// A body or a WebSocket message: as a tree, as text, or as both. It is never rendered.
+// A body or a WebSocket message: as a tree, as text, or as both. Captured HTML is never rendered as a page.
 
 import { el } from "../dom.js";
 import { count, size } from "../format.js";
@@ -7,7 +7,7 @@ import { tree } from "../widgets/tree.js";
 import { maskedText, traceableWords } from "../widgets/values.js";
 import { section } from "./parts.js";
 
-const STATES = {
+const NOTE_BY_STATE = {
   cut: "The capture holds only a part of this body.",
   not_captured: "The capture does not hold this body.",
 };
@@ -22,7 +22,7 @@ export function bodySection(body, load) {
 }
 
 export function contentOf(content, load) {
-  const notes = [STATES[content.state], content.note, content.problem, content.incomplete, content.tree_note];
+  const notes = [NOTE_BY_STATE[content.state], content.note, content.problem, content.incomplete, content.tree_note];
   const hasText = content.text !== undefined;
   return [
     notes.filter(Boolean).map((note) => el("p.note", maskedText(note))),
@@ -39,6 +39,7 @@ function textWindow(content, load) {
   if (!content.next_offset) {
     return text;
   }
+  // Content without a text, such as a language model's assembled answer, has a new tree in each window.
   const show = hasText ? textWindow : contentOf;
   const loadMore = async () => show(await load(content.next_offset), load);
   return [text, moreButton(`Show more of ${count(content.total_chars - content.next_offset)} characters`, loadMore)];
