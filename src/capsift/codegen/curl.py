@@ -1,4 +1,8 @@
-"""One request as a curl command for a POSIX shell. Secrets are read from the environment."""
+"""One request as a curl command for a POSIX shell.
+
+The `ShellQuoter` writes each secret as a reference to an environment variable, which is called an *input*. A signature
+that capsift cannot compute gets no variable: if it is secret, the header or parameter that holds it is left out.
+"""
 
 import base64
 import hashlib
@@ -77,6 +81,7 @@ class _CurlWriter:
         self._signatures = [signature for signature in signatures if signature]
         self._fields = [node.field for node in walk(exchange, "request")]
         self._quoter = ShellQuoter(self._fields, redactor, self._signatures, encryption)
+        # A multipart boundary looks random, but is no secret. The quoter compares values without their outer dashes.
         self._quoter.harmless.add(boundary_of(self._request.content_type).strip("-"))
         self._caveats = list(encryption.caveats)
 
@@ -225,6 +230,7 @@ class _CurlWriter:
             if _is_outdated_body_hash(name, value, body):
                 value = "UNSIGNED-PAYLOAD"  # AWS's word for a body that the signature does not cover
             arguments += _header_arguments(name, value)
+        # `omits` is true of a header that holds a secret signature, and notes that signature for `_note_signatures`.
         kept = [argument for argument in arguments if not self._quoter.omits(argument)]
         return kept + self._headers_against_defaults(body)
 
@@ -303,6 +309,7 @@ def _compressed(data: bytes, codecs: list[str]) -> bytes:
 
 
 def _is_outdated_body_hash(name: str, value: str, body: _Body) -> bool:
+    """Return whether the header is AWS's hash of the body, and may not match the body that the command sends."""
     is_body_hash = name.lower() == "x-amz-content-sha256" and bool(_SHA256.fullmatch(value))
     return is_body_hash and value not in body.digests
 

@@ -140,7 +140,7 @@ def _graphql_name(call: dict[str, Any]) -> str:
         return f"persisted {name}" if name and is_persisted else ""
 
     types = _operation_types(_COMMENT.sub("", query))
-    first_name, first_type = next(iter(types.items()), ("", "query"))
+    first_name, first_type = next(iter(types.items()), ("", "query"))  # `types` is empty if the text is not GraphQL
     name = name or first_name
     if not name:
         return ""

@@ -45,7 +45,7 @@ class AuthenticationFinder:
     def find(self, request: Exchange) -> ComputedAuthentication | None:
         """Return how the request was authenticated, if a script must compute that from a password.
 
-        A Basic header that was captured is not meant: its user and password are ordinary fields of the request.
+        A captured Basic header gives None, since its user and password are ordinary fields of the request.
         """
         header = request.request.header("authorization")
         digest = _DIGEST_USER.match(header)
@@ -57,8 +57,8 @@ class AuthenticationFinder:
             return ComputedAuthentication("aws", key_id, region, service)
         if header or request.status == 401:
             return None
-        # Some recorders leave out the header, so the rest infers it from other requests. There may be no 401 to go by:
-        # Chromium merges a challenge and the repeated request into one entry.
+        # Some recorders leave out the header, so it has to be inferred from other requests. There may be no 401 to go
+        # by: Chromium merges a challenge and the repeated request into one entry.
         kept = self._kept_by_browser.get(self._client_and_server(request))
         if kept:
             return kept
@@ -71,7 +71,10 @@ class AuthenticationFinder:
 
     @cached_property
     def _kept_by_browser(self) -> dict[tuple[Client, str], ComputedAuthentication]:
-        """The Basic logins that a browser added to pages and assets of a server. It does so only after a challenge."""
+        """The Basic login that each browser sent by itself with its requests for a server's pages and assets.
+
+        A browser does so only after a challenge, and then remembers the login for its other requests to that server.
+        """
         logins = {}
         for exchange in self._history.exchanges:
             scheme, _, encoded = exchange.request.header("authorization").partition(" ")
@@ -125,14 +128,17 @@ def _offered_schemes(challenge: Exchange) -> list[str]:
 
 
 def _is_fetched_by_browser(exchange: Exchange) -> bool:
-    """Return whether it is a page or an asset, to which no script can have added a header."""
+    """Return whether a browser requested a page or an asset. No script can have added a header to such a request."""
     if exchange.method != "GET" or not exchange.request.header("user-agent").startswith("Mozilla/"):
         return False
     return exchange.request.header("accept").startswith("text/html") or is_asset(exchange)
 
 
 def _has_new_cookie(challenged: Exchange, repeated: Exchange) -> bool:
-    """Return whether the cookies changed although the challenge set none. Then a login by form may have let it in."""
+    """Return whether the cookies changed although the challenge set none.
+
+    Then the repeated request may owe its success to a login by form, and not to HTTP authentication.
+    """
     if challenged.response.header("set-cookie"):
         return False
     return challenged.request.header("cookie") != repeated.request.header("cookie")

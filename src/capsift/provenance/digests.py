@@ -23,7 +23,7 @@ _HEX_IN_ONE_CASE = re.compile(r"(?:[0-9a-f]{2})+|(?:[0-9A-F]{2})+")
 _BODY_ALGORITHM_BY_SIZE = {4: "crc32", **_ALGORITHM_BY_SIZE, 64: "sha512"}
 # A run of hex or base64, with its padding: `sha-256` and `47DEQpj8=` in `sha-256=47DEQpj8=`.
 _DIGEST_IN_HEADER = re.compile(r"[\w+/-]{6,128}(?:={1,2}(?![\w+/:]))?")
-_LONGEST_DIGEST = 64
+_LONGEST_DIGEST = 64  # characters: SHA-256 in hex
 _LONGEST_PREIMAGE = 4096
 
 
@@ -82,7 +82,10 @@ def _readings(text: str) -> Iterator[_Digest]:
 
 
 def _base64_variant(text: str) -> str:
-    """Name the alphabet and the padding. Where no character shows the alphabet, it is the usual one for the padding."""
+    """Return a name for the text's alphabet and padding.
+
+    If the text fits both alphabets, it counts as standard base64 when it is padded, and as base64url when it is not.
+    """
     if text.endswith("="):
         return "base64url_padded" if "-" in text or "_" in text else "base64"
     return "base64_unpadded" if "+" in text or "/" in text else "base64url"

@@ -28,7 +28,7 @@ from .stand_ins import StandIns, as_jwt, is_machine_made, is_named_as_password
 
 _STANDARD_BASE64_SIGN = regex(rb"[+/=]")
 _DOCUMENT_STARTS = (b"{", b"<")
-# These are harmless in a reply, but in a file they may be the digest of a body that held a password.
+# A reply shows these headers' values. A sanitised file must not: one may be the digest of a body that held a password.
 _VALIDATOR_HEADERS = ("etag", "if-match", "if-none-match", "if-range")
 _SHORTEST_REMEMBERED = 1024
 """Only data this long becomes `_last_without_hits`. Shorter data is cheap to search again."""
@@ -121,7 +121,7 @@ class Pseudonymizer:
         return hits
 
     def _unnamed_hits(self, data: bytes, named: list[Hit], name: str = "") -> set[Hit]:
-        """Return what is opaque or looks random, beside the `named` hits."""
+        """Return what is opaque or looks random. An opaque hit may enclose a `named` hit that lies in base64 or hex."""
         opaque = self._opaque_hits(data, named)
         if name.lower() in _VALIDATOR_HEADERS:
             name = ""  # under its own name, the finder would let the value stay
@@ -130,6 +130,7 @@ class Pseudonymizer:
 
     def _opaque_hits(self, data: bytes, named: list[Hit]) -> list[Hit]:
         """Return the digests and the values in base64 that are replaced whole, even if they encode a named secret."""
+        # The named hits in base64 or hex stay in the data, so that the run around each of them is still seen whole.
         plain = [hit for hit in named if not hit.view.recoded]
         without_plain = self._view_without(data, plain)
         opaque = list(opaque_hits(without_plain))
@@ -143,6 +144,7 @@ class Pseudonymizer:
         return self._views.unescaped(blanked(data, map(original_span, hits)))
 
     def _for_secret(self, hit: Hit, *, is_named: bool = True) -> Replacement:
+        """Return the hit with its stand-in. With `keeps_form`, the stand-in overwrites the hit byte for byte."""
         kind = self._kind_of(hit.value, is_named=is_named)
         if kind is Kind.TOKEN:
             as_written = bytes_of(hit)
@@ -177,10 +179,10 @@ class Pseudonymizer:
         """
         if not replacements:
             return data
-        runs = ResizableRuns()
+        resizable_runs = ResizableRuns()  # knows which runs of base64 or hex can be encoded anew at another length
         fitted = []
         for replacement in replacements:
-            if is_resizable and runs.allow(replacement):
+            if is_resizable and resizable_runs.allow(replacement):
                 fitted.append(replacement)
             else:
                 fitted.append(self._of_same_length(replacement))
@@ -199,7 +201,7 @@ class Pseudonymizer:
     def _make_pseudonym(self, secret: bytes, kind: Kind) -> bytes:
         """Return the secret's stand-in, and count it in `replaced`. `_pseudonym` is this function with a cache."""
         if kind in (Kind.TOKEN, Kind.OTHER_SECRET):
-            reencoded = self._from_decoded(secret)
+            reencoded = self._cleaned_within_base64(secret)
             if reencoded:
                 return reencoded
         self.replaced[kind].add(hash(secret))
@@ -208,7 +210,7 @@ class Pseudonymizer:
             return self._digests.remade(secret, self._pseudonym_of_whole)
         if kind is Kind.TOKEN:
             return self._for_token(secret)
-        return self._stand_ins.typed(secret)
+        return self._stand_ins.typed(secret)  # the stand-in for what a person typed: a number of 15 digits
 
     def _pseudonym_of_whole(self, secret: bytes) -> bytes:
         """Return the stand-in that the value gets as a named hit of its own."""
@@ -216,7 +218,7 @@ class Pseudonymizer:
 
     def _for_token(self, secret: bytes) -> bytes:
         """Return the token scrambled. A secret within it, such as the id in a signed cookie, gets its own pseudonym."""
-        unescaping_rounds = unescaped(View(secret))
+        unescaping_rounds = unescaped(View(secret))  # the token as written, then after each round of undoing escapes
         scrambled = self._scrambled(secret, without_escapes=unescaping_rounds[-1])
         jwt = Jwt.parse(secret.decode(errors="replace"))
         if jwt:
@@ -236,7 +238,7 @@ class Pseudonymizer:
         except ValueError:
             raise CannotClean from None
 
-    def _from_decoded(self, secret: bytes) -> bytes | None:
+    def _cleaned_within_base64(self, secret: bytes) -> bytes | None:
         """For base64 of a document, a login or personal data, return the base64 of its cleaned form.
 
         Returns None if the secret is to be replaced whole.

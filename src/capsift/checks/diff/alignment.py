@@ -54,7 +54,8 @@ class Alignment:
         self.only_old = _with_operations(old_rows, old_operations)
         self.only_new = _with_operations(new_rows, new_operations)
         self.pairs: list[Pair] = []
-        # Clients take turns differently in each run, so one that is in both captures is first paired with itself.
+        # The requests of several clients interleave differently in each run. So a request's counterpart is first
+        # sought among the requests of the same client, and only then among those of any client.
         for within_client in (True, False):
             for target in _targets(share_a_host):
                 self._pair_by(target, within_client)

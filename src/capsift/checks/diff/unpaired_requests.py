@@ -45,7 +45,8 @@ def _unpaired_finding(kind: str, capture: str, rows: list[RequestSummary], paire
 def _add_failure(finding: Finding, failed: list[RequestSummary], outcomes: Outcomes) -> None:
     """Say in the finding that its requests failed, and grade it again.
 
-    A real failure of a page or an API call is high. Any other is low, except that a cancellation keeps the severity.
+    The severity becomes high for a real failure of a page or an API call. It stays as it is for a cancelled request,
+    and becomes low for any other failure.
     """
     first = failed[0]
     finding.summary = f"{finding.summary.removesuffix('.')}, failing with {first.outcome}."

@@ -36,6 +36,7 @@ class SubmissionOutcomes:
         return verdicts
 
     def _judge_logins(self) -> Iterator[Verdict]:
+        # A head is an exchange without its bodies. The timeline lacks the requests that have no host.
         heads = [head for head in self._history.exchanges if head.index in self._timeline.by_index]
         failed = {row.idx for row in self._timeline.rows if row.failed}
         finder = SubmissionFinder(self._history, self.sessions)
@@ -73,7 +74,7 @@ class SubmissionOutcomes:
         return sorted(verdicts, key=lambda verdict: self._timeline.position_of[verdict.request])
 
     def was_accepted_later(self, failed: Verdict) -> bool:
-        """Return whether the client's later login at the same host, or submission of the same form, was accepted."""
+        """Return whether the same client tried again with success: a login at that host, or else that same form."""
         row = self._timeline.by_index[failed.request]
         if failed.request in self._login_indexes:
             return self._accepted_logins.any_after(row)

@@ -20,8 +20,8 @@ SELECT (quoted_src, quoted_src_port, quoted_dst) FROM packets
 WHERE quoted_transport = 'tcp' AND quoted_src_port NOT NULL AND {IS_DESTINATION_UNREACHABLE}
 """
 
-# Each TCP connection, with when its client last connected to the same service. One that only ICMP answered is left
-# out, since it is reported as unreachable.
+# Each TCP connection, with the start of its client's last successful connection to the same server and port, earlier
+# or later. An attempt that only ICMP answered is left out, since another check reports it as unreachable.
 _ATTEMPTS = """
 SELECT *,
     max(started) FILTER (state IN ('open', 'closed', 'reset')) OVER same_service AS last_success_at
@@ -30,7 +30,7 @@ WHERE transport = 'tcp' AND NOT (state = 'unanswered' AND (client, client_port, 
 WINDOW same_service AS (PARTITION BY client, server, server_port)
 """
 
-# The attempts whose state is `$state`: 'refused' or 'unanswered'.
+# The attempts whose state is `$state`: 'refused' or 'unanswered'. `$ended` is the time at which the capture ends.
 _FAILED_ATTEMPTS = f"""
 SELECT client, server, server_name,
     server_port AS port,

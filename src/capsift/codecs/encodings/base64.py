@@ -1,4 +1,8 @@
-"""Base64, with or without padding. Its views and anchors serve the URL-safe alphabet too."""
+"""Base64, with or without padding. Its views and anchors serve the URL-safe alphabet too.
+
+A *run* is an unbroken sequence of base64 letters. A *view* is a stretch of some text, its *source*, decoded as if all
+of the stretch were base64. What was not base64 decodes to meaningless bytes, which are called *noise*.
+"""
 
 import base64
 import binascii
@@ -109,8 +113,8 @@ class Base64(AlphabetCodec):
 
     def _stretches(self, source: View) -> list[tuple[int, int]]:
         """Return the ranges of the source to decode. Usually that is all of it, if it has any run of base64."""
-        # A large view that is itself decoded is mostly noise. Decoding all of it would take longer than all other
-        # views together.
+        # A `recoded` source was itself decoded from base64 or hex, so a large one is mostly noise. Decoding all of it
+        # would take longer than all other views together.
         if source.recoded and len(source.data) > _LONGEST_NOISE_DECODED_WHOLE:
             return _stretches_around_runs(source.data)
         if self.run.search(source.data):
@@ -118,19 +122,20 @@ class Base64(AlphabetCodec):
         return []
 
     def anchors(self, data: bytes) -> Iterator[bytes]:
-        # The data may start at any byte of a group. Letters at its edges share bits with its neighbours, and are cut.
+        # The data may start at any byte of a group. The letters at the data's edges may also hold bits of the unknown
+        # bytes around it, and are then left out.
         for offset in range(_GROUP_BYTES):
             encoded = binascii.b2a_base64(bytes(offset) + data)
             yield encoded[_letters_touched(offset) : _letters_filled(offset + len(data))]
 
     def scripts(self) -> dict[str, Expressions]:
-        encode = "to_base64({})"
+        in_python = "to_base64({})"
         in_javascript = "toBase64({})"
         if not self.padded:
-            encode += ".rstrip('=')"
+            in_python += ".rstrip('=')"
             in_javascript = f"unpadded({in_javascript})"
         return {
-            "python": Expressions(encode, decode="from_base64({}).decode()"),
+            "python": Expressions(in_python, decode="from_base64({}).decode()"),
             "javascript": Expressions(in_javascript, decode="asText(fromBase64({}))"),
         }
 
@@ -210,9 +215,9 @@ class _Base64View(DecodedView):
         """
         letters_start = self._letter_of(start)
         letters_end = min(self._offset + _letters_touched(end), len(self.source.data))
-        runs_before = bisect_right(self._runs, letters_start, key=itemgetter(0))
-        if runs_before:
-            run_start, run_end = self._runs[runs_before - 1]
+        runs_begun = bisect_right(self._runs, letters_start, key=itemgetter(0))
+        if runs_begun:
+            run_start, run_end = self._runs[runs_begun - 1]
             if run_end > letters_start:
                 return run_start, max(run_end, letters_end)
         return letters_start, letters_end
@@ -268,10 +273,10 @@ class _Base64View(DecodedView):
         return Splice(first_letter, run_end, _encoded_like(old_letters, apply_splices(old, shifted)))
 
 
-def _encoded_like(model: bytes, data: bytes) -> bytes:
-    """Encode the data in the alphabet of `model`. In base64url, it is padded only if `model` is."""
+def _encoded_like(original: bytes, data: bytes) -> bytes:
+    """Encode the data in the alphabet of `original`. In base64url, it is padded only if `original` is."""
     letters = base64.b64encode(data)
-    if _name_for_whole(model) == "base64":
+    if _name_for_whole(original) == "base64":
         return letters
     letters = letters.translate(_TO_URL_SAFE)
-    return letters if model.endswith(b"=") else letters.rstrip(b"=")
+    return letters if original.endswith(b"=") else letters.rstrip(b"=")

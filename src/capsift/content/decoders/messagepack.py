@@ -9,7 +9,7 @@ from capsift.content.msgpack_cbor_base import Packed, Tagged, may_be_unlabelled
 
 from . import decoder
 
-# The first byte of a map or an array.
+# The first byte of an array, or of a map other than the empty 0x80.
 _CONTAINER_STARTS = frozenset([*range(0x81, 0xA0), 0xDC, 0xDD, 0xDE, 0xDF])
 
 
@@ -22,6 +22,7 @@ def unpack(data: bytes) -> Any:
 
 
 def _is_labelled(mime: str) -> bool:
+    """Return whether the Content-Type names MessagePack."""
     return "msgpack" in mime or "messagepack" in mime
 
 

@@ -7,7 +7,7 @@ from .link_headers import ETHERNET, ETHERNET_HEADER_SIZE, IP_TYPES, find_arp, fi
 REPEAT_COLUMNS = "{frame: 'BIGINT', earlier: 'BIGINT', seen_elsewhere: 'BOOLEAN'}"
 """The columns that `RepeatFinder` writes. `seen_elsewhere` says that the link header or the TTL differs."""
 
-_COMPARED_BYTES = 200  # the transport's checksum stands for the rest
+_COMPARED_BYTES = 200  # a difference in later bytes shows in the TCP or UDP checksum
 _REMEMBERED_PACKETS = 4096  # more would not fit the processor's cache, and take nearly twice the time
 _IPV6_HEADER_SIZE = 40
 _ARP_SIZE = 28
@@ -22,7 +22,7 @@ class RepeatFinder:
 
     def __init__(self, output: BinaryIO) -> None:
         self._output = output
-        # The keys are the packets' contents. Two generations keep the memory bounded.
+        # The keys are the packets' contents. When `_recent` is full it replaces `_older`, which bounds the memory.
         self._recent: dict[bytes, _Sighting] = {}
         self._older: dict[bytes, _Sighting] = {}
 

@@ -1,6 +1,13 @@
 """The `connections` table as query_sql shows it: with the parts of each connection's time, and how it was closed.
 
-It builds on the tables of `pauses`. A *turn* is a run of data packets in one direction: a request or a response.
+A *turn* is a run of data packets in one direction: a request or a response. The queries read these tables of `pauses`:
+
+- `steps` has a row for each packet. Its `data_before` counts the connection's earlier data packets, so `stream` and
+  `data_before` together identify a data packet with the acknowledgements that lead up to it.
+- `lead_times` has the `silence` before each data packet, without the time lost to retransmissions or a zero window.
+  `transit` is the part of that silence which is charged to the network.
+- `waits` has each wait for the server's response, and `delayed_acks` each wait for an acknowledgement that was held.
+- `time_split` has each connection's totals, such as `server_s`, `loss_s` and `receiver_s` (the zero windows).
 """
 
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""Reads labels in HTML and XML, even in fragments: a caption, an element's name, or a `name` attribute."""
+"""Reads labels in HTML and XML, even in fragments: a caption, an element's name, or a `name` attribute.
+
+A `Label` is a value with the name beside it. Its `Standing` says how surely the value belongs to that name: a SETTING
+is written as a value, a LITERAL is a string in a program, and a MENTION only follows the name. A *sign* is a pattern
+that finds the places worth parsing. Here a *caption* is a name shown on the page, such as `<th>Password</th>`.
+"""
 
 import html
 import re
@@ -21,7 +26,8 @@ _CAPTION_END = rf"(?:{QUOTE}\])?{SPACE}*(?:(?::|：|\*){SPACE}*)*{_OPEN}"
 _IN_TAG = rf"{QUOTE}?\s*/?{_CLOSE}|{QUOTE}?\s+[\w:-]+="
 # For the fast scan: what follows a secret's name in markup.
 AFTER_NAME = f"{_CAPTION_END}|{_IN_TAG}"
-# An ambiguous name is a sign only before an opaque text or an attribute: `<key>Zk8Qw3Lp` or `<key type=`.
+# An ambiguous name, such as `key`, often names something harmless. So it is a sign only before a machine-made text or
+# an attribute: `<key>Zk8Qw3Lp` or `<key type=`.
 SIGNS = (rf"{AMBIGUOUS_PATTERN}(?:{_CLOSE}{SPACE}*{OPAQUE}|\s+\w+=)",)
 _CAPTION_SIGNS = (after_telling_name(_CAPTION_END),)
 _TAG_SIGNS = (after_telling_name(_IN_TAG), *SIGNS)
@@ -202,7 +208,8 @@ def _value_of_element(data: bytes, tag: re.Match[bytes], attributes: dict[str, s
     is_self_closing = tag["attributes"].endswith(b"/")
     if is_self_closing or tag["name"].lower() in _CONTROL_TAGS:
         return None
-    # Text counts only before a closing tag or a cut: in a usage text, `<password>` is a placeholder that none closes.
+    # The text counts only if a closing tag follows it, or if it is a single word at the end of truncated data.
+    # Otherwise the tag may be a placeholder in a usage text, as in `login <password> to sign in`.
     value, end = _text_at(data, tag.end())
     is_closed = data.startswith(b"</", end)
     is_cut_off_word = end == len(data) and " " not in value

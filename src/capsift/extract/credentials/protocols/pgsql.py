@@ -15,8 +15,10 @@ from capsift.framing.half_stream import HalfStream, Range
 _STARTUP = re.compile(rb"\0\0..\0\x03\0.(?P<parameters>(?:[\w.]+\0[^\0]*\0)+)\0", re.DOTALL)
 # A connection opens with a length, or with what a proxy wants first: SOCKS, CONNECT or either version of PROXY.
 _OPENINGS = (b"\0\0", b"\x04\x01", b"\x05", b"CONNECT ", b"PROXY ", b"\r\n\r\n")
+# A capture that begins after the startup message may open with the client's response.
 _OPENING_WITHOUT_STARTUP = b"p\0\0"
-# Each message of a login has the type `p`, and a length that counts itself.
+# A response is what the client sends when the server asks it to authenticate. Each has the type `p`, and then a length
+# that includes the length's own four bytes.
 _RESPONSE_HEADER = re.compile(rb"p(?P<length>\0\0..)", re.DOTALL)
 _PASSWORD = re.compile(rb"(?P<secret>[^\0]+)\0\Z")
 _MD5_RESPONSE = re.compile(r"md5[0-9a-f]{32}")
@@ -38,14 +40,16 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
         attempt = _attempt(dialogue.client, response)
         if attempt:
             attempt.user = startup.user
-            attempt.outcome = dialogue.outcome_after(response[1], _REPLY)
+            _, response_end = response
+            attempt.outcome = dialogue.outcome_after(response_end, _REPLY)
             yield attempt
 
 
 def _startup(client: HalfStream) -> _Startup:
     """Return the user that the startup message names and the message's end.
 
-    If the capture lacks the message, there is no user, and the end is where the capture resumes.
+    If the capture lacks the message, the user is empty. The end is then the position of the first gap in the client's
+    data, if that gap is near the start, or else 0.
     """
     startup = _STARTUP.search(client.data, 0, OPENING_BYTES)
     if not startup:
@@ -57,7 +61,7 @@ def _startup(client: HalfStream) -> _Startup:
 
 
 def _responses(client: HalfStream, position: int) -> Iterator[Range]:
-    """Yield the ranges of the contents of the login's messages, which begin at this position."""
+    """Yield the range of each of the client's responses, without its header. The first one begins at `position`."""
     while header := _RESPONSE_HEADER.match(client.data, position):
         end = header.start("length") + int.from_bytes(header["length"])
         if not header.end() <= end <= len(client):
