@@ -42,8 +42,8 @@ class AuthEvidence:
     def session_cookies(self, exchange: Exchange) -> list[str]:
         """Return the names of the request's cookies that hold its session.
 
-        These are the ones named so, and the HttpOnly ones that a write such as the login has set. If there are none,
-        the HttpOnly cookies will do, and failing those, the ones that a write has set.
+        These are the cookies with a session's name, and the HttpOnly cookies that a write such as the login has set.
+        If there are none, any HttpOnly cookies will do, and failing those, any cookies that a write has set.
         """
         cookies = [cookie for cookie in request_cookies(exchange.request) if self._may_hold_session(*cookie, exchange)]
         certain = [name for name, value in cookies if self._is_surely_session(name, value)]

@@ -65,7 +65,7 @@ class PlacedMessage:
 
     @property
     def ack(self) -> int:
-        """How much of the peer's stream had been acknowledged when it began."""
+        """How much of the peer's stream had been acknowledged when this message began."""
         return self.raw.stream.piece_at(self.start).ack or 0
 
 
@@ -80,7 +80,10 @@ class MessageReader:
         self.position = 0
         self._start_line = start_line
         self._next_offset = stream.offset_of(0) - stream.lost_at(0)
-        """Where the next message or chunk is due, counting lost bytes too."""
+        """The offset at which the next message or chunk is due. The first is due before any bytes that were lost.
+
+        If the byte at `position` has a higher offset, the start of that message or chunk was lost.
+        """
         # A capture may start in mid-message. The tail of a request is kept, because its response needs a request to
         # pair with. The tail of a response is kept only if it includes some headers.
         self._keeps_first_tail = not stream.has_start and (start_line is REQUEST_LINE or _opens_within_head(stream))
@@ -125,7 +128,10 @@ class MessageReader:
         return self.stream.offset_of(self.position) > self._next_offset
 
     def _read_headers(self, line: re.Match[bytes]) -> RawMessage:
-        """Read a head from its start line to the blank line. Without one before the next gap, the rest is salvaged."""
+        """Read a head from its start line to the blank line.
+
+        If no blank line comes before the next gap, all up to the next message is salvaged as part of this message.
+        """
         next_gap = self.stream.unbroken_until(line.start())
         limit = min(next_gap, line.start() + _LONGEST_HEAD)
         limit = max(limit, line.end())  # a gap may lie within the start line itself
@@ -208,7 +214,8 @@ class MessageReader:
                 self._read_trailers(raw, size_line)
                 return
             self._read_sized(raw, size)
-        # The framing was lost. The rest of this body must not be taken for a message without a start.
+        # The framing was lost. The next message is now due at the next start line, so that `read_head` does not take
+        # the rest of this body for a message without a start.
         following = self._start_line.anywhere.search(stream.data, self.position)
         self._next_offset = stream.offset_of(self._start_of(following))
 

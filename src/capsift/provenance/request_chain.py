@@ -72,7 +72,7 @@ class Chain:
     last: Link
     """The request that was asked about."""
     notes: list[str]
-    """What was left out because of a limit, or may be missing."""
+    """Sentences on what was left out because of a limit, or may be missing."""
     left_out: list[int]
     """The indexes of the earlier writes that are not in the chain, without their copies beyond a reverse proxy."""
     history: History
@@ -180,7 +180,10 @@ class _ChainBuilder:
             self._need([follower.index])
 
     def _link(self, exchange: Exchange) -> Link:
-        """Return the exchange's link. What its context needs is queued here, and what its values need by `build`."""
+        """Return the exchange's link, and queue the requests that its context needs.
+
+        The requests that its values need are queued afterwards, by `build`.
+        """
         context = self._finder.context_of(exchange, self._needed_redirect_to(exchange))
         context_needs = self._needs_of_context(context)
         self._need_with_redirects(context_needs)  # before the values are judged, so that the finder prefers these
@@ -233,7 +236,7 @@ class _ChainBuilder:
 
         A visit that another write led to does not count.
         """
-        forms_on = self._finder.submissions.control_names
+        forms_on = self._finder.submissions.control_names  # gives each form as the set of its controls' names
         for visit in self._history.recent(write):
             is_same_page = visit.method == "GET" and visit.status == page.status and is_same_url(visit.url, page.url)
             if not is_same_page or self._sessions.answers_ordinary_write(visit):
@@ -251,14 +254,15 @@ class _ChainBuilder:
         since_first_visit = self._since_first_visit(submission.page)
         if not since_first_visit:
             return []
-        forms_at_first = self._finder.submissions.control_names(since_first_visit[0])
-        if frozenset(submission.form.controls) in forms_at_first:
+        # A form is identified by the set of its controls' names.
+        forms_at_first_visit = self._finder.submissions.control_names(since_first_visit[0])
+        if frozenset(submission.form.controls) in forms_at_first_visit:
             return []
         writes = filter(self._sessions.is_successful_write, since_first_visit)
         return [write.index for write in writes if self._shows_text_of(submission, write)]
 
     def _since_first_visit(self, page: Exchange) -> list[Exchange]:
-        """Return the exchanges before the page, starting with the first GET of its URL. Empty if there was none."""
+        """Return the recent exchanges before the page, from the first GET of its URL on. Empty without such a GET."""
         if page.method != "GET":
             return []
         earlier = self._history.recent(page)

@@ -60,7 +60,8 @@ class ResponseValues:
     def _offers_of(self, field: Field, request: Exchange) -> list[Occurrence]:
         """Return the places in earlier responses that hold the field's value other than by chance, in time order."""
         offers = self._producers.offers(field, request, is_certain=self._secrecy.looks_secret(field))
-        # A word-like secret can turn up by chance. If the first offer is such a match, test every offer for chance.
+        # A namesake only happens to equal a word-like secret, as the path `/admin/` may equal a password. If the first
+        # offer is a namesake, search again without `is_certain`, which tests every offer for chance.
         if offers and self._secrecy.is_namesake(offers[0].field):
             return self._producers.offers(field, request, is_certain=False)
         return offers
@@ -80,8 +81,9 @@ class ResponseValues:
     def plain_identifier(self, node: Node, request: Exchange) -> ValueSource | None:
         """Return the source of a number or a plain word that an earlier response gave as an object's id.
 
-        Such a value also turns up by chance. So it needs an origin as an id, in a write or else in a read, which the
-        second recording does not refute. Failing that, the second recording must confirm a source.
+        Such a value also turns up by chance. So a write, or else a read, must have given the value as an id, and the
+        second recording of the flow, if there is one, must not refute that origin. Without such an origin, the second
+        recording must confirm a source.
         """
         field = node.field
         is_plain = not self._secrecy.is_traceable(field) or field.value.isdecimal() or self._secrecy.is_namesake(field)
@@ -118,7 +120,7 @@ class ResponseValues:
         return self._from_id_origin(node, request, origin) if origin else None
 
     def new_objects_id_in_name(self, node: Node, page: Exchange, request: Exchange) -> ValueSource | None:
-        """Return the source of the number in the name of a page's field, if that is a new object's id."""
+        """Return the source of the number in a field's name, as in `select_7`, if the number is a new object's id."""
         origin = self._identifiers.origin_of_row_id(node.field.value, page, request)
         return self._from_id_origin(node, request, origin) if origin else None
 
@@ -130,7 +132,7 @@ class ResponseValues:
         return self.from_place(field, place, redirect, "location")
 
     def whole_url(self, field: Field, parts: list[Input]) -> ValueSource | None:
-        """Return the source of a URL or a path, if the JSON that gave one of its parts has all of it."""
+        """Return the source of a URL or a path, if the JSON response that gave one of its parts has the whole value."""
         if not field.value.startswith(("/", "http://", "https://")) or field.kind == "header":
             return None
         for part in parts:
@@ -168,8 +170,8 @@ def from_occurrence(sent: Field, producer: Occurrence) -> ValueSource:
 
 
 def _may_name_object(mention: Mention) -> bool:
-    """Return whether it looks like an id, or lies in a URL or a longer text under no secret's name."""
+    """Return whether the value looks like an id, or lies in a URL or a longer text under no secret's name."""
     if mention.may_be_id:
         return True
-    is_unnamed = mention.is_in_url or mention.field.kind == "part"
-    return is_unnamed and not suspicion_of(name_in(mention.field.where))
+    is_in_longer_text = mention.field.kind == "part"
+    return (mention.is_in_url or is_in_longer_text) and not suspicion_of(name_in(mention.field.where))

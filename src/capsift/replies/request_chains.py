@@ -35,6 +35,7 @@ _HOSTS_ADVICE = OwnText("set HOSTS=*=http://127.0.0.1:8080, or HOST=URL pairs wi
 
 def trace_request(context: ReplyContext, chain: Chain, *, limit: int | None = None, offset: int = 0) -> Record:
     """Present the chain, with one page of its last request's inputs."""
+    # Inputs are shown decoded too, so a text whose encoded form is masked must become a secret itself.
     hide_masked_decodings(input_roots(chain.last.exchange), context.redactor)
 
     def title(exchange: Exchange) -> str:
@@ -46,7 +47,7 @@ def trace_request(context: ReplyContext, chain: Chain, *, limit: int | None = No
         chain=[_link(link) for link in chain.links],
         user_supplies=[Record(index=needed.index, where=needed.input.field.where) for needed in chain.user_supplies],
         left_out=chain.left_out[-_MAX_LEFT_OUT:],
-        # Its labels are masked as it is written, since Mermaid's escapes would hide a secret from the redactor.
+        # The graph's labels are masked as it is written, since Mermaid's escapes would hide a secret from the redactor.
         mermaid=OwnText(mermaid.graph(chain.links, title, context.redactor)),
     )
 
@@ -82,7 +83,7 @@ def _input(request_input: Input, longest: int = _LONGEST_VALUE) -> Record:
 def _note_on(source: ValueSource) -> OwnText | None:
     """Return the sentence that explains the source, if it needs one."""
     if source.doubt:
-        return OwnText(f"this {source.doubt}")
+        return OwnText(f"this {source.doubt}")  # a doubt is worded as the end of a sentence about the value
     return _NOTES_BY_BASIS.get(source.basis) or _NOTES_BY_SOURCE.get(source.kind)
 
 

@@ -31,7 +31,7 @@ class PcapSource(Source):
     """A packet capture as a source.
 
     Its store of exchanges is built only for a question about HTTP. Its secrets are found without that store,
-    unless it has rules for decryption: only the store holds the plain text.
+    unless the capture has `decrypt` rules: only the store holds the plain text that they give.
     """
 
     packets: PacketCapture

@@ -66,7 +66,7 @@ class Source(ABC):
 
     @abstractmethod
     def _store_file(self) -> Path:
-        """Return the store of this capture's HTTP exchanges, brought up to date."""
+        """Bring the store of this capture's HTTP exchanges up to date, and return its file."""
 
     @abstractmethod
     def content_files(self) -> list[Path]:
@@ -122,8 +122,8 @@ class Source(ABC):
     def refresh(self, *, force: bool = False) -> None:  # noqa: B027
         """Read what the proxy has recorded since the last read. For a file, this does nothing.
 
-        `force` reads even where that makes Charles' session grow. Code in the library's `Capture` must call
-        `Capture._refresh` instead, which also masks the secrets that have arrived.
+        Charles may record our reads, so that each read makes its session grow. `force` reads even then.
+        Code in the library's `Capture` must call `Capture._refresh` instead, which also masks the new secrets.
         """
 
     def unseen(self) -> set[int]:

@@ -140,9 +140,10 @@ def _without_findings(case: Case) -> Opening:
 
 def _cause(case: Case, chain: Chain, bars: list[HopBar]) -> list[str]:
     root = chain.root
-    line = _slow_answer(root)
+    line = _slow_request_sentence(root)
     if not line:
         line = [f"{advice_for(root.finding.kind).cause} {gist(root)}".lstrip()]
+    # A bar's time is "upstream" while its server waits for a call of its own, which is the bar's cause in the chain.
     symptom_bars = bars[1:]
     held_up_servers = [bar.hop.server for bar in symptom_bars if _longest_use(bar.parts) == "upstream"]
     if held_up_servers:
@@ -161,7 +162,7 @@ def gist(entry: Observation) -> str:
     return _first_sentence(entry.finding.summary)
 
 
-def _slow_answer(root: Observation) -> list[str]:
+def _slow_request_sentence(root: Observation) -> list[str]:
     """Return a sentence that names a slow request and what held it up, or nothing for another finding."""
     hop = root.incident.hop
     if hop is None or hop.is_whole_connection:
@@ -205,7 +206,8 @@ def _measured_impact(chain: Chain, bars: list[HopBar]) -> list[str]:
 
     if len(bars) == 1:
         line += _time_lost(chain.root, hop)
-    affected = max(_affected_requests(entry) for entry in chain.entries if entry.id in earliest.findings)
+    entries_about_request = [entry for entry in chain.entries if entry.id in earliest.findings]
+    affected = max(_affected_requests(entry) for entry in entries_about_request)
     if affected > 1:
         line.append(f" At least {affected:,} requests in this capture were affected.")
     return line
@@ -227,7 +229,7 @@ def _what_the_client_saw(hop: Hop) -> list[str]:
     if hop.protocol == "dns":
         return [f"{client} waited {took} to look up ", _request_name(hop), "."]
 
-    if hop.connection_requests is None:
+    if hop.connection_requests is None:  # the hop is one request, not a whole connection
         line = [f"{client} waited {took} for ", _request_name(hop)]
     else:
         line = [f"{client} spent {took} on one connection to {hop.server}"]

@@ -72,7 +72,7 @@ class Page:
 
     @cached_property
     def lines(self) -> list[str]:
-        """Each piece of text between two tags."""
+        """The distinct texts between two tags that are visible and have a message's length."""
         if not self._tree.body:
             return []
         texts = [node for node in self._tree.body.traverse(include_text=True) if node.tag == "-text"]
@@ -115,7 +115,7 @@ def new_message(page: Page, earlier: Page) -> str:
 
 
 def _longest_new_line(page: Page, earlier: Page) -> str:
-    """Return the longest text that was added to the page, or an empty string if it is another page altogether."""
+    """Return the longest text that was added to the page, or an empty string if the two pages differ widely."""
     if not earlier.html:
         return ""
     known = set(earlier.lines)
@@ -126,7 +126,10 @@ def _longest_new_line(page: Page, earlier: Page) -> str:
 
 
 def _may_be_message(node: "LexborNode") -> bool:
-    """Return False for a link, a label, a form, the whole page, and any input or its wrapper. These get marks too."""
+    """Return False for a link, a label, a form, the whole page, and any input or its wrapper.
+
+    Pages give these a class such as `has-error` too, although their text is no message.
+    """
     return node.tag not in _NEVER_MESSAGES and node.css_first("input") is None
 
 

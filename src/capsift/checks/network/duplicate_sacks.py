@@ -14,12 +14,16 @@ from .context import NetworkContext, PairRow
 
 _SAMPLE_SIZE = 30
 _ACKS_READ = 3
-"""The acknowledgement of the first copy may come before the one that reports the second."""
+"""How many acknowledgements of a resent segment are searched for a duplicate SACK.
+
+One is not enough: the acknowledgement of the first copy may come before the one that reports the second copy.
+"""
 _SACK_OPTION = 5
 _SACK_BLOCK = struct.Struct("!II")
 _SEQUENCE_SPACE = 1 << 32
 
-# A sample of the retransmissions between two hosts.
+# A sample of the retransmissions between two hosts. The table `time_split` gives a stream's client and server, and
+# has only the connections that are long enough to be slow.
 _SAMPLED = f"""
 SELECT stream,
     frame AS resent_frame,
@@ -29,7 +33,7 @@ FROM retransmitted JOIN time_split USING (stream) WHERE client = $client AND ser
 ORDER BY hash(frame) LIMIT {_SAMPLE_SIZE}
 """
 
-# Each of them, with every later acknowledgement that covers it.
+# Each sampled retransmission, with every later acknowledgement that covers it.
 _ACKS = f"""
 SELECT resent_frame, resent_end, frame, src_port, dst_port, seq
 FROM sampled JOIN packets USING (stream)
@@ -54,7 +58,10 @@ class _CoveringAck(NamedTuple):
 
 
 def are_most_reported_as_duplicates(packets: NetworkContext, pair: PairRow, resent: int) -> bool:
-    """Return whether the receivers said that they already had most of the pair's `resent` retransmissions."""
+    """Return whether the receivers said that they already had most of the pair's retransmitted segments.
+
+    `resent` is the number of those segments. The tables `retransmitted` and `time_split` must have been created.
+    """
     acks = packets.select(_CoveringAck, _COVERING_ACKS, client=pair.client, server=pair.server)
     if not acks:
         return False

@@ -15,7 +15,7 @@ _MAX_MISORDER = 100
 _SEQ_RANGE = 2**16
 _LONG_HOLE_PACKETS = 100
 _MIN_PACKET_INTERVAL_S = 0.001
-"""A long hole is loss only if it took at least this time for each packet."""
+"""A step of more than `_LONG_HOLE_PACKETS` is loss only if it took at least this time for each packet."""
 
 _STREAM = "src, dst, dst_port, ssrc"
 """The columns that identify an RTP stream."""
@@ -68,6 +68,7 @@ SELECT {_STREAM}, run,
     count(DISTINCT place) AS received,
     -- This is NULL if the numbers never skipped forward.
     max(gap_s) FILTER (follows_hole) AS longest_hole_s,
+    -- Our macro `earliest` lists the lowest few frame numbers, as evidence.
     earliest(if(follows_hole, frame, NULL)) AS frames,
     min(time) FILTER (follows_hole) AS time
 FROM placed GROUP BY {_STREAM}, run

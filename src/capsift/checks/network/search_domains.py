@@ -18,7 +18,8 @@ _NOTICEABLE_SEARCH_S = 0.1
 _COSTLY_TOTAL_S = 1
 _NXDOMAIN = 3
 
-# Each `name` that was tried without success, before the name `found` succeeded at `found_at`.
+# Each `name` that was tried without success, before the name `found` succeeded at `found_at`. In `dns_misses`,
+# `found` is NULL for a miss that no such success followed, so `found != name` leaves those misses out.
 _TRIED = """
 SELECT client, server, found, found_at, name,
     -- Its A and AAAA queries run side by side, so it costs the longer of the two.
@@ -37,7 +38,7 @@ SELECT client, server, found,
     sum(cost_s) AS cost_s,
     sum(cost_s) + coalesce(max(found_rtt), 0) AS lookup_s,
     -- Trying `api.example.com.corp.local` before finding `api.example.com` is proof of a search list.
-    bool_or(starts_with(name, found || '.')) AS was_complete,
+    bool_or(starts_with(name, found || '.')) AS was_full_name,
     arg_min(name, time) AS first_tried,
     min(frame) AS frame,
     min(time) AS time
@@ -52,8 +53,9 @@ SELECT client, server,
     median(cost_s) AS median_s,
     sum(cost_s) AS total_s,
     median(lookup_s) AS lookup_s,
-    bool_or(was_complete) AS was_complete,
+    bool_or(was_full_name) AS was_full_name,
     arg_min(first_tried, time) AS first_tried,
+    -- Our macros `lowest_distinct` and `earliest` each list only the lowest few values.
     lowest_distinct(found) AS names,
     count(DISTINCT found) AS name_count,
     earliest(frame) AS frames,
@@ -81,10 +83,11 @@ class _Searches(PairRow):
     total_s: float
     lookup_s: float
     """The median time of a search, with the look-up that succeeded."""
-    was_complete: bool
+    was_full_name: bool
     """Whether the name that was found had first been tried with a domain appended."""
     first_tried: str
     names: list[str]
+    """A few of the `name_count` names that were found."""
     name_count: int
 
 
@@ -98,7 +101,7 @@ def costly_searches(packets: NetworkContext) -> Iterator[Finding]:
 def _finding(packets: NetworkContext, row: _Searches) -> Finding:
     is_costly = row.median_s >= _NOTICEABLE_SEARCH_S and row.total_s >= _COSTLY_TOTAL_S
     severity: Severity = "medium" if is_costly else "low"
-    confidence: Confidence = "confirmed" if row.was_complete else "likely"
+    confidence: Confidence = "confirmed" if row.was_full_name else "likely"
     display_filter = display_filters.between(row.client, row.server, f"dns.flags.rcode == {_NXDOMAIN}")
     evidence = frames_as_evidence(
         row.frames, display_filter, count=row.count, median_s=row.median_s, total_s=row.total_s
@@ -116,5 +119,5 @@ def _summary(packets: NetworkContext, row: _Searches) -> str:
     cost = f"That cost {row.total_s:.1f} s over {counted(row.count, '[look-up|look-ups]')}"
     if row.median_s >= _NOTICEABLE_SEARCH_S and row.count > 1:
         cost += f", {row.median_s:.1f} s of the {row.lookup_s:.1f} s that each took"
-    advice = "End the name with a dot, or lower ndots." if row.was_complete else "Use the full name."
+    advice = "End the name with a dot, or lower ndots." if row.was_full_name else "Use the full name."
     return f"{attempts} {cost}. {advice}"

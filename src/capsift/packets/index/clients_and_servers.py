@@ -1,8 +1,14 @@
 """Makes the working table `streams`, which says for each TCP and UDP stream which end is the client.
 
-One packet decides: the stream's SYN, or else its SYN-ACK, or else its first packet. The last is a guess, which an HTTP
-request or a Client Hello may correct. The queries read `details`, the table `numbered` of `stream_numbering`, and the
-views `frames` and `shard_rows` of `table_builder`.
+One packet decides: the stream's SYN, or else its SYN-ACK, or else its first packet. The first packet gives only a
+guess, which an HTTP request or a Client Hello may correct.
+
+The queries read what `stream_numbering` and `table_builder` have made:
+
+- `numbered`: each frame's transport and stream;
+- `frames`: each frame's addresses, ports and flags;
+- `shard_rows`: the same, but only for the frames that tshark dissected;
+- `details`: the fields of higher protocols.
 """
 
 from capsift.packets.tcp_flags import IS_SYN, IS_SYN_ACK, SYN
@@ -20,7 +26,8 @@ SELECT transport, stream,
 FROM numbered WHERE stream NOT NULL GROUP BY transport, stream
 """
 
-# That packet, and whether it seems to come from the server: it is a SYN-ACK, or its source port is of a lower class.
+# That packet, and whether it seems to come from the server: it is a SYN-ACK, or it is no SYN and its source port is of
+# a lower class than its destination port. The classes are privileged, ordinary and ephemeral, as in 443, 8080, 50000.
 _DECIDING_PACKETS = f"""
 SELECT deciding_frames.transport, deciding_frames.stream, src, src_port, dst, dst_port,
     coalesce({IS_SYN}, false) AS is_syn,

@@ -47,8 +47,8 @@ SEGMENT_REFERENCE = {
 }
 """The fields of one reference, with their types as both `struct` and numpy write them.
 
-Those up to `size` are the fields of a `Segment`.
+Those up to `size` give the fields of a `Segment`, apart from its data. Its `ack` is None unless `has_ack`.
 """
 
 CONNECTION_ID = struct.Struct("=I")
-"""The id of the connection that has a reference to a frame, or 0."""
+"""An item of the array in `carriers`: the id of the connection that has a reference to the frame, or 0 if none has."""

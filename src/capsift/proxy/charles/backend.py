@@ -76,6 +76,7 @@ class Charles(Proxy):
         return self._session.read(keep, freshness)
 
     def seconds_between_reads(self) -> float:
+        # Charles may record our exports of its session, so that each read doubles the session's size.
         if self._session.must_read_sparingly():
             return math.inf  # the caller then reads only once more, when its wait ends
         return super().seconds_between_reads()
@@ -111,7 +112,7 @@ class Charles(Proxy):
             )
 
     def rules(self) -> None:
-        """Charles' Web Interface cannot list rules."""
+        """Return None, since Charles' Web Interface cannot list rules."""
 
     def write_rules(self, rules: Rules, delivery: Delivery, open_capture: OpenCapture) -> DeliveryReport:
         """Write the rules to an XML file for the user to import, since Charles cannot be given rules while it runs.
@@ -174,7 +175,7 @@ class Charles(Proxy):
         target = paths.allowed(self.settings, delivery.path)
         # The caller may repeat this call after quit_proxy, so an identical file is not in the way.
         overwrite = delivery.overwrite or _has_content(target, content)
-        paths.writable(self.settings, target, overwrite)
+        paths.writable(self.settings, target, overwrite)  # raises if the target may not be written
         if target == config:
             raise InvalidParameter("path is Charles' config itself. Name another file for the rules.")
         with output_files.writing(self.settings, target, overwrite) as draft:
@@ -194,7 +195,7 @@ class Charles(Proxy):
 
     def quit(self) -> None:
         self._web.check_identity()
-        # Only the port tells this Charles' process from another's, so it must be found before the port closes.
+        # Several copies of Charles may run, and only the port identifies ours. So find it before the port closes.
         processes = process_lookup.listening_on(self.settings.proxy_port) if self._web.is_on_this_machine() else []
         with suppress(NetworkError):  # it may exit before it answers
             self._web.request("quit")

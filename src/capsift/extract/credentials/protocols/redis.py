@@ -55,7 +55,10 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
 
 
 def _turn_of(dialogue: Dialogue, login: re.Match[bytes], previous_login: _Turn) -> _Turn:
-    """Return the login's turn. The replies to the commands that were sent with it come before its own."""
+    """Return where the login's command and its reply start.
+
+    A client may send several commands without waiting, so one reply is skipped for each command before the login.
+    """
     turn = max(previous_login, _turn_to_count_from(dialogue, login))  # whichever is later
     while (next_command := _value_end(dialogue.client, turn.command)) <= login.start():
         turn = _Turn(next_command, _value_end(dialogue.server, turn.reply))
@@ -66,12 +69,15 @@ def _turn_to_count_from(dialogue: Dialogue, login: re.Match[bytes]) -> _Turn:
     """Return a turn from which to count commands and replies up to the login.
 
     Counting from the connection's start is exact, so an early login is counted that way if no bytes were lost.
-    Otherwise the count starts at the first command since the server last spoke, or at the start if it had not yet.
+    Otherwise the count starts at the first command since the server last spoke, or at the connection's start if the
+    server had sent nothing before the login.
     """
     client, server = dialogue.client, dialogue.server
     reply_start = dialogue.reply_start(login.end())
     is_whole = client.has_start and server.has_start and not client.gaps and not server.gaps
-    if not reply_start or (is_whole and login.start() < OPENING_BYTES):
+    server_was_silent = reply_start == 0
+    is_early = login.start() < OPENING_BYTES
+    if server_was_silent or (is_whole and is_early):
         return _Turn(0, 0)
     return _Turn(min(dialogue.next_request_start(reply_start), login.start()), reply_start)
 

@@ -13,7 +13,7 @@ _VERIFICATION_FAILED = "Certificate verify failed"
 
 
 class OwnServers:
-    """An addon. It must come before the one that records, since it adds advice to an error."""
+    """An addon. It must be listed before the recording addon, so that the advice it adds to an error is recorded."""
 
     def tls_start_server(self, data: Any) -> None:
         if not _is_trusted(data.conn):
