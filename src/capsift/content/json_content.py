@@ -93,6 +93,7 @@ def json_fields(
 ) -> Iterator[Field]:
     """Yield every string and number, in document order. The items of a list take the list's name.
 
+    `kind` is the format that the fields' steps name, and `via` is the encoding that parsing undid in the strings.
     `path` and `name` are those of the value itself, if it lies within a document.
     """
     # Each entry is a node's path, its name and the node. Children are pushed last first.
@@ -116,7 +117,10 @@ def json_fields(
 
 
 def numbered_fields(documents: list[Any], kind: str = "json", via: str = JsonEscapes.name) -> Iterator[Field]:
-    """Yield the fields of several documents that share a body. A first step tells the documents apart."""
+    """Yield the fields of several documents that share a body.
+
+    Each field's steps start with a `record` step, which holds the number of the field's document.
+    """
     for number, document in enumerate(documents):
         for field in json_fields(document, kind, via):
             field.steps = (Step("record", number), *field.steps)

@@ -1,6 +1,8 @@
 """A capture's exchanges in time order, with their senders and their redirects.
 
 A request's *own* exchanges are those of the same client or browser, on the same side of any reverse proxy.
+A *jar* stands for one browser: it groups the requests that got or sent the same distinctive cookies. A request without
+such a cookie has no jar. A redirect's *follower* is the request that the client sent to the redirect's target.
 """
 
 import re
@@ -33,6 +35,7 @@ _MAX_FOREIGN_REQUESTS = 2000
 """How far a search goes among requests that may be other clients', before it gives up."""
 
 _RequestedUrl = tuple[str, str, int, str]
+"""A URL's scheme, host and port, and its path and query with the percent-escapes decoded."""
 
 
 def is_write(exchange: Exchange) -> bool:
@@ -44,7 +47,7 @@ def has_succeeded(exchange: Exchange) -> bool:
 
 
 def is_asset(exchange: Exchange) -> bool:
-    """Return whether it fetches a script, a style sheet, a picture or the like."""
+    """Return whether the request fetches a script, a style sheet, a picture or the like."""
     if exchange.method != "GET":
         return False
     return bool(_ASSET_TYPE.search(exchange.response.mime) or _ASSET_PATH.search(exchange.target.path))
@@ -70,19 +73,19 @@ def _as_requested(text: str) -> _RequestedUrl:
 class History(ParsedMessages):
     """Answers questions about what came before a request.
 
-    The exchanges that it returns have no content, unless a method says so. `ParsedMessages` gives that by index.
+    The exchanges that it returns have no content, unless a method says so. `whole(index)` gives the content.
     """
 
     def __init__(self, store: ExchangeStore) -> None:
         super().__init__(store)
         self._recent: dict[int, list[Exchange]] = {}
-        self._followers: dict[int, Exchange | None] = {}
-        self._with_jar: dict[tuple[Client, Jar], list[Exchange]] = {}
-        self._redirects: dict[int, Exchange | None] = {}
+        self._follower_by_redirect: dict[int, Exchange | None] = {}
+        self._by_client_and_jar: dict[tuple[Client, Jar], list[Exchange]] = {}
+        self._redirect_by_follower: dict[int, Exchange | None] = {}
 
     @cached_property
     def exchanges(self) -> list[Exchange]:
-        """All of them, in the order in which they were sent."""
+        """All the exchanges, in the order in which they were sent."""
         return sorted(self.store.heads(), key=self.sent_at)
 
     def head(self, index: int) -> Exchange:
@@ -163,11 +166,11 @@ class History(ParsedMessages):
         of_client = self._by_client[client]
         if jar is None:
             return of_client
-        if (client, jar) not in self._with_jar:
+        if (client, jar) not in self._by_client_and_jar:
             from_elsewhere = [exchange for exchange in jar.exchanges if self.clients.of(exchange.index) != client]
             merged = sorted(of_client + from_elsewhere, key=self.sent_at) if from_elsewhere else of_client
-            self._with_jar[client, jar] = merged
-        return self._with_jar[client, jar]
+            self._by_client_and_jar[client, jar] = merged
+        return self._by_client_and_jar[client, jar]
 
     @cached_property
     def _by_client(self) -> dict[Client, list[Exchange]]:
@@ -206,17 +209,19 @@ class History(ParsedMessages):
 
     def redirected_to(self, exchange: Exchange) -> Exchange | None:
         """Return the request with which the client followed this exchange's redirect."""
-        if exchange.index not in self._followers:
-            self._followers[exchange.index] = self._find_follower(exchange)
-        return self._followers[exchange.index]
+        if exchange.index not in self._follower_by_redirect:
+            self._follower_by_redirect[exchange.index] = self._find_follower(exchange)
+        return self._follower_by_redirect[exchange.index]
 
     def _find_follower(self, redirect: Exchange) -> Exchange | None:
-        """Return the first candidate that fits the redirect's User-Agent and cookie jar, or else the likeliest.
+        """Return the first possible follower that fits the redirect's User-Agent and cookie jar, or else the likeliest.
 
-        Several browsers may share an address. Only the candidates that come at about the time of the first compete.
+        Several browsers may share an address, so the first request for the target may be another browser's. If that
+        request does not fit, it is compared only with the requests that were sent promptly after it.
         """
         candidates = self._possible_followers(redirect)
-        if not redirect.client_address:  # then the recording is one browser's, even where that fails to send a cookie
+        if not redirect.client_address:
+            # A recording without addresses, such as a HAR, is one browser's, even where a request lacks a cookie.
             return next(candidates, None)
         doubtful: list[Exchange] = []
         for request in candidates:
@@ -229,7 +234,7 @@ class History(ParsedMessages):
         return likeliest_follower(redirect, doubtful)
 
     def _possible_followers(self, redirect: Exchange) -> Iterator[Exchange]:
-        """Yield the client's requests for the redirect's target that are within its reach."""
+        """Yield the client's requests for the redirect's target that were sent soon enough to follow it."""
         url = _redirect_target(redirect)
         if not url:
             return
@@ -243,7 +248,8 @@ class History(ParsedMessages):
     def _end_of_reach(self, redirect: Exchange) -> Moment:
         """Return when the last request was sent that may still follow the redirect.
 
-        The reach is limited both in the client's own requests and in everyone's. The nearer limit counts.
+        The follower must be among the client's next `_REACH_OF_REDIRECT` requests, and also among the next
+        `_MAX_FOREIGN_REQUESTS` requests of all clients.
         """
         of_client = self._by_client[self.clients.of(redirect.index)]
         last_of_client = bisect_left(of_client, self.sent_at(redirect), key=self.sent_at) + _REACH_OF_REDIRECT
@@ -269,7 +275,11 @@ class History(ParsedMessages):
         return by_target
 
     def _may_follow(self, later: Exchange, redirect: Exchange) -> bool:
-        """Like `may_follow`, but also accept what looks like another client if it has the redirect's cookie jar."""
+        """Return whether `later` may be the redirect's follower.
+
+        `may_follow` refuses another client's request. Here such a request is accepted if it has the redirect's cookie
+        jar, since a browser may change its address.
+        """
         if may_follow(later, redirect, self.clients):
             return True
         jar = self.jars.of(redirect)
@@ -278,9 +288,9 @@ class History(ParsedMessages):
 
     def redirected_from(self, request: Exchange) -> Exchange | None:
         """Return the exchange whose redirect this request follows."""
-        if request.index not in self._redirects:
-            self._redirects[request.index] = self._find_redirect_to(request)
-        return self._redirects[request.index]
+        if request.index not in self._redirect_by_follower:
+            self._redirect_by_follower[request.index] = self._find_redirect_to(request)
+        return self._redirect_by_follower[request.index]
 
     def _find_redirect_to(self, request: Exchange) -> Exchange | None:
         redirects = self._redirects_by_target.get(_as_requested(request.url), [])

@@ -20,7 +20,10 @@ _MAX_OFFERS = 50
 
 class ProducerFinder:
     def __init__(self, history: History, sessions: Sessions, in_chain: Collection[int]) -> None:
-        """Among several responses that gave a value, one that is `in_chain` wins. The caller may add to it later."""
+        """`in_chain` holds the indexes of the requests that a script sends anyway. The caller may add indexes later.
+
+        Among several responses that gave a value, the response to one of those requests is preferred.
+        """
         self._history = history
         self._sessions = sessions
         self._in_chain = in_chain
@@ -83,11 +86,15 @@ class ProducerFinder:
         return min(offers, key=cost, default=None)
 
     def may_be_from_lost_response(self, value: str) -> bool:
+        """Return whether the value's trace could not tell if the client or a server made the value."""
         return value in self.traces and self.traces[value].maker == "unknown"
 
 
 def _offers_among(occurrences: list[Occurrence]) -> list[Occurrence]:
-    """Return the occurrences in responses that do not echo their request. There are none if the client had it first."""
+    """Return the occurrences that are in responses, except in those that echo their own request.
+
+    There are none if the value's first occurrence is on the request side, since the client then had the value first.
+    """
     if not occurrences or occurrences[0].side == "request":
         return []
     echoing = {occurrence.index for occurrence in occurrences if _may_be_echoed(occurrence)}
@@ -97,7 +104,7 @@ def _offers_among(occurrences: list[Occurrence]) -> list[Occurrence]:
 
 
 def _may_be_echoed(occurrence: Occurrence) -> bool:
-    """Return whether it is in a request, in a place that the response may merely repeat.
+    """Return whether the occurrence is in a request, in a place that the response may merely repeat.
 
     A cookie and the Referer are no such places: a page that is fetched with them may well issue the same token anew.
     """

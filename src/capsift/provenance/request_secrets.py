@@ -16,7 +16,7 @@ from capsift.store.reader import ExchangeStore
 from . import trace
 
 OWN_KINDS = ("jwt", "password", "cookie", "token")
-"""The fixed results of `kind_of`. Any other is an Authorization scheme, and so is captured text."""
+"""The fixed results of `kind_of`. Any other result is an Authorization scheme, whose text comes from the capture."""
 
 _HARMLESS_HEADER_ENDINGS = ("trace", "client-data", "hash", "sha256", "md5")
 _SHORTEST_KNOWN_FORMAT = 16
@@ -123,14 +123,17 @@ def _unwrapped(field: Field) -> str:
 
 
 def kind_of(value: str, fields: Iterable[Field]) -> str:
-    """Return one of `OWN_KINDS` or an Authorization scheme, by the first of the secret's `fields` that shows a kind."""
+    """Return the kind of a secret: one of `OWN_KINDS`, or an Authorization scheme such as `bearer`.
+
+    `fields` are the places that hold the secret. Unless the value is a JWT, the first field that shows a kind decides.
+    """
     if Jwt.parse(value):
         return "jwt"
     for field in fields:
         if suspicion_of(field.name) is Suspicion.PASSWORD:
             return "password"
         if field.kind == "scheme":
-            return str(field.steps[-1].key).lower()
+            return str(field.steps[-1].key).lower()  # the last step's key is the scheme's name
         if field.kind in ("cookie", "set-cookie"):
             return "cookie"
     return "token"

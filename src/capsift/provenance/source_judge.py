@@ -35,6 +35,7 @@ class Judge:
         in_chain: Collection[int],
         second: SecondRecording | None,
     ) -> None:
+        """`in_chain` holds the indexes of the requests that a script sends anyway."""
         self.secrecy = Secrecy(source)
         self._history = history
         self._sessions = sessions
@@ -80,6 +81,8 @@ class Judge:
             return None
         place = Field((Step("set-cookie", cookie.name),), cookie.name, cookie.value)
         source = self.responses.from_place(cookie, place, origin.setter, "cookie")
+        # `needs` are the requests that a script must send first. `origin.needed` is the request that gets it such a
+        # cookie, or None if the script can do without one.
         if origin.needed is not None:
             return replace(source, needs=(origin.needed,))
         if is_cookie:
@@ -96,7 +99,11 @@ class Judge:
         return None
 
     def _from_document(self, field: Field, context: RequestContext) -> ValueSource | None:
-        """Return the source of a field that is kept from the document which the request writes back."""
+        """Return the source of a field that is unchanged from the document which the request writes back.
+
+        A *document* is a JSON object or list that an earlier response gave, as when a client reads a record, edits it
+        and saves it. The field has the same path within the document in the request and in the response.
+        """
         document = context.document
         if document is None or not document.has_kept(field):
             return None
@@ -106,7 +113,7 @@ class Judge:
         return self.responses.from_place(field, place, document.read, "document")
 
     def source_of_number(self, node: Node, request: Exchange) -> ValueSource | None:
-        """Return the source of a number that is a part of a field, if that is the time or a new object's id."""
+        """Return the source of a number that is a part of a field, if the number is the time or a new object's id."""
         recipe = clock_recipe(node.field.value, request)
         if recipe:
             return ValueSource("generated", node.field.value, "time", recipe=recipe)

@@ -4,7 +4,7 @@ from capsift.content.field import Field, JsonPath
 
 
 def json_path_of(field: Field) -> JsonPath:
-    """Return the field's path, such as `("users", 0, "pin")`. It is empty for any other field, such as a header."""
+    """Return the field's path, such as `("users", 0, "pin")`. It is empty for a field outside JSON, like a header."""
     if not field.steps:
         return ()
     key = field.steps[-1].key

@@ -1,7 +1,8 @@
 """A second, small scan, for spellings of names outside ASCII that `prefilter.MAY_HOLD_SECRET` does not match.
 
-A sign is a match which shows that a text is worth parsing for secrets. These signs are kept out of that pattern because
-it nearly fills the memory that RE2 is given, and becomes many times slower beyond it.
+A sign is a match which shows that a text is worth parsing for secrets. The signs here are kept out of
+`MAY_HOLD_SECRET`, because that pattern nearly fills the memory that RE2 is given, and a pattern that needs more memory
+is many times slower.
 """
 
 from functools import cache
@@ -15,7 +16,10 @@ _KINDS_OF_NAME = ("password_stems", "password_words", "doubtful_passwords", "cod
 
 
 def has_foreign_sign(data: bytes) -> bool:
-    """True if the data may have a column such as `密码`, or a name that XML escapes, as in `contrase&#241;a`."""
+    """True if the data may have a secret's name outside ASCII.
+
+    The name may head a CSV column, such as `密码`, or be written with XML's character references: `contrase&#241;a`.
+    """
     # A search for one byte is much faster than for two, and rules out most bodies.
     has_json_escapes = b"\\" in data and b"\\u" in data
     if (has_json_escapes or not data.isascii()) and _column().search(data):

@@ -29,7 +29,9 @@ _CONJUNCTIONS = ("and", "&&")
 def compile_regex(pattern: str, *, literal: bool = False) -> Any:
     """Compile a caller's pattern for UTF-8 bytes. RE2 runs in linear time, whatever the pattern.
 
-    A `literal` ignores case. Raises InvalidParameter if the pattern is not valid.
+    With `literal`, the pattern is plain text, which is matched in any case.
+
+    Raises InvalidParameter if the pattern is not valid.
     """
     options = re2.Options()
     options.log_errors = False
@@ -60,7 +62,10 @@ class RequestFilter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def parse(cls, text: str) -> "RequestFilter":
-        """Read `name=value` words, such as `host=api.shop.test status=5xx`. Raises InvalidParameter for any other."""
+        """Read `name=value` words, such as `host=api.shop.test status=5xx`.
+
+        Raises InvalidParameter for an unknown or repeated name, or a value of the wrong type.
+        """
         values = {}
         for word in text.split():
             if word not in _CONJUNCTIONS:
@@ -132,7 +137,7 @@ def _path_matches(regex: Any, path: str, url: str) -> bool:
 def matching_indexes(store: ExchangeStore, wanted: RequestFilter, order: Order = "index") -> list[int]:
     """Return the indexes of the requests that pass the filter.
 
-    Raises InvalidParameter if its status, class or regex, or the order, is not valid.
+    Raises InvalidParameter if the order, or the filter's status, class or regex, is not valid.
     """
     if order not in _ORDER:
         raise InvalidParameter(f"sort must be one of {', '.join(_ORDER)}.")

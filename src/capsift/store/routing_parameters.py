@@ -2,7 +2,7 @@
 
 The main evidence is that different values come with different fields or get different kinds of response. A search word,
 a page title or an id changes only the data. Where the capture shows too little, the parameter's name and the look of
-its values decide.
+its values decide. A *router* is short for such a routing parameter.
 """
 
 import re
@@ -56,7 +56,7 @@ class _Candidate(NamedTuple):
 
     @property
     def holds_routes(self) -> bool:
-        """Whether it is in a query and each value is plainly a route, as in `?r=/users`."""
+        """Whether the parameter is in a query and each value is plainly a route, as in `?r=/users`."""
         return self.is_in_query and all(_ROUTE.fullmatch(value) for value in self.values)
 
     @property
@@ -149,8 +149,9 @@ def _looks_like_router(candidate: _Candidate, is_front_controller: bool) -> bool
 def _values_differ_in_effect(candidate: _Candidate, known_routers: list[str], is_likely: bool) -> bool:
     """Return whether the calls with one value of the parameter look like another operation than those with another.
 
-    `is_likely` says that the parameter already looks like a router. Then DIFFERENT need only tie with SAME, even at
-    zero. Otherwise it needs a majority of all verdicts.
+    Each pair of values gets a verdict: SAME, DIFFERENT or UNKNOWN. `is_likely` says that the parameter already looks
+    like a router. Then it passes unless SAME outnumbers DIFFERENT, so it passes if nothing could be compared. Any other
+    parameter passes only if more than half of the verdicts are DIFFERENT.
     """
     verdicts = Counter(islice(_compare_values(candidate.name, candidate.calls, known_routers), _MAX_COMPARISONS))
     if is_likely:

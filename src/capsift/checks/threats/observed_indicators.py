@@ -14,6 +14,7 @@ from capsift.store.reader import ExchangeStore
 from .list_entries import EntryType, canonical_host, url_key
 from .sightings_query import SIGHTINGS
 
+# The verbs are set by `sightings_in_exchanges` and by the query `SIGHTINGS`. One such as "looked up" is no contact.
 _CONTACT_VERBS = ("connected to", "requested", "got a certificate with")
 
 # The servers that may have been sent HTTP/2 or HTTP/3. The name is NULL where the connection does not give one.

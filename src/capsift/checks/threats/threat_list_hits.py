@@ -40,7 +40,10 @@ def listed_traffic(context: ThreatContext) -> Iterator[Finding]:
 
 
 def _listing_finding(listing: Listing, sightings: list[Sighting]) -> Finding:
-    """Return the finding for the sightings that match one listing. The first decides the wording and the grade."""
+    """Return the finding for the sightings that match one listing.
+
+    The first sighting decides the wording and the grade.
+    """
     severity, confidence = _grade(listing, sightings[0])
     summary = f"{_describe_sightings(listing.entry, sightings)} {_describe_listing(listing)}"
     evidence = _evidence(listing, sightings)
@@ -49,8 +52,8 @@ def _listing_finding(listing: Listing, sightings: list[Sighting]) -> Finding:
     return Finding("threat_list", severity, confidence, summary, evidence, hosts=hosts, time=began)
 
 
-def _clients(sightings: list[Sighting]) -> list[str]:
-    """Return the clients that did the same as that of the first sighting."""
+def _clients_with_first_verb(sightings: list[Sighting]) -> list[str]:
+    """Return the clients of the sightings that have the first sighting's verb, such as "connected to"."""
     return distinct_texts(sighting.client for sighting in sightings if sighting.verb == sightings[0].verb)
 
 
@@ -59,7 +62,7 @@ def _servers(sightings: list[Sighting]) -> list[str]:
 
 
 def _hosts(entry: ListEntry, sightings: list[Sighting]) -> list[str]:
-    clients = _clients(sightings)[:_MAX_HOSTS_PER_SIDE]
+    clients = _clients_with_first_verb(sightings)[:_MAX_HOSTS_PER_SIDE]
     servers = _servers(sightings)[:_MAX_HOSTS_PER_SIDE]
     return distinct_texts([*clients, *servers, _listed_host(entry, sightings[0])])
 
@@ -67,7 +70,8 @@ def _hosts(entry: ListEntry, sightings: list[Sighting]) -> list[str]:
 def _describe_sightings(entry: ListEntry, sightings: list[Sighting]) -> str:
     """Return a sentence such as `10.0.0.5 connected to "bad.test" (server 192.0.2.1).`"""
     first = sightings[0]
-    action = f"{listed(_clients(sightings)) or 'The client'} {first.verb} {_describe_value(entry, first)}"
+    clients = listed(_clients_with_first_verb(sightings)) or "The client"
+    action = f"{clients} {first.verb} {_describe_value(entry, first)}"
     servers = _servers(sightings)
     if servers and servers != [first.value]:
         return f"{action} (server {listed(servers)})."
@@ -88,6 +92,7 @@ def _describe_value(entry: ListEntry, sighting: Sighting) -> str:
 
 
 def _describe_listing(listing: Listing) -> str:
+    """Return a sentence that says what the list has. Its "it" is the value that the sentence before has named."""
     entry = listing.entry
     if not listing.is_exact:
         what = "other URLs of it"
@@ -166,7 +171,10 @@ def _address_filter(address_or_network: str) -> str:
 
 
 def _name_filter(name: str, pairs: list[tuple[str, str]]) -> str:
-    """Return a filter for a name's look-ups and traffic. Few packets hold the name, so `pairs` select its traffic."""
+    """Return a filter for a name's look-ups and traffic.
+
+    Few packets hold the name, so its traffic is selected by `pairs`, each the addresses of a client and a server.
+    """
     literal = display_filters.text(name)
     lookups = [f"lower(dns.qry.name) contains {literal}", f"lower(dns.cname) contains {literal}"]
     traffic = [f"({display_filters.between(client, server)})" for client, server in pairs]

@@ -19,7 +19,7 @@ _COUNTS = ("hosts", "statuses", "classes", "connections", "protocols")
 def open_capture(screen: Screen, data: dict[str, Any]) -> None:
     name = data.pop("name")
     file_facts = [inline(data.pop(key)) for key in ("format", "producer", "link_type") if data.get(key)]
-    data.pop("producer", None)  # An empty one is not shown.
+    data.pop("producer", None)  # An empty producer is still in `data`, and would be shown with the remaining fields.
     screen.heading(f"Opened as {inline(name)}", (f" ({', '.join(file_facts)})", "not bold"))
     screen.line(inline(data.pop("source")))
     screen.blank_line()

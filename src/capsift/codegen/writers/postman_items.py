@@ -38,8 +38,9 @@ from .javascript_expressions import (
 Json = dict[str, Any]
 
 _OWN_VARIABLES = ("origin", "helpers")
+"""The variables that the collection itself uses. A plan's variable `origin` is therefore renamed `origin_value`."""
 _SUFFIXES = {"quote": "encoded", "quote_plus": "encoded", "json_text": "json", "json_escaped": "escaped"}
-"""What a function's result is called after its argument."""
+"""By function, the suffix that names its result: `quote(title)` is held in the variable `title_encoded`."""
 
 
 class ItemWriter:
@@ -56,10 +57,11 @@ class ItemWriter:
         self._preparation: list[Code] = []
         """The statements of the pre-request script."""
         self._holes: dict[str, str] = {}
-        """The variable that the pre-request script sets to each piece of code."""
+        """By the text of a piece of code, the variable that the pre-request script sets to that code's value."""
         self._encoder = ""
         """The function that turns the table of a form's fields into its body, if the step has such a table."""
         self.helpers: set[str] = set()
+        """The helper functions that the step's scripts import. It is complete once `item` has run."""
 
     def item(self) -> Json:
         # The order matters: the request adds to the preparation, and each script imports the helpers that the printer
@@ -75,8 +77,8 @@ class ItemWriter:
         step = self._step
         printer = self._printer
         if step is self._plan.steps[0]:
-            self._preparation.append(printer.call("saveCookies", "[]"))
-        self._preparation += [self._kept(name, value) for name, value in step.before]
+            self._preparation.append(printer.call("saveCookies", "[]"))  # a run starts with no cookies
+        self._preparation += [self._keep_statement(name, value) for name, value in step.before]
         for name, value in step.cookies:
             self._preparation.append(printer.call("setCookie", string(step.host), string(name), printer.code(value)))
 
@@ -86,7 +88,7 @@ class ItemWriter:
     def _read(self, variable: str) -> Code:
         return flat(self._printer.call("get", string(self._name(variable))))
 
-    def _kept(self, name: str, value: Expression) -> Code:
+    def _keep_statement(self, name: str, value: Expression) -> Code:
         """Return the statement that assigns a variable which later requests can read."""
         return self._printer.call("keep", string(self._name(name)), self._printer.code(value))
 
@@ -106,13 +108,13 @@ class ItemWriter:
         lines = statement(around("const expected = ", expectation(self._step.expected)))
         body = []
         for name, value in self._step.after:
-            body += statement(self._kept(name, value), 1)
+            body += statement(self._keep_statement(name, value), 1)
         if not body:
             return self._script("verify", [*lines, "verify(expected);"])
         return self._script("verify", [*lines, "verify(expected, (reply) => {", *body, "});"])
 
     def _script(self, entry_point: str, lines: list[str]) -> list[str]:
-        """Return the lines, after one that imports the helpers which were called since the last script."""
+        """Return an import of `entry_point` and the helpers called since the last script, then `lines`."""
         used = {entry_point, *self._printer.helpers}
         self._printer.helpers.clear()
         self.helpers |= used
@@ -241,17 +243,20 @@ def _reference(variable: str) -> str:
 
 
 def _label_of(expression: Expression) -> str:
-    """Return a name for a variable in another form, such as `title_encoded`, or an empty string."""
+    """Return a name for an expression that converts a variable, such as `title_encoded` for `quote(title)`.
+
+    The name is empty for any other expression.
+    """
     match expression:
         case Call(function, (Variable(name), *_)):
             return f"{name}_{_SUFFIXES.get(function, function)}"
         case Recode(direction, _, Variable(name)):
-            return f"{name}_{direction}d"
+            return f"{name}_{direction}d"  # "encoded" or "decoded"
     return ""
 
 
 def _has_file_part(fields: Pairs) -> bool:
-    """Return whether a multipart body has a file. A plan gives one as `Items`, with its name and its content."""
+    """Return whether a multipart body has a file. A plan gives a file as `Items`, with its name and content."""
     return any(isinstance(value, Items) for _, value in fields.pairs)
 
 

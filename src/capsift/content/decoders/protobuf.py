@@ -23,7 +23,8 @@ class Protobuf(Decoder):
         mime = content.mime
         is_labelled = "proto" in mime and "json" not in mime
         is_unlabelled_binary = mime in ("", "application/octet-stream") and not content.is_text
-        if not (is_labelled or is_unlabelled_binary or content.message_type):
+        has_schema = bool(content.message_type)
+        if not (is_labelled or is_unlabelled_binary or has_schema):
             return None
         tree = read_message(content.data, content.message_type)
         if not tree:
@@ -31,7 +32,7 @@ class Protobuf(Decoder):
         return cls(content, tree)
 
     def read_fields(self) -> Iterator[Field]:
-        return json_fields(self.tree, "protobuf", via="")
+        return json_fields(self.tree, "protobuf", via="")  # unlike JSON, its strings have no escapes to undo
 
     def render(self) -> Tree:
         return self.tree

@@ -35,7 +35,11 @@ def _logins_of(store: ExchangeStore, exchange: Exchange, evident_logins: list[Ev
 
 
 def _load_bodies_of_login(store: ExchangeStore, exchange: Exchange) -> None:
-    """If the request has a body or query fields, load its body, and the response's too if it proves a login."""
+    """Fill in the exchange's bodies, as far as they are needed to find a login and to judge its outcome.
+
+    Nothing is loaded unless the request has a body or query fields. The response's body is loaded only if the request
+    turns out to be a login.
+    """
     has_query_fields = "=" in exchange.url
     if exchange.request.body.state == "empty" and not has_query_fields:
         return

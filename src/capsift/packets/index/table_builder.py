@@ -1,4 +1,8 @@
-"""Joins the bulk reader's rows and those that tshark gave for the shards into the tables of the index."""
+"""Joins the bulk reader's rows and those that tshark gave for the shards into the tables of the index.
+
+The *bulk reader* reads plain TCP and UDP headers without tshark. A *shard* is a share of one capture file's packets,
+which one run of tshark dissects.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,8 +40,9 @@ class FileRows(NamedTuple):
     shard_folders: list[Path]
     bulk_files: list[Path]
     repeats: Path
-    """What `RepeatFinder` wrote."""
+    """The file that `RepeatFinder` wrote, from which the duplicate frames are found."""
     openings: list[Opening]
+    """The frames whose payload, on an unusual port, starts like a known protocol."""
 
 
 # Three working views, with the frame numbers of the whole capture:
@@ -87,7 +92,10 @@ def shard_table(folders: Sequence[Path], name: str) -> str:
 
 
 def with_all_details(source: str) -> str:
-    """Return a query of `source` that has every column of `details`. A file has only the fields that were asked for."""
+    """Return a query of `source` that has every column of `details`.
+
+    A stored file has only the fields that tshark was asked for. The query gives NULL for the other fields.
+    """
     empty = ", ".join(f'NULL::VARCHAR[] AS "{field}"' for field in DETAIL_FIELDS)
     return f"FROM {source} UNION ALL BY NAME SELECT {empty} WHERE false"
 
@@ -134,7 +142,7 @@ def join(db: Database, files: Sequence[FileRows], folder: Path) -> None:
         _run(db, stream_numbering.statements(udp_flows, is_single_pass=len(shard_folders) == 1))
     with db.in_background(partial(_run, statements=CLIENTS_AND_SERVERS)):
         _run(db, TCP_ANALYSIS)
-    db.execute("DROP TABLE segments")
+    db.execute("DROP TABLE segments")  # the stream numbering made this table, for the TCP analysis
     _save_packets(db, files, folder)
     attach(db, folder, "packets", with_duplicates=False)
     db.execute(f"CREATE TABLE one_way_streams AS {ONE_WAY_STREAMS}")
@@ -221,7 +229,7 @@ def _create_shard_rows(db: Database, files: Sequence[FileRows], shard_folders: l
 
 
 def _create_bulk_rows(db: Database, files: Sequence[FileRows]) -> None:
-    """Create the view `bulk_rows`, and the table `bulk_files`, which says what capture file each is from."""
+    """Create the view `bulk_rows`, and the table `bulk_files`, which gives each Parquet file's capture file."""
     paths: list[Path] = []
     bulk_files: list[tuple[int, ...]] = []
     for file_number, file in enumerate(files):

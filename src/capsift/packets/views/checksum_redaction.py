@@ -35,7 +35,10 @@ def without_checksums(text: str, field: str) -> str:
 
 
 def hidden_label(label: str, name: str) -> str:
-    """Return a checksum's label with its actual and expected values hidden. A verdict like "[correct]" stays."""
+    """Return a checksum's label with its actual and expected values hidden. A verdict like "[correct]" stays.
+
+    A label looks like "Checksum: 0x1a2b [correct]". One without a title gets the field's `name` as its title.
+    """
     title, separator, value = label.partition(": ")
     if not separator:
         return f"{name}: {HIDDEN}"

@@ -42,7 +42,10 @@ def read_rows(files: Iterable[Path], context: ReadContext) -> Iterator[SessionRo
 
 
 def _exchanges_in(stream: IO[bytes], context: ReadContext) -> Iterator[tuple[Exchange, LargeBody | None]]:
-    """Yield the file's exchanges. One with a large download comes with that body's place in the file, unread."""
+    """Yield the file's exchanges, each with a `LargeBody` or None.
+
+    Only the start of a large download is read. Its `LargeBody` says where in the file the whole body lies.
+    """
     if os.fstat(stream.fileno()).st_size > LARGE_BODY_BYTES:
         with_download = large_flows.read_download(stream, context)
         if with_download:

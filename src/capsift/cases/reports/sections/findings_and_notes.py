@@ -28,7 +28,7 @@ from .timeline import EVENT_COLUMNS, event_cells
 
 
 def findings(case: Case) -> Iterator[Block]:
-    """Yield each chain of findings, root first."""
+    """Yield a section for each finding, chain by chain. A chain is a root cause followed by its symptoms."""
     for chain in ranked_chains(case):
         for entry in chain.entries:
             yield _finding_section(case, entry, chain.causes.get(entry.id))

@@ -19,7 +19,7 @@ from capsift.redaction.prefilter import MAY_HOLD_SECRET
 from capsift.redaction.secret_names import Suspicion, suspicion_of
 from capsift.redaction.value_shapes import is_key_in_place_of_user
 
-_REFUSAL_STATUS = {"authorization": 401, "proxy-authorization": 407}
+_REFUSAL_STATUS_BY_HEADER = {"authorization": 401, "proxy-authorization": 407}
 _FORM_REFUSAL_STATUSES = (400, 401, 403, 419, 422)
 _SHORTEST_BARE_TOKEN = 8
 _SEARCHED_RESPONSE_BYTES = 1 << 18
@@ -53,7 +53,7 @@ _PASSWORD_INPUT = re.compile(rb"""(?i)type=["']?password""")
 
 
 def logins(exchange: Exchange) -> Iterator[Login]:
-    for header, refusal_status in _REFUSAL_STATUS.items():
+    for header, refusal_status in _REFUSAL_STATUS_BY_HEADER.items():
         for value in exchange.request.all_headers(header):
             login = _header_login(value.strip())
             if login:
@@ -128,7 +128,8 @@ def _field_login(exchange: Exchange) -> Login | None:
 def _request_fields(exchange: Exchange) -> list[Field]:
     """Return the innermost fields that have a value.
 
-    A body is parsed only if its bytes suggest a secret, or if it is encoded so that they cannot show one.
+    A body is parsed only if its bytes suggest a secret, or if its format does not hold values as literal text, so that
+    a search of the bytes would miss a secret.
     """
     roots: list[Field] = []
     if "=" in exchange.url or "@" in exchange.url:
@@ -191,7 +192,7 @@ def _body_outcome(exchange: Exchange) -> Outcome:
     response = exchange.response
     body = response.body.data[:_SEARCHED_RESPONSE_BYTES]
     if exchange.status == 200 and _REFUSAL.search(body):
-        # A page may use such words for other reasons, so there they count only beside the login form.
+        # A page may use such words for other reasons, so in a page they count only beside a password input.
         is_page = "html" in response.mime
         if not is_page or _PASSWORD_INPUT.search(body):
             return "failed"
@@ -226,7 +227,7 @@ def _with_request_details(login: Login, exchange: Exchange) -> Login:
     login.time = exchange.started
     login.frames = exchange.request_frames
     login.url = exchange.url
-    if exchange.index >= 0:
+    if exchange.index >= 0:  # an exchange that is not in a store has the index -1
         login.index = exchange.index
     return login
 

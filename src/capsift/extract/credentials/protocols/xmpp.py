@@ -18,4 +18,5 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     for auth in _AUTH.finditer(dialogue.client.data, 0, OPENING_BYTES):
         login = sasl.read_plain(from_base64(auth["response"]) or b"")
         outcome = dialogue.outcome_after(auth.end(), _REPLY)
-        yield Attempt("xmpp", login.kind, auth.span(), login.user, login.secret, outcome, [auth.span("response")])
+        secret_ranges = [auth.span("response")]
+        yield Attempt("xmpp", login.kind, auth.span(), login.user, login.secret, outcome, secret_ranges)

@@ -32,7 +32,7 @@ _REPLY = re.compile(rb"(?P<code>[1-6]\d\d)(?P<separator>[ -]|$)")
 # BDAT's argument: the size of the chunk that follows, and whether it is the mail's last.
 _CHUNK = re.compile(rb"(?i)(?P<size>\d{1,12})(?P<last> +LAST)? *")
 _TLS_RECORD = re.compile(rb"[\x14-\x17]\x03[\x00-\x04]")
-_LAST_LINE = b"\r\n.\r\n"
+_MAIL_TERMINATOR = b"\r\n.\r\n"
 _LONGEST_LINE = 4096
 _LONGEST_MAIL_HEAD = 1 << 16
 # No other verb's argument is kept, so no password reaches a table.
@@ -43,7 +43,8 @@ _SERVICE_READY = 220
 _START_MAIL_INPUT = 354
 _FIRST_FINAL_CODE = 200
 
-# The first frame with a protocol in each direction of each connection.
+# The first frame with the given protocol in each direction of each connection. A frame with a `quoted_src` is an ICMP
+# error, which only quotes a packet of the connection.
 _FIRST_FRAMES = """
 SELECT min(frame) AS first_frame FROM packets WHERE has_layer(protocols, ?) AND quoted_src IS NULL
 GROUP BY stream, src, src_port, dst, dst_port ORDER BY first_frame
@@ -187,8 +188,9 @@ class _Session:
 
     def _read_mail(self, piece: Piece, start: int) -> tuple[_Command, int]:
         """Return the content that follows DATA, and where it ends."""
-        last_line = self._client.data.find(_LAST_LINE, start - len(b"\r\n"))  # an empty mail shares DATA's line end
-        end = len(self._client) if last_line < 0 else last_line + len(_LAST_LINE)
+        search_start = start - len(b"\r\n")  # the terminator of an empty mail begins with DATA's line end
+        terminator_at = self._client.data.find(_MAIL_TERMINATOR, search_start)
+        end = len(self._client) if terminator_at < 0 else terminator_at + len(_MAIL_TERMINATOR)
         head = self._client.read([(start, end)], _LONGEST_MAIL_HEAD)
         return _Command(piece, END_OF_MAIL, _subject(head)), end
 
@@ -266,7 +268,7 @@ def _connections(capture: SummaryInput, protocol: LineProtocol) -> Iterator[Conn
 
 
 def _client_of(connection: Connection) -> int:
-    """Return which end is the client.
+    """Return which end is the client, as an index into `connection.ends`: 0 or 1.
 
     Without a handshake the index could only guess, so an end that opens with a reply counts as the server.
     """
@@ -294,7 +296,7 @@ class _Tables:
         self.replies: list[_ReplyRow] = []
 
     def add_session(self, number: int, connection: Connection, layer: int) -> None:
-        """Add the rows for one layer of a connection. `number` identifies the connection in them."""
+        """Add the rows for one layer of a connection. `number` fills their column `connection`."""
         client = _client_of(connection)
         server = 1 - client
         server_address = connection.ends[server].address

@@ -29,7 +29,7 @@ class Rule(NamedTuple):
     tool: str
     name: str
     counter: str
-    """The key of its hit count. A rule that is written again gets a new one."""
+    """The key of its hit count. A rule that is written again gets a new key, so its count starts afresh."""
     fields: Json
     """The rule itself: one of the structs of `capsift.proxy.rules`, as JSON."""
 

@@ -13,12 +13,15 @@ from capsift_disk_buffered_flows import Buffer, Excerpt, write_flow  # type: ign
 CHANGES = "capsift_changes"
 """The key, in a flow's metadata, of the list of what rules did to it. `capsift.formats.readers.mitmproxy` reads it."""
 _CUT_BODIES = "capsift_cut"
-"""The key of the reasons why a body is incomplete, by its side."""
+"""The key, in a flow's metadata, of the reasons why its bodies or WebSocket messages are incomplete."""
 
 # Each write of a flow repeats its whole body. To bound that cost, the pause after a write is its duration times this.
 _PAUSE_FACTOR = 20
 _LARGE_BYTES = 8 << 20
-"""A body in flight is shown up to this size. A larger one is written by a thread, so that traffic goes on."""
+"""While a flow is in flight, at most this many bytes of each body are written.
+
+The last state of a flow that is larger than this is written by a thread, so that traffic goes on.
+"""
 _MAX_ARRIVALS = 256
 _KEPT_OF_OVERSIZED = 1 << 16
 """How many bytes are kept of a body that is above the limit."""
@@ -29,11 +32,13 @@ _OVER_THE_LIMIT = "larger than the limit (max_body_mb); only its start is kept"
 class _OpenFlow:
     flow: Any
     order: int
+    """A number that rises with each flow. It starts the names of the flow's files, so they sort by request."""
     version: int = 0
+    """How many of the flow's states have been written."""
     file: Path | None = None
     """The file with the last state that was written."""
     streamed: dict[str, Buffer] = field(default_factory=dict)
-    """A copy of each side's body so far, and of the `websocket` messages. mitmproxy keeps none of a stream."""
+    """A copy of each side's body so far, and of the `websocket` messages. mitmproxy keeps no streamed data."""
     arrivals: list[tuple[int, float]] = field(default_factory=list)
     """For each of the response's first chunks: the size of the body so far, and when the chunk arrived."""
     oversized: set[str] = field(default_factory=set)
