@@ -13,7 +13,7 @@ _SHA256 = re.compile(r"[0-9a-f]{64}")
 _DOMAIN = re.compile(r"(?:[a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{1,62}")
 # A TLS client's fingerprint, such as t13d1516h2_8daaf6152771_b186095e22b6.
 _JA4 = re.compile(r"[tqd]\w{9}_[0-9a-f]{12}_[0-9a-f]{12}")
-_ANY_SCHEME = "any"
+_ANY_SCHEME = "any"  # a placeholder for a missing scheme: `example.com/a` is parsed as `any://example.com/a`
 _HTTP_AND_HTTPS_PORTS = (80, 443)
 
 # Each query gives the first time, the last time and the first frame at which `$value` occurs.
@@ -104,8 +104,8 @@ def _url_matches(url: Url, wanted: Url) -> bool:
     if wanted.query and url.query != wanted.query:
         return False
     if wanted.scheme == _ANY_SCHEME:
-        names_port = wanted.address.endswith(f":{wanted.port}")
-        return url.port == wanted.port if names_port else url.port in _HTTP_AND_HTTPS_PORTS
+        has_explicit_port = wanted.address.endswith(f":{wanted.port}")
+        return url.port == wanted.port if has_explicit_port else url.port in _HTTP_AND_HTTPS_PORTS
     return url.scheme == wanted.scheme and url.port == wanted.port
 
 

@@ -49,6 +49,7 @@ class Investigation:
 
     def _create(self) -> bool:
         """Create the case. Returns False if another process has created the case meanwhile."""
+        # A default name ends with the start of the capture's hash. Only a name that the user chose is checked.
         is_default_name = self.file.name.endswith(short_hash(self._sha256))
         if not is_default_name and self.redactor.holds_secret(self.file.name):
             raise InvalidParameter("The case's name holds a secret of the capture. Choose another.")
@@ -69,7 +70,10 @@ class Investigation:
         return self.redactor.entry(subject)
 
     def _mask_again_if_more_is_decrypted(self, has_new_keys: bool) -> None:
-        """Newly decrypted traffic may reveal secrets that the stored entries still show."""
+        """Mask the stored entries again if the capture has new keys or may have new decryption rules.
+
+        Newly decrypted traffic may reveal secrets that the stored entries still show.
+        """
         # The case does not store the rules of the `decrypt` option, so it must assume that they have changed.
         may_have_new_rules = bool(self.source.entry.options.decrypt)
         if has_new_keys or (may_have_new_rules and not self.source.settings.read_only):
@@ -127,15 +131,19 @@ class Investigation:
 
         `origin` is the tool that made the finding, or "analyst". `analyst_indicators` are added to those found.
         """
-        all_traffic = bool(analyst_indicators) or suspects.involves_all_traffic(finding)
-        traffic = Reconstruction(finding, self.contents, self.subject.summary, self.redactor, all_traffic=all_traffic)
-        traffic.run()
+        includes_uncited_traffic = bool(analyst_indicators) or suspects.involves_all_traffic(finding)
+        reconstruction = Reconstruction(
+            finding, self.contents, self.subject.summary, self.redactor, all_traffic=includes_uncited_traffic
+        )
+        reconstruction.run()
         indicators = {indicator.value: indicator for indicator in analyst_indicators}
-        role_by_value = suspects.suspect_roles(finding, traffic.server_identifiers)
+        role_by_value = suspects.suspect_roles(finding, reconstruction.server_identifiers)
         for indicator in self._indicators(role_by_value):
             indicators.setdefault(indicator.value, indicator)
-        finding = replace(finding, hosts=finding.hosts or traffic.hosts, time=finding.time or traffic.time)
-        return Observation(finding, origin, traffic.incident(indicators.values()))
+        finding = replace(
+            finding, hosts=finding.hosts or reconstruction.hosts, time=finding.time or reconstruction.time
+        )
+        return Observation(finding, origin, reconstruction.incident(indicators.values()))
 
     def observe_chain(self, chain: list[Finding], origin: str) -> list[Observation]:
         """Return an entry for each finding of a chain (a cause and its symptoms), with its bar of the waterfall."""

@@ -27,7 +27,7 @@ _UNITS = {
 
 
 class Span(NamedTuple):
-    """A field, with the range of the text around it in which its value is written."""
+    """A field, with the range at which its value is written in the enclosing text."""
 
     field: Field
     start: int
@@ -76,7 +76,10 @@ def _segment_spans(fields: list[Field], url_without_query: str) -> Iterator[Span
 
 
 def _pair_spans(fields: list[Field], text: str, start: int, separator: str) -> Iterator[Span]:
-    """Yield the span of each field's value among the `name=value` pairs from `start` on."""
+    """Yield the span of each field's value among the `name=value` pairs from `start` on.
+
+    The fields are matched to the pairs by their order, and not by their names.
+    """
     pairs = re.compile(f"[^{separator}]+").finditer(text, start)
     for field, pair in zip(fields, pairs, strict=False):
         name, equals_sign, _ = pair[0].partition("=")
@@ -115,7 +118,7 @@ def _searched_spans(fields: list[Field], text: str) -> Iterator[Span]:
 def _start_of_search(field: Field, text: str, position: int) -> int:
     """Return where to look for the field's value: at the next mention of its name, or at `position` if there is none.
 
-    For a part of a multipart body, it is where the part's headers end, or 0 if the part is not found.
+    For a part of a multipart body, return where the part's headers end, or 0 if the part is not found.
     """
     if field.kind == "multipart":
         name_start = text.find(f'name="{field.name}"', position)
@@ -163,7 +166,7 @@ def raw_offsets(raw: str, syntax: Syntax) -> dict[int, int]:
 def _unescaped_size(unit: str, syntax: Syntax) -> int:
     """Return how many bytes one escape or one plain character stands for."""
     is_escape = len(unit) > 1
-    if is_escape and syntax != "json":
+    if is_escape and syntax != "json":  # `%2F` is one byte, and an XML entity is taken for an ASCII character
         return 1
     if is_escape:
         with suppress(ValueError):

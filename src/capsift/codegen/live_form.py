@@ -38,6 +38,11 @@ class _Addition(NamedTuple):
 
 
 class LiveForm:
+    """The form that one request submits.
+
+    `link` is that request with its inputs. `holes` has the script's variables and the other values' expressions.
+    """
+
     def __init__(self, link: Link, submission: Submission, holes: Holes) -> None:
         self._link = link
         self._submission = submission
@@ -71,7 +76,7 @@ class LiveForm:
         return with_line_breaks_of(source.value, field) if field else None
 
     def _edited_text(self, typed: Input) -> Expression | None:
-        """If the user added to the lines that the form held, return the live lines plus a parameter for that."""
+        """If the user added to the lines of a field, return the live lines and a parameter for the addition."""
         addition = _addition_to_lines(self._submission, typed)
         if addition is None:
             return None
@@ -101,13 +106,16 @@ class LiveForm:
     def field_name(self, name: str) -> Expression:
         """Return an expression for the name of a field.
 
-        It is a literal, unless it holds a new object's id, as `select_7` does, or is itself the form's CSRF token.
+        The expression is a literal, unless the name holds a new object's id, as `select_7` does, or the name is itself
+        the form's CSRF token.
         """
         return self._name_with_id(name) or self._name_that_is_token(name) or self._variables.literal_name(name)
 
     def _name_with_id(self, name: str) -> Expression | None:
+        """If a part of the name is an input, as the 7 of `select_7` may be, return the name with the live value."""
         for request_input in self._link.inputs:
-            if request_input.field.steps == ((FIELD_NAME, name),):
+            is_part_of_name = request_input.field.steps == ((FIELD_NAME, name),)
+            if is_part_of_name:
                 before, _, after = name.partition(request_input.field.value)
                 return joined([before, self._holes.expression(request_input.source, self._link), after])
         return None
@@ -142,8 +150,10 @@ class LiveForm:
     def _assign(self, label: str, value: Expression, recorded: object) -> Variable:
         """Return a variable that is assigned `value` when the form's page has arrived."""
         index = self._submission.source_index
-        variable = self._holes.assign_after(index, (index, value), label, value, recorded)
-        if self._submission.refetched_from:  # the script fetches another page than the one that gave the recorded value
+        variable = self._holes.assign_after(index, key=(index, value), label=label, value=value, recorded=recorded)
+        # If the form came in the answer to a failed login, the script fetches the first attempt's page instead.
+        # The rehearsal cannot compute the recorded value from that page.
+        if self._submission.refetched_from:
             self._holes.taken_as_recorded.add(variable.name)
         return variable
 
@@ -158,8 +168,8 @@ class LiveForm:
         """Return an expression for the live HTML with the form: the reply's text, or a field of its JSON."""
         if self._submission.holder is None:
             return REPLY_TEXT
-        holder = ValueSource("response", self._submission.html, "")
-        extractor = Extractor(self._holes.history, self._variables, self._page, holder)
+        html_source = ValueSource("response", self._submission.html, name="")
+        extractor = Extractor(self._holes.history, self._variables, self._page, html_source)
         lookup = extractor.lookup_of_field(self._submission.holder)
         return lookup.expression if lookup else None
 
@@ -176,7 +186,8 @@ class LiveForm:
 
     def _pinned_selector(self) -> Expression | None:
         """In a list with a form for each object, return a selector for the form of the request's object."""
-        if not self._submission.siblings and not self._form.is_in_row:
+        is_one_of_a_list = bool(self._submission.siblings) or self._form.is_in_row
+        if not is_one_of_a_list:
             return None
         for request_input in self._link.inputs:
             if not self._may_identify_row(request_input.source):
@@ -188,12 +199,13 @@ class LiveForm:
         return None
 
     def _may_identify_row(self, source: ValueSource) -> bool:
-        """Return whether it may be an object's id that the script knows before it has found the form."""
+        """Return whether the source's value may be an object's id that the script knows before it finds the form."""
         if source.basis == "form":
             return False
         is_obtainable = source.producer is None or self._holes.is_sent(source.producer.index)
         is_new_objects_id = source.created_by is not None and is_obtainable
-        return is_new_objects_id or bool(source.doubt)  # a constant with a doubt may be an old object's id
+        # `doubt` says why the source may have been misjudged: what passes for a constant may be an old object's id.
+        return is_new_objects_id or bool(source.doubt)
 
     def _selector_by_input(self, request_input: Input) -> Expression | None:
         """Return a selector for the form that has the input's live value in a hidden field or in its action."""

@@ -19,7 +19,7 @@ class Evidence(Struct, omit_defaults=True):
     confirmed: set[str] = set()
     """The recipes that are known to be right."""
     streaks: dict[str, dict[bytes, float]] = {}
-    """For each other recipe, the bits of each distinct plain text since it last gave noise."""
+    """For each unconfirmed recipe, the bits of each plain text, by its hash, since the recipe last gave noise."""
     misses: dict[str, int] = {}
     """How often each recipe gave noise."""
     awaited: set[str] = set()

@@ -9,7 +9,7 @@ _WARC = (
     "a WARC web archive, which capsift does not read. Convert it to HAR, or replay it in a browser and export that "
     "traffic as HAR."
 )
-# Inside a captured body, the quotes of these JSON keys would be escaped.
+# These JSON keys do not match in a HAR that has captured a collection, since their quotes are escaped there.
 _POSTMAN_KEY = r'"_postman_id"\s*:|"schema"\s*:\s*"https?:\\?/\\?/schema\.(?:get)?postman\.com'
 _BY_START = {
     re.compile(r"WARC/\d"): _WARC,
@@ -25,7 +25,10 @@ _BY_START = {
 
 
 def of_stream(head: FileHead) -> str:
-    """Return what the file is and what to do, to follow "NAME is". Empty if it is none of these formats."""
+    """Return what the file is and what to do, as the rest of a message that starts with "NAME is".
+
+    Returns an empty string if the file has none of these formats.
+    """
     for start, refusal in _BY_START.items():
         if start.match(head.text):
             return refusal

@@ -45,7 +45,10 @@ class ParsedMessages:
         return self._response_texts[index]
 
     def text_to_search(self, index: int, wanted: str) -> str:
-        """Return the response's text in which to seek a decoded value: without its escapes, if those could hide it."""
+        """Return the response's text in which to seek `wanted`, a decoded value.
+
+        If JSON or HTML escapes could hide the value, as `a&amp;b` hides `a&b`, the text is returned unescaped.
+        """
         text = self.response_text(index)
         escapes_may_hide_it = _MAY_BE_ESCAPED.search(wanted) and wanted not in text and longest_word(wanted) in text
         if not escapes_may_hide_it:
@@ -86,7 +89,7 @@ class ParsedMessages:
     def _may_hold(self, value: str, index: int, side: Side) -> bool:
         """Return False for a response that cannot hold the value, without parsing it.
 
-        It looks for the value's longest run of letters and digits, which escapes leave as it is.
+        The test is a search for the value's longest run of letters and digits, which escapes leave as it is.
         """
         if side == "request":
             return True

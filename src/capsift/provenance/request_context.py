@@ -12,9 +12,9 @@ from .written_back_json import Document
 class RequestContext(NamedTuple):
     request: Exchange
     continues: Exchange | None
-    """The exchange whose redirect it follows."""
+    """The exchange whose redirect the request follows."""
     submission: Submission | None
-    """The form that it submits."""
+    """The form that the request submits."""
     document: Document | None
-    """The JSON document that it writes back."""
+    """The JSON that an earlier response gave, and that the request sends back."""
     authentication: ComputedAuthentication | None

@@ -30,7 +30,7 @@ class Sender(NamedTuple):
 
 
 def may_be_typed(field: Field, request: Exchange) -> bool:
-    """Return whether it is a text in a write's body that does not look like a program's constant."""
+    """Return whether the field is a text in a write's body that does not look like a program's constant."""
     is_in_data = field.kind in (*DOCUMENT_KINDS, "form", "multipart", "xml") and not field.is_number
     if not is_write(request) or not is_in_data or field.name in _TECHNICAL_NAMES:
         return False
@@ -38,7 +38,7 @@ def may_be_typed(field: Field, request: Exchange) -> bool:
 
 
 def is_typed(history: History, field: Field, request: Exchange) -> bool:
-    """Return whether it is a text that the user entered, rather than one from the app's responses or scripts."""
+    """Return whether the field is a text that the user entered, and not one from the app's responses or scripts."""
     if not may_be_typed(field, request):
         return False
     value = field.value
@@ -48,8 +48,10 @@ def is_typed(history: History, field: Field, request: Exchange) -> bool:
     is_from_app = has_no_earlier_sender and _app_has(history, value, history.recent(request), scripts)
     if is_from_app:
         return False
-    # Without the app's scripts, a single word is as likely one of their constants.
-    return bool(scripts) or " " in value or not value.isascii()
+    if scripts:
+        return True
+    # No script was captured that could be searched, and a single ASCII word may well be a script's constant.
+    return " " in value or not value.isascii()
 
 
 def _app_has(history: History, value: str, responses: list[Exchange], scripts: list[Exchange]) -> bool:
@@ -66,7 +68,7 @@ def _app_has(history: History, value: str, responses: list[Exchange], scripts: l
 
 def first_sender(history: History, value: str, request: Exchange) -> Sender | None:
     """Return the earlier write that first had the value, with its field, unless a response had it before."""
-    for exchange in history.recent(request):
+    for exchange in history.recent(request):  # oldest first
         field = _field_sending(history, value, exchange) if is_write(exchange) else None
         if field:
             return Sender(history.whole(exchange.index), field)

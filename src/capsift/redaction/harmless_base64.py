@@ -12,7 +12,7 @@ _LONGEST_ENCODED = 1000
 _WORDS = regex(r"[\w /.,-]+")
 _WORD_SEPARATOR = regex(r"[ /,]+")
 # Six or more words without capitals or digits, as in a wallet's recovery phrase.
-_WORD_LIST = regex(r"[^\W\dA-Z]+(?:[ ,]+[^\W\dA-Z]+){5,}")
+_RECOVERY_PHRASE = regex(r"[^\W\dA-Z]+(?:[ ,]+[^\W\dA-Z]+){5,}")
 
 
 def encoded_phrase_or_path(value: str) -> str:
@@ -31,7 +31,10 @@ def _decoded_words(value: str) -> str:
     if len(value) > _LONGEST_ENCODED:
         return ""
     text = printable(from_base64(value) or b"") or ""
-    if not _WORDS.fullmatch(text) or _WORD_LIST.fullmatch(text) or is_opaque(text.lstrip("/")):
+    if not _WORDS.fullmatch(text):
+        return ""
+    may_be_secret = _RECOVERY_PHRASE.fullmatch(text) or is_opaque(text.lstrip("/"))
+    if may_be_secret:
         return ""
     *earlier_words, last_word = _WORD_SEPARATOR.split(text)
     if any(map(speaks_of_secret, earlier_words)):  # the secret may follow, as in `password hunter2`

@@ -8,7 +8,10 @@ from .dns_misses_table import UNICAST_LOOKUPS
 SLOW_LOOKUP_S = 0.5
 _ANSWER_TIMEOUT_S = 2
 
-# Each miss, with the signs of whether it matters. `$ended` is when the capture ended.
+# Each miss (a look-up that got an error or no answer), with the signs of whether it matters. `$ended` is when the
+# capture ended. Beside the columns of `dns`, a miss has these, which are NULL unless its client recovered:
+# - `found`: the name under which the client then found the host, such as db.example after db.corp.example.
+# - `next_resolver`: another resolver that then answered the question. The client asked it after `fallback_s`.
 _MISS_SIGNS = rf"""
 SELECT *,
     coalesce(rcode, 'unanswered') AS outcome,
@@ -35,7 +38,7 @@ WHERE CASE outcome
     ELSE true END
 """
 
-# The slow look-ups, with the columns that a reported miss has too.
+# The slow look-ups, with the columns that a reported miss has too. `UNICAST_LOOKUPS` is `FROM dns WHERE ...`.
 _SLOW = f"""
 SELECT *,
     'slow' AS outcome,
@@ -44,7 +47,8 @@ SELECT *,
 {UNICAST_LOOKUPS} AND rtt >= {SLOW_LOOKUP_S}
 """
 
-# Each reported look-up, with the client of its group. That is blank if many clients had its outcome at its resolver.
+# Each reported look-up, with the client under which it is grouped. If many clients had the same outcome at the same
+# resolver, `group_client` is blank, so that their look-ups make one group.
 _ASSIGNED = f"""
 SELECT *,
     count(DISTINCT client) OVER (PARTITION BY server, outcome) > {MANY_HOSTS} AS has_many_clients,
@@ -55,6 +59,7 @@ FROM reported
 # How many look-ups each resolver got, reported or not.
 _TOTALS = f"SELECT server, count(*) AS total {UNICAST_LOOKUPS} GROUP BY server"
 
+# A row for each outcome, resolver and client. `lowest_distinct` and `earliest` each give a short list, as evidence.
 _GROUPS = """
 SELECT outcome, server, total,
     group_client AS client,
@@ -76,6 +81,6 @@ FROM assigned JOIN totals USING (server) GROUP BY outcome, group_client, server,
 FAILED_LOOKUPS = with_tables(
     miss_signs=_MISS_SIGNS, reported=_REPORTED_MISSES, assigned=_ASSIGNED, totals=_TOTALS, select=_GROUPS
 )
-"""It needs the table `dns_misses`."""
+"""This query needs the table `dns_misses`."""
 
 SLOW_LOOKUPS = with_tables(reported=_SLOW, assigned=_ASSIGNED, totals=_TOTALS, select=_GROUPS)

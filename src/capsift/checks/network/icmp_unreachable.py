@@ -17,7 +17,8 @@ _JUST_CLOSED_S = 0.5
 _PORT_CLOSED = "the port is closed"
 _UNREACHABLE_FILTER = "(icmp.type == 3 || icmpv6.type == 1)"
 
-# Each "destination unreachable", except those that the MTU check reports.
+# Each "destination unreachable", except those that the MTU check reports. An ICMP error quotes the headers of the
+# packet that could not be delivered, and the `quoted_` columns come from those headers.
 _ERRORS = f"""
 SELECT frame, time,
     src AS reporter,

@@ -25,6 +25,7 @@ _SOCKET_PACKET = re.compile(
 _ATTACHMENT = re.compile(r"b4?(?P<base64>(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?)")
 # How a body may start: with an opening, a bare packet before another, a probe, a Socket.IO packet or an attachment.
 _START = re.compile(rb"0\{|[1-6]\x1e|[23]probe|4[0-6]|b[A-Za-z0-9+/]")
+# What precedes each packet in a poll of Socket.IO 1 and 2. Later versions separate the packets with `\x1e` instead.
 _LENGTH = re.compile(r"(?P<length>[1-9][0-9]{0,8}):")
 _LONGEST_LENGTH_PREFIX = 10
 _UTF16_UNIT_BYTES = 2
@@ -83,7 +84,8 @@ class SocketIo(Decoder):
     def _texts_with(self, documents: Iterator[Any]) -> Iterator[str]:
         """Yield the text of each packet, with the next document as its JSON.
 
-        Engine.IO's own packets with data use up a document too, but keep their text.
+        Engine.IO's own packets with data, such as `0{"sid":"a"}` and `2probe`, are among `documents()` too. So each of
+        them uses up a document, but keeps its text.
         """
         for text, packet in zip(self._texts, self.packets, strict=True):
             data = next(documents) if "data" in packet else None

@@ -26,6 +26,7 @@ def check_clients(installer: Installer, clients: Iterable[Client], *, required: 
             yield CheckResult(client.name, "failed", "It has no entry.", _install_advice(client))
     if not clients_with_entry and not required:
         yield CheckResult("clients", "warning", "No client has an entry.", "Run `capsift install`.")
+    # A client that also reads another client's file may find capsift in both files.
     for double in installer.double_entries():
         if double.client in clients_with_entry:
             yield CheckResult.from_error(double.client.name, "warning", double.advice)

@@ -71,7 +71,7 @@ class TsharkReader:
     """Records a batch of connections, in one run of tshark."""
 
     def __init__(self, writer: SegmentWriter, ends: Mapping[ConnectionKey, tuple[Endpoint, Endpoint]]) -> None:
-        """`ends` gives each connection's client and server. Where it has none, the first sender is the client."""
+        """`ends` gives each connection's client and server. In any other connection, the client sends first."""
         self._writer = writer
         self._ends = ends
         self._pdu_conversations: dict[frozenset[Endpoint], int] = {}
@@ -80,7 +80,8 @@ class TsharkReader:
         """Record the payloads of these frames.
 
         `frames` gives each frame's connection, as a transport and a number. For QUIC and exported PDUs only the
-        transport is used: their connections are numbered as tshark's output is read.
+        transport is used: their connections are numbered as tshark's output is read. (An exported PDU is an
+        application's message that Wireshark saved without its packet's headers, as after decrypting it.)
         """
         if not frames:
             return
@@ -88,7 +89,7 @@ class TsharkReader:
         with with_context(index, list(frames)) as excerpt:
             for done, printed in enumerate(programs.lines(index.settings, ["-r", excerpt.file, *arguments])):
                 line = _Line._make(printed.split(b"\t"))
-                frame = excerpt.original(int(line.frame))
+                frame = excerpt.original(int(line.frame))  # tshark numbers the frames of the excerpt anew
                 if frame in frames:
                     self._add_line(line, frame, frames[frame])
                 if done % _LINES_PER_REPORT == 0:
@@ -212,7 +213,7 @@ def _offsets(line: _Line) -> Iterator[int]:
 
 
 def _data(line: _Line, frame_count: int) -> Iterator[bytes]:
-    """Yield the data of each STREAM frame, even where tshark has left out that of an empty one."""
+    """Yield the data of each STREAM frame, even where tshark has printed nothing for an empty frame."""
     printed = line.stream_data.split(b",")
     omits_empty_data = len(printed) < frame_count
     chunks = iter(printed)

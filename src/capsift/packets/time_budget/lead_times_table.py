@@ -1,8 +1,11 @@
 """The query for the table `lead_times`: the silence before each TCP data packet, and the network's share of it.
 
-A data packet's *lead-up* is the rows of `steps` since the previous data packet, and the packet itself. They all have
-the same `data_before`. What follows a connection's last data makes one more lead-up. A *turn* is a run of data packets
-in one direction.
+The table `steps` has a row for each packet, with the `pause` before it and, in `data_before`, the number of earlier
+data packets in its connection. A data packet's *lead-up* is the rows since the previous data packet, and the packet
+itself, so they all have the same `data_before`. What follows a connection's last data makes one more lead-up.
+
+A *turn* is a run of data packets in one direction. A host's *leg* is the round trip between that host and the place of
+the capture, and a packet's `own_leg` is the leg of its sender.
 """
 
 from capsift.packets.index.query_steps import with_tables
@@ -22,7 +25,7 @@ SELECT stream, data_before,
 FROM steps GROUP BY stream, data_before
 """
 
-# Each lead-up, with the least time that the network `needed`, and the part of the silence that is charged to it.
+# Each lead-up, with the least time that the network `needed`, and in `transit` the network's share of the silence.
 _WITH_TRANSIT = f"""
 SELECT stream, data_before, silence,
     CASE

@@ -43,5 +43,8 @@ FROM measured
 
 
 def legs_query(shortest_s: float) -> str:
-    """A connection that lasts less than `shortest_s` gets a row only if it had loss or a zero window."""
+    """Return the query, which needs the table `retransmitted`.
+
+    A connection that lasts less than `shortest_s` gets a row only if it had loss or a zero window.
+    """
     return with_tables(examined=_EXAMINED.format(shortest_s=shortest_s), measured=_MEASURED, select=_LEGS)

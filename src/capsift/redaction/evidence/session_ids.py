@@ -1,7 +1,8 @@
 """Finds the short session ids that pass for words, by a server giving one and the client sending it back.
 
-Under `session`, which also names a talk or a term, only an opaque value is secret by its place. Some random ids of
-eight or nine characters are not opaque, and the fast scan passes over those that have only small letters.
+The name `session` is also used for a talk or a school term, so that name alone makes a value secret only if the value
+is opaque, that is, looks machine-made. Some random ids of eight or nine characters do not look so, and the fast scan
+of bodies passes over ids that have only small letters.
 """
 
 from collections.abc import Iterable, Iterator
@@ -24,7 +25,7 @@ _SHORT_ID = regex(r"[A-Za-z0-9]{8,16}")
 def ids_in_head(exchange: Exchange) -> list[Secret]:
     """Return the possible session ids in the request's query and headers. It is quick enough for every request."""
     named = [(name, value) for name, value in exchange.request.headers if name.endswith(_NAME_ENDINGS)]
-    if "ession=" in exchange.url or "ESSION=" in exchange.url:
+    if "ession=" in exchange.url or "ESSION=" in exchange.url:  # a quick test for any of `_NAME_ENDINGS`
         for pair in exchange.target.query.split("&"):
             name, _, value = pair.partition("=")
             named.append((name, value))

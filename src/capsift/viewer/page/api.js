@@ -2,7 +2,7 @@
 
 const UNREACHABLE = "The viewer's server does not answer. Run `capsift view` again, and open its new link.";
 
-/** Announces "busy" when `runningCalls` changes, and "coverage" when the notes may have. */
+/** Announces "busy" when `runningCalls` changes, and "coverage" when the result of `coverage()` may have changed. */
 export const events = new EventTarget();
 export let runningCalls = 0;
 /** The overview of the capture, once it is open. */
@@ -47,7 +47,7 @@ async function post(name, parameters, signal) {
   return JSON.parse(text);
 }
 
-/** Return a module that the first rows do not need, and so is not loaded with the page. */
+/** Return a module that is not loaded with the page, because showing the first requests does not need it. */
 export async function loadModule(path) {
   try {
     return await import(`./${path}`);
@@ -61,10 +61,10 @@ function countCalls(change) {
   events.dispatchEvent(new Event("busy"));
 }
 
-/** Return what the latest replies could not look at. */
+/** Return the notes in which the latest replies say what they could not look at. */
 export function coverage() {
   if (capture.is_live) {
-    // Its notes change with each read, so only the list's are current.
+    // A live capture's notes change with each read, so only those of the call that lists the requests are current.
     return coverageByCall.get("request_order") ?? [];
   }
   return [...new Set([...coverageByCall.values()].flat())];

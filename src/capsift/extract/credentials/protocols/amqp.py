@@ -11,7 +11,8 @@ from capsift.extract.credentials.login import Attempt
 
 # The mechanism's name, and then the length of the response, which each version writes in its own way.
 _MECHANISM = re.compile(rb"\x05PLAIN(?:\xa0(?P<length_1_0>.)|\x00\x00(?P<length_0_9>..))", re.DOTALL)
-# The mechanism's name and a table of two strings, up to the password. Each has four bytes of length before it.
+# The mechanism's name and a table of two strings, up to the password. The table and each string follow four bytes of
+# length. The `S` after the keys `LOGIN` and `PASSWORD` is the type of the value: a string.
 _AMQPLAIN = re.compile(
     rb"\x08AMQPLAIN.{4}\x05LOGINS.{4}(?P<user>.*?)\x08PASSWORDS\x00\x00(?P<password_length>..)", re.DOTALL
 )
@@ -48,7 +49,7 @@ def _plain_attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     end = min(mechanism.end() + length, len(sent))
     response = sent[mechanism.end() : end]
     login = sasl.read_plain(response)
-    _, _, password = response.rpartition(b"\0")
+    _, _, password = response.rpartition(b"\0")  # The response is `identity NUL user NUL password`.
     password_start = end - len(password)
     extent = (mechanism.start(), end)
     yield Attempt("amqp", login.kind, extent, login.user, login.secret, secret_ranges=[(password_start, end)])

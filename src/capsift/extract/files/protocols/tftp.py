@@ -26,7 +26,9 @@ def _read_export(export: ExporterRun) -> Iterator[ExportedFile]:
     for path in export.paths():
         name = name_in_traffic(path)
         base_name = _base_name(name)
-        frame = first_frames.get(base_name) or first_frames.get(COPY_NUMBER.sub("", base_name))
+        # The exporter saves a second file called `a.cfg` as `a(1).cfg`, a name that no frame has.
+        name_without_copy_number = COPY_NUMBER.sub("", base_name)
+        frame = first_frames.get(base_name) or first_frames.get(name_without_copy_number)
         yield ExportedFile(path, name, frame)
 
 
