@@ -365,6 +365,11 @@ def forbidden(stage):
     stage.icmp_error(0, (3, 13), (1, 1))
 
 
+@shows("unreachable")
+def code_2(stage):
+    stage.icmp_error(0, (3, 2), (1, 2))
+
+
 @shows()
 def traceroute_arrives(stage):
     stage.icmp_error(0, (3, 3), (1, 4), port=33440)
@@ -466,7 +471,7 @@ def client_refuses_the_authority(stage):
 def played(request, shared, tmp_path_factory):
     path = tmp_path_factory.mktemp("scenes") / "network.pcap"
     hosts = play(SCENES, path, request.param)
-    return SimpleNamespace(path=path, hosts=hosts, findings=all_findings(shared.diagnose, path))
+    return SimpleNamespace(path=path, version=request.param, hosts=hosts, findings=all_findings(shared.diagnose, path))
 
 
 @pytest.mark.parametrize("scene", SCENES, ids=lambda scene: scene.__name__)
@@ -487,6 +492,11 @@ def test_a_wait_for_a_job_is_info_and_a_slow_answer_is_not(played):
     (waiting,) = about(played.findings, played.hosts["worker_waits_for_a_job"])
     (slow,) = about(played.findings, played.hosts["slow_answer_of_a_busy_service"])
     assert (waiting["severity"], slow["severity"]) == ("info", "medium")
+
+
+def test_code_2_is_an_unsupported_protocol_only_in_ipv4(played):
+    (finding,) = about(played.findings, played.hosts["code_2"])
+    assert ("the protocol is not supported" if played.version == 4 else "no route") in finding["summary"]
 
 
 def test_the_recorders_loss_is_told_from_the_networks(played):

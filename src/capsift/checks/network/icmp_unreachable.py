@@ -15,6 +15,7 @@ from .icmp_errors import IS_DESTINATION_UNREACHABLE, IS_PORT_UNREACHABLE, IS_PRO
 _DNS_PORT = 53
 _JUST_CLOSED_S = 0.5
 _PORT_CLOSED = "the port is closed"
+_IS_PROTOCOL_UNREACHABLE = "transport = 'icmp' AND icmp_code = 2"  # ICMPv6 has no such code
 _UNREACHABLE_FILTER = "(icmp.type == 3 || icmpv6.type == 1)"
 
 # Each "destination unreachable", except those that the MTU check reports. An ICMP error quotes the headers of the
@@ -28,6 +29,7 @@ SELECT frame, time,
     NULL::VARCHAR AS server_name,
     CASE WHEN {IS_PORT_UNREACHABLE} THEN '{_PORT_CLOSED}'
         WHEN {IS_PROHIBITED} THEN 'a filter forbids it'
+        WHEN {_IS_PROTOCOL_UNREACHABLE} THEN 'the protocol is not supported'
         ELSE 'there is no route to it' END AS reason
 FROM packets
 WHERE quoted_src NOT NULL AND {IS_DESTINATION_UNREACHABLE} AND NOT {IS_TOO_BIG}
