@@ -51,7 +51,8 @@ def investigate(
     case = opened.case
     if show:
         return _entry_reply(case, case.get(show))
-    if case.latest_runs():
+    has_run_a_playbook = bool(case.latest_runs())
+    if has_run_a_playbook:
         for gap in case.gaps():
             context.note(gap)
     reply = Record(
@@ -69,7 +70,7 @@ def investigate(
 
 def _progress(case: Case, catalog: PlaybookCatalog, playbook: str) -> Record:
     """Describe the case's progress. Only the run of `playbook`, or else the latest run, is shown step by step."""
-    # The run to show sorts last.
+    # False sorts before True, so the run of `playbook` comes last. If there is none, the latest run comes last.
     runs = sorted(case.latest_runs(), key=lambda run: (run.playbook == playbook, run.at))
     shown_run = None
     if runs:

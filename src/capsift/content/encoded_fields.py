@@ -9,7 +9,10 @@ from .field import ENCODED, MAX_NESTING, Field, Step
 
 
 def likely_decoding(value: str) -> Field | None:
-    """Return the text inside a value that is very likely encoded, or None. Its steps start at the value."""
+    """Return a field with the text inside a value that is very likely encoded, or None.
+
+    The field's only step is the decoding, since the place of the value itself is not known here.
+    """
     if len(value) < SHORTEST_ENCODED_FIELD:
         return None
     encoded = value.encode()
@@ -39,9 +42,10 @@ def possible_decodings(field: Field) -> Iterator[Field]:
 
     Unlike `likely_decoding`, this yields what decodes by mere chance too, so the caller needs other evidence.
     """
-    codecs: tuple[Codec, ...] = CODECS.alphabets
-    if field.kind == ENCODED:
-        # Only decoded text can still have escapes. Elsewhere, parsing the message has undone them.
+    codecs: tuple[Codec, ...] = CODECS.alphabets  # such as base64 and hex
+    is_decoded_text = field.kind == ENCODED
+    if is_decoded_text:
+        # Only decoded text can still have escapes such as `%20`. Elsewhere, parsing the message has undone them.
         codecs += CODECS.escapes
     if len(encodings_around(field)) >= MAX_NESTING:
         return

@@ -20,7 +20,7 @@ _CHUNK = 1 << 18
 _LONGEST_MARK = 1024
 """The most bytes that a piece of markup which is searched for, such as a tag, can have."""
 _MAX_REREAD_BODIES = 4
-"""Damage makes the scanner read bytes twice. It stops once those exceed this multiple of the body limit."""
+"""Damage makes the scanner read bytes twice. It stops once those bytes exceed this multiple of the body limit."""
 _CDATA_START = b"<![CDATA["
 _CDATA_END = b"]]>"
 _TAG = re.compile(rb"<(?P<slash>/?)(?P<name>[A-Za-z]\w{0,30})(?P<attributes>(?:\s[^<>]{0,900})?/?)>")
@@ -58,7 +58,7 @@ class ItemScanner:
         self._chunks = _chunks(stream)
         self._context = context
         self._buffer = bytearray()
-        self._reread = 0
+        self._reread_bytes = 0
         """How many bytes were searched for the end of an element that has none."""
         self._is_root_closed = False
         self.version = ""
@@ -125,32 +125,33 @@ class ItemScanner:
     def _read_cdata(self, name: str) -> tuple[bytes, bool]:
         """Read from just inside a CDATA section to the element's end tag. Return the content, and whether it is whole.
 
-        If that end tag is lost, the search runs on to a later one of the same name, or to the end of the file. If it
-        ran into the next item, the content is given up and that item is put back to be read. If it ran only into the
-        item's request or response, or to the end of the file, the content is kept but is not whole.
+        If that end tag is lost, the search runs on too far:
+
+        - into the next item: the content is given up, and that item is put back to be read;
+        - only into this item's request or response, or to the end of the file: the content is kept but is not whole.
         """
         end = self._read_until(re.compile(rb"\]\]>\s{0,200}</%b>" % name.encode()))
         if end:
             content, end_tag = end.preceding, end.match[0]
         else:
             content, end_tag = self._take_all(), b""
-        # Burp splits a message's own `]]>` between two sections. So a `]]>` within a section is the end of some
-        # element, which means that the search may have run past this element's lost end.
         sections = content.split(_CDATA_END + _CDATA_START)
         is_whole = end is not None
-        if any(_CDATA_END in section for section in sections):
+        # Burp splits a message's own `]]>` between two sections. So a `]]>` within a section ends some element.
+        may_have_run_past_end = any(_CDATA_END in section for section in sections)
+        if may_have_run_past_end:
             next_item = _NEXT_ITEM.search(content)
             if next_item:
                 self._put_back(content[next_item.start() :] + end_tag, bytes_searched=len(content))
                 return b"", False
-            if _MESSAGE_TAG.search(content):  # it ran into a later field of the same item
+            if _MESSAGE_TAG.search(content):  # the search ran into a later field of the same item
                 is_whole = False
         return b"".join(sections), is_whole
 
     def _put_back(self, data: bytes, bytes_searched: int) -> None:
         """Have the data read again, unless damage has caused too much rereading already."""
-        self._reread += bytes_searched
-        if self._reread > self._context.settings.max_body_bytes * _MAX_REREAD_BODIES:
+        self._reread_bytes += bytes_searched
+        if self._reread_bytes > self._context.settings.max_body_bytes * _MAX_REREAD_BODIES:
             self._stop("The XML is damaged in too many places; the rest of the file could not be read.")
         else:
             self._buffer[:0] = data

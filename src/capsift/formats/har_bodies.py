@@ -32,7 +32,7 @@ _ENCODED_SIZE_TOLERANCE = 64
 
 def response_body(content: Content, message: Message, is_bodiless: bool, context: ReadContext) -> Body:
     """Return the response's body. `is_bodiless` says that HTTP allows no body here, or that there was no response."""
-    if content.state:
+    if content.state:  # only capsift's own exports have a `_state`
         return _own_export(content, context)
     size = number(content.size)
     body = _stored_body(content, message, size, context)
@@ -46,21 +46,25 @@ def response_body(content: Content, message: Message, is_bodiless: bool, context
 def _was_empty(content: Content, message: Message, size: float | None) -> bool:
     """Return whether a response of which no body is stored had none, as opposed to the exporter leaving it out.
 
-    The first of these that it has decides: a HAR `size` above 0 (left out), a Content-Length (empty if 0),
-    a comment (left out), a `size` of 0 or a redirect's Location (empty). With none of them, it was left out.
+    `size` is the HAR's `content.size`, or None if that is unknown. Without a sign that the body was empty, it is taken
+    to have been left out.
     """
-    if size:
+    if size is not None and size > 0:
         return False
     length = number(message.header("content-length"))
     if length is not None:
         return length == 0
     if content.comment:  # where exporters say why they left it out
         return False
-    return size == 0 or bool(message.header("location"))
+    is_redirect = bool(message.header("location"))
+    return size == 0 or is_redirect
 
 
 def request_body(posted: Content, message: Message, body_size: float, context: ReadContext) -> Body:
-    """Return the request's body, from the text or file in `postData`, or else rebuilt from its `params`."""
+    """Return the request's body, from the text or file in `postData`, or else rebuilt from its `params`.
+
+    `body_size` is the HAR's `bodySize`, which is -1 if the size is unknown.
+    """
     if posted.state:
         return _own_export(posted, context)
     if posted.text or posted.file:
@@ -123,7 +127,8 @@ def _unpacked(body: Body, coding: str, limit: int) -> Body:
     if not coding and len(body.data) <= limit:
         return body
     unpacked = unpack(body.data, coding, limit)
-    return unpacked if unpacked.note else body  # without a note, it changed nothing
+    was_changed = bool(unpacked.note)  # `unpack` describes each change in the body's note
+    return unpacked if was_changed else body
 
 
 def _mark_if_cut(body: Body, message: Message, declared_size: float, stored_length: int) -> None:
@@ -160,7 +165,7 @@ def _charset_of_attached(data: bytes, message: Message) -> str:
 
 def _is_cut(body: Body, message: Message, missing_bytes: float) -> bool:
     """Return whether a body that is this much shorter than declared has lost its end, and is not marked so yet."""
-    if not body.complete:
+    if not body.complete:  # it is marked already
         return False
     if "utf-16" in message.content_type.lower():  # the text is half the size
         return False
@@ -184,7 +189,7 @@ def _from_text(stored: str, content: Content, message: Message, declared_size: f
 
 
 def _from_literal_text(stored: str, declared_size: float | None, note: str = "") -> Body:
-    """Return a body that is stored without an encoding. It gets the note only if it is really text."""
+    """Return a body that is stored without an encoding. The note is dropped if the text turns out to be binary."""
     is_binary_as_text = not stored.isascii() and _CONTROL.search(stored, 0, _CONTROL_SEARCH_CHARS)
     if is_binary_as_text:
         return _from_binary_text(stored, declared_size)

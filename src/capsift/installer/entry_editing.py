@@ -67,7 +67,7 @@ def new_entry(client: Client, spec: EntrySpec) -> Entry:
 def updated_entry(client: Client, spec: EntrySpec, existing: Entry) -> Entry | None:
     """Return the existing entry updated to the spec, keeping what the user added.
 
-    Returns None if it starts no command.
+    Returns None if the existing entry has no valid command.
     """
     launch = launch_of(client, existing)
     if launch is None:
@@ -104,7 +104,7 @@ def _with_programs_of(spec: EntrySpec, launch: Launch) -> Launch:
 
 
 def _with_flags_of(spec: EntrySpec, command: list[str]) -> list[str]:
-    """Return the command with the spec's flags, and without those of the secrets that the spec sets as variables."""
+    """Return the command with the spec's flags. If the spec sets a secret as a variable, its flag is removed."""
     for flag, words in spec.flags.items():
         command = _with_flag(command, flag, words)
     for name in SECRET_SETTINGS:
@@ -129,8 +129,8 @@ def _arguments_of_capsift(command: list[str]) -> list[str] | None:
 def _has_tshark_to_keep(environment: Mapping[str, Any]) -> bool:
     """Return whether the entry's choice of tshark should be left alone.
 
-    The variable that capsift writes is kept if its program still exists. An alias of it was set by the user, and is
-    always kept.
+    Several variables can name tshark. The one that capsift writes is kept if its program still exists. Any other was
+    set by the user, and is always kept.
     """
     if _TSHARK_VARIABLE in environment:
         return shutil.which(str(environment[_TSHARK_VARIABLE])) is not None
@@ -140,7 +140,7 @@ def _has_tshark_to_keep(environment: Mapping[str, Any]) -> bool:
 def _with_flag(command: Sequence[str], flag: str, words: Sequence[str]) -> list[str]:
     """Return the command with every use of the flag replaced by one use of `words`, such as `["--proxy", "charles"]`.
 
-    They take the place of the first use, or go at the end if there was none.
+    The words take the place of the first use, or go at the end if there was none.
     """
     is_switch = len(words) == 1
     first_use = _first_use_of(flag, command)
@@ -175,9 +175,9 @@ def _without_flag(command: Sequence[str], flag: str, *, is_switch: bool = False)
 
 
 def without_secrets(client: Client, entry: Entry) -> Entry:
-    """Return the entry with the values of secret flags hidden, and those of all variables but the path of tshark.
+    """Return the entry with the value of each secret flag and each variable hidden. Only tshark's path is shown.
 
-    Returns an empty entry if it starts no command.
+    Returns an empty entry if the given one has no valid command.
     """
     launch = launch_of(client, entry)
     if launch is None:

@@ -63,7 +63,10 @@ class Workspace:
         return HANDLE.sub(self._secret_behind, text)
 
     def own_secret(self, handle: str) -> str:
-        """Return the secret behind an id of this workspace's captures. Raises NotFound for any other id."""
+        """Return the secret behind an id of this workspace's captures. Raises NotFound for any other id.
+
+        A handle is the id in a placeholder: `e16b3438ffd9` in `<REDACTED len=11 id=e16b3438ffd9>`.
+        """
         handles = Handles(self.settings)
         for source in self.sources:
             value = handles.value(handle, source.entry.key)
@@ -115,6 +118,7 @@ class Workspace:
         """Store what each placeholder stands for, so that a later call or process can be given its id."""
         if not self.redactor.handed_out:
             return
+        # The secrets are filed under the first capture, or under none. `own_secret` looks them up by that key.
         owner = self.sources[0].entry.key if self.sources else ""
         Handles(self.settings).remember(self.redactor.handed_out, owner)
 

@@ -1,4 +1,8 @@
-"""Which logins, and which responses with a Set-Cookie, a request's session rests on."""
+"""Which logins, and which responses with a Set-Cookie, a request's session rests on.
+
+A capture may hold several users. A request's *own* exchanges are those that the same user sent, as far as their
+clients and cookie jars tell. Its *chain* is the requests that a script sends to get the values that the request needs.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -43,6 +47,7 @@ class Sessions:
     def __init__(self, history: History) -> None:
         self.history = history
         self._evident_logins = {login.request for login in history.store.evident_logins()}
+        """The indexes of the requests whose password is known by evidence, and not by the name of its field."""
 
     @cached_property
     def _with_password(self) -> dict[int, Exchange]:
@@ -71,9 +76,10 @@ class Sessions:
 
     @cached_property
     def _logins(self) -> dict[int, Exchange]:
-        """The logins by index, in time order: a client's first password for a host, and those that resume it.
+        """The logins by index, in time order.
 
-        Any other request with a password is taken to set one, as for a new user.
+        A client's first request with a password for a host is a login, and so is each that resumes the latest login.
+        Any other request with a password is taken to set a password, as for a new user.
         """
         logins: dict[int, Exchange] = {}
         last_logins: dict[tuple[Client, str], Exchange] = {}
@@ -86,10 +92,10 @@ class Sessions:
         return logins
 
     def _resumes_login(self, exchange: Exchange, last_login: Exchange) -> bool:
-        """Return whether it is another attempt or a second factor.
+        """Return whether the request is another attempt at the last login, or its second factor.
 
-        It is if its path says login, if it repeats the last login's form, or if it sends only new password fields
-        from the page where that login landed.
+        That is so if the request's path says login, if it repeats the last login's form, or if it sends only new
+        password fields from the page where that login landed.
         """
         if says_login(exchange.target.path) or self._is_same_form(exchange, last_login):
             return True
@@ -106,6 +112,7 @@ class Sessions:
     def _field_names(self, exchange: Exchange) -> set[str]:
         """Return the names of the outermost fields of the request's body."""
         nodes = self.history.nodes(exchange.index, "request")
+        # `around` lists the fields that enclose a node. For an outermost field, that is only the body itself.
         return {node.field.name for node in nodes if len(node.around) == 1 and is_in_body(node.field)}
 
     @property
@@ -120,7 +127,7 @@ class Sessions:
         if not self.is_login(exchange):
             return False
         for later in self.history.own_after(exchange):
-            if self.history.jars.are_apart(exchange, later):
+            if self.history.jars.are_apart(exchange, later):  # their cookies show two different browsers
                 continue
             if self.is_login(later):
                 return self._is_same_form(exchange, later)
@@ -145,9 +152,12 @@ class Sessions:
         return self.answers_ordinary_write(exchange) or self.is_failed_login(exchange)
 
     def logins_behind(self, request: Exchange) -> list[int]:
-        """Return the logins that made the request's session valid: for each path, the latest before it, unless failed.
+        """Return the indexes of the logins that made the request's session valid.
 
-        Many servers keep the cookie or the session id of the login page, and only mark its session as logged in.
+        For each login path, only the latest login before the request counts, and not even that one if it failed.
+
+        A login may be needed even if it sets no cookie: many servers keep the cookie or the session id of the login
+        page, and only mark its session as logged in.
         """
         latest_by_path = {login.target.path: login for login in self._earlier_logins_of_session(request)}
         usable = [login for login in latest_by_path.values() if not self.is_failed_login(login)]
@@ -162,9 +172,9 @@ class Sessions:
         return [login for login in earlier if has_succeeded(login) and self._shares_session(login, request)]
 
     def _shares_session(self, login: Exchange, request: Exchange) -> bool:
-        """Return whether the request has a cookie or a token that the login sent, or a cookie that it set.
+        """Return whether the request has a cookie or a token that the login sent, or a cookie that the login set.
 
-        Both must be one sender's, since all users' cookies have the same names. If the recorder has stripped the
+        Both must come from one sender, since all users' cookies have the same names. If the recorder has stripped the
         cookies, the same host is enough.
         """
         if not self.history.is_own(login, request):
@@ -190,8 +200,9 @@ class Sessions:
     def _tokens_in(self, exchange: Exchange) -> set[str]:
         """Return the random values of a request. Without cookies, a session's id is among them."""
         fields = [node.field for node in self.history.nodes(exchange.index, "request")]
-        own_fields = [field for field in fields if field.steps and not is_automatic(str(field.steps[0].key))]
-        return {field.value for field in own_fields if random_recipe(field)}
+        # A field's first step holds its outermost name, such as a header's. A browser's own headers are left out.
+        chosen_by_app = [field for field in fields if field.steps and not is_automatic(str(field.steps[0].key))]
+        return {field.value for field in chosen_by_app if random_recipe(field)}
 
     @cached_property
     def _are_cookies_stripped(self) -> bool:
@@ -211,9 +222,12 @@ class Sessions:
 
         `in_chain` are the indexes of the requests that a script sends anyway.
 
-        If the server keeps renewing the cookie, or a failed login first set this value, a script needs a request that
-        sets the cookie to any value. Otherwise it needs one that set this value, but only if the cookie may hold the
-        session, or has a distinctive value whose setter adds no unwanted request to the chain.
+        What a script needs depends on the cookie:
+
+        - If the server keeps renewing it, or a failed login first set this value: a request that sets it to any value.
+        - If it may hold the session: a request that set this value.
+        - If its value is distinctive: likewise, unless that would add an unwanted request to the chain.
+        - Otherwise: nothing.
         """
         settings = self._candidate_settings(cookie, request)
         with_same_value = _with_value(settings, cookie.value)
@@ -281,5 +295,7 @@ def _with_value(settings: list[CookieSetting], value: str) -> list[CookieSetting
 
 def _may_hold_session(cookie: SetCookie) -> bool:
     is_hidden_from_scripts = "httponly" in cookie.attributes and is_distinctive(cookie.value)
-    is_named = is_session_cookie(cookie.name, cookie.value) or is_csrf(cookie.name) or bool(suspicion_of(cookie.name))
-    return is_hidden_from_scripts or is_named
+    has_telling_name = (
+        is_session_cookie(cookie.name, cookie.value) or is_csrf(cookie.name) or bool(suspicion_of(cookie.name))
+    )
+    return is_hidden_from_scripts or has_telling_name

@@ -48,7 +48,7 @@ def is_caption(field: Field) -> bool:
 def _is_about_a_secret(value: str) -> bool:
     """True for `Password` and `Password needs 8 characters`, but not for `password123`.
 
-    A digit or a symbol makes it a password, unless it stands in a phrase.
+    A value with a digit or a symbol is taken for a password, unless the value is a phrase of several words.
     """
     if not speaks_of_secret(value):
         return False
@@ -69,7 +69,8 @@ def _is_among_user_messages(field: Field) -> bool:
     if ends_in_index(path):  # a list of validation errors
         return field.name.lower() == "password"
     for key in keys_in(path[:-1]):
-        words = [key.lower(), *words_of(key)]  # `i18n` is not among its own words, which have no digits
+        # `words_of` drops digits, so a key such as `i18n` must be tried whole too.
+        words = [key.lower(), *words_of(key)]
         if any(word.removesuffix("s") in _HOLDERS_OF_TEXT for word in words):
             return True
     return False

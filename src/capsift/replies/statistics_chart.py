@@ -42,7 +42,10 @@ def _grouped_bars(rows: list[Row], by: str, name_columns: Sequence[str], measure
 
 
 def draw_stream_chart(direction: StreamDirection, table: Table, offset: int, redactor: Redactor) -> bytes:
-    """Return a PNG of a TCP stream from the row `offset` on. Unless a short interval was chosen, that is all of it."""
+    """Return a PNG of a TCP stream. It shows at most `MAX_SLICES` rows of the table, from the row `offset` on.
+
+    Each row is a slice of time. The table has more rows than that only if the user chose a short interval.
+    """
     page = table.page(offset, MAX_SLICES)
     slices = [tcp_stream_chart.Slice(**dict(zip(page.columns, cells, strict=True))) for cells in page.rows]
     title = f"TCP stream {direction.stream}: {redactor.text(direction.sender)} to {redactor.text(direction.receiver)}"
@@ -71,6 +74,7 @@ def _sequence(rows: list[Row], number_column: str, redactor: Redactor) -> bytes:
 
 
 def _bytes_over_time(rows: list[Row], filters: list[str], redactor: Redactor) -> bytes:
+    """Draw a line for each filter, from the columns `bytes_1`, `bytes_2` and so on, or else one from `bytes`."""
     names = [redactor.text(text) for text in filters] or ["bytes"]
     series = {}
     for name, suffix in zip(names, series_suffixes(filters), strict=True):

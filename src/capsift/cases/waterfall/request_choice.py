@@ -79,7 +79,7 @@ class HopFinder:
         if _is_about_look_up_time(finding):
             return self._packets.look_up(finding.evidence.frames)
         if _is_about_connection_time(finding):
-            # The frames that it cites are not requests, but retransmissions and the like.
+            # The frames that such a finding cites are not requests, but retransmissions and the like.
             return self._request_or_connection_hop(finding, request_frames=[], during=during)
         # A linked finding of any kind, such as a refused connection, is a step from the cause to the symptom.
         if finding.kind in _SLOW_REQUEST_KINDS or is_linked:
@@ -101,6 +101,7 @@ class HopFinder:
                 frames.append(exchange.response_frames[0])
             elif exchange.request_frames:
                 frames.append(exchange.request_frames[-1])
+        # A finding's `wait_s` limits the bar of a request that was never answered.
         hop = self._packets.request(frames, during, longest_wait_s=finding.evidence.numbers.get("wait_s"))
         return hop or self._packets.connection(finding.evidence.frames, during)
 
@@ -134,10 +135,12 @@ class HopFinder:
 
 
 def _is_about_look_up_time(finding: Finding) -> bool:
+    # `cost_s` is the time that the failed look-ups cost the client.
     is_costly_failure = finding.kind == "dns_failure" and "cost_s" in finding.evidence.numbers
     return finding.kind in _SLOW_LOOK_UP_KINDS or is_costly_failure
 
 
 def _is_about_connection_time(finding: Finding) -> bool:
+    # An N+1 loop of HTTP requests cites exchanges in `indexes`. One of database statements cites only frames.
     is_loop_of_statements = finding.kind == "n_plus_one" and not finding.evidence.indexes
     return finding.kind in _SLOW_CONNECTION_KINDS or is_loop_of_statements

@@ -21,9 +21,12 @@ class _Errors(PairRow):
 
     protocol: str
     count: int
+    """How many of the protocol's packets have an error."""
     total: int
+    """How many packets the protocol has in all."""
     messages: list[str]
     message_count: int
+    """How many distinct messages there are. `messages` may hold only some of them."""
 
 
 @check(NETWORK_CHECKS, "expert_errors", order=138, kinds=["protocol_error"])

@@ -31,7 +31,7 @@ GROUP BY protocol, client, server, error
 
 _REQUEST_COUNTS = "SELECT protocol, client, server, count(*) AS requests FROM transactions GROUP BY ALL"
 
-# All the errors that a server gave a client in one protocol.
+# All the errors that a server gave a client in one protocol. The macro `earliest` lists the first few frames.
 _BY_PAIR = f"""
 SELECT protocol, client, server, requests,
     mode(port) AS port,

@@ -30,8 +30,8 @@ FROM repeats JOIN sightings later USING (frame) JOIN sightings original ON origi
 WHERE abs(later.time - original.time) <= if(seen_elsewhere, {_LONGEST_QUEUE_S}, {_MIRROR_DELAY_S})
 """
 
-# For each sender and receiver with exact repeats: how many of their frames are no repeats, and how many of those have
-# an exact copy.
+# An original is a frame that is not itself a timely repeat. For each sender and receiver with exact repeats, this
+# counts their originals, and the originals that have an exact copy.
 _ORIGINALS_BY_PAIR = """
 SELECT src, dst,
     count(*) AS original_count,
@@ -63,7 +63,8 @@ FROM mirror_copies WHERE (SELECT count(*) FROM mirror_copies) >= {_MIN_MIRRORED}
 def create_duplicates(db: Database, repeat_files: Mapping[Path, int]) -> None:
     """Create the working table `duplicates`, with the columns `frame` and `duplicate_of`, from the view `frames`.
 
-    `repeat_files` are what `RepeatFinder` wrote, each with the number of frames before its capture file.
+    A capture may consist of several files, and `RepeatFinder` writes a CSV file of repeats for each. `repeat_files`
+    maps each CSV file to the number of frames in the earlier files of the capture.
     """
     selects = []
     for file, frames_before in repeat_files.items():

@@ -10,7 +10,7 @@ _LAST_REQUEST_CODE = 31
 _FIRST_REPLY_CODE = 64
 _FIRST_ERROR_CODE = 128
 
-# Each request and each reply.
+# Each request and each reply. A column of `packet_details` is a list of texts, and `num` gives its first as a number.
 _MESSAGES = f"""
 SELECT frame, time, src, dst, transport, stream,
     num("coap.code") AS code,
@@ -31,7 +31,8 @@ FROM replies ASOF JOIN requests
 GROUP BY requests.frame
 """
 
-# Each method that was used on a server's path.
+# Each method that was used on a server's path. The column `method@coap.code` is shown as `method`, with Wireshark's
+# name for each code, such as GET for 1. `each` lists the distinct values, and `p50` gives the median in milliseconds.
 _RESOURCE_TOTALS = f"""
 SELECT dst AS server,
     code AS "method@coap.code",

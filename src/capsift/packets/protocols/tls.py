@@ -13,7 +13,8 @@ SELECT count(*) AS sessions,
 FROM tls
 """
 
-# Each server under each name by which it was asked for. Those without a name come last.
+# A row for each server and each name (SNI) that clients asked it for. Rows without a name come last.
+# The macro `each` lists a column's distinct values.
 _SERVERS = """
 SELECT sni,
     endpoint(server, server_port) AS server,

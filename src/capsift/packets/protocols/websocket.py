@@ -45,6 +45,7 @@ def _socket_of(exchange: Exchange) -> _Socket:
 
 
 def _is_socket(exchange: Exchange) -> bool:
+    """Return whether the exchange is a WebSocket. A head lists its messages too, though without their bytes."""
     return bool(exchange.messages) or exchange.target.scheme in ("ws", "wss")
 
 

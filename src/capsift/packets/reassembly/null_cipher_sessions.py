@@ -28,16 +28,20 @@ _FIRST_FRAMES = with_tables(
 
 
 def null_cipher_streams(index: PacketIndex) -> dict[int, int]:
-    """Return the TCP streams with a NULL cipher, each with the number of bytes that follow a record's plaintext."""
+    """Return the TCP streams with a NULL cipher, each with its trailer.
+
+    A trailer is the number of bytes that follow a record's plaintext, such as 20 for a SHA-1 MAC. It is
+    `UNKNOWN_TRAILER` (-1) if the handshake does not tell.
+    """
     trailers: dict[int, int] = {}
-    if not index.summary.sessions:
+    if not index.summary.sessions:  # no TLS sessions
         return trailers
     for cipher, streams in index.rows(_CIPHERS):
         if cipher is None:  # the Server Hello is not in the capture
             trailers.update(dict.fromkeys(_with_readable_records(index), UNKNOWN_TRAILER))
             continue
         trailer = trailer_of(cipher)
-        if trailer is not None:
+        if trailer is not None:  # None means that the cipher encrypts
             trailers.update(dict.fromkeys(streams, trailer))
     return trailers
 

@@ -19,7 +19,7 @@ WHERE transport = 'tcp' AND retransmissions + lost_segments > 0
     AND state NOT IN ('unanswered', 'refused', 'half_open')
 """
 
-# Their data, their SYNs, and the segments that follow a hole in the sequence numbers.
+# Their data, their SYNs, and the segments that follow a hole in the sequence numbers, which have `lost_segment`.
 _SENT = f"""
 SELECT stream, frame, time, from_client, seq, payload_bytes, lossy.rtt,
     keep_alive, lost_segment, out_of_order, spurious_retransmission,
@@ -39,7 +39,8 @@ WINDOW equal_segments AS (PARTITION BY stream, from_client, seq, payload_bytes O
     same_direction AS (PARTITION BY stream, from_client ORDER BY frame)
 """
 
-# The data and SYNs that look like repeats, and whether each came too late to have a harmless cause.
+# The data and SYNs that look like repeats, and whether each came too late to have a harmless cause. Where the round
+# trip is unknown, `coalesce` makes the fixed limit apply. A single byte is left out, since it may be a probe.
 _SUSPECTS = f"""
 SELECT *,
     since_copy_s NOT NULL AS has_earlier_copy,

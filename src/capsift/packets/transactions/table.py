@@ -16,7 +16,7 @@ from .from_tshark import dissected_transactions
 from .protocol_reader import TRANSACTION_PROTOCOLS
 from .transaction import Transaction
 
-_VERSION = 6
+_VERSION = 6  # a cached table of another version is built again
 _TABLE = "transactions.parquet"
 _FAILURE_NOTES = "failures.json"
 _HTTP_LAYERS = ("http", "http2", "http3", "grpc", "websocket")
@@ -72,7 +72,11 @@ def transactions_file(index: PacketIndex, store: Callable[[], ExchangeStore] | N
 
 
 def public_columns(file: Path, with_literals: bool) -> str:
-    """Return a query for the table in this file as query_sql shows it, with a single `statement` column."""
+    """Return a query for the table in this file as query_sql shows it, with a single `statement` column.
+
+    In the file, `full_statement` is the statement with its literals, which may be secrets. It may be empty, and then
+    `statement` is shown even `with_literals`.
+    """
     statement = "coalesce(nullif(full_statement, ''), statement)" if with_literals else "statement"
     return f"SELECT * EXCLUDE (full_statement) REPLACE ({statement} AS statement) FROM {parquet(file)}"
 

@@ -1,4 +1,8 @@
-"""Merges rules into the XML of Charles' config, and leaves the user's own rules as they are."""
+"""Merges rules into the XML of Charles' config, and leaves the user's own rules as they are.
+
+A *section* holds one group of rules. Most sections belong to one of Charles' *tools*, such as Map Local, which has a
+switch to turn it on. A rule's *subject* is its location or, for a rewrite set, its name.
+"""
 
 from collections.abc import Callable, Sequence
 from xml.etree.ElementTree import Element
@@ -106,12 +110,13 @@ class ConfigMerge:
         """
         fingerprint = _fingerprint(rule)
         same_subject = self._rules_with_same_subject(section, rule)
-        if _first_with_fingerprint(same_subject, {fingerprint}) is None:
+        has_copy = _first_with_fingerprint(same_subject, {fingerprint}) is not None
+        if not has_copy:
             self.own_rules.add(fingerprint)
             self._write_rule(section, rule, in_place_of=replaceable)
             return
 
-        # The file has a copy. The user may have written it, so it is not claimed as ours.
+        # The user may have written the copy, so its fingerprint is not added to `own_rules`.
         earlier_version = _first_with_fingerprint(same_subject, replaceable)
         if earlier_version is not None:
             self._file.remove(earlier_version)
@@ -134,7 +139,7 @@ class ConfigMerge:
         self._file.insert(self._container(section), rule, first=section.first_match_wins)
 
     def _rules_with_same_subject(self, section: ToolSection, rule: Element) -> list[Element]:
-        """Return the section's rules that have this rule's subject: its location or, for a rewrite set, its name."""
+        """Return the section's rules that have this rule's subject."""
         subject = _fingerprint(rule.find(section.subject_tag))
         return [other for other in self._container(section) if _fingerprint(other.find(section.subject_tag)) == subject]
 

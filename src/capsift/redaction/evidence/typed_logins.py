@@ -1,4 +1,7 @@
-"""Picks the account name and the secrets that a user typed from the fields of a login, whatever they are called."""
+"""Picks the account name and the secrets that a user typed from the fields of a login, whatever they are called.
+
+The `certainty` says how strong the evidence is that the request is a login at all: possible, likely or sure.
+"""
 
 import re
 from collections.abc import Collection
@@ -76,7 +79,10 @@ def typed_login(submission: Submission, certainty: Certainty, presets: Collectio
 def _account_and_typed(
     fields: list[Field], submission: Submission, certainty: Certainty
 ) -> tuple[Field | None, list[Field]]:
-    """Return the account's field, if a name or an e-mail address shows it, and all the typed fields, including it."""
+    """Return the account's field and all the typed fields, among which the account's field is too.
+
+    The account's field is None if neither a field's name nor an e-mail address shows which one it is.
+    """
     typed = [field for field in fields if _may_be_typed(field, submission)]
     account = _account_among(typed)
     if account:
@@ -128,7 +134,10 @@ def _secrets_beside_guessed_account(account: Field, typed: list[Field], certaint
 
 
 def _starts_with_clear_password(possible_secrets: list[Field], certainty: Certainty) -> bool:
-    """True if the first is a strong password that is also an unnamed argument, or the only choice in a likely login."""
+    """True if the first possible secret is a strong password, and its place supports that.
+
+    The place does so if the field is an unnamed argument of a call, or is the only possible secret of a likely login.
+    """
     if not possible_secrets:
         return False
     first = possible_secrets[0]
@@ -157,7 +166,9 @@ def _id_among(fields: list[Field]) -> Field | None:
 def _may_be_typed(field: Field, submission: Submission) -> bool:
     """True if a user may have typed the value as an account name, or as a secret that its name does not announce."""
     value = field.value
-    if len(value) > _MAX_PASSWORD_LENGTH or "\n" in value or field.name.startswith("$"):
+    fits_an_input_box = len(value) <= _MAX_PASSWORD_LENGTH and "\n" not in value
+    is_framework_field = field.name.startswith("$")  # such as `$ACTION_KEY` in a Next.js form
+    if not fits_an_input_box or is_framework_field:
         return False
     if names_account(field.name):
         return True
@@ -233,7 +244,7 @@ def _is_second_secret(field: Field) -> bool:
 
 
 def _may_be_lone_secret(value: str) -> bool:
-    """True for a one-time code, or any value as long as a password. It is the weakest of these tests."""
+    """True for a one-time code, or any value as long as a password. This asks less than `_looks_like_password`."""
     return bool(_ONE_TIME_CODE.fullmatch(value)) or len(value) >= _MIN_LIKELY_PASSWORD_LENGTH
 
 

@@ -1,4 +1,5 @@
 // The columns of the request list: each request's facts, its bar, and its part in the trace.
+// The trace is the value that the user follows. `trace.places` tells, by index, where a request holds that value.
 
 import { el } from "../dom.js";
 import { counted, duration, size } from "../format.js";
@@ -35,7 +36,11 @@ export class Waterfall {
     { name: "bars", title: this.#axis.element, cell: (row) => this.#bar(row) },
   ];
 
-  /** `indexes` are the requests of the list, in its order. */
+  /**
+   * `order` is the server's reply about the whole list. By a request's index, `order.starts_ms` gives its start, and
+   * `order.matches` the scopes in which the search matched, such as "url,req_body".
+   * `indexes` are the requests that the list shows, from top to bottom.
+   */
   setOrder(order, indexes) {
     this.#order = order;
     this.#firstTraced = indexes.findIndex((index) => trace.places.has(index));
@@ -59,6 +64,7 @@ export class Waterfall {
       return;
     }
     element.classList.add(roleOf(row.index) ?? "untraced");
+    // The rail is a vertical line from the first traced row to the last. A row draws its upper and lower half.
     element.classList.toggle("rail-above", position > this.#firstTraced && position <= this.#lastTraced);
     element.classList.toggle("rail-below", position >= this.#firstTraced && position < this.#lastTraced);
   }
