@@ -181,6 +181,12 @@ def test_code_captions_and_placeholders_are_no_secrets():
     assert [item for item in found if item[1]] == []
 
 
+def test_a_secret_flag_may_have_a_space_before_its_colon():
+    text = f'{{"name" : "DB", "value" : "{MIXED}", "sensitive" : true}}'
+    assert is_admitted(JSON, text)
+    assert found_in(JSON, text) == {MIXED}
+
+
 def test_a_password_blanked_out_with_spaces_is_no_secret():
     assert not found_in(SCRIPT, 'var password = "    ";')
     assert not found_in(TEXT, 'password: "        "\nuser: ann\n')

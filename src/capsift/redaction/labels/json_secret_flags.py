@@ -5,12 +5,12 @@ from typing import Any
 
 from capsift.content.text import well_formed
 
-from .label import QUOTE, Label, Standing, sign_starts
+from .label import QUOTE, SPACE, Label, Standing, sign_starts
 
 _FLAGS = ("masked", "sensitive", "secured", "is_secret", "isSecret")
 _SECURE_OBJECTS = ("secureJsonData", "secureSettings", "secure_settings")
-# For the fast scan: `sensitive": true`, or `secureSettings"`.
-SIGNS = (rf"(?:{'|'.join(_FLAGS)}){QUOTE}: ?true", rf"(?:{'|'.join(_SECURE_OBJECTS)}){QUOTE}")
+# For the fast scan: `sensitive": true` with any spacing, or `secureSettings"`.
+SIGNS = (rf"(?:{'|'.join(_FLAGS)}){QUOTE}{SPACE}*:{SPACE}*true", rf"(?:{'|'.join(_SECURE_OBJECTS)}){QUOTE}")
 
 _SHORTEST_VALUE = 6
 
