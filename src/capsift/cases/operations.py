@@ -54,8 +54,8 @@ class Report:
 
 def list_cases(workspace: Workspace, rules: StepRules) -> CaseListing:
     catalog = load_catalog(rules.bind)
-    stored = case_resolution.visible_cases(workspace.settings)
-    return CaseListing(catalog, stored.subjects, [*catalog.problems.values(), *stored.problems])
+    cases = case_resolution.visible_cases(workspace.settings)
+    return CaseListing(catalog, cases.subjects, [*catalog.problems.values(), *cases.problems])
 
 
 def investigate(workspace: Workspace, rules: StepRules, capture: str, case: str, playbook: str) -> OpenedCase:
@@ -67,6 +67,7 @@ def investigate(workspace: Workspace, rules: StepRules, capture: str, case: str,
         return OpenedCase(stored, is_new=False, capture_state=state_of(settings, stored.subject), catalog=catalog)
 
     chosen = catalog.get(playbook) if playbook else None
+    # This raises an error if the capture differs from the case's own, so from here on its state is "unchanged".
     investigation = _open_investigation(workspace, case, capture)
     if chosen:
         PlaybookRunner(investigation, rules).run(chosen)

@@ -1,4 +1,4 @@
-"""Compares requests by the names of their fields and their responses' fields, to see whether they do the same thing."""
+"""Judges whether two requests do the same thing, by the names of the fields in each request and in its response."""
 
 import re
 from collections.abc import Callable
@@ -30,7 +30,11 @@ class Likeness(Enum):
 
 
 class Call:
-    """A request's parameters, for comparing it with others. `load` is called only if its response is needed."""
+    """A request's parameters, for comparing it with other requests.
+
+    `body` holds the top-level fields of the request's body. `load` returns the whole exchange, and is called only if
+    the response is needed.
+    """
 
     def __init__(
         self, method: str, query: str, body: dict[str, Any], failed: bool, load: Callable[[], Exchange]

@@ -41,6 +41,7 @@ class MessageSection(Struct):
     content: Content | None = None
     """A body or a WebSocket message. None for the URL, a header or a trailer."""
     message_number: int | None = None
+    """A WebSocket message's position among the messages of both sides. None for any other section."""
 
     def whole(self) -> Field:
         """Return the section as one field, without parsing it."""
@@ -136,7 +137,7 @@ def _fragment_fields(fragment: str) -> Iterator[Field]:
 
 
 def header_fields(headers: Headers, kind: str = "header") -> Iterator[Field]:
-    """Yield a field for each cookie, and for each header that holds none."""
+    """Yield a field for each header. A Cookie or Set-Cookie header gives a field for each of its cookies instead."""
     for name, value in headers:
         yield from _fields_of_header(kind, name, value)
 

@@ -38,9 +38,9 @@ class Schema:
         self._messages: list[Descriptor] = []
         self._methods: dict[str, MethodDescriptor] = {}
         pool = descriptor_pool.DescriptorPool()
-        compiled = descriptor_pb2.FileDescriptorSet.FromString(descriptor_set).file
-        descriptors = [pool.AddSerializedFile(file.SerializeToString()) for file in compiled]
-        for file in descriptors:
+        compiled_files = descriptor_pb2.FileDescriptorSet.FromString(descriptor_set).file
+        file_descriptors = [pool.AddSerializedFile(file.SerializeToString()) for file in compiled_files]
+        for file in file_descriptors:
             self._messages += file.message_types_by_name.values()
             for service in file.services_by_name.values():
                 for method in service.methods:
@@ -48,7 +48,7 @@ class Schema:
         for message in self._messages:  # the list grows during the loop, so this reaches every depth
             self._messages.extend(message.nested_types)
         # The messages of the .proto file itself, which protoc puts after its imports.
-        self._own_messages: list[Descriptor] = list(descriptors[-1].message_types_by_name.values())
+        self._own_messages: list[Descriptor] = list(file_descriptors[-1].message_types_by_name.values())
 
     def for_call(self, path: str, side: Side) -> "type[Message] | None":
         """Return the type that a service in the schema gives this side of a call to this URL path."""
@@ -185,7 +185,7 @@ def _run_protoc(folder: str, name: str) -> subprocess.CompletedProcess[str]:
 def _fault_location(errors: str) -> str:
     """Return where protoc failed, in parentheses, or an empty string if it does not say.
 
-    Its own message is withheld, because it quotes the file, which may not be a schema at all.
+    The text of protoc's error is withheld, because it quotes the file, which may not be a schema at all.
     """
     fault = _FAULT.search(errors)
     if not fault:

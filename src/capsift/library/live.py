@@ -44,10 +44,10 @@ class RecordingChange:
     stored_requests: int | None = None
     """Set when recording was stopped."""
     rules: Sequence[ListedRule] = ()
-    """When recording was started: the embedded proxy's rules that are in force, since they outlast the proxy."""
+    """Set when recording was started: the embedded proxy's rules in force, which may be left from an earlier run."""
     browser: OpenedBrowser | None = None
     earlier_requests: int = 0
-    """How many requests of earlier runs the session holds, which the MCP client's tail leaves out."""
+    """How many requests of earlier runs the session holds, which `only_new` will not show to this MCP client."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,10 @@ class LiveProxy:
         """Start or stop recording. Starting also starts the embedded proxy; stopping keeps what was recorded.
 
         `browser`, which is True or a URL, opens a browser that uses the proxy. `trust_hosts` names servers on this
-        machine or a private network whose certificates the embedded proxy is not to verify. The server of an HTTPS URL
-        on this machine is one too, unless `upstream_ca` is set. Raises DependencyMissing without mitmdump or a browser.
+        machine or a private network whose certificates the embedded proxy is not to verify. If `browser` is an HTTPS
+        URL on this machine, its server is trusted too, unless `upstream_ca` is set.
+
+        Raises DependencyMissing without mitmdump or a browser.
         """
         with self._proxy_for_change() as proxy:
             if not enabled:
@@ -266,7 +268,7 @@ def _browser_owner(status: ProxyStatus) -> int | None:
     """Return the id of the process whose end closes the browser, or None if the browser is to stay open."""
     if status.pid:  # the embedded proxy
         return status.pid
-    if outlives_this_process():  # a command, which ends at once
+    if outlives_this_process():  # capsift runs as a CLI command, which ends at once and must leave the browser open
         return None
     return os.getpid()
 

@@ -59,13 +59,13 @@ class ProvenanceMethods(CaptureBase):
         self._note_stripped_headers()
         values = self._values_to_trace(value, header, index)
         # A header may have many values. The first few share one scan, and the rest are traced when they are read.
-        first, *already_traced = self._traced(values[: OTHER_VALUES_TRACED_AT_ONCE + 1])
+        first, *others_already_traced = self._traced(values[: OTHER_VALUES_TRACED_AT_ONCE + 1])
         other_values = values[1:]
 
         def fetch_others(offset: int, count: int) -> list[TracedValue]:
             end = offset + count
-            if end <= len(already_traced):
-                return already_traced[offset:end]
+            if end <= len(others_already_traced):
+                return others_already_traced[offset:end]
             return self._traced(other_values[offset:end])
 
         return replace(first, other_values=LazySequence(len(other_values), fetch_others, TOKENS_TRACED_AT_ONCE))
@@ -91,6 +91,7 @@ class ProvenanceMethods(CaptureBase):
         """
         self._note_stripped_headers()
         secrets = request_secrets.find_secrets(self.source, include_queries=all_tokens)
+        # The redactor does not yet know the secrets that only their format or their randomness gives away.
         self.workspace.redactor.add_secrets(secrets.by_appearance)
         if all_tokens:
             values = secrets.sent + secrets.never_sent

@@ -131,7 +131,8 @@ class ReplayMethods(CaptureBase):
     def _compared(self, captured: Exchange, hops: list[Exchange], follow_redirects: bool) -> Replay:
         """Return the hops with their comparison, once the redactor knows the secrets that these may show."""
         self._learn_secrets_of(hops)
-        for compared in (captured, hops[0]):  # their differences are shown decoded
+        # The differences show decoded values, so what a masked value decodes to must be masked as well.
+        for compared in (captured, hops[0]):
             hide_masked_decodings(roots(compared, "response"), self.workspace.redactor)
         if follow_redirects and _is_redirect(hops[-1]):
             self._note("The last redirect leads to another server and was not followed.")
@@ -168,6 +169,7 @@ class ReplayMethods(CaptureBase):
     def _learn_secrets_of(self, hops: list[Exchange]) -> None:
         """Find the secrets in the replayed exchanges, so that they are masked like those of the capture."""
         collector = SecretCollector(self.source.settings)
+        # The capture's forms tell which fields of a request hold a secret.
         collector.resume(self.source.store.forms(), secrets=())
         self.workspace.redactor.add_secrets(collector.in_exchanges(hops))
 

@@ -1,4 +1,8 @@
-"""Recognises a JSON document that was read, changed and written back."""
+"""Recognises a JSON document that was read, changed and written back.
+
+A *part* is an object or a list in a JSON body, or that whole body. A request *keeps* a value of a part that was read
+if one of its own parts has the same value under the same keys.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,12 +20,16 @@ from .exchange_history import History, has_succeeded, is_write
 
 _MAX_READS = 40
 _MAX_WRITTEN_PARTS = 20  # the largest ones; each is compared with every part that was read
-_MAX_DEPTH = 2
+_MAX_WRITTEN_DEPTH = 2
+_MAX_READ_DEPTH = 3
 _MIN_KEPT_VALUES = 2
 _LARGEST_DOCUMENT = 5_000_000
 
 Leaf = tuple[tuple[str, ...], str]
-"""The keys on the way to a value, without positions in lists, and the value."""
+"""The keys on the way to a value, without positions in lists, and the value.
+
+`{"items": [{"name": "pen"}]}` has the leaf `(("items", "name"), "pen")`.
+"""
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class Document:
     """Its parsed JSON, as the response has it."""
 
     @cached_property
-    def _leaves(self) -> set[Leaf]:
+    def _leaves_as_read(self) -> set[Leaf]:
         return _leaves(self.as_read)
 
     def has_kept(self, field: Field) -> bool:
@@ -48,7 +56,7 @@ class Document:
         if path[:depth] != self.path_in_request:
             return False
         keys_in_document = _keys(path[depth:])
-        return (keys_in_document, field.value) in self._leaves
+        return (keys_in_document, field.value) in self._leaves_as_read
 
 
 def json_in(message: Message) -> Any:
@@ -68,11 +76,11 @@ def document_behind(history: History, request: Exchange) -> Document | None:
     if body is None:
         return None
     best = None
-    most_kept = _MIN_KEPT_VALUES - 1
+    kept_to_beat = _MIN_KEPT_VALUES - 1
     for overlap in _overlaps(history, request, body):
-        if len(overlap.kept) > most_kept and _is_same_object(overlap, request):
+        if len(overlap.kept) > kept_to_beat and _is_same_object(overlap, request):
             best = overlap.document
-            most_kept = len(overlap.kept)
+            kept_to_beat = len(overlap.kept)
     return best
 
 
@@ -92,7 +100,10 @@ class _Overlap(NamedTuple):
 
 
 def _overlaps(history: History, request: Exchange, body: Any) -> Iterator[_Overlap]:
-    """Yield each part that was read with each part of the body that shares half of the smaller one's values."""
+    """Yield an overlap for each pair of a part that was read and a part of the body, the latest read first.
+
+    A pair counts only if the two parts share at least half of the smaller part's values.
+    """
     written_parts = _largest_parts(body)
     for read, path_in_response, read_part in _parts_read_before(history, request):
         read_leaves = _leaves(read_part)
@@ -104,7 +115,7 @@ def _overlaps(history: History, request: Exchange, body: Any) -> Iterator[_Overl
 
 def _largest_parts(body: Any) -> list[tuple[JsonPath, set[Leaf]]]:
     """Return the path and the leaves of the body's largest objects and lists, the largest first."""
-    leaves_by_path = {path: _leaves(part) for path, part in _parts(body, (), _MAX_DEPTH)}
+    leaves_by_path = {path: _leaves(part) for path, part in _parts(body, (), _MAX_WRITTEN_DEPTH)}
     largest_first = sorted(leaves_by_path, key=lambda path: len(leaves_by_path[path]), reverse=True)
     return [(path, leaves_by_path[path]) for path in largest_first[:_MAX_WRITTEN_PARTS]]
 
@@ -115,7 +126,7 @@ def _parts_read_before(history: History, request: Exchange) -> Iterator[tuple[Ex
     for read in reversed(reads[-_MAX_READS:]):
         response = history.whole(read.index).response
         if len(response.body.data) <= _LARGEST_DOCUMENT:
-            for path, part in _parts(json_in(response), (), _MAX_DEPTH + 1):
+            for path, part in _parts(json_in(response), (), _MAX_READ_DEPTH):
                 yield read, path, part
 
 

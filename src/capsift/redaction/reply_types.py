@@ -33,7 +33,8 @@ class DerivedText(str):
 class Record(dict[str, Any]):
     """A mapping whose keys and numbers are capsift's own. Its strings are still masked.
 
-    A plain `dict` is captured data: its keys and numbers are masked too. A `Counter` has captured keys and own counts.
+    A plain `dict` is captured data: its keys and numbers are masked too. In a `Counter`, the keys are masked, and the
+    counts are capsift's own.
     """
 
     __slots__ = ()

@@ -40,6 +40,7 @@ _GAP_NOTES = {
     ),
 }
 _MAX_INDEXES_IN_NOTE = 5
+# The columns `request` and `response` of `heads` hold that side's headers as text, with a `name: value` on each line.
 # A line break is put before the request's headers, so that the first one matches too. `_%` is a non-empty value.
 _HAS_LOGIN_HEADER = """
     char(10) || request LIKE '%\ncookie: _%'
@@ -81,7 +82,7 @@ def _with_content(db: sqlite3.Connection, exchange: Exchange, only: Side | None)
     for side, number, data in db.execute(query, (exchange.index, only)):
         if number == BODY:
             exchange.side(side).body.data = data
-        elif number != JOINED_MESSAGES:  # their joined text is stored only for searching
+        elif number != JOINED_MESSAGES:  # that row joins a text that a WebSocket streamed, and is only for searching
             exchange.messages[number].data = data
     return exchange
 
@@ -212,7 +213,10 @@ class ExchangeStore:
             yield row
 
     def holders(self, body_ids: Iterable[int]) -> list[tuple[int, Side, int, int]]:
-        """Return the index, side, message number and body id of each place that has one of these bodies."""
+        """Return the index, side, message number and body id of each place that has one of these bodies.
+
+        The number is `BODY` for an HTTP body, and `JOINED_MESSAGES` for the joined text that a WebSocket streamed.
+        """
         query = "SELECT idx, side, number, body FROM contents WHERE body IN (SELECT value FROM json_each(?))"
         return self._rows(query, (json.dumps(list(body_ids)),))
 
@@ -236,8 +240,8 @@ class ExchangeStore:
     def looks_stripped(self) -> bool:
         """Return whether the exporter seems to have removed the cookie and authorization headers.
 
-        The file may say so. Otherwise the sign is that there are none, though Chrome wrote the file or a response
-        varies by cookie.
+        The file may say so. Otherwise the capture must have no such header, and there must be a reason to suspect
+        their removal: Chrome wrote the file, or a response has `Vary: Cookie`.
         """
         if self.facts.has_stripped_headers:
             return True

@@ -39,7 +39,12 @@ class _IdleTimeouts(PairRow):
     is_peer_client: bool
     """Whether the end that seems to be gone, the peer, is the client."""
     outcome: str
-    """`silence`, `reset` or `unprompted`, as `create_idle_timeouts` describes them."""
+    """How the idling ended.
+
+    - `silence`: the other end sent again and again, and the peer did not answer.
+    - `reset`: the other end sent a packet, and got a reset.
+    - `unprompted`: the other end got a reset without having sent anything.
+    """
     port: int
     count: int
     idle_s: float
@@ -47,11 +52,15 @@ class _IdleTimeouts(PairRow):
     survived_s: float | None
     """The longest silence that a connection to the same service survived."""
     tries: int
+    """How many packets the other end sent after the idling, in the connection where it kept trying longest."""
     trying_s: float
+    """How long it kept trying in that connection."""
     has_odd_ttl: bool
+    """Whether a reset had a TTL unlike that of the peer's packets, and so came from a device in between."""
     is_peer_alive: bool
+    """Whether a later connection between the two hosts was answered."""
     carried_data: bool
-    """More than keep-alive probes was lost."""
+    """Whether data was lost, and not only keep-alive probes."""
     streams: list[int]
 
 

@@ -17,7 +17,7 @@ from .time_split import create_time_split
 @check(NETWORK_CHECKS, "round_trips", order=36, kinds=["round_trips"])
 def round_trips(packets: NetworkContext) -> Iterator[Finding]:
     create_time_split(packets)
-    create_query_loops(packets)
+    create_query_loops(packets)  # WITHIN_A_CONNECTION leaves out their streams, which are reported as N+1 queries
     for row in packets.select(Run, WITHIN_A_CONNECTION):
         client, server = packets.describe_ends(row)
         summary = (

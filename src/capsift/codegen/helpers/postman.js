@@ -24,6 +24,8 @@ function attempt(name, action, isAlwaysReported) {
 
 // Finishes the request before Postman sends it, or skips it if that fails. `compute` sets the variables that the
 // request uses. `encode`, if given, turns the body's table of fields into the raw body.
+// The collection's own script defines REQUIRED: the names of the variables that have no default. The user may set the
+// variable HOSTS, as in shop.test=http://127.0.0.1:8000, to send a host's requests elsewhere.
 function prepare(compute = () => {}, encode = undefined) {
   const isReady = attempt("The request can be made", () => {
     releaseBraces();

@@ -7,7 +7,10 @@ from .login import Login
 
 
 def logins(exchange: Exchange) -> list[Login]:
-    """Return the exchange's logins. Finding a form login needs the request's body, and its outcome the response's."""
+    """Return the exchange's logins.
+
+    A form login is found only if the request's body is loaded. Judging its outcome needs the response's body too.
+    """
     found: list[Login] = []
     for name, extractor in LOGIN_EXTRACTORS.components().items():
         if not isinstance(extractor, ExchangeExtractor):

@@ -53,7 +53,8 @@ _BODY_FILE_NUMBER = re.compile(rb'("bodyFile"\s*:\s*")\d+-')
 _DASH_OR_NEGATIVE_NUMBER = re.compile(r"-[\d.]*")
 _XML_TAIL_BYTES = 64
 _ZIP_MAGIC = b"PK"
-# Asked for either of these, Charles sends the one of its own version: .chlz is a zip, and .chls a Java object stream.
+# Whichever of these is asked for, Charles sends the format that its version uses: .chlz, a zip, or .chls, a Java
+# object stream.
 _SESSION_FORMATS = ("chlz", "chls")
 
 
@@ -230,14 +231,17 @@ def _renumber_user_transactions(archive: zipfile.ZipFile, is_own: IsOwnHost) -> 
 
 
 def _write_member(archive: zipfile.ZipFile, number: int, part: str, data: bytes) -> None:
-    """Write one member of a transaction under its new number. Its meta.json names the body members, so is updated."""
+    """Write one member of a transaction under its new number, and in its meta.json renumber the bodies' names."""
     if part == "meta.json":
         data = _BODY_FILE_NUMBER.sub(rb"\g<1>%d-" % number, data)
     archive.writestr(f"{number}-{part}", data)
 
 
 def _overwrite_credentials(file: IO[bytes], credentials: bytes) -> None:
-    """Replace the credentials by as many asterisks, since a serialized Java stream stores each string's length."""
+    """Overwrite the base64 `credentials` with asterisks, wherever they follow `Basic `.
+
+    Their length stays the same, since a serialized Java stream stores each string's length.
+    """
     header_value = b"Basic " + credentials
     masked = b"Basic " + b"*" * len(credentials)
     file.flush()

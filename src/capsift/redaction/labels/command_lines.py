@@ -10,9 +10,10 @@ from .url_logins import is_token_as_user
 
 # Between an option and its argument: spaces or, in a list of strings, `", "`.
 _BEFORE_ARGUMENT = rf"(?: +|{QUOTE}, ?{QUOTE})"
-# For the fast scan: a long option and the start of its argument, as in `--db-password a`.
+# A sign is a pattern for a fast scan of the text. The exact patterns below are tried only where a sign starts.
+# This sign is a long option and the start of its argument, as in `--db-password a`.
 _OPTION_SIGNS = (rf"--[\w-]*(?i:pass\w*|pwd?|psk|pin|otp|token|secret|key|auth){_BEFORE_ARGUMENT}[^\s-]",)
-# For the fast scan: the start of a command or a directive that may hold a password.
+# These signs are the start of a command or a directive that may hold a password.
 _PROGRAM_SIGNS = (
     # A program and the first character of its arguments, as in `curl -` or `mysql s`
     r"(?:curl|mysql|mysqldump|mysqladmin|mariadb|sshpass|redis-cli|mongosh|sqlcmd|docker login)(?:\.exe)? +[^\s]",
@@ -26,7 +27,8 @@ SIGNS = _OPTION_SIGNS + _PROGRAM_SIGNS
 # A string in quotes, or a word that is not the next option.
 _ARGUMENT = rb"(?P<value>" + QUOTED + rb"""|[^\s"'`<-][^\s"'`<]{0,512}+)"""
 _OPTION = regex(rb"--(?P<name>[\w-]{1,64}+) +" + _ARGUMENT)
-# A command may be written as a list of strings. A string of several words is rather the option's description.
+# A command may be written as a list of strings. The value must be one word there, as in
+# `["--password", "abc"]`, since several words are more likely the option's help text.
 _OPTION_IN_LIST = regex(rb"""--(?P<name>[\w-]{1,64}+)(["']), ?\2(?P<value>[^\s"'\\]{1,512}+)\2""")
 # A command ends with its line, unless a backslash continues it.
 _COMMAND = regex(rb"(?P<program>[a-z-]+)(?:\\\r?\n|[^\n]){0,2048}+")

@@ -31,7 +31,7 @@ export function createView() {
   });
 
   function load() {
-    const [transport, stream] = state.stream.split(":");
+    const [transport, stream] = state.stream.split(":"); // such as "tcp:3", or "" for all connections
     allStreams.hidden = !state.stream;
     fill(allStreams, `${transport.toUpperCase()} ${stream} ✕`);
     rows.reload({ text: search.value, sort: order.value, transport: transport || null, stream });
