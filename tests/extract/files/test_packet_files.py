@@ -147,3 +147,18 @@ def test_a_download_comes_out_whole_despite_loss(shared, tmp_path):
         report["sha256"] == sha256((tmp_path / "out" / "report.bin").read_bytes()) == answers["packet_loss"]["sha256"]
     )
     assert shared.list_requests(tmp_path / "office.pcap")["total"] == answers["http_exchanges"]
+
+
+@pytest.mark.tshark
+def test_each_tftp_file_of_one_name_has_its_own_client(capsift, tmp_path):
+    wire = Wire()
+    read_request = (CLIENT, b"\0\1a.cfg\0octet\0")
+    wire.udp(69, read_request, (SERVER, b"\0\3\0\1" + NOISE[:512], 4000), client="10.0.0.2")  # broken off
+    for client in ("10.0.0.3", "10.0.0.4"):
+        block = (SERVER, b"\0\3\0\1address " + client.encode(), 4000)
+        wire.udp(69, read_request, block, block, client=client)
+    files = capsift.extract_files(wire.write(tmp_path / "tftp.pcap"))["files"]
+    assert [(file["frames"], file["sha256"]) for file in files] == [
+        ([3], hashlib.sha256(b"address 10.0.0.3").hexdigest()),
+        ([6], hashlib.sha256(b"address 10.0.0.4").hexdigest()),
+    ]

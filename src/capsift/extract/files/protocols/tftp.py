@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from capsift.extract.files.extractors import FILE_EXTRACTORS, CaptureExtractor, FileSearch
 from capsift.extract.files.transfer import TransferredFile
@@ -12,9 +14,40 @@ from capsift.extract.files.tshark_exporter import (
     exported_files,
     name_in_traffic,
 )
-from capsift.packets.tshark import field_catalogue, field_output
+from capsift.packets.tshark import field_output
 
-_NAME_FIELDS = ("tftp.source_file", "tftp.destination_file")
+_FIELDS = (
+    "frame.number",
+    "tftp.opcode",
+    "tftp.request_frame",
+    "tftp.block.full",
+    "udp.length",
+    "tftp.source_file",
+    "tftp.destination_file",
+)
+_READ_OR_WRITE_REQUEST = ("1", "2")
+_DATA = "3"
+_UDP_AND_DATA_HEADER_BYTES = 12
+
+
+@dataclass
+class _Request:
+    """A request to read or write a file, with the data that followed it."""
+
+    frame: int
+    name: str
+    size: int = 0
+    last_block: int = 0
+    last_block_frames: list[int] = field(default_factory=list)
+    """There are several if that block was sent again."""
+
+    def add_block(self, frame: int, number: int, size: int) -> None:
+        if number > self.last_block:
+            self.size += size
+            self.last_block = number
+            self.last_block_frames = [frame]
+        elif number == self.last_block:
+            self.last_block_frames.append(frame)
 
 
 def files(search: FileSearch) -> Iterator[TransferredFile]:
@@ -22,28 +55,62 @@ def files(search: FileSearch) -> Iterator[TransferredFile]:
 
 
 def _read_export(export: ExporterRun) -> Iterator[ExportedFile]:
-    first_frames = _run_for_first_frames(export)
-    for path in export.paths():
-        name = name_in_traffic(path)
-        base_name = _base_name(name)
-        # The exporter saves a second file called `a.cfg` as `a(1).cfg`, a name that no frame has.
-        name_without_copy_number = COPY_NUMBER.sub("", base_name)
-        frame = first_frames.get(base_name) or first_frames.get(name_without_copy_number)
-        yield ExportedFile(path, name, frame)
+    """Yield each transfer's file once, with the frame of its own request, though many clients may fetch one name.
+
+    The exporter writes a file whenever it sees a last block, even a repeated one. It numbers the files of one name in
+    that order: `a.cfg`, `a(1).cfg` and so on.
+    """
+    endings = _in_order_of_last_blocks(_run_for_requests(export))
+    yielded_frames = set()
+    for path in sorted(export.paths(), key=_copy_number):
+        request = _first_request_for(path, endings)
+        if request is None:
+            yield ExportedFile(path, name_in_traffic(path), None)
+            continue
+        endings.remove(request)
+        if request.frame not in yielded_frames:
+            yielded_frames.add(request.frame)
+            yield ExportedFile(path, name_in_traffic(path), request.frame)
 
 
-def _run_for_first_frames(export: ExporterRun) -> dict[str, int]:
-    """Run the export, and return the first frame that names each file."""
-    settings = export.index.settings
-    columns = field_output.selected(["frame.number", *field_catalogue.supported(settings, _NAME_FIELDS)])
-    unescape = field_output.unescaper(settings)
-    first_frames: dict[str, int] = {}
-    for line in export.run([*field_output.AS_FIELDS, *columns]):
-        frame, *names = unescape(line).decode(errors="replace").split("\t")
-        for name in names:
-            if name:
-                first_frames.setdefault(_base_name(name), int(frame))
-    return first_frames
+def _in_order_of_last_blocks(requests: list[_Request]) -> list[_Request]:
+    """Return each request once for every time that its last block was sent."""
+    by_frame = {frame: request for request in requests for frame in request.last_block_frames}
+    return [by_frame[frame] for frame in sorted(by_frame)]
+
+
+def _copy_number(path: Path) -> int:
+    match = COPY_NUMBER.search(path.name)
+    return int(match[1]) if match else 0
+
+
+def _first_request_for(path: Path, requests: list[_Request]) -> _Request | None:
+    """Return the first request with the file's name and size. The size passes over transfers that were broken off."""
+    name = _base_name(name_in_traffic(path))
+    possible_names = (name, COPY_NUMBER.sub("", name))
+    size = path.stat().st_size
+    for request in requests:
+        if request.name in possible_names and request.size == size:
+            return request
+    return None
+
+
+def _run_for_requests(export: ExporterRun) -> list[_Request]:
+    """Run the export, and return the requests that tshark saw meanwhile."""
+    unescape = field_output.unescaper(export.index.settings)
+    # In a tunnel, the last UDP header is the one that carries TFTP.
+    options = ["-T", "fields", "-E", "occurrence=l", *field_output.selected(_FIELDS)]
+    by_frame: dict[str, _Request] = {}
+    for line in export.run(options):
+        values = dict(zip(_FIELDS, unescape(line).decode(errors="replace").split("\t"), strict=False))
+        frame = values["frame.number"]
+        if values["tftp.opcode"] in _READ_OR_WRITE_REQUEST:
+            name = values["tftp.source_file"] or values["tftp.destination_file"]
+            by_frame[frame] = _Request(int(frame), _base_name(name))
+        elif values["tftp.opcode"] == _DATA and values["tftp.request_frame"] in by_frame:
+            size = int(values["udp.length"]) - _UDP_AND_DATA_HEADER_BYTES
+            by_frame[values["tftp.request_frame"]].add_block(int(frame), int(values["tftp.block.full"] or 0), size)
+    return list(by_frame.values())
 
 
 def _base_name(name: str) -> str:
