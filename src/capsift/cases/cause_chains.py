@@ -26,8 +26,10 @@ def position_of_cause(symptom: Finding, findings: Sequence[Finding]) -> int | No
     """Return the position of the finding that the symptom's `caused_by` points to, or None if it is not among them.
 
     `caused_by` holds no id. It gives the cause's kind, its server, and a frame of the request to that server.
-    Among the findings of that kind that involve the server, the cause is the one that cites the frame. It may cite
-    another frame of the request instead, so the only one in which another host called that server is accepted too.
+    Among the findings of that kind that involve the server, the cause is the one that cites the frame.
+
+    The cause may cite another frame of the same request instead. So if no finding cites the frame, those in which the
+    server was called by another host are considered. If there is exactly one, it is the cause.
     """
     cause = symptom.caused_by
     if cause is None:
@@ -45,7 +47,7 @@ def position_of_cause(symptom: Finding, findings: Sequence[Finding]) -> int | No
 
 
 def _client(finding: Finding) -> str:
-    return finding.hosts[0]
+    return finding.hosts[0]  # `hosts` starts with the host that acted
 
 
 def chains_in(case: Case) -> list[Chain]:

@@ -1,6 +1,7 @@
 """Learns from an API's successful responses how it reports a failure, such as by a code of its own.
 
 An *envelope* is the JSON object around a reply's data. A *notice* is an envelope with a text and no data.
+*Data* means a member that is a non-empty object or list, other than errors and messages.
 """
 
 from collections import defaultdict
@@ -23,7 +24,8 @@ class ApiSuccessCodes:
     def __init__(self, replies: Iterable[tuple[str, Envelope]]) -> None:
         """`replies` are successful responses of one host, each with its endpoint.
 
-        A member is a success code if the replies with data give it only one value, at several endpoints.
+        A member is a success code if the replies with data give it only one value, at several endpoints. For an API
+        with one path for all its operations, the labels from `by_kind_of_data` stand in for the endpoints.
         """
         endpoints_by_name = defaultdict(set)
         values_by_name = defaultdict(set)
@@ -92,7 +94,10 @@ class ResultInWords:
         """The members that hold the data of a success."""
 
     def error_in(self, notice: Envelope) -> str:
-        """Return the notice's result if that is prose and a member for data is empty. Else an empty string."""
+        """Return the failure that the notice reports, or an empty string.
+
+        It reports one if its `result` is prose, and a member that holds data in the successes is present but empty.
+        """
         result = notice.get("result")
         has_empty_data = any(name in notice and not notice[name] for name in self._data_names)
         if self.is_known and has_empty_data and isinstance(result, str) and is_prose(result):

@@ -2,6 +2,7 @@
 
 A *run* is the pieces of one text. A *document* is the parsed data of one event, and a message may hold several.
 A *turn* is a part of a run with no other message between its pieces. A *reading* is one way to join pieces into a text.
+A run's *place* says where its pieces lie in their documents.
 """
 
 import re
@@ -28,7 +29,7 @@ _REPORTED_AS = "streamed-answer"
 
 
 class SocketStream:
-    """The texts of one side. `replace_pieces` changes them for good; to start afresh, make another instance."""
+    """The texts of one side. `replace_pieces` changes them permanently. A new instance has the originals."""
 
     def __init__(self, side: Side, messages: Sequence[WebSocketMessage]) -> None:
         self.side = side
@@ -82,15 +83,15 @@ class SocketStream:
         return readings
 
     def _turns_of(self, run: Run) -> list[Run]:
-        """Divide a run wherever another message came between its pieces. Returns no run if none did."""
+        """Divide a run wherever another message came between its pieces. An undivided run gives an empty list."""
         turns: list[Run] = []
-        previous = None
+        previous_message_number = None
         for piece in run.pieces:
-            number = self.editor.message_of(piece.event_number)
-            if previous is None or number > previous + 1:
+            message_number = self.editor.message_of(piece.event_number)
+            if previous_message_number is None or message_number > previous_message_number + 1:
                 turns.append(Run())
             turns[-1].pieces.append(piece)
-            previous = number
+            previous_message_number = message_number
         return turns if len(turns) > 1 else []
 
     @property
@@ -104,7 +105,10 @@ class SocketStream:
         return "\n".join(run.text for _, run in self.runs)
 
     def replace_pieces(self, new_pieces: NewPieces) -> None:
-        """Replace the pieces in `editor` and in `runs`. A piece that is in several readings is replaced only once."""
+        """Replace the pieces in `editor` and in `runs`. A piece that is in several readings is replaced only once.
+
+        `new_pieces` is called with a place and a run, and returns a new text for each piece of that run.
+        """
         for place, run in self.readings:
             for stretch in _stretches_not_yet_replaced(run):
                 for piece, new_text in zip(stretch.pieces, new_pieces(place, stretch), strict=True):
@@ -145,7 +149,7 @@ def _pieces_of(runs: Iterable[Run]) -> list[Piece]:
 
 def _identity(piece: Piece) -> tuple[int, str | int]:
     """Return a key that is the same for all pieces that stand for one string of one document."""
-    return id(piece.holder), piece.key
+    return id(piece.holder), piece.key  # the string is `holder[key]`, in an object or a list of the document
 
 
 def _stretches_not_yet_replaced(run: Run) -> Iterator[Run]:

@@ -1,4 +1,4 @@
-"""The SQL that follows one direction of a TCP stream: that of `$stream` in which `from_client` is `$from_client`.
+"""The SQL that follows one direction of the TCP stream `$stream`. The client is the sender if `$from_client` is true.
 
 The sender's sequence numbers and the receiver's acknowledgements count the same bytes, and wrap around at 2^32. Both
 are turned into *positions*, which count those bytes from 0 and do not wrap.
@@ -9,7 +9,8 @@ from .tcp_flags import ACK, FIN, RST, SYN
 from .time_budget.pauses import RETRANSMITTED
 from .wrapping_counters import signed_change
 
-# The packets of both ends, each with its sequence or acknowledgement number. A reset may carry any, so is left out.
+# The sender's packets with their sequence numbers, and the receiver's with their acknowledgement numbers.
+# Resets are left out, since they may carry any number.
 _NUMBERED = f"""
 SELECT frame, time, payload_bytes, window_size, zero_window, lost_segment, keep_alive, tcp_flags,
     from_client = $from_client AS is_sender,
@@ -31,12 +32,13 @@ FROM numbered WHERE number NOT NULL
 _UNWRAPPED = f"""
 SELECT *,
     is_sender AND tcp_flags & {SYN} > 0 AS is_sender_syn,
-    -- A SYN takes up one number, and is no data.
+    -- A SYN takes up one number but is no data, so it is moved forward to where the first byte will lie.
     (sum(step) OVER (ORDER BY frame))::BIGINT + is_sender_syn::INT AS distance
 FROM stepped
 """
 
-# Each packet, with its position. A keep-alive does not set the lowest, since it lies one byte before the data.
+# Each packet, with its position. Position 0 is the lowest distance, apart from those of keep-alives, which lie one
+# byte before the data.
 _FROM_ZERO = """
 SELECT *,
     min(distance) FILTER (NOT keep_alive) OVER () AS lowest_distance,
@@ -55,7 +57,8 @@ SELECT *,
 FROM from_zero
 """
 
-# Each packet, with the state after it: how far data was sent and acknowledged, and the latest window with its edge.
+# Each packet, with the state after it: how far data was `sent` and `acked`, the size of the window that the receiver
+# last `offered`, and that window's `edge`, which is the position up to which the sender may send.
 _STATES = """
 SELECT frame, time, is_sender, is_data, zero_window, lost_segment, start, stop,
     max(stop) FILTER (is_sender AND NOT keep_alive) OVER so_far AS sent,
@@ -98,4 +101,7 @@ FROM sliced GROUP BY slice_start_s ORDER BY slice_start_s
 """
 
 SLICES = with_tables(retransmitted=RETRANSMITTED, sliced=_SLICED, select=_SLICE_TOTALS)
-"""A row for each `$interval` seconds from `$started` that has a packet. It needs the table `positions`."""
+"""A row for each `$interval` seconds from `$started` that has a packet.
+
+It needs the result of POSITIONS as the table `positions`. The window's columns are NULL unless `$has_window` is true.
+"""

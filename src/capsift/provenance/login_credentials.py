@@ -26,6 +26,7 @@ class CredentialFinder:
         self._sessions = sessions
         self._producers = producers
         self._secrecy = secrecy
+        # A login is *evident* if its password was recognised by other evidence than the name of its field.
         logins = history.store.evident_logins()
         self._evident_passwords = {(login.request, login.password) for login in logins}
         self._evident_accounts = {(login.request, login.account) for login in logins}
@@ -48,9 +49,9 @@ class CredentialFinder:
         """Return the source of a field whose name says account or password, unless the server gave its value."""
         control = context.submission.control_of(field) if context.submission else None
         if control and control.role != "text" and control.value == field.value:
-            return None  # the page filled it in
+            return None  # the page's form gave the value, in a control that nobody types into
         if field.kind == "basic" and self._producers.offers(field, context.request, is_certain=False):
-            return None  # a key that a response gave
+            return None  # an earlier response gave the value, so it is a key and not what the user typed
         is_account = names_account(field.name) or _ACCOUNT_NAME.search(field.name)
         is_password = suspicion_of(field.name) is Suspicion.PASSWORD and self._secrecy.is_secret(field.value)
         if is_account or is_password:
@@ -75,7 +76,8 @@ class CredentialFinder:
         if field.kind != "query" or not names_account(field.name):
             return None
         sender = first_sender(self._history, field.value, request)
-        if sender and self._sessions.is_login(sender.write):
+        was_first_sent_in_login = sender is not None and self._sessions.is_login(sender.write)
+        if was_first_sent_in_login:
             return ValueSource("user", field.value, field.name)
         return None
 

@@ -42,9 +42,9 @@ class PageForm:
     has_base: bool
     """Whether the page has a `<base>`, against which the action is resolved."""
     controls: dict[str, Control]
-    """By name. Of several with one name, the last choice counts, or else the first control.
+    """The controls by name. Of several with one name, the last whose role is `choice` is kept, or else the first.
 
-    So a checkbox counts rather than the hidden field that backs it.
+    So a checkbox is kept rather than the hidden field that backs it.
     """
     hidden_names: list[str]
     """The name of every hidden input, in the page's order and with repeats."""

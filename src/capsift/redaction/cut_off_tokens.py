@@ -27,9 +27,10 @@ class TokensWithOnePrefix:
         self._longest = max(map(len, self._tokens))
 
     def cut_off_end(self, data: bytes, start: int) -> int | None:
-        """Return where the word at `start` ends, if it is the beginning of one of the tokens and not all of it.
+        """Return the end of the cut-off token at `start`, where the caller has found the prefix that the tokens share.
 
-        The match must neither start nor end within a word, and must not be exactly the token's first part.
+        Returns None if the token there is whole, if the match starts or ends within a word, or if the match is
+        exactly the token's first part, such as `id` of `id.time.signature`.
         """
         starts_within_a_word = data[start - 1 : start].isalnum()
         if starts_within_a_word:
@@ -52,7 +53,7 @@ class TokensWithOnePrefix:
 
 
 def _is_first_part(token: bytes, length: int) -> bool:
-    """True if so many bytes are the token's first part, perhaps with its separator. That is often an ordinary id."""
+    """Return whether `token[:length]` is its first part, with or without the separator. That is often a plain id."""
     separator = _SEPARATOR.search(token)
     return separator is not None and length in (separator.start(), separator.end())
 

@@ -41,7 +41,10 @@ def rejoined_body(content: Content, finder: SecretFinder) -> Content | None:
 
 
 def rejoined_messages(messages: Sequence[WebSocketMessage], finder: SecretFinder) -> dict[int, bytes | None]:
-    """Return the messages that change when secrets are rejoined, by number. None is one that cannot be written."""
+    """Return the new bytes of each message that changes when secrets are rejoined, by the message's number.
+
+    The value is None for a message that must change but cannot be encoded again.
+    """
     rejoined: dict[int, bytes | None] = {}
     for side in SIDES:
         sent = {number: message.data for number, message in enumerate(messages) if message.side == side}
@@ -71,9 +74,10 @@ def _rejoin(documents: list[Any], finder: SecretFinder) -> set[int]:
     """Rejoin the secrets in place, and return the positions of the documents that changed."""
     changed = set()
     for path, pieces in possible_texts(documents):
-        changed |= _rejoin_pieces(pieces, path.rpartition(".")[2], finder)
+        field_name = path.rpartition(".")[2]
+        changed |= _rejoin_pieces(pieces, field_name, finder)
     if changed:
-        # An echo, such as a list of log probabilities, would still show the pieces.
+        # An echo is a member that repeats an event's text, such as its log probabilities. It would show the pieces.
         for number, document in enumerate(documents):
             for holder, key, _ in list(echoes_in(document)):
                 holder[key] = None
@@ -83,7 +87,7 @@ def _rejoin(documents: list[Any], finder: SecretFinder) -> set[int]:
 
 def _rejoin_pieces(pieces: list[Piece], name: str, finder: SecretFinder) -> set[int]:
     """Rejoin the secrets in the pieces' documents, and return the positions of those that changed."""
-    # The documents have the current texts, since a piece may have changed as a part of another possible text.
+    # A piece may belong to several possible texts, so an earlier call may have changed it. Hence `current_text`.
     texts = [piece.current_text.encode(errors="surrogatepass") for piece in pieces]
     joined = b"".join(texts)
     ends = list(accumulate(map(len, texts)))

@@ -26,7 +26,7 @@ _USUAL_SIZES = 3
 # An ordinary reply is as large as its request. Mismatches are suspicious if there are at least 3, and 1 in 20 packets.
 _MIN_MISMATCHES = 3
 _MISMATCH_ONE_IN = 20
-# Payloads are compared in a sample of each direction. Their content "keeps changing" from this many different ones.
+# Payloads are compared in a sample of each direction. It takes this many patterns to say that they keep changing.
 _MIN_PATTERNS = 5
 _SAMPLE_SIZE = 40
 # Ping programs put a time stamp first, and fill the rest with the same pattern every time.
@@ -49,14 +49,14 @@ FROM packets LEFT JOIN details USING (frame)
 WHERE is_echo(transport, icmp_type) OR is_echo_reply(transport, icmp_type)
 """
 
-# Each of them, with the size of the latest request that has its identifier and sequence number.
+# Each packet, with the size of the latest request that has its identifier and sequence number.
 _PAIRED = """
 SELECT *, last_value(if(is_request, bytes, NULL) IGNORE NULLS) OVER same_ping AS request_bytes
 FROM pings
 WINDOW same_ping AS (PARTITION BY client, server, identifier, sequence_number ORDER BY frame)
 """
 
-# Aggregates a sample of frames. Those with the lowest hashes are spread evenly, and are the same in every run.
+# Lists a sample of a group's frames: those with the lowest hashes, which are spread evenly and the same in every run.
 _SAMPLE = f"arg_min(frame, hash(frame), {_SAMPLE_SIZE})"
 
 # One row for each client and server that exchanged enough pings. Requests and replies both count.

@@ -74,7 +74,7 @@ WHERE stream NOT IN (FROM proxy_tunnels)
     AND (outer_protocol = 'http' OR stream NOT IN (FROM answered_in_plain_http))
 """
 
-# Those connections by pair of hosts and protocol. The well-known ports have a row of their own.
+# Those connections by pair of hosts and protocol. Those on well-known ports are grouped apart from the others.
 _TOTALS = f"""
 SELECT client, server, outer_protocol,
     server_port IN {list(_WELL_KNOWN_PORTS)} AS is_disguised,

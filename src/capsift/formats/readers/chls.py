@@ -124,7 +124,8 @@ def _headers(header: Any) -> list[tuple[str, str]]:
 
 
 def _first_line(header: Any) -> str:
-    # The parsed `firstLine` field holds the wrong object; the line itself is the last string among the annotations.
+    # The parsed `firstLine` field holds the wrong object. The line itself is the last string among the annotations,
+    # which are what the Java object's own `writeObject` method wrote after its fields.
     for annotation in reversed(annotations_of(header)):
         value = getattr(annotation, "value", None)
         if isinstance(value, str):
@@ -144,9 +145,8 @@ def _websocket_message(fields: dict[str, Any]) -> WebSocketMessage:
     message = WebSocketMessage(side, bytes_of(fields.get("content")))
     if str(fields.get("type")) == "BINARY":
         message.kind = "binary"
-    millis = fields.get("start")
-    if not isinstance(millis, int):
-        millis = millis_of(millis)
+    start = fields.get("start")
+    millis = start if isinstance(start, int) else millis_of(start)
     if millis:
         message.time = millis / 1000
     return message

@@ -37,6 +37,7 @@ class HintCollector:
     def __init__(self, facts: FileFacts) -> None:
         self._facts = facts
         self.http_flows: set[int] = set()
+        """The hash of each flow in which a payload starts like an HTTP/1 message."""
 
     def add(self, headers: Headers, hashes: FlowHashes, first_frame: int) -> None:
         """Note the batch's ports, its HTTP flows, its databases, and the protocols that open on an unusual port."""
@@ -61,7 +62,10 @@ class HintCollector:
             self._facts.openings.append(Opening(frame, protocol, destination_port))
 
     def _add_ports(self, headers: Headers, hashes: FlowHashes) -> None:
-        """Note the ports in use, the buckets (pairs of hosts) that may hold calls or their media, and odd links."""
+        """Note the ports in use, the buckets that may hold VoIP calls or their media, and any unknown link type.
+
+        A bucket is a short hash of a pair of hosts. The frames of one bucket go to the same shard.
+        """
         facts = self._facts
         transport = headers.transport
         carries_data = transport.is_udp | (transport.is_tcp & (transport.payload_size > 0))
@@ -85,6 +89,7 @@ class HintCollector:
 
 def _positions_with_known_start(headers: Headers) -> list[int]:
     """Return the positions of the TCP payloads whose first four bytes suggest a protocol or a database."""
+    # `first_bytes` is a payload's first eight bytes as one big-endian number.
     first_four_bytes = (headers.transport.first_bytes >> np.uint64(32)).astype(np.int64)
     has_known_start = headers.transport.is_tcp & np.isin(first_four_bytes, _KNOWN_FIRST_BYTES)
     positions: list[int] = np.flatnonzero(has_known_start).tolist()

@@ -20,7 +20,7 @@ _CLEANED = rf"""
 SELECT frame,
     CASE level WHEN {NOTE_LEVEL} THEN 'note' WHEN {ERROR_LEVEL} THEN 'error' ELSE 'warning' END AS severity,
     printed_text
-        -- Frame numbers may count within a shard.
+        -- tshark may have read only a shard of the capture, whose frame numbers are not the capture's.
         .regexp_replace('(?i)\bframe #?\d+', 'another frame', 'g')
         -- Checksum values may give a secret away.
         .regexp_replace('(?i)((?:checksum|fcs|crc).*?)0x[0-9a-f]+(.*0x[0-9a-f]+)?', '\1…')

@@ -5,7 +5,9 @@ what it has read. If their results show that the cutting changed how tshark diss
 one.
 
 In a set of rotated files, each shard starts with a warm-up: the packets of the previous file whose flows continue.
-tshark then knows their handshakes, and their rows are dropped.
+tshark then knows the handshakes of those flows. The rows of the warm-up are dropped.
+
+*The scan* is capsift's own earlier pass over the file, which made its `Layout`.
 """
 
 import math
@@ -69,11 +71,13 @@ class FileTask(NamedTuple):
 
     @property
     def has_calls(self) -> bool:
+        """Whether the scan saw the signalling of a VoIP call, such as SIP."""
         return any(layout.facts.call_buckets for layout in self.layouts)
 
     @property
     def needs_one_pass(self) -> bool:
         """Whether the dissection of one pair of hosts may depend on another's packets, which rules out shards."""
+        # A file is irregular if some of its frames are not packets, or if its keys affect several pairs of hosts.
         return self.options.keys_span_hosts or any(layout.facts.irregular for layout in self.layouts)
 
     @property
@@ -111,8 +115,8 @@ def _dissect(task: FileTask, workers: Workers, folder: Path) -> tuple[DissectedF
         results = _dissect_selection(task, workers, folder)
         if results is not None:
             return DissectedFile(len(results), facts.frames, facts.breaks_off), results
-    # The file is in a format that cannot be cut, or tshark and the scan disagree on its frames. So tshark reads it
-    # whole, and its count of frames holds.
+    # Either the file is foreign (pcapng cannot hold its packets, so it cannot be cut), or tshark and the scan disagree
+    # on its frames. So tshark reads the whole file, and tshark's count of frames is the one that is kept.
     (whole,) = workers.index([_whole_file_shard(task, folder)], task.total_frames)
     return DissectedFile(1, whole.frames, facts.breaks_off or whole.breaks_off), [whole]
 
@@ -157,8 +161,9 @@ def _make_shards(task: FileTask, selection: "Selection", most: int, workers: Wor
     warm_up, of_this_file = selection.divide(most)
     count = max(of_this_file.shards, default=0) + 1  # there may be too few pairs of hosts to fill `most`
     contents = list(map(_ShardFrames, _frames_by_shard(warm_up, count), _frames_by_shard(of_this_file, count)))
-    if all(workers.cluster_sees(layout.plain) for layout in task.layouts):
-        return _shards_of(task, [_pieces_of(task, frames) for frames in contents], contents, folder)
+    cluster_can_read_files = all(workers.cluster_sees(layout.plain) for layout in task.layouts)
+    if cluster_can_read_files:
+        return _shards_of(task, [_byte_ranges_of(task, frames) for frames in contents], contents, folder)
     # One pass in the file's order is kinder to a disk than a pass of small reads for each shard.
     return _shards_of(task, _write_shard_files(task, warm_up, of_this_file, count, folder), contents, folder)
 
@@ -184,12 +189,12 @@ def _frames_by_shard(assignment: "Assignment", count: int) -> list[list[int]]:
     return frames_by_shard
 
 
-def _pieces_of(task: FileTask, frames: _ShardFrames) -> tuple[ByteRanges, ...]:
+def _byte_ranges_of(task: FileTask, frames: _ShardFrames) -> tuple[ByteRanges, ...]:
     """Return one shard as byte ranges, which a worker of the cluster copies out itself."""
-    file_piece = byte_ranges(task.layout, frames.of_this_file)
+    in_this_file = byte_ranges(task.layout, frames.of_this_file)
     if task.previous:
-        return byte_ranges(task.previous, frames.warm_up), file_piece
-    return (file_piece,)
+        return byte_ranges(task.previous, frames.warm_up), in_this_file
+    return (in_this_file,)
 
 
 def _write_shard_files(
@@ -203,7 +208,7 @@ def _write_shard_files(
 
 
 def _prepend_warm_up(settings: Settings, previous: Layout, warm_up: "Assignment", shard_files: list[Path]) -> None:
-    """Put its share of the previous file's frames at the start of each shard."""
+    """Start each shard's file with the frames of the previous file that were assigned to that shard."""
     warm_up_files = [file.with_suffix(".before") for file in shard_files]
     previous.distribute(warm_up_files, warm_up.frames, warm_up.shards)
     for warm_up_file, file in zip(warm_up_files, shard_files, strict=True):
@@ -238,7 +243,7 @@ def _could_differ_from_one_pass(task: FileTask, results: list[ShardResult]) -> b
     # DuckDB's `file_index` is the shard that a row came from. The calls that the scan found are all in shard 0.
     in_shard_without_known_calls = "file_index != 0" if task.has_calls else "true"
     signs = (
-        # A shard's UDP stream numbers have a gap: tshark gave out a number that no row shows.
+        # A shard's UDP stream numbers, which count from 0, have a gap: tshark gave out a number that no row shows.
         f"SELECT 1 FROM {flows} GROUP BY file_index HAVING count(*) <= max(stream)",
         # A VoIP call on an unusual port, whose media may lie in any shard.
         f"SELECT 1 FROM {packets} WHERE {in_shard_without_known_calls} AND protocols SIMILAR TO '{_ANNOUNCES_MEDIA}'",

@@ -58,7 +58,7 @@ GROUP BY client, server, state ORDER BY count(*) DESC, frame
 
 SUMMARY = Protocol(
     layers=("tcp",),
-    suggested_by=(),
+    suggested_by=(),  # open_capture never suggests this summary
     own_columns={"state"},
     facts=_TOTALS,
     views={"troubled": _TROUBLED, "states": _STATES, "failed": _FAILED},

@@ -25,7 +25,7 @@ class _Variable(NamedTuple):
 
 
 def read_fields(fields: list[Field]) -> Iterator[tuple[str, Field]]:
-    """Yield each variable that is bound to a secret's name, with that name."""
+    """Yield the argument's name and the value's field for each variable that is passed as a secret argument."""
     arguments = _secret_arguments(fields)
     if not arguments:
         return
@@ -36,7 +36,7 @@ def read_fields(fields: list[Field]) -> Iterator[tuple[str, Field]]:
 
 
 def _secret_arguments(fields: list[Field]) -> dict[_Variable, str]:
-    """Return the argument with a secret's name that each variable is bound to, in all queries among the fields."""
+    """Map each variable to its argument, for the arguments with a secret's name in all queries among the fields."""
     arguments = {}
     for field in fields:
         if field.name in ("query", "mutation") and "$" in field.value:
@@ -71,6 +71,6 @@ def read_defaults(field: Field) -> Iterator[Label]:
 
 
 def _bindings(query: str) -> dict[str, str]:
-    """Return the argument that each variable is bound to, where that has a secret's name."""
+    """Map variables to the arguments that have a secret's name. `password: $p` gives `{"p": "password"}`."""
     matches = _BINDING.finditer(query)
     return {match["variable"]: match["argument"] for match in matches if suspicion_of(match["argument"])}

@@ -40,17 +40,20 @@ class _Prompt(NamedTuple):
     asks_for_user: bool
     """Otherwise it asks for the password."""
     end: int
+    """A position in the server's bytes."""
 
 
 class _TypedLine(NamedTuple):
     text: str
     keystrokes: list[Range]
+    """Where the keys lie in the client's bytes, erased ones too. Empty if nothing was typed before Enter."""
     end: int
+    """The position in the client's bytes after the line and its Enter."""
 
 
 @stream_extractor("telnet", order=2000, only_from_client=True, is_last_resort=True)
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
-    """Yield a login for each prompt for a password that was answered, with the user who was asked for before it."""
+    """Yield a login for each answered password prompt, with the user name typed at the prompt before, if any."""
     if not _is_console(dialogue):
         return
     prompts = list(_prompts(dialogue.server, dialogue.server.pieces))

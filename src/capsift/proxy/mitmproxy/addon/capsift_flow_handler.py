@@ -49,6 +49,11 @@ class FlowHandler:
         """How much of a streamed HTTP/1 response with a Content-Length is still to come. None for any other."""
         self._is_finished = False
 
+    @property
+    def _is_blocked(self) -> bool:
+        """Whether a rule of the block list matches the request."""
+        return bool(self._responder.block_rules)
+
     def on_request_head(self) -> None:
         flow = self._flow
         self._note_throttling()
@@ -88,7 +93,7 @@ class FlowHandler:
             if is_answered:
                 return
             self._prepare_for_server()
-        has_body = flow.request.raw_content != b""  # a streamed body is None here
+        has_body = flow.request.raw_content != b""  # true of a streamed body too, which is None here
         if has_body:
             self._editor.edit_body(flow.request)
         self._shared.http2_requests.on_request_end(flow)
@@ -96,9 +101,9 @@ class FlowHandler:
 
     def on_response_head(self) -> None:
         response = self._flow.response
-        self._responder.restore_address()
+        self._responder.restore_address()  # the request may have been redirected to a recorded WebSocket's player
         self._spool.mark_changed(self._flow)
-        if self._responder.block_rules:  # the block list's response is never edited
+        if self._is_blocked:  # the block list's response is never edited
             return
         self._editor.edit_response_head()
         is_from_rule = response.raw_content is not None  # a server's body has not arrived yet
@@ -132,7 +137,7 @@ class FlowHandler:
             self._spool.write(flow)
             return
         was_buffered = not callable(flow.response.stream)
-        if was_buffered and not self._responder.block_rules and flow.request.method != "HEAD":
+        if was_buffered and not self._is_blocked and flow.request.method != "HEAD":
             self._editor.edit_body(flow.response)
         self._finish_on_delivery()
 
