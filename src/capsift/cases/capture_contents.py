@@ -27,8 +27,9 @@ def is_upload(file: ExtractedFile) -> bool:
 
 def is_notable(file: ExtractedFile) -> bool:
     """Return whether the file is worth listing. The downloads that make up web pages and API replies are not."""
-    # Office documents are named because their MIME types contain "xml".
-    if file.source != "http" or is_upload(file) or "officedocument" in file.mime:
+    if file.source != "http" or is_upload(file):
+        return True
+    if "officedocument" in file.mime:  # its MIME type also contains "xml", so it would pass for routine
         return True
     return not any(word in file.mime for word in _ROUTINE_MIME_PARTS)
 

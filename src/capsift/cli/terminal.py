@@ -38,6 +38,7 @@ def render(outcome: Outcome, tool_name: str, commands: NextCommands) -> None:
     from .layouts import lay_out
     from .layouts.screen import Screen, terminal_glyphs
 
+    # This takes a script or a report out of `data` and prints it. What remains of such a reply goes to stderr.
     piped_output.print_document(console, data)
     screen = Screen(console.width, terminal_glyphs(), commands)
     lay_out(screen, tool_name, data)

@@ -15,13 +15,13 @@ KEY_SIZES = (16, 24, 32)
 BLOCK_SIZE = 16
 
 _HEX = re.compile(r"[0-9a-fA-F]+")
-_BASE64 = re.compile(r"[A-Za-z0-9+/_-]+={0,3}")  # a client may add `=`, taking it for a form's name
+_BASE64 = re.compile(r"[A-Za-z0-9+/_-]+={0,3}")  # a client that takes the text for a form field's name adds a `=`
 _TO_STANDARD_ALPHABET = str.maketrans("-_", "+/")
 _LINE_BREAKS = re.compile(r"\r|\n|\\r|\\n")
 # Between the parts of `iv:ciphertext` or `iv.ciphertext.tag`.
 _SEPARATOR = re.compile(r"::|[:.|$,;]")
 _MAX_PARTS = 3
-# How many characters an IV has that is written in front of the ciphertext, in an encoding of its own.
+# The length in characters of a 16-byte IV in each encoding, for an IV that is written in front of the ciphertext.
 _LEADING_IV_LENGTHS = (("hex", 32), ("base64", 24), ("text", 16))
 _SHORTEST_CIPHERTEXT = 4
 
@@ -57,7 +57,10 @@ def readings_of(text: str, encodings: tuple[str, ...] = ENCODINGS) -> list[Readi
 
 
 def without_label(text: str) -> tuple[str, tuple[str, ...]]:
-    """Return a value from a rule without a label such as `hex:`, and the encodings that it may be in."""
+    """Split a rule's value into its text and the encodings that the text may be in.
+
+    `hex:00ff` gives `00ff` and only hex. A value without such a label may be in any encoding.
+    """
     label, colon, rest = text.partition(":")
     if colon and label in ENCODINGS:
         return rest, (label,)
@@ -137,11 +140,11 @@ def _readings_of_parts(text: str) -> list[Reading]:
         return []
     # A shorter first part is a word, as in a host name.
     starts = [start for start in readings_of(parts[0], ("hex", "base64")) if len(start.data) >= BLOCK_SIZE // 2]
-    rests = _readings_of_all(parts[1:])
+    rests = _readings_in_one_encoding(parts[1:])
     return [Reading(f"{start.name}:{rest.name}", start.data + rest.data) for rest, start in product(rests, starts)]
 
 
-def _readings_of_all(parts: list[str]) -> list[Reading]:
+def _readings_in_one_encoding(parts: list[str]) -> list[Reading]:
     """Return the parts' bytes, joined, for each of hex and base64 that all the parts are written in."""
     readings = []
     for encoding in ("hex", "base64"):

@@ -37,7 +37,7 @@ class Slice(NamedTuple):
     """The lowest position of the data that was sent in this interval. `data_to` is the highest."""
     data_to: int | None
     sent_bytes: int | None
-    """How far data has been sent so far. `acked_bytes` is how far it has been acknowledged."""
+    """The position up to which data has been sent. `acked_bytes` is the position up to which it is acknowledged."""
     acked_bytes: int | None
     window_edge: int | None
     """The position up to which the receiver accepts data."""
@@ -51,7 +51,7 @@ class Slice(NamedTuple):
 
 
 class _Panel:
-    """A plot of bytes over time. It converts both to pixel positions. Only `steps` clips to the panel."""
+    """A plot of bytes over time. `x` and `y` convert to pixels. Only the lines of `steps` are clipped to the plot."""
 
     def __init__(self, top: int, bottom: int, slices: Sequence[Slice], lowest: float, highest: float) -> None:
         self._top = top
@@ -231,7 +231,7 @@ def _square(x: float, y: float) -> str:
 
 def _round_ticks(low: float, high: float) -> list[float]:
     """Return about five round numbers, from at most `low` to at least `high`."""
-    step = chart_shapes.ticks(high - low)[1]  # the ticks start at 0
+    step = chart_shapes.ticks(high - low)[1]  # those ticks start at 0, so the second one equals the step
     first = math.floor(low / step)
     last = max(math.ceil(high / step), first + 1)
     return [number * step for number in range(first, last + 1)]

@@ -15,7 +15,7 @@ from capsift.model import Exchange, Headers
 
 LARGEST_NUMBER = 1e15
 _LATEST_TIME_S = 2.5e11  # near the year 9999
-# As seconds, a larger time would lie after the year 5000.
+# A larger time is taken as milliseconds, because as seconds it would lie after the year 5000.
 _SMALLEST_TIME_MS = 1e11
 _LONGEST_DATE = 100
 
@@ -126,7 +126,8 @@ def _free_form_date(date: str) -> datetime | None:
 
     starts_with_year = date[:4].isdecimal()
     try:
-        # Parse twice. The two defaults expose a missing part, and the two orders a day that could be the month.
+        # Parse twice. The results differ if a part is missing, since it is filled in from different defaults. They also
+        # differ if the day and the month could be swapped, since they are read in different orders.
         # After a leading year, the month always comes first.
         month_first = parser.parse(date, default=datetime(2000, 1, 1))
         day_first = parser.parse(date, default=datetime(2001, 2, 2), dayfirst=not starts_with_year)

@@ -43,7 +43,7 @@ class Capture(
     def close(self) -> None:
         """Release the capture's files. Its index stays on disk for the next use."""
         try:
-            self.workspace.remember_handles()
+            self.workspace.remember_handles()  # so that a later call can be given a masked secret's placeholder
         finally:
             self.workspace.close()
 

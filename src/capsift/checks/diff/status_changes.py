@@ -39,7 +39,8 @@ def _kind_and_severity(alignment: Alignment, pair: Pair) -> tuple[str, Severity]
 def _has_changed(alignment: Alignment, pair: Pair) -> bool:
     """Return whether the two requests ended differently, for a reason other than the user's timing or the cache."""
     old_failure, new_failure = alignment.failures_of(pair)
-    # The status may be the same 401, but the client no longer gets past it.
+    # A challenge is a demand that the client then met, such as a 401 before a login. The status may still be the same
+    # 401, but the client no longer gets past it.
     if old_failure is Failure.CHALLENGE and new_failure is Failure.REAL:
         return True
     # Whether a request is cancelled depends on when the user leaves the page.

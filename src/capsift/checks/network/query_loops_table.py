@@ -22,7 +22,8 @@ _MIN_QUERIES_PER_REQUEST = 5
 _NO_DATA_OPERATIONS = ("BEGIN", "START", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE", "FETCH", "PREPARE")
 _NO_DATA_COMMANDS = ("PING", "SCAN", "MULTI", "EXEC", "PUBLISH", "ping", "hello")
 
-# The answered database queries. `client_leg` is the round trip from the place of the capture to the client.
+# The answered database queries, except those that are meant to wait for an event (`may_block`). `client_leg` is the
+# round trip from the place of the capture to the client, which adds to each pause that the capture shows.
 _QUERIES = f"""
 SELECT transactions.*,
     time + latency AS answered_at,
@@ -51,7 +52,7 @@ SELECT *,
 FROM paused
 """
 
-# The statements that are repeated often within a run.
+# The statements that are repeated often within a run. The macro `earliest` lists the first few frames, as evidence.
 _REPEATED = f"""
 SELECT {{scope}}, run, protocol, statement,
     count(*) AS count,
@@ -76,8 +77,8 @@ FROM loops WHERE protocol IN {SQL_PROTOCOLS} OR seconds >= {SLOW_S}
 QUALIFY row_number() OVER (PARTITION BY client, server, statement ORDER BY count DESC, seconds DESC, time) = 1
 """
 
-# The loops that have several queries for each request that their client itself got meanwhile. A server that makes one
-# query for each of many requests is not in a loop.
+# The database's client is often a server itself, such as a web application. If it makes one query for each of many
+# requests, it is not in a loop. So a loop must have several queries for each request that its client served meanwhile.
 _NOT_ONE_PER_REQUEST = f"""
 FROM longest
 WHERE count >= {_MIN_QUERIES_PER_REQUEST} * (

@@ -65,7 +65,7 @@ def _text_rows(text: str, is_csv: bool) -> Iterator[list[ListEntry]]:
     for line in _content_lines(text):
         first_word, *other_words = _TRAILING_COMMENT.split(line)[0].split()
         if first_word in _SINKHOLES:
-            yield from _hosts_file_row(other_words)
+            yield from _hosts_line_rows(other_words)
         elif is_csv:
             yield _csv_entries(line)
         else:
@@ -80,10 +80,10 @@ def _content_lines(text: str) -> Iterator[str]:
             yield line
 
 
-def _hosts_file_row(names: list[str]) -> Iterator[list[ListEntry]]:
-    """Yield the entries among the names that a line of a hosts file gives to a sinkhole address.
+def _hosts_line_rows(names: list[str]) -> Iterator[list[ListEntry]]:
+    """Yield at most one row, with the entries among the names that a hosts file's line gives to a sinkhole address.
 
-    A standard line, such as localhost's, yields no row at all, so that it does not count as not understood.
+    A standard line, such as localhost's, yields no row, since an empty row would mean that it was not understood.
     """
     blocked = _parse_entries([name for name in names if "localhost" not in name and name not in _SINKHOLES])
     if blocked:

@@ -84,7 +84,10 @@ class ListMatcher:
 
 
 def _without_hosts_of_requested_urls(matching: dict[Listing, list[Sighting]]) -> dict[Listing, list[Sighting]]:
-    """Leave out each match on the mere host of a listed URL, if a listed URL on that host was actually requested."""
+    """Leave out the inexact matches on each host for which a requested URL has matched too.
+
+    If `bad.test/a.exe` is listed and was requested, the weaker match on its host `bad.test` adds nothing.
+    """
     matched = chain.from_iterable(matching.values())
     requested_hosts = {host_in(sighting.value) for sighting in matched if sighting.type == "url"}
     return {

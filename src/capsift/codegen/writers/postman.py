@@ -1,6 +1,6 @@
 """Prints a plan as a Postman collection, version 2.1.
 
-`postman_items` writes each request. Their scripts get their helpers from the collection's own script.
+`postman_items` writes each request. The requests' scripts get their helper functions from the collection's own script.
 """
 
 import json
@@ -35,7 +35,7 @@ _BEHAVIOUR = {
     "disableBodyPruning": True,
     "disabledSystemHeaders": {"content-type": True, "cache-control": True, "postman-token": True},
 }
-_HOSTS = "optional. shop.test=http://127.0.0.1:8000 sends a host's requests elsewhere; * is any host."
+_HOSTS_PURPOSE = "optional. shop.test=http://127.0.0.1:8000 sends a host's requests elsewhere; * is any host."
 _BEYOND_LATIN_1 = re.compile(r"[^\x00-\xff]")
 _NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]")
 _NOT_PRINTABLE_ASCII_OR_LINE_FEED = re.compile(r"[^\n -~]")
@@ -58,7 +58,7 @@ def _body_limits(step: Step, binary_variables: set[str]) -> Iterator[str]:
         return
     if _is_binary(step.body.value, binary_variables):
         yield "Postman cannot send a binary body that is not in a file, so the run stops here."
-    # Without a body, the helpers can send such a header byte by byte.
+    # A header beyond Latin-1 is a limit only beside a body. In other requests, the helpers send it byte by byte.
     if any(isinstance(value, str) and _BEYOND_LATIN_1.search(value) for _, value in step.headers):
         yield "Postman refuses a header with characters beyond Latin-1, so the run stops here."
     if step.body.compression:
@@ -100,7 +100,10 @@ def _title(plan: Plan) -> str:
 
 
 def _folders(plan: Plan, items: list[Json]) -> list[Json]:
-    """Return a folder with the login's items and one with the action's. An empty one is left out."""
+    """Return a folder with the login's items and one with the action's. An empty folder is left out.
+
+    If the action is itself the login, all items go into the login's folder.
+    """
     login_count = len(items) if plan.action_name == "login" else len(plan.login)
     folders = [{"name": "Login", "item": items[:login_count]}, {"name": _title(plan), "item": items[login_count:]}]
     return [folder for folder in folders if folder["item"]]
@@ -117,8 +120,8 @@ def _json_character(match: re.Match[str]) -> str:
 
 
 def _description(plan: Plan) -> str:
-    """Return Markdown. What may hold captured text is indented as code."""
-    variables = {**plan.environment, "HOSTS": _HOSTS}
+    """Return the collection's description in Markdown. Lines that may hold captured text are indented as code."""
+    variables = {**plan.environment, "HOSTS": _HOSTS_PURPOSE}
     paragraphs = [
         f"Request {plan.target} and those that it depends on, written by capsift. Run the requests in order, "
         "or run `newman run collection.json --env-var NAME=value`.",

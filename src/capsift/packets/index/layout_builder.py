@@ -1,4 +1,7 @@
-"""Scans a capture file once for its `Layout`: the place and flow of each frame. It is unpacked or converted first."""
+"""Scans a capture file once for its `Layout`: the place and flow of each frame.
+
+A file that is compressed, or is neither pcap nor pcapng, is first unpacked or converted.
+"""
 
 import gzip
 import re
@@ -48,7 +51,7 @@ def _scan(settings: Settings, source: Path, draft: Path, *, breaks_off: bool = F
 
     `breaks_off` says that `source` is a copy of a file that is already known to be truncated.
     """
-    programs.locate(settings, "tshark")
+    programs.locate(settings, "tshark")  # fails early if tshark is missing
     facts = FileFacts(breaks_off=breaks_off)
     file = _as_pcap_or_pcapng(settings, source, facts, draft)
     tls_secrets = _scan_records(file, facts, draft)
@@ -66,7 +69,7 @@ def _scan(settings: Settings, source: Path, draft: Path, *, breaks_off: bool = F
 def _scan_copy_with_keys(settings: Settings, file: Path, keys: bytes, facts: FileFacts, draft: Path) -> None:
     """Add keys that tshark can read to a copy of the file. That moves the frames, so the copy is scanned afresh.
 
-    That scan finds the keys readable, so it makes no further copy.
+    The second scan finds the keys readable, so the recursion ends there.
     """
     copy_with_tls_secrets(file, keys, draft / "with-keys")
     copy = (draft / "with-keys").replace(draft / _WORKING_COPY)
@@ -158,7 +161,10 @@ def _add_capinfos_facts(settings: Settings, file: Path, facts: FileFacts) -> Non
 
 
 def _convert(settings: Settings, source: Path, file: Path, facts: FileFacts, target: Path) -> None:
-    """Convert `file`, the unpacked `source`, to pcapng. Note in `facts` if pcapng cannot hold it, or it breaks off."""
+    """Convert `file`, the unpacked `source`, to pcapng.
+
+    Note in `facts` if the file breaks off, or if it is *foreign*: tshark reads it, but pcapng cannot hold it.
+    """
     refusal = UnsupportedFormat(f"{source.name} is not a capture. {supported_formats()}")
     # Some of Wireshark's readers accept almost any bytes, so a file must also have a packet with a time.
     if not facts.format or facts.started is None or _NOT_TRAFFIC.fullmatch(facts.format):

@@ -11,13 +11,13 @@ from capsift.packets.http.exchanges import first_frame
 from .framework.protocol import PROTOCOLS, Protocol, SummaryInput
 from .framework.response_time import response_seconds
 
-# These queries read the table `calls`, whose rows are `_Call`s.
+# These queries read the table `calls`, whose rows are `_Call`s. The macro `p50` turns seconds into a median in ms.
 _METHODS = """
 SELECT method, host,
     count(*) AS calls,
     count(error) AS failed,
-    sum(sent) AS messages_sent,
-    sum(received) AS messages_received,
+    sum(messages_sent) AS messages_sent,
+    sum(messages_received) AS messages_received,
     sum(sent_bytes + received_bytes) AS bytes,
     p50(seconds) AS p50_ms,
     min(index) AS first_index
@@ -31,8 +31,8 @@ class _Call(msgspec.Struct):
     index: int
     method: str
     host: str
-    sent: int
-    received: int
+    messages_sent: int
+    messages_received: int
     sent_bytes: int
     received_bytes: int
     error: str | None
@@ -58,8 +58,8 @@ def _call_of(exchange: Exchange) -> _Call:
         index=exchange.index,
         method=exchange.target.path.lstrip("/"),
         host=exchange.target.host,
-        sent=_message_count(exchange.request),
-        received=_message_count(exchange.response),
+        messages_sent=_message_count(exchange.request),
+        messages_received=_message_count(exchange.response),
         sent_bytes=len(exchange.request.body.data),
         received_bytes=len(exchange.response.body.data),
         error=_error_of(exchange),

@@ -42,7 +42,7 @@ def http_transactions(index: PacketIndex, store: ExchangeStore) -> Iterator[Tran
 
 
 def _unanswered_transaction(exchange: Exchange, ends: Ends, request_packet: Packet) -> Transaction:
-    """Return the transaction for the exchange's request. Its client is whichever of the ends sent that packet."""
+    """Return the transaction for the exchange's request. Its client is the end that sent `request_packet`."""
     if not request_packet.from_client:
         ends = ends.reversed()
     protocol = "grpc" if _is_grpc(exchange) else "http"

@@ -39,7 +39,7 @@ def read_download(stream: IO[bytes], context: ReadContext) -> tuple[Exchange, La
     """Return the exchange with only the start of its response's body, and where all of that body is.
 
     That body must be large, within `max_body_bytes`, and opaque: of a kind that no decoder reads. Returns None for
-    any other flow and for a damaged file, which the ordinary reader takes.
+    any other flow and for a damaged file. Those are left to the ordinary reader.
     """
     try:
         flow_items = _members(stream, _item_at(stream, 0))

@@ -36,8 +36,11 @@ class Findings(NamedTuple):
 class Judge:
     """Collects evidence from responses and requests in any order, and finds the secrets that it shows.
 
-    `conclude` reads the capture again only for a form with oddly named secrets, a value that may guard a write, or a
-    word-like session id.
+    A *submission* is a set of values that a client sent, in a request or a WebSocket message. A *write* is a request
+    with a method such as POST, and a *guard token* is a value that protects a write, such as a CSRF token.
+
+    `conclude` reads the capture again only for a form with oddly named secrets, a possible guard token, or a word-like
+    session id.
     """
 
     def __init__(self, forms: Iterable[FoundForm] = ()) -> None:
@@ -45,7 +48,7 @@ class Judge:
         self._guards = GuardTokens()
         self._sent_session_ids: set[Secret] = set()
         self._must_reread_requests = False
-        """Whether a new form declares a secret that its name does not announce. Earlier requests may have sent it."""
+        """Whether a new form has a secret field whose name does not show that. Earlier requests may have filled it."""
         self._possible_logins: list[Submission] = []
         self._secrets: set[Secret] = set()
         self._logins: set[EvidentLogin] = set()
@@ -80,13 +83,16 @@ class Judge:
             self._sent_session_ids.update(ids_in_body(submission))
 
     def _note_if_possible_login(self, submission: Submission) -> None:
-        """Keep it for `conclude` to decide, since a form that comes later may show that a value was preset."""
+        """Keep a submission that looks like a login for `conclude` to judge.
+
+        A form that comes later may show that a value was *preset*: given by the page, and not typed by the user.
+        """
         certainty = certainty_of(submission)
         if certainty is not Certainty.NONE and typed_login(submission, certainty, presets=()):
             self._possible_logins.append(submission)
 
     def conclude(self, history: History, known: set[str]) -> Findings:
-        """Return what the evidence since the last call shows, and clear it. The forms are kept."""
+        """Return the findings from the evidence since the last call, and clear that evidence. The forms are kept."""
         if self._must_reread_requests:
             for exchange in history():
                 for submission in submissions_of(exchange):
@@ -129,7 +135,8 @@ class Judge:
     def _judge_by_forms(self, submission: Submission) -> None:
         """Judge the submission by each known form that it fills in.
 
-        If it fills in none but goes to the action of a scripted form, it is judged as a sure login.
+        A submission that fills in none is judged as a sure login if it goes to the action of a *scripted* form. The
+        password field of such a form has no name, so a script sends the password under a name of its own.
         """
         filled = self._forms_of(submission)
         for form, fields in filled:
@@ -155,7 +162,7 @@ class Judge:
         login = typed_login(submission, certainty, presets)
         if login is None:
             return
-        if forms:  # a form has said which field is the password
+        if forms:  # a form has said which field is the password, which leaves secrets such as a one-time code
             self._add_secrets(login.second_secrets)
             return
         self._add_secrets(login.secrets)

@@ -9,7 +9,8 @@ from capsift.redaction.secret_names import Suspicion, is_plain_password, suspici
 from .assigned_values import Assignment, values_of
 from .label import OPAQUE, QUOTE, SPACE, Label, Text, after_telling_name, sign_starts
 
-# For the fast scan: what assigns to a name, such as the `=` of `password=` or the `"]:` of `["password"]:`.
+# A *sign* is a pattern for the fast scan. It finds the places that are worth reading closely.
+# This part of a sign matches what assigns to a name, such as the `=` of `password=` or the `"]:` of `["password"]:`.
 AFTER_NAME = rf"{QUOTE}?\]?{SPACE}*(?:[:=]|：)"
 # An ambiguous name, such as `key`, is a sign only with an opaque value after it: `key = "Zk8Qw3Lp`.
 SIGNS = (rf"{AMBIGUOUS_PATTERN}{AFTER_NAME}[=>]?{SPACE}*(?:\[{SPACE}*)?{QUOTE}?{OPAQUE}",)
@@ -61,9 +62,10 @@ def _name_at_end(text: str) -> tuple[str, str]:
 
 
 def _clearest_name(earlier_words: str, last_word: str) -> str:
-    """Return the ending of the words that most clearly names a secret: `API key` for `my API key`. It may be empty.
+    """Return the ending of the words that most clearly names a secret, or an empty string if no ending names one.
 
-    `earlier_words` ends with its space or dot. The last word is also tried alone, as the `password` of `db.password`.
+    For `my API ` and `key`, that is `API key`. `earlier_words` includes the space or dot before the last word. The
+    last word is also tried alone, as the `password` of `db.password`.
     """
     words = (earlier_words + last_word).split(" ")[-_MAX_WORDS_IN_NAME:]
     endings = [last_word]

@@ -24,7 +24,7 @@ _LAST_LETTERS = f"{_FIRST}(?:[AQgw]|{_SECOND}{_LETTER})"
 _END = "(?:[^A-Za-z0-9]|$)"
 # For the fast scan: a whole word of such groups, one of them with a colon, as in `YWRtaW46dGVhNHR3bw`.
 SIGNS = (
-    # The colon lies before the last whole group, or in it.
+    # In the first line, a whole group follows the colon's group. In the second line, only a short final group does.
     rf"(?:^|[^A-Za-z0-9])(?:{_GROUP}+{_COLON_GROUP}|{_COLON_GROUP}{_GROUP}){_GROUP}+(?:{_LAST_LETTERS})?{_END}"
     rf"|(?:^|[^A-Za-z0-9]){_GROUP}+{_COLON_GROUP}{_LAST_LETTERS}{_END}",
 )
@@ -37,7 +37,7 @@ _ENCODED = regex(r"(?:[A-Za-z]+[_ -])?(?P<letters>[A-Za-z0-9+/]{10,})={0,2}")
 _LOGIN = regex(rb"(?:[a-z][\w.@-]+|Admin\w*):(?P<password>[!-.0-9;-~][!-9;-~]{3,})")
 # The global ids and cursors of GraphQL are `type:id` in base64.
 _RECORD_ID = regex(rb"\d+|[0-9a-f-]{24,}")
-_ACCOUNTS = (b"admin:", b"root:", b"user:")
+_COMMON_ACCOUNTS = (b"admin:", b"root:", b"user:")
 _WORDS_OF_IDS = frozenset("id ids cursor after before next page node ref".split())
 
 
@@ -50,7 +50,7 @@ def read_field(field: Field) -> Iterator[Label]:
     if login is None or _names_an_id(name):
         return
     # `admin:1234` in a query or a header is a login, though its password looks like a record's id.
-    is_surely_login = field.kind in ("query", "header") and login[0].startswith(_ACCOUNTS)
+    is_surely_login = field.kind in ("query", "header") and login.group().startswith(_COMMON_ACCOUNTS)
     if _RECORD_ID.fullmatch(login["password"]) and not is_surely_login:
         return
     yield Label("password", login["password"].decode(), Standing.CREDENTIAL)

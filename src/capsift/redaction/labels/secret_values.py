@@ -1,4 +1,8 @@
-"""Tells a labelled secret from the code, captions, messages and placeholders that stand beside the same names."""
+"""Tells a labelled secret from the code, captions, messages and placeholders that stand beside the same names.
+
+A label's `standing` says how its value is written: where the syntax allows only a credential (CREDENTIAL), as a value
+in a configuration (SETTING), as a string in a program (LITERAL), or merely after the name, as in a sentence (MENTION).
+"""
 
 import re
 
@@ -44,8 +48,9 @@ _IDENTIFIER = regex(r"[a-z]+(?:[A-Z][a-z]+)+|[A-Za-z]+(?:[_.][A-Za-z]+)+")
 _LOCATOR = regex(r"(?:\.{0,2}/|~/|\w+://)\S*|[#.][A-Za-z][A-Za-z_-]*|.*(?:</|/>|\[\w+=).*")
 _LETTERS_AND_DIGITS = regex(r"(?=.*\d)(?=.*[A-Za-z])\S+")
 _FOUR_OR_MORE_DIGITS = regex(r"\d{4,}")
-# `token` and `credentials` are also a parser's tokens and the options of a request.
+# `token` and `credentials` are left out, because they also name a parser's tokens and an option of a request.
 _LAST_WORDS_OF_KEYS = ("secret", "key", "apikey")
+# What a program has under an ambiguous name such as `key`, for example `"componentDidMount"`.
 _PROGRAM_KEY = regex(
     r"""[a-z]{2,} (?: [AEIOU][a-z]++ | [A-Z] (?=[a-z]*[aeiouy]) [a-z]++ ){2,}+   # camel case, with a vowel in each word
       | [a-z]+ \( "[^"]+" \) .*                                                 # a call""",
@@ -53,7 +58,7 @@ _PROGRAM_KEY = regex(
 )
 # A highlighter's kind of token, such as `string.$S2.delim`.
 _GRAMMAR_TOKEN = regex(r"[a-z]+\.\$\w{1,2}(?:\.[a-z]+)*")
-# The alternatives of a regular expression. A minifier may name any variable `pw`.
+# Nine or more alternatives of a regular expression, `if|else|for|…`. A minifier may put them in a variable named `pw`.
 _ALTERNATIVES = regex(r"[a-z][a-z\d]*(?:\|[a-z][a-z\d]*){8}.*")
 
 
@@ -87,7 +92,7 @@ def _looks_generated(value: str) -> bool:
 def _is_wordy_secret(label: Label, suspicion: Suspicion, from_client: bool) -> bool:
     """Return whether a value that may be mere words is a secret. `suspicion` is what the label's name announces.
 
-    It must be written as a value. One word that a client sends as its password is then a secret unless it is a
+    A mere mention is never a secret. One word that a client sends as its password is a secret unless it is a
     keyword. Any other value needs a clear name, must look chosen by a person, and must suit the kind of secret.
     """
     name, value, standing = label

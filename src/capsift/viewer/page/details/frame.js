@@ -10,6 +10,7 @@ import { tabs } from "./parts.js";
 const MAX_LINES = 50_000;
 // A line is indented by two spaces a level, and may end with its field's name in brackets.
 const LINE = /^( *)(.*?)(?: {2}\[([\w.-]+)\])?$/s;
+// The line that numbers the packet's connection, such as `[Stream index: 3]  [tcp.stream]`.
 const STREAM = /: (?<stream>\d+)\]? {2}\[(?<transport>tcp|udp)\.stream\]$/;
 
 export async function detailsOf(signal, frame) {
@@ -20,11 +21,11 @@ export async function detailsOf(signal, frame) {
     el("h2", `Frame ${packet.frame}`),
     el("span.about", packet.layers.slice(1).join(" › "), link && [" · ", link]),
   );
-  const all = [
+  const tabDefinitions = [
     { name: "fields", title: "Fields", load: () => fields(packet.lines) },
     { name: "bytes", title: "Bytes", load: (signal) => bytes(frame, packet.lines.length, signal) },
   ];
-  return [heading, tabs(all, signal)];
+  return [heading, tabs(tabDefinitions, signal)];
 }
 
 /** Return a link to the packet's connection, or null if it has none. In a tunnel, that is the innermost. */
@@ -38,7 +39,7 @@ function fields(lines) {
   for (const line of lines) {
     const [, indent, text, field] = line.match(LINE);
     const depth = Math.floor(indent.length / 2);
-    rows.push([depth, text, "line", field ?? "", ""]);
+    rows.push([depth, text, "line", field ?? "", ""]); // the tree reads these as depth, name, kind, value and via
   }
   const element = tree("Fields", rows, { closed: true });
   element.classList.add("dissection");

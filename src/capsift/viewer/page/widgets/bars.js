@@ -54,7 +54,7 @@ export function splitBar(parts) {
   return el("span.bar", { title }, pieces);
 }
 
-/** Return the bar with a legend that gives each part's time. */
+/** Return the bar with a legend that gives each part's time, or false if there are no parts. */
 export function barWithLegend(parts) {
   const entries = parts.map((part) => el("span", el(`i.${part.colour}`), `${part.label} `, el("b", duration(part.ms))));
   return parts.length > 0 && el("div.split", splitBar(parts), el("div.legend", entries));
