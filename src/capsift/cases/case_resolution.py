@@ -83,7 +83,8 @@ def _reopen(settings: Settings, subject: Subject) -> Source:
 def _lacks_keys_of_case(source: Source, subject: Subject) -> bool:
     """Return whether this is the case's capture, but opened without something that the case was made with.
 
-    That is its TLS key log, its secret options such as Wi-Fi keys, or one of the field names that it treats as secret.
+    What may be lacking is the case's TLS key log, its secret options such as Wi-Fi keys, or one of the field names that
+    the case treats as secret.
     """
     if subject.sha256 != source.content_digest():
         return False

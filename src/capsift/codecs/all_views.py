@@ -48,7 +48,7 @@ def views(data: bytes) -> Iterator[View]:
 def _views_of(outer: View, depth: int) -> Iterator[View]:
     """Yield `outer` and its decoded views.
 
-    `depth` is the number of alphabet encodings that were undone to get `outer`.
+    `depth` is the number of alphabet encodings, such as base64 or hex, that were undone to get `outer`.
     """
     yield outer  # a search often ends here
     rounds = unescaped(outer)

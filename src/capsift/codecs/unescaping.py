@@ -18,7 +18,7 @@ _LINE_WRAPS = (
 )
 _REMEMBERED_ESCAPES = 4096
 _LONGEST_SPLIT = 8 << 20
-"""Splitting is faster than substituting, but holds every escape in memory."""
+"""The longest text to unescape with `re.split`, which is faster than `re.sub` but holds every escape in memory."""
 _SHORTEST_SEARCHED_BY_CODEC = 4096
 _MIN_BYTES_PER_SPARSE_ESCAPE = 200
 _SYMBOL = re.compile(rb"[^A-Za-z0-9]")
@@ -128,7 +128,7 @@ class UnescapedView(DecodedView):
 
     def __init__(self, source: View, data: bytes, unescaper: Unescaper) -> None:
         super().__init__(source, data)
-        self.recoded = source.recoded
+        self.recoded = source.recoded  # true only if the source was read through an alphabet such as base64
         self._unescaper = unescaper
 
     @cached_property
@@ -187,14 +187,14 @@ class UnescapedView(DecodedView):
         """
         source_start, _ = self._source_range(splice.start)
         _, source_end = self._source_range(splice.end - 1)
-        spellings: dict[bytes, bytes] = {}
+        escape_by_meaning: dict[bytes, bytes] = {}
         for match in self._unescaper.pattern.finditer(self.source.data, source_start, source_end):
-            spellings[self._unescaper.unescape(match[0])] = match[0]
-        is_percent_encoded = any(escape.startswith(b"%") for escape in spellings.values())
+            escape_by_meaning[self._unescaper.unescape(match[0])] = match[0]
+        is_percent_encoded = any(escape.startswith(b"%") for escape in escape_by_meaning.values())
 
         def spelling(symbol: re.Match[bytes]) -> bytes:
-            if symbol[0] in spellings:
-                return spellings[symbol[0]]
+            if symbol[0] in escape_by_meaning:
+                return escape_by_meaning[symbol[0]]
             if is_percent_encoded and symbol[0] in _RESERVED_IN_BASE64:
                 return b"%%%02X" % ord(symbol[0])
             return symbol[0]

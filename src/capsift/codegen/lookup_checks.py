@@ -18,13 +18,17 @@ _ADDED_LENGTH = 4
 def is_sound(expression: Expression, wanted: Wanted, variables: Variables) -> bool:
     """Return whether the expression gives the value and holds no secret.
 
-    For a distinctive value, it must also hold no part of that value, and still work when the value changes.
+    A distinctive value, such as a UUID, is too particular to be a constant. For such a value, the expression must also
+    hold no part of the value, and still work when the value changes.
     """
     result = result_of(expression, Scope(variables.recorded, wanted.producer))
+    # The line breaks in `wanted.value` have been changed to LF.
     if not isinstance(result, str) or result.replace("\r\n", "\n") != wanted.value:
         return False
     constants = [operand for operand in subexpressions(expression) if isinstance(operand, str)]
-    if any(variables.redactor.name(constant) != constant for constant in constants):
+    # Each constant is masked as a field's name would be, so that a key such as `password` does not count as a secret.
+    holds_secret = any(variables.redactor.name(constant) != constant for constant in constants)
+    if holds_secret:
         return False
     if not is_distinctive(wanted.value):
         return True
@@ -38,8 +42,8 @@ def _has_part_of(value: str, constants: list[str]) -> bool:
 def _survives_change(expression: Expression, wanted: Wanted, variables: Variables) -> bool:
     """Return whether the expression also finds a longer, changed value that is put into the reply.
 
-    It passes untested if no value can be put in: a binary reply has length fields that would become wrong, and
-    another reply may have the value only in an encoding.
+    The expression passes untested if no value can be put in: a binary reply has length fields that would become wrong,
+    and another reply may have the value only in an encoding.
     """
     reads_binary_format = ReplyPart("bytes") in subexpressions(expression)
     if reads_binary_format:
@@ -75,5 +79,5 @@ def _excerpts_with_digits(value: str) -> list[str]:
 def _changed(value: str) -> str:
     """Return a longer value with other characters of the same kinds."""
     shifted = value.translate(str.maketrans("0123456789abcdef", "1234567891bcdefa"))
-    letters = "".join(filter(str.isalnum, shifted))
-    return letters[:_ADDED_LENGTH] + shifted
+    alphanumerics = "".join(filter(str.isalnum, shifted))
+    return alphanumerics[:_ADDED_LENGTH] + shifted

@@ -41,7 +41,8 @@ def rewritten_value(value: Any, rewriter: Rewriter, name: str = "") -> Any:
 def rewritten_number(number: Any, rewriter: Rewriter, name: str) -> Any:
     """Return the number if the rewriter leaves it alone, or else its replacement.
 
-    That is an integer if it is only digits, without a leading zero and at most `_MAX_DIGITS` long, and otherwise text.
+    The replacement is returned as an integer if it is only digits, without a leading zero and at most `_MAX_DIGITS`
+    long. Any other replacement is returned as text.
     """
     text = rewriter.text(str(number), name)
     if text == str(number):

@@ -21,8 +21,8 @@ def parse(text: str) -> Any:
 def put(text: str, keys: Sequence[str], value: Any) -> str:
     """Return the text with the value set at this path of keys.
 
-    A path of two keys, such as `mcp_servers.capsift`, must name a table that does not exist yet. It is appended with a
-    header of its own, where TOML allows that.
+    A path of two keys, such as `mcp_servers.capsift`, must name a table that does not exist yet. That table is
+    appended with a header of its own, where TOML allows that.
     """
     *table_keys, key = keys
     if len(keys) == 2:
@@ -47,6 +47,7 @@ def _without_sections(text: str, keys: Sequence[str]) -> str:
     kept = ""
     for section in _BEFORE_HEADER.split(text):
         first_line = section.partition("\n")[0].strip()
+        # A header by itself is valid TOML, so the parser can read its keys, however they are quoted.
         is_dropped = first_line.startswith("[") and _defines(first_line, keys)
         if is_dropped:
             kept = _FINAL_EMPTY_LINE.sub("", kept)

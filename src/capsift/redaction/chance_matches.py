@@ -26,7 +26,8 @@ _LONG_WORD = regex(
     r"(?=.{,16}$)[a-z]+(?:[st]ion(?:al)?|[ct]or|ment|ity|[ae]n(?:ce|t)|ure|ship|ness|[ai]ble|tive|ical|o[gr]y)s?",
     re.IGNORECASE,
 )
-# Both are well within the margin that the redactor keeps around a cut, so a cut never changes the verdict.
+# How much text around an occurrence is read. When the redactor masks an excerpt, it also searches a margin around the
+# excerpt. Both sizes are well within that margin, so where an excerpt is cut never changes the verdict.
 _BYTES_BEFORE = 240
 _BYTES_AFTER = 40
 
@@ -150,7 +151,9 @@ class WeakSecret:
         # What is joined to it: `//bob:admin@host`, `password=admin`, `/admin/users`.
         if occurrence.is_password_in_url:
             return True
-        label = label_by_syntax(occurrence.before)  # None if the text itself gives the value no name
+        # The label is the name that the text itself gives the value, such as `pw` in `pw=admin`. It is None if there is
+        # no such name, and empty in an element that only lays the value out, such as `<td>`.
+        label = label_by_syntax(occurrence.before)
         if label and self._is_announced_by(label):
             return True
         if _is_part_of_a_longer_value(occurrence):
@@ -180,7 +183,7 @@ class WeakSecret:
         if _plain_name(name) in self._names:
             return True
         suspicion = suspicion_of(_POSITIONS.sub("", name))
-        if suspicion is Suspicion.AMBIGUOUS:
+        if suspicion is Suspicion.AMBIGUOUS:  # a name such as `code` or `key`, which also labels plain data
             return name.lower() not in _STATUS_WORDS
         return suspicion is not None
 
@@ -266,7 +269,7 @@ def _follows_a_framing_byte(occurrence: Occurrence) -> bool:
 
 
 def _is_named_as_other_data(occurrence: Occurrence, label: str | None, field_name: str) -> bool:
-    """True if its label, or else its field, has a name that says what it is, such as `role`."""
+    """True if the occurrence's label, or else its field's name, says what kind of data it is, as `role` does."""
     if label is not None:
         return not _is_vague_name(label)
     # The field's name does not describe a value that lies deeper in the text.

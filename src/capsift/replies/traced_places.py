@@ -30,6 +30,7 @@ class Place(NamedTuple):
     where: str
     via: tuple[str, ...]
     uses: int = 1
+    """For a folded place, how many places it stands for."""
     numbers: str = ""
     """For a folded place, what the `*` in `where` stands for: `0-4, 9, 12-40 by 2`."""
 
@@ -89,11 +90,11 @@ def _fold_similar(places: list[Place]) -> Iterator[Place]:
     places `ws:1|json:[0]` to `ws:2|json:[40]` become the patterns `ws:1|json:[*]` and `ws:2|json:[*]`.
     """
     split_places = [_POSITION.split(place.where) for place in places]
-    varying = _most_varying_part(split_places)
+    varying_index = _most_varying_part(split_places)
     by_pattern: dict[str, dict[int, Place]] = defaultdict(dict)
     for place, parts in zip(places, split_places, strict=True):
-        number = int(parts[varying])
-        parts[varying] = "*"
+        number = int(parts[varying_index])
+        parts[varying_index] = "*"
         by_pattern["".join(parts)][number] = place
     for pattern, by_number in by_pattern.items():
         if len(by_number) == 1:

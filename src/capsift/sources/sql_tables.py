@@ -124,6 +124,7 @@ def _masked_packet_table(db: Database, source: Source, name: str, redactor: Reda
             return files
         db.put("masked_texts", {"raw": "VARCHAR", "masked": "VARCHAR"}, masked_texts.items())
         replacements = ", ".join(map(_masked_column, columns))
+        # `file_index` and `file_row_number` are hidden columns of DuckDB's Parquet reader. They keep the rows in order.
         db.save(f"SELECT * REPLACE ({replacements}) FROM {table} ORDER BY file_index, file_row_number", copy)
     except DamagedTable:
         raise index.drop_damaged() from None
@@ -131,7 +132,10 @@ def _masked_packet_table(db: Database, source: Source, name: str, redactor: Reda
 
 
 def _unmasked_files(db: Database, source: Source, name: str, folder: Path, *, with_literals: bool) -> list[Path]:
-    """Return the index's Parquet files for the table. For `transactions`, write its public columns to `folder`."""
+    """Return the index's Parquet files for the table. For `transactions`, write its public columns to `folder`.
+
+    `with_literals` says whether the `statement` of a transaction keeps its literal values, which may be secrets.
+    """
     index = source.require_packets().index
     if name == "transactions":
         all_columns = transactions_file(index, lambda: source.store)

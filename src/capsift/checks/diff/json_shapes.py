@@ -73,7 +73,10 @@ def _shape_of_responses(store: ExchangeStore, indexes: list[int]) -> Shape:
 
 
 def _all_values(roots: list[Any]) -> Iterator[tuple[JsonPath, Any]]:
-    """Yield the roots and all that they hold, each with its path. All items of a list are at position 0."""
+    """Yield the roots and all that they hold, each with its path. All items of a list are at position 0.
+
+    The last root comes first, and so does the last member of each object or list.
+    """
     stack: list[tuple[JsonPath, Any]] = [((), root) for root in roots]
     while stack:
         path, value = stack.pop()
@@ -104,7 +107,7 @@ def _retyped_paths(old: Shape, new: Shape) -> list[JsonPath]:
 def _missing_keys(expected: Shape, actual: Shape) -> list[JsonPath]:
     """Return the keys of `expected` that `actual` lacks although it has the object that should hold them."""
     missing = []
-    for path in reversed(expected):  # a shape lists its paths in reverse document order
+    for path in reversed(expected):  # `_all_values` gave the last members first
         is_fixed_key = bool(path) and isinstance(path[-1], str) and path[-1] != _ANY_ID  # no list index, no id
         if not is_fixed_key or path in actual:
             continue

@@ -85,7 +85,10 @@ def _is_form_token(field: Field) -> bool:
 
 
 def _session_replaced_since(page: Exchange, inputs: list[Input]) -> _ReplacedSession | None:
-    """Return the session cookie among the inputs whose value is no longer the one that the page was served with."""
+    """Return the session cookie among the inputs whose value is no longer the one that the page was served with.
+
+    `page` is the exchange whose response issued the form's token, and `inputs` are what the rejected request sent.
+    """
     page_cookies = dict(request_cookies(page.request))
     for cookie in response_cookies(page.response):
         page_cookies[cookie.name] = cookie.value
@@ -94,6 +97,7 @@ def _session_replaced_since(page: Exchange, inputs: list[Input]) -> _ReplacedSes
         setter = sent.source.producer
         if field.kind != "cookie" or not is_session_cookie(field.name, field.value) or not setter:
             continue
+        # The field's value has its percent escapes undone already, unlike the page's cookie.
         if field.name in page_cookies and unquote(page_cookies[field.name]) != field.value:
             return _ReplacedSession(field.name, setter.index)
     return None

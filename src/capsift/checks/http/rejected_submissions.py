@@ -43,11 +43,11 @@ def _rejection_finding(traffic: HttpContext, kind: str, noun: str, attempts: lis
 
 def _failed_attempts(traffic: HttpContext, verdicts: list[Verdict]) -> Iterator[list[Verdict]]:
     """Yield the failed attempts at each endpoint. Those of clients that later succeeded are a separate group."""
-    failed = {traffic.by_index[verdict.request]: verdict for verdict in verdicts if verdict.has_failed}
+    verdict_by_failed_row = {traffic.by_index[verdict.request]: verdict for verdict in verdicts if verdict.has_failed}
 
     def was_accepted_later(row: RequestSummary) -> bool:
-        return traffic.outcomes.submissions.was_accepted_later(failed[row])
+        return traffic.outcomes.submissions.was_accepted_later(verdict_by_failed_row[row])
 
-    for at_endpoint in grouped(failed, lambda row: row.endpoint).values():
+    for at_endpoint in grouped(verdict_by_failed_row, lambda row: row.endpoint).values():
         for rows in traffic.split_by_ending(at_endpoint, was_accepted_later):
-            yield [failed[row] for row in rows]
+            yield [verdict_by_failed_row[row] for row in rows]

@@ -43,7 +43,10 @@ def slow_requests(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _was_slowed_by_proxy(traffic: HttpContext, row: RequestSummary) -> bool:
-    """Return whether a mock's delay or throttling explains the time. Throttling adds nothing to the server's wait."""
+    """Return whether the proxy explains the time, because it gave the answer itself or throttled the transfer.
+
+    Throttling does not lengthen the wait for the server, so it does not explain a request whose wait alone is slow.
+    """
     changes = traffic.changes.get(row.idx, ())
     # A rewrite may set the status, but the server still answered, so the time is the server's.
     is_answered_by_proxy = any(change.sets_outcome and change.tool != "rewrite" for change in changes)

@@ -14,6 +14,9 @@ _COMMAND_PROTOCOLS = ("http", "ftp", "smtp", "pop", "tls", "mysql")
 """In these the server only answers, also where the `transactions` table has no row for the request."""
 
 # The streams in which one side sent again after a long silence, with nothing from the other side between.
+# `steps` has a row for each packet, and `continues_turn` marks data from the side that also sent the previous data.
+# `lead_times` has the `silence` before each data packet, which it identifies by the count of earlier ones,
+# `data_before`.
 _UNPROMPTED = f"""
 SELECT DISTINCT stream FROM steps JOIN lead_times USING (stream, data_before)
 WHERE continues_turn AND silence >= {SLOW_S}
@@ -27,7 +30,8 @@ SELECT request_frame,
 FROM transactions GROUP BY request_frame
 """
 
-# The waits in which a client really was waiting for an answer, with what it had asked.
+# The waits in which a client really was waiting for an answer, with what it had asked. `request` is NULL where capsift
+# did not read the request. `time_split` has a row for each connection, with its hosts and `saw_syn`.
 _WAITS_FOR_ANSWERS = f"""
 SELECT client, server, server_port, stream, request_frame, frame, time, answered_at, seconds, request,
     request IS NULL AND waits.protocol NOT IN {_COMMAND_PROTOCOLS} AS is_unknown_protocol

@@ -31,7 +31,9 @@ _RETRANSMISSION_FILTER = display_filters.any_of(
     "tcp.analysis.spurious_retransmission",
 )
 
-# The connections with retransmissions that no other check explains.
+# The connections with retransmissions that no other check explains. `time_split` has a row for each connection, in
+# which `segments` counts the data packets. `retransmitted` has a row for each resent segment, and `broken_paths` has
+# the streams that an MTU black hole or an idle time-out explains.
 _LOSSY = f"""
 SELECT *,
     -- Without loss, a sender doubles its window in each round trip: 70 segments take three, of 10, 20 and 40.
@@ -51,7 +53,8 @@ SELECT client, server,
 FROM retransmitted JOIN lossy USING (stream) GROUP BY client, server
 """
 
-# The time of those connections, for each pair of hosts.
+# The time of those connections, for each pair of hosts. `transfer_s` is the time that a connection spent in the network
+# within its requests and responses.
 _TIME_BY_PAIR = f"""
 SELECT {SPLIT_COLUMNS},
     sum(segments)::BIGINT AS segments,
@@ -82,7 +85,7 @@ class _Loss(SplitRow):
     by_client: int
     """How many of the resent segments came from the client."""
     syns: int
-    """How many of the client's were SYNs."""
+    """How many of the segments that the client resent were SYNs."""
     share: float
     """The resent segments as a fraction of all data segments."""
     loss_s: float

@@ -39,7 +39,7 @@ def _no_response_finding(packets: NetworkContext, row: Unanswered) -> Finding:
 
 
 def _describe_end_of_wait(row: Unanswered) -> str:
-    if row.client_closed is None:
+    if row.client_closed is None:  # neither side closed the connection
         return f"The capture ends {row.waited_s:.1f} s later."
     if row.client_closed:
         return f"The client gave up after {row.waited_s:.1f} s."

@@ -67,7 +67,8 @@ FROM probed LEFT JOIN alive USING (server) GROUP BY client, transport
 _SWEEPING_HOSTS = f"""
 FROM totals
 WHERE tried >= if(transport = 'arp', {MIN_ARP_TARGETS}, {MIN_PINGED}) AND in_use <= {_MAX_SHARE_IN_USE} * tried
-    -- A router also asks for many neighbours, but slowly. A sweep tries one at least every two seconds.
+    -- A router also asks for many neighbours, but slowly. A sweep tries one at least every two seconds,
+    -- so the middle half of its probes, which are `tried / 2`, takes at most `tried` seconds.
     AND (transport != 'arp' OR middle_half_s <= tried)
 ORDER BY time
 """

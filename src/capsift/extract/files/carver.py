@@ -26,6 +26,7 @@ class Carved(NamedTuple):
 class _Format(NamedTuple):
     signature: bytes
     find_end: Callable[[Data, int, int], int | None]
+    """Takes the data, the file's start and a limit for its end. Returns the end, or None if it is invalid."""
     searches_ahead: bool = False
     """Whether a false match may cost a search through all the data that follows it."""
 

@@ -91,7 +91,7 @@ class _Spooled(NamedTuple):
 
 
 class _WaitingExchanges:
-    """Keeps exchanges in a file until it is their turn, since connections overlap."""
+    """Keeps exchanges in a file until it is their turn, since the exchanges of different connections interleave."""
 
     def __init__(self, spool: IO[bytes]) -> None:
         self._spool = spool

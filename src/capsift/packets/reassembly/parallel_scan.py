@@ -37,9 +37,11 @@ _ITEM_SIZE = struct.Struct("=Q")
 @dataclass(frozen=True)
 class Scan(Generic[Item]):
     stage: str
-    """Its name in reports of progress."""
+    """The scan's name in reports of progress."""
     make_scanner: Callable[[], Callable[[Iterable[Connection]], Iterable[Item]]]
-    """Gives the function that scans some connections. Each process calls it once, and scans its parts in order."""
+    """Gives the scanner, a function that scans some connections. Each process makes one scanner, and calls it with
+    that process's parts in order.
+    """
     item_type: Any
     """What msgspec decodes an item as."""
     can_use_workers: bool = True
@@ -65,7 +67,7 @@ def scan_connections(
 
 
 def _parts_of(store: SegmentStore) -> list[range]:
-    """Divide the connections into parts of about `PART_WEIGHT`. Each is a range of their first frames."""
+    """Divide the connections into parts of about `PART_WEIGHT`. A part is a range of connections' first frames."""
     parts = []
     part_start = 0
     part_end = 0

@@ -13,7 +13,10 @@ _ALPHANUMERIC_RUN = regex(r"[A-Za-z0-9]+")
 
 
 class ValueSearch:
-    """Searches for many values at once. They may be escaped, so it seeks the part of each that no escape changes."""
+    """Searches for many values at once.
+
+    A value may be escaped, so only its longest run of letters and digits is sought: `c3f9` for `a/c3f9==`.
+    """
 
     def __init__(self, values: Iterable[str]) -> None:
         values_by_run: dict[bytes, list[str]] = {}

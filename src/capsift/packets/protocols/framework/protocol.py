@@ -24,7 +24,7 @@ class SummaryInput:
     """The capture, as a protocol's `load` sees it."""
 
     index: PacketIndex
-    """Its `db` belongs to this one summary."""
+    """The index's `db` belongs to this one summary."""
     packets: PacketCapture
     store: Callable[[], ExchangeStore]
     """Gives the capture's exchanges, and builds them if necessary."""
@@ -33,7 +33,7 @@ class SummaryInput:
 @dataclass(frozen=True, kw_only=True)
 class Protocol:
     layers: tuple[str, ...]
-    """Its names in Wireshark's protocol stacks."""
+    """The protocol's names in Wireshark's protocol stacks."""
     views: Mapping[str, str]
     """A query for each table by its name, the main one first."""
     facts: str = ""

@@ -38,6 +38,7 @@ _HANDLE_BYTES = 16
 _SAME_AS_BEFORE = b"\xff" * _HANDLE_BYTES
 """The handle with which a compounded request refers to the file of the request before it."""
 
+# The TCP streams with SMB 2 or 3. `quoted_src` is set in an ICMP error, which only quotes a packet.
 _STREAMS = """
 SELECT stream FROM packets WHERE transport = 'tcp' AND has_layer(protocols, 'smb2') AND quoted_src IS NULL
 GROUP BY stream ORDER BY min(frame)
@@ -69,6 +70,7 @@ class _Message(NamedTuple):
 
     def name(self, place: int) -> str:
         """Return the name whose offset and length lie at this place in the body."""
+        # The name's offset counts from the start of the header, not of the body.
         start = self.start + int.from_bytes(self.body(place, 2), "little")
         size = int.from_bytes(self.body(place + 2, 2), "little")
         return self.stream.data[start : start + size].decode("utf-16-le", "replace")
@@ -96,7 +98,7 @@ class _FileTracker:
         """By session and handle."""
 
     def add(self, connection: Connection) -> None:
-        server_side = 1 - connection.client
+        server_side = 1 - connection.client  # the two sides are numbered 0 and 1
         server = connection.ends[server_side].address
         responses = _messages(connection.half_stream(WIRE, server_side))
         successes = {response.id: response for response in responses if response.status == _STATUS_SUCCESS}
