@@ -27,11 +27,17 @@ class Anchors(NamedTuple):
     whole: set[bytes]
     """Anchors that are sought as they are."""
     halved: set[bytes]
-    """Runs still to be split by `halves_of`. Their encoding is often wrapped in lines, and a break spares one half."""
+    """Runs that `halves_of` must still split into two anchors each.
+
+    Their encoding is often wrapped in lines. A line break inside such a run leaves one of its halves intact.
+    """
 
 
 def text_anchors(form: bytes) -> set[bytes]:
-    """Return the anchors of one of a value's `plain_forms`: as it is, escaped, and in base64 or hex once or twice."""
+    """Return the anchors that find `form` as it is, escaped, and in base64 or hex once or twice.
+
+    A *form* is one of the spellings that `plain_forms` gives for a value, such as its text in a legacy charset.
+    """
     anchors = whole_and_halved_anchors(form)
     return anchors.whole | halves_of(anchors.halved)
 
@@ -53,7 +59,11 @@ def whole_and_halved_anchors(form: bytes) -> Anchors:
 
 
 def _anchors_without_long_run(form: bytes, short_run: bytes) -> Anchors:
-    """Return the anchors of a value such as `a!b?` or `žába`. Its other characters must serve, escaped or not."""
+    """Return the anchors of a value such as `a!b?` or `žába`. Its runs are too short to be anchors alone.
+
+    So the anchors are made from its first character outside ASCII, or else from a run and the symbol after it, or
+    else from `short_run`, which is its longest run and may be empty.
+    """
     try:
         text = form.decode()
     except UnicodeDecodeError:

@@ -118,9 +118,9 @@ class AlphabetCodec(Codec):
     block_size: ClassVar[int] = 1
     """How many bytes are encoded together: 3 for base64."""
     is_searched: ClassVar[bool] = True
-    """False if another codec's views and anchors cover this one too."""
+    """Whether searches use this codec. False if a search through another codec finds this encoding too."""
     max_depth: ClassVar[int] = 1
-    """It is searched for inside at most this many other alphabet encodings."""
+    """How many alphabet encodings may lie around this one in a search. With 1, it is found inside base64 too."""
     is_wrapped_in_lines: ClassVar[bool] = False
     """Whether long text in this encoding is often broken into lines."""
 

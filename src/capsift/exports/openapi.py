@@ -33,10 +33,10 @@ def write_openapi(exchanges: Iterable[Exchange], operations: Operations, path: P
 def _document(api: ApiModel) -> dict[str, Any]:
     servers = api.servers()
     paths: dict[str, dict[str, Any]] = {}
-    for (path, method), operations in api.operations.items():
-        for name, operation in operations.items():
-            key = _path_with_fragment(path, name) if len(operations) > 1 else path
-            paths.setdefault(key, {})[method] = _operation(name, operation, list_servers=len(servers) > 1)
+    for (path, method), operations_by_name in api.operations.items():
+        for name, operation in operations_by_name.items():
+            unique_path = _path_with_fragment(path, name) if len(operations_by_name) > 1 else path
+            paths.setdefault(unique_path, {})[method] = _operation(name, operation, list_servers=len(servers) > 1)
     return {
         "openapi": "3.1.0",
         "info": {"title": "API inferred from captured traffic", "version": "1"},
@@ -68,7 +68,7 @@ def _operation(name: str, operation: ApiOperation, list_servers: bool) -> dict[s
         described["servers"] = _servers(operation.servers)
     if operation.parameters:
         described["parameters"] = [_parameter(parameter, operation) for parameter in operation.parameters]
-    if any(operation.security):
+    if any(operation.security):  # calls without credentials add an empty list of schemes
         described["security"] = [_security_requirement(schemes) for schemes in operation.security]
     if operation.request_bodies:
         described["requestBody"] = _request_body(operation)
@@ -79,8 +79,8 @@ def _operation(name: str, operation: ApiOperation, list_servers: bool) -> dict[s
 def _parameter(parameter: ApiParameter, operation: ApiOperation) -> dict[str, Any]:
     calls_with_parameter = len(operation.parameters[parameter])
     is_in_every_call = calls_with_parameter == operation.samples
-    is_selector = parameter.name in operation.selectors
-    # One call alone does not show that a parameter is required, unless it selects the operation.
+    is_selector = parameter.name in operation.selectors  # its value selects the operation, as in `action=list`
+    # One call alone does not show that a parameter is required, unless it is a selector.
     is_required = is_in_every_call and (operation.samples > 1 or is_selector)
     return {
         "name": parameter.name,

@@ -41,6 +41,7 @@ class Mention(NamedTuple):
     @property
     def url(self) -> Url:
         """The URL that the field is a part of, or else that of its exchange."""
+        # `around` lists the enclosing fields, outermost first. Here the last is a URL, such as a Location header.
         if self.field.kind in ("path", "query") and self.node.around:
             return Url.parse(self.node.around[-1].value)
         return self.exchange.target
@@ -48,7 +49,8 @@ class Mention(NamedTuple):
     @property
     def is_in_url(self) -> bool:
         """Whether it is a segment of a path or a value in a query, or a part of one."""
-        # These two kinds of step only narrow a value, so the last of the others says where that value is.
+        # The steps lead from the message down to the field. A `part` or `quoted` step only picks a piece of a value,
+        # so the last step of any other kind says where that value is.
         kinds = [step.kind for step in self.field.steps if step.kind not in ("part", "quoted")]
         return bool(kinds) and kinds[-1] in ("path", "query")
 
@@ -73,6 +75,7 @@ class Mention(NamedTuple):
         return " ".join([self._last_word_of_path(), *sorted(query_words), name])
 
     def _previous_segment(self) -> str:
+        """Return the segment before this one: `issues` for the `7` of `/issues/7`. The field must be of a path."""
         position = int(str(self.field.steps[-1].key))
         segments = self.url.path.split("/")
         return segments[position - 1] if position else ""
@@ -82,9 +85,10 @@ class Mention(NamedTuple):
         return words[-1] if words else ""
 
     def subjects(self, request_nodes: list[Node]) -> set[str]:
-        """Return the words for what it names: `note` for `/notes/7`, `note_id=7` and the `id` that /notes gives.
+        """Return the words for the thing that the value names.
 
-        `request_nodes` are the fields of its exchange's request, which may name an operation such as `createNote`.
+        That is `note` for `/notes/7`, for `note_id=7`, and for an `id` in the response to `/notes`.
+        `request_nodes` are the fields of the exchange's request, which may name an operation such as `createNote`.
         """
         if self.field.kind == "path":
             return stems(self._previous_segment())
@@ -104,7 +108,7 @@ class Mention(NamedTuple):
 
     @property
     def names_an_object(self) -> bool:
-        """Whether its name says that it is an object's id or name."""
+        """Whether the field's name, such as `user_id` or `slug`, says that its value is an object's id or name."""
         words = words_of(self.field.name)
         return self.is_named_as_id or (bool(words) and words[-1] in _NAME_WORDS)
 
@@ -126,7 +130,8 @@ class Mention(NamedTuple):
         is_credential = bool(suspicion_of(self.field.name)) or self.field.name.lower() in ("client_id", "clientid")
         if value in _NO_OBJECT or is_credential:
             return False
-        is_in_place_of_id = not self._is_fixed_segment() if self.field.kind == "path" else self.is_named_as_id
+        is_segment = self.field.kind == "path"
+        is_in_place_of_id = (not self._is_fixed_segment()) if is_segment else self.is_named_as_id
         if not is_in_place_of_id:
             return False
         return bool(_NUMBERED.fullmatch(value)) or is_distinctive(value)
@@ -139,9 +144,9 @@ class Mention(NamedTuple):
 
 def mentions_of(messages: ParsedMessages, value: str, exchange: Exchange, side: Side) -> list[Mention]:
     """Return the fields of one side that have this value, except in cookies and incidental headers."""
-    whole = messages.whole(exchange.index)
+    with_bodies = messages.whole(exchange.index)
     nodes = messages.holding(value, exchange.index, side)
-    return [Mention(node, whole) for node in nodes if not _is_incidental(node)]
+    return [Mention(node, with_bodies) for node in nodes if not _is_incidental(node)]
 
 
 def subjects_of(messages: ParsedMessages, mention: Mention) -> set[str]:

@@ -20,7 +20,11 @@ class _Progress(NamedTuple):
 
 
 def matching_keys(regex: Any, keys: list[K], texts: list[bytes], can_join: bool = True) -> list[K]:
-    """Return `keys[i]` for each `texts[i]` that matches. Without `can_join`, each text is searched by itself."""
+    """Return `keys[i]` for each `texts[i]` that matches.
+
+    Pass `can_join=False` if the regex must see where each text starts or ends, as `^abc$` must. Each text is then
+    searched by itself.
+    """
     matching: list[int] = []
     first_unsearched = 0
     if can_join:

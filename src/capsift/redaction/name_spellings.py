@@ -58,9 +58,10 @@ def words_in_any_script(name: str) -> list[str]:
 
 
 def pattern_of(names: Iterable[str], separator: str = SEPARATOR_PATTERN) -> str:
-    """Return alternatives that match each spelling of the names, in text or in UTF-8, if ASCII's case is ignored.
+    """Return a pattern of alternatives that matches each spelling of the names, in text or in UTF-8.
 
-    They are sorted, since RE2 merges the common beginnings of neighbours.
+    It finds them all only if it is matched without regard to the case of ASCII letters.
+    The alternatives are sorted, since RE2 merges the common beginnings of neighbours.
     """
     alternatives = set()
     for name in names:
@@ -73,7 +74,8 @@ def pattern_of(names: Iterable[str], separator: str = SEPARATOR_PATTERN) -> str:
 def _spellings(name: str) -> set[str]:
     """Return the name with and without accents, in each usual case, and as a form or JSON escapes it.
 
-    The pattern is to ignore the case of ASCII, so only the other letters keep theirs: `CONTRASEÑA` gives `contraseÑa`.
+    The spellings go into a pattern that ignores the case of ASCII letters only. So those are lowered, and the other
+    letters keep their case: `CONTRASEÑA` gives `contraseÑa`.
     """
     if name.isascii():
         return {name}

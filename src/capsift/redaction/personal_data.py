@@ -28,7 +28,7 @@ _URL_LOGIN = regex(rb"://(?:[\w.+@-]*:[\w.+-]*)?\Z")
 # What follows an address that is itself the user name in a URL.
 _REST_OF_LOGIN = regex(rb"(?::[\w.+-]{0,200})?@")
 _MIN_RECODED_ADDRESS = 10
-"""Text that is decoded as base64 is noise, in which a shorter address occurs by chance."""
+"""A *recoded* view was decoded from base64 or hex. It is mostly noise, in which a shorter address occurs by chance."""
 
 # `+44 20 7946 0958`. The plus must not follow a word or a bracket, as it does in a sum.
 _INTERNATIONAL = regex(rb"\+(?<![\w)\]]\+)[1-9](?:[ .()+-]{0,2}[0-9]){7,14}+(?![\w:]|[.-][0-9])")
@@ -61,16 +61,19 @@ _OTHER_NUMBER = regex(rb"\+?(?:(?:19|20)\d\d-[01]\d-[0-3]\d(?!\d).*|\d+\.\d+|\d{
 _MAX_DIGITS = 15
 _MIN_UNBROKEN_DIGITS = 10
 _NORTH_AMERICAN_DIGITS = 11
-_MIN_LENGTH = 6
+_SHORTEST_SEARCHED_VIEW = 6
 
 
 def personal_hits(data: bytes, name: str = "", views_of: Callable[[bytes], Iterable[View]] = views) -> Iterator[Hit]:
-    """Yield the addresses and numbers. `name` is that of the field or header whose value the data is."""
+    """Yield the addresses and numbers. `name` is that of the field or header whose value the data is.
+
+    `views_of` gives the *views* to search: the data as it is, and with its escapes or other encodings undone.
+    """
     if _WHOLE_NUMBER.fullmatch(data) and _LABEL_AT_END.search(name) and _may_be_phone(data):
         yield Hit(View(data), 0, len(data), data.decode())
         return
     for view in _views_without_escapes(views_of(data)):
-        if len(view.data) >= _MIN_LENGTH:
+        if len(view.data) >= _SHORTEST_SEARCHED_VIEW:
             yield from _addresses(view)
             yield from _international_numbers(view)
             yield from _labelled_numbers(view)
@@ -127,7 +130,8 @@ def _start_of_local_part(view: View, at_sign: int) -> int:
 
 
 def _is_percent_encoded(view: View, position: int) -> bool:
-    return "url" in view.locate(position, position + 1).via
+    encodings = view.locate(position, position + 1).via
+    return "url" in encodings
 
 
 def _is_mail_domain(domain: bytes) -> bool:

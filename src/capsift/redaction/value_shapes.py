@@ -86,7 +86,8 @@ def reads_as_words(text: str) -> bool:
     length_in_words = sum(len(piece) for piece in pieces if _is_word(piece))
     if length_in_words < _MIN_SHARE_IN_WORDS * length:
         return False
-    # Each piece that does not start a run follows a change of case, or between letters and digits: two in `aB3`.
+    # Within a run of letters and digits, each piece but the first follows a change of case, or a change between
+    # letters and digits. So `aB3`, which is one run of three pieces, has two changes.
     class_changes = len(pieces) - len(_ALPHANUMERIC_RUN.findall(text))
     if class_changes > _MAX_CHANGES_PER_CHARACTER * length:
         return False

@@ -1,7 +1,7 @@
 """Which captures are open, under which names. It lives on disk, so that it holds from one command to the next.
 
-An entry lies in the cache, with its index. One that declares secrets also has a copy among the user's data: if it were
-lost with the cache, the next call on that file would show them.
+An entry lies in the cache, with its index. An entry whose options declare secrets also has a copy among the user's
+data. If such an entry were lost with the cache, the next call on its file would show those secrets.
 """
 
 import os
@@ -87,7 +87,7 @@ class Catalog:
         """Return all entries, the most recently opened first."""
         by_key = {entry.key: entry for entry in _read_declared(self._declared_file).captures}
         for entry in self._cached_entries():
-            by_key[entry.key] = entry  # this one is written first, so it is never older than its copy
+            by_key[entry.key] = entry  # the cached entry is written first, so it is never older than its copy
         return sorted(by_key.values(), key=lambda entry: -entry.opened)
 
     def _cached_entries(self) -> Iterator[CatalogEntry]:
@@ -186,8 +186,8 @@ class Catalog:
     def evict(self, *, by_size: bool) -> None:
         """Drop the indexes that went unused for a week, with their entries. The live session keeps its options.
 
-        With `by_size`, also drop the least recently used beyond `store_max_mb` and `store_max_captures`. Of those,
-        a capture that has options keeps its entry.
+        With `by_size`, also drop the least recently used beyond `store_max_mb` and `store_max_captures`. A capture
+        that is dropped for that reason keeps its entry if it was opened with options.
         """
         folders = self._folders()
         over_caps = self._over_caps(folders) if by_size else set()
@@ -204,13 +204,14 @@ class Catalog:
             self._remove_expired(expired)
 
     def _remove_expired(self, folders: list[Path]) -> None:
-        with self._changing() as declared:  # an entry that an earlier version wrote has no copy yet
+        # First copy the entries that declare secrets. One that an earlier version of capsift wrote has no copy yet.
+        with self._changing() as declared:
             declared.captures = _worth_keeping(self.entries())
         for folder in folders:
             cache.remove(folder)
 
     def _over_caps(self, latest_first: list[Path]) -> set[Path]:
-        """Return the folders beyond `store_max_mb` or `store_max_captures`. The first stays, however large."""
+        """Return the folders beyond `store_max_mb` or `store_max_captures`, but never the most recently used one."""
         over_caps = set()
         total_bytes = 0
         for position, folder in enumerate(latest_first):

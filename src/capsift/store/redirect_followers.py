@@ -20,13 +20,15 @@ def may_follow(request: Exchange, redirect: Exchange, clients: Clients) -> bool:
     redirected = clients.of(redirect.index)
     if sender.proxies != redirected.proxies:
         return False
-    # One client may reach one host over IPv4 and another over IPv6.
+    # A client may reach one host over IPv4 and another over IPv6, and then has two addresses. Only IPv6 has colons.
     changes_ip_version = (":" in sender.address) != (":" in redirected.address)
     return sender == redirected or (changes_ip_version and request.target.host != redirect.target.host)
 
 
 def likeliest_follower(redirect: Exchange, candidates: Iterable[Exchange]) -> Exchange | None:
-    """Return the candidate that followed the redirect, or None if there are none. They must be in time order.
+    """Return the candidate that followed the redirect, or None if there are no candidates.
+
+    The candidates must be in time order.
 
     Clients behind one NAT or proxy share an address. So of the requests that come at about the same time, the one
     is taken whose headers are most like those that the redirected client would send.
@@ -52,7 +54,7 @@ def _differences(request: Exchange, redirect: Exchange) -> int:
     """Count the ways in which the request's User-Agent and cookies depart from those of the redirected client."""
     count = int(request.request.header("user-agent") != redirect.request.header("user-agent"))
     if request.target.host == redirect.target.host:
-        held = dict(request_cookies(redirect.request))
-        held.update((cookie.name, cookie.value) for cookie in response_cookies(redirect.response))
-        count += len(set(held.items()).symmetric_difference(request_cookies(request.request)))
+        expected_cookies = dict(request_cookies(redirect.request))
+        expected_cookies.update((cookie.name, cookie.value) for cookie in response_cookies(redirect.response))
+        count += len(set(expected_cookies.items()).symmetric_difference(request_cookies(request.request)))
     return count

@@ -11,8 +11,9 @@ from .request_timeline import Timeline
 def long_polls_at(timeline: Timeline, paths: Container[str]) -> set[int]:
     """Return the indexes of the long polls among the requests to these paths.
 
-    The signs are sought in each client's requests alone, as a busy endpoint is always asked again at once by somebody.
-    An endpoint that one client polls is a long poll for all.
+    One sign of long polling is that a new request follows at once on each answer. A busy endpoint shows that sign by
+    chance, so each client's requests are judged apart from the others'. If any client long-polls an endpoint, every
+    client's requests to that endpoint count as long polls.
     """
     rows = [row for row in timeline.rows if row.path in paths]
     polled_endpoints = set()

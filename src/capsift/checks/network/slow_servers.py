@@ -24,7 +24,8 @@ _CITED_WAITS = 5
 _LOCK_RELEASE_S = 0.05
 _ENDS_OF_A_TRANSACTION = ("COMMIT", "ROLLBACK", "END", "UNLOCK")
 
-# The slow waits. `prompted_by` is NULL unless another client's message ended the wait.
+# The slow waits. An answer is *relayed* if it followed at once on another client's message, as when a queue hands on
+# a job. `prompted_by` is that other client, and is NULL for an answer that was not relayed.
 _SLOW_WAITS = f"FROM answer_waits LEFT JOIN relayed_answers USING (frame) WHERE seconds >= {SLOW_S}"
 
 # The slow answers of each service to each client, summed up.
@@ -67,6 +68,8 @@ FROM transactions AS other JOIN slow USING (server, server_port) WHERE other.str
 """
 
 # The end of a database transaction that was open when the slow request was sent, and ended just as the answer came.
+# It counts as open if its connection's previous request came before the slow one. `time + latency` is when a request
+# was answered.
 _RELEASE_OF_LOCK = f"""
 SELECT other.client, other.operation, other.request_frame AS frame
 FROM other_requests AS other, slow
@@ -93,7 +96,7 @@ class _SlowServer(SplitRow):
     relayed_answers: int
     """How many of the slow answers followed at once on another client's message."""
     prompted_by: str | None
-    """That other client, if the longest wait ended so."""
+    """The other client whose message ended the longest wait. None if no such message ended it."""
     is_opaque: bool
     """The traffic is encrypted or of an unknown protocol, so requests are recognised only by direction and size."""
 

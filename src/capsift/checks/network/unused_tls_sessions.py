@@ -35,7 +35,8 @@ FROM tls_outcomes
 WINDOW service AS (PARTITION BY client, server, server_port, sni)
 """
 
-# The unused sessions. If a sibling was used, the client has nothing against the server, and only an alert still counts.
+# The unused sessions: those that ended with an encrypted alert, and those that just carried no data. The latter are
+# left out if a sibling was used, since the client then has nothing against the server.
 _UNUSED_SESSIONS = """
 FROM with_siblings WHERE outcome IN ('client_alert', 'server_alert') OR (outcome = 'no_data' AND NOT has_used_sibling)
 """
@@ -70,6 +71,7 @@ _UNUSED = with_tables(
 class _Unused(PairRow):
     port: int
     outcome: str
+    """`client_alert`, `server_alert` or `no_data`."""
     has_used_sibling: bool
     """Whether another session of this client with this service was used."""
     count: int

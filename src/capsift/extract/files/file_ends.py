@@ -53,7 +53,8 @@ _PE_FURTHEST_HEADER = 4096
 _PE_HEADER_SIZE = 24
 _PE_SECTION_ENTRY_SIZE = 40
 _PE_MAX_SECTIONS = 96
-# Where the optional header locates the code signature, by its magic number: for 32 and for 64 bits.
+# The offset, within the optional header, of the entry that locates the code signature. The key is that header's magic
+# number, for 32 and for 64 bits.
 _PE_CODE_SIGNATURE_ENTRY = {0x10B: 128, 0x20B: 144}
 
 _RIFF_CHUNK_HEADER_SIZE = 8
@@ -83,9 +84,9 @@ class _ElfHeader(NamedTuple):
 class _ElfLayout(NamedTuple):
     header_size: int
     header: str
-    """The fields of an `_ElfHeader`."""
+    """The `struct` format that reads the fields of an `_ElfHeader`."""
     segment: str
-    """A segment's offset and size."""
+    """The `struct` format that reads a segment's offset and size from its entry in the segment table."""
 
 
 _ELF_32 = _ElfLayout(52, header="28xII4x5H", segment="4xI8xI")

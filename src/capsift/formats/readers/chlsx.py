@@ -46,10 +46,11 @@ def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
             parser.feed(prolog)
         transactions = parser.feed(piece)
         yield from _exchanges(transactions, context)
-        # Each piece should end one. An error after it, in a piece with a second, is that one's damaged start tag.
+        # Each piece should hold one transaction. But `_pieces` does not cut at a damaged start tag, so a piece may also
+        # hold the next transaction. The parser then fails before it has reached all of the piece's end tags.
         has_swallowed_next = parser.failed and piece.count(_END_TAG) > len(transactions)
         if not transactions or has_swallowed_next:
-            parser.failed = True  # one that is still within the transaction is of no further use
+            parser.failed = True  # a parser that is still inside the broken transaction must be replaced too
             yield unreadable_entry("the entry's XML is damaged or breaks off")
     if not parser.is_whole():
         context.note("The XML is damaged at its end, or breaks off. Whatever followed is missing.")
@@ -66,7 +67,7 @@ def _exchange(transaction: "Element", context: ReadContext) -> Exchange | None:
 
 
 def _pieces(stream: BufferedReader) -> Iterator[bytes]:
-    """Yield the document, cut before each transaction. One in UTF-16 comes as one piece."""
+    """Yield the document, cut before each transaction. A document in UTF-16 is not cut, and comes as one piece."""
     piece: list[bytes] = []
     awaited_closer = b""
     for line in stream:
@@ -155,7 +156,7 @@ def _as_json(transaction: "Element") -> dict[str, Any]:
         **attributes,
         "scheme": attributes.get("protocol"),
         "tunnel": _is_tunnel(attributes),
-        "webSocket": True,  # the format has no such flag: a 101 decides
+        "webSocket": True,  # XML has no such flag. With True, the status 101 alone marks a WebSocket.
         "notes": transaction.findtext("notes"),
         "times": {"start": attributes.get("startTimeMillis") or attributes.get("startTime")},
         "durations": durations,

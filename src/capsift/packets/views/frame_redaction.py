@@ -74,8 +74,9 @@ class FrameRedaction:
     ) -> None:
         """Combine what is known about the frame's secrets.
 
-        `connections` are those that it belongs to, `partial_datagrams` are its IP fragments and quoted packets, and
-        `captured` returns its bytes. `remnants` finds what is left of a secret in text that was cut short.
+        `connections` are those that the frame belongs to. `partial_datagrams` are the frame's IP fragments, and the
+        packets that it quotes as an ICMP error. `captured` returns the frame's bytes. `remnants` finds what is left of
+        a secret in text that was cut short.
         """
         self._partial_datagrams = partial_datagrams
         self._masked_datagrams = [masked for datagram in partial_datagrams for masked in datagram.masked]
@@ -118,7 +119,7 @@ class FrameRedaction:
         return bool(self.redactor.spans(self._captured()))
 
     def hides_body_field(self, name: str) -> bool:
-        """Return whether this field shows a body, or a part of one, that has a secret in pieces."""
+        """Return whether this field shows a part of a streamed answer that spreads a secret over several events."""
         return name in _BODY_FIELDS and self._carries_split_secret
 
     def hides_whole_layer(self, name: str) -> bool:
@@ -139,8 +140,8 @@ class FrameRedaction:
     def data(self, data: bytes, *, is_plain: bool = False, payload_start: int | None = None) -> MaskedBytes:
         """Mask bytes that tshark shows for the frame: all of it, a field, or something reassembled or unpacked.
 
-        `is_plain` says that they cannot be the still compressed bytes of a body. `payload_start` is where the frame's
-        payload may start in them.
+        `is_plain` says that `data` cannot be a body that is still compressed. `payload_start` is the likely position of
+        the frame's payload in `data`, if the caller knows one.
         """
         masked, lies_in_stream, holds_payload = self._masked_as_in_connections(data, payload_start)
         for datagram in self._masked_datagrams:

@@ -1,8 +1,8 @@
-"""Keeps mitmproxy's HTTP/1 from failing on three things that real programs send. It has no hook for any of them.
+"""Keeps mitmproxy's HTTP/1 from failing on three things that real programs send. No addon hook reaches any of them.
 
-It takes an interim response, such as 103 Early Hints, for the final one, and it stops with an error at trailers.
-Clients must be able to do without both, so both are dropped. It also refuses a request for a `ws://` URL, as aiohttp
-sends it to a proxy, so that becomes `http://`.
+- mitmproxy takes an interim response, such as 103 Early Hints, for the final one. Such responses are dropped.
+- mitmproxy stops with an error at trailers. They are dropped too. Clients must be able to do without either.
+- mitmproxy refuses a request for a `ws://` URL, which aiohttp sends to a proxy. The scheme is changed to `http://`.
 """
 
 import re

@@ -13,8 +13,13 @@ const NO_ROWS = { count: 0, rowAt: () => undefined, itemAt: () => undefined, pos
  * `columns` are `{name, title, cell(row)}`. `prepare(rows)` is called with the rows in view before they are drawn,
  * and `decorate(element, row, position)` with each row's element.
  *
- * A source of rows has a `count`, `rowAt(position)` and `itemAt(position)`, which give undefined for what is not
- * loaded, `positionOf(item)`, and `load(first, end)`, after which it calls `drawLoaded`.
+ * An *item* names what a row opens in the details, such as `request:12`. `state.item` is the selected one.
+ *
+ * A source of rows has:
+ * - `count`
+ * - `rowAt(position)` and `itemAt(position)`, which give undefined for a row that is not loaded
+ * - `positionOf(item)`, which is negative if the source does not list the item
+ * - `load(first, end)`, which asks for those rows. The source calls `drawLoaded` when they have arrived.
  */
 export class Table {
   #columns;
@@ -23,8 +28,8 @@ export class Table {
   #source = NO_ROWS;
   #cursor = -1;
   #selectsWhenLoaded = false;
-  #frame = 0;
-  #height = 0;
+  #pendingDraw = 0; // the id of the requested animation frame, or 0 if there is none
+  #heightAtLastResize = 0;
   #rows = el("div.rows");
   #drawn = new Map(); // the row and its element, by position
   #isOutdated = false;
@@ -38,7 +43,7 @@ export class Table {
     this.#scroller = el("div.scroller", { role: "listbox", tabindex: 0, "aria-label": label }, this.#rows);
     this.#scroller.addEventListener("scroll", () => this.#draw());
     this.#scroller.addEventListener("keydown", (event) => this.#handleKey(event));
-    // A redraw between the press and the release would swallow a click.
+    // Not "click": a redraw between the press and the release would swallow that event.
     this.#rows.addEventListener("mousedown", (event) => this.#handlePress(event));
     new ResizeObserver(() => this.#handleResize()).observe(this.#scroller);
     watch(["item"], () => this.showSelected());
@@ -109,8 +114,8 @@ export class Table {
 
   /** Draw the rows that have been loaded since the last time. */
   drawLoaded() {
-    this.#frame ||= requestAnimationFrame(() => {
-      this.#frame = 0;
+    this.#pendingDraw ||= requestAnimationFrame(() => {
+      this.#pendingDraw = 0;
       this.#draw();
     });
   }
@@ -171,7 +176,7 @@ export class Table {
     this.#isOutdated = false;
   }
 
-  /** It goes from the last row to the first, so that each element can be put before that of the next row. */
+  /** Add them from the last row to the first, so that each element can be put before that of the next row. */
   #addMissingElements(first, end) {
     for (let position = end - 1; position >= first; position--) {
       if (!this.#drawn.has(position)) {
@@ -212,13 +217,13 @@ export class Table {
     }
   }
 
-  /** Keep the selected row in view if it was. */
+  /** Keep the selected row in view, if it was in view before the resize. */
   #handleResize() {
     const offset = this.#cursor * ROW_HEIGHT - this.#topOfView();
-    if (offset >= 0 && offset < this.#height) {
+    if (offset >= 0 && offset < this.#heightAtLastResize) {
       this.scrollTo(this.#cursor);
     }
-    this.#height = this.#scroller.clientHeight;
+    this.#heightAtLastResize = this.#scroller.clientHeight;
     this.redraw();
   }
 
