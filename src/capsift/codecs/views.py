@@ -58,7 +58,10 @@ class View:
     """The original text, with no encoding undone. It is also the base class of the decoded views."""
 
     recoded = False
-    """Whether it was read through an alphabet such as base64 or hex. Such a view is mostly noise."""
+    """Whether an alphabet such as base64 or hex was decoded on the way to this view, and not only escapes.
+
+    Such a view is mostly noise, since ordinary text that happens to fit the alphabet is decoded too.
+    """
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -80,7 +83,7 @@ class View:
 
 
 class DecodedView(View):
-    """What another view, its source, reads as with one more encoding undone."""
+    """A view that is made by undoing one more encoding in another view, which is its `source`."""
 
     recoded = True
     source: View
@@ -113,16 +116,20 @@ class RunView(DecodedView):
 
     def overwrite(self, start: int, new: bytes) -> Iterator[Edit]:
         old_run = self.source.data[self._start : self._end]
-        variant = self._codec.variant_of(old_run) or self._codec
-        new_run = variant.encode(apply_edits(self.data, [Edit(start, new)]))
+        new_run = self._encoded_in_same_style(apply_edits(self.data, [Edit(start, new)]))
         # Only what differs is written, so that the edits for two values in one run do not undo each other.
         for position, (old_byte, new_byte) in enumerate(zip(old_run, new_run, strict=True), self._start):
             if new_byte != old_byte:
                 yield from self.source.overwrite(position, bytes([new_byte]))
 
     def splices_in_source(self, splices: list[Splice]) -> list[Splice]:
+        new_run = self._encoded_in_same_style(apply_splices(self.data, splices))
+        return [Splice(self._start, self._end, new_run)]
+
+    def _encoded_in_same_style(self, data: bytes) -> bytes:
+        """Encode the data with the variant of the codec that wrote the run, if that variant can be told."""
         variant = self._codec.variant_of(self.source.data[self._start : self._end]) or self._codec
-        return [Splice(self._start, self._end, variant.encode(apply_splices(self.data, splices)))]
+        return variant.encode(data)
 
 
 def spliced(original: bytes, changes: Iterable[tuple[View, Splice]]) -> bytes:

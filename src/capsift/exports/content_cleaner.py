@@ -113,6 +113,7 @@ class ContentCleaner:
         return cleaned
 
     def holds_secret(self, content: Content) -> bool:
+        """Return whether a secret is in the content's bytes, in its decoded form, or divided among its events."""
         if not content.data:
             return False
         fingerprint = _fingerprint(content)
@@ -121,14 +122,15 @@ class ContentCleaner:
         # The bytes are searched before they are decoded, so that a large body's text is not held meanwhile.
         if self._pseudonymizer.known_secrets_in(content.data):
             return True
-        if self._pseudonymizer.known_secrets_in(concealed_text(content)):
+        if self._pseudonymizer.known_secrets_in(concealed_text(content)):  # such as the strings of a protobuf message
             return True
         # If a multipart body's framing is damaged, the rewriter may take a part in base64 for plain text and miss its
         # secrets. The walk's parser may still decode that part.
         for name, data in _transfer_decoded_parts(content):
             if self._pseudonymizer.known_secrets_in(data, name):
                 return True
-        if rejoined_body(content, self._finder):
+        has_divided_secret = bool(rejoined_body(content, self._finder))
+        if has_divided_secret:
             return True
         self._free_of_secrets.add(fingerprint)
         return False
@@ -137,11 +139,12 @@ class ContentCleaner:
         """Clean a whole body or, if `depth` is above 0, the part of one with this name. Raises CannotClean."""
         if not content.data:
             return b""
+        # A streamed answer may divide a secret among its events. The secret can only be replaced once it is rejoined.
         content = rejoined_body(content, self._finder) or content
         decoded = decode(content)
         if decoded.kind == "multipart":
             return self._clean_multipart(content, depth)
-        if not is_understood(decoded):
+        if not is_understood(decoded):  # an archive or an unknown format may hide secrets from the search
             raise CannotClean
         if not decoded.is_literal:
             return self._clean_binary_format(decoded, depth)

@@ -12,7 +12,7 @@ _MAY_BE_SYNTAX = re.compile(r"[^\w /.,:…-]")
 
 
 def graph(links: list[Link], title: Callable[[Exchange], str], redactor: Redactor) -> str:
-    """Return a graph with a node for each request, and an arrow for what one gives another."""
+    """Return a graph with a node for each request, and an arrow to it from each request that it depends on."""
     nodes = []
     arrows = []
     for link in links:
@@ -27,6 +27,6 @@ def graph(links: list[Link], title: Callable[[Exchange], str], redactor: Redacto
 
 def _label(text: str, redactor: Redactor) -> str:
     """Return the text masked and quoted, with Mermaid's escape for whatever could be read as its syntax."""
-    masked = PLACEHOLDER.sub("…", redactor.text(text))
+    masked = PLACEHOLDER.sub("…", redactor.text(text))  # an ellipsis stands for each masked secret
     escaped = _MAY_BE_SYNTAX.sub(lambda match: f"#{ord(match[0])};", masked[:_LONGEST_LABEL])
     return f'"{escaped}"'

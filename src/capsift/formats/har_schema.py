@@ -91,8 +91,10 @@ class Entry(Struct, gc=False):
     messages: Any = field(default=None, name="_webSocketMessages")
     resource_type: Any = field(default=None, name="_resourceType")
     unknown: Any = field(default=None, name="_unknown")
+    """In capsift's own exports, the times that HAR requires but that were not known, such as `["started"]`."""
     in_flight: Any = field(default=None, name="_inFlight")
     changed_by: Any = field(default=None, name="_changedBy")
+    """In capsift's own exports, the exchange's `changed_by`: what the proxy's rules did to it."""
 
 
 _fields_of = cache(msgspec.structs.fields)

@@ -33,7 +33,7 @@ LARGE_BODY_BYTES = 8 << 20
 
 
 class LargeBody(NamedTuple):
-    """Where the body of a download above `LARGE_BODY_BYTES` lies in an open file."""
+    """The place, in an open file, of a response body that is larger than `LARGE_BODY_BYTES`."""
 
     stream: IO[bytes]
     start: int
@@ -86,7 +86,7 @@ class ListedRule(NamedTuple):
     hits: int
     """How many requests it has acted on since it was written."""
     in_force: bool
-    """False if it or its tool is off, or if it is a mock that has answered its `times`."""
+    """False if the rule or its tool is off, or if the rule is a mock that has given all the answers it may give."""
 
 
 class ProxyStatus(msgspec.Struct):

@@ -61,11 +61,14 @@ class Mock(Struct, frozen=True, forbid_unknown_fields=True):
     """How many requests it answers. None is all."""
     name: str = ""
     sites: tuple[str, ...] = ()
-    """If it sends a secret: the sites whose pages may read it, besides those on this machine."""
+    """If the response holds a secret, only pages from these sites or from this machine may read the response."""
 
 
 class Recording(Struct, frozen=True, forbid_unknown_fields=True):
-    """A capture that the proxy serves in place of its hosts. The fields after `name` describe the proxy's copy."""
+    """A capture whose responses the proxy serves in place of the servers that gave them.
+
+    The responses are copied into a folder when the rule is written. The fields after `name` describe that copy.
+    """
 
     capture: str
     source: Location = field(name="from")
@@ -75,7 +78,7 @@ class Recording(Struct, frozen=True, forbid_unknown_fields=True):
     servers: tuple[tuple[str, int], ...] = ()
     """Each host, with its port or 0 for any."""
     sites: tuple[str, ...] = ()
-    """The sites whose pages may read it, besides those on this machine and those that its own headers allow."""
+    """The sites whose pages may read a response, besides pages on this machine and those that its headers allow."""
     responses: int = 0
     without_body: int = 0
     """How many of the responses lack their body."""

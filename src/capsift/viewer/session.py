@@ -23,7 +23,7 @@ from .calls import PageCall, allowed_calls, as_tool
 
 
 class Session:
-    """Its methods may be called from any thread."""
+    """Opens the viewer's capture once, and runs the page's calls on it. Any thread may call its methods."""
 
     def __init__(self, settings: Settings, capture: str, options: Mapping[str, Any]) -> None:
         """`options` are those of open_capture. Raises a CapsiftError if there plainly is no such capture."""
@@ -59,7 +59,7 @@ class Session:
             may_reveal=not self._settings.no_reveal,
         )
         if is_live and source.settings.proxy == "charles":
-            reply["least_interval_ms"] = self._settings.cache_ttl_ms  # a sooner call would get the same read again
+            reply["least_interval_ms"] = self._settings.cache_ttl_ms  # a read of Charles is cached this long
         self._entry = source.entry
         return reply
 
@@ -68,12 +68,12 @@ class Session:
 
         The tool itself runs only if the viewer was given options, or a URL that has yet to be fetched.
         """
-        already_open = None
+        known_entry = None
         if self._capture != LIVE:
-            already_open = resolver.find(self._settings, self._capture)
-        needs_download = not already_open and CatalogEntry(self._capture).is_download
+            known_entry = resolver.find(self._settings, self._capture)
+        needs_download = not known_entry and CatalogEntry(self._capture).is_download
         if self._options or needs_download:
-            location = already_open.source if already_open else self._capture
+            location = known_entry.source if known_entry else self._capture
             return tools.all_tools()["open_capture"].function(call, location, **self._options)
         # Unlike the tool, this keeps the options, such as a key log, that the capture was last opened with.
         capture = call.open(self._capture)

@@ -27,7 +27,8 @@ FROM transactions JOIN quickest USING (server, server_port) ANTI JOIN delayed_by
 WHERE transport = 'tcp' AND latency NOT NULL AND NOT may_block
 """
 
-# Each of them with the server's own time: the latency, less the round trip from the place of the capture to the server.
+# Each of them with the server's own time: the latency, less the round trip from the place of the capture to the server,
+# which is `server_leg`. `opening_s` is the time that the client would need to open a new connection.
 _REQUESTS = f"""
 SELECT answered.*,
     time + latency AS answered_at,
@@ -80,10 +81,11 @@ SELECT *,
 FROM runs WHERE seconds >= {SLOW_S} AND seconds >= (ended - time) * {_MIN_SHARE_OF_TIME}
 """
 
-# The clients and services with a single slow answer.
+# The clients and services for which at least one answer was slow by itself.
 _SLOW_ANSWERS = f"SELECT client, server, server_port AS port FROM answer_waits WHERE seconds >= {SLOW_S}"
 
-# For each client and service, the costliest run. A slow answer or a loop of queries has its own finding.
+# For each client and service, the costliest run. Those with a slow answer or a loop of queries are left out, since
+# other checks report them.
 _COSTLIEST = f"""
 FROM slow_runs
 ANTI JOIN slow_answers USING (client, server, port)

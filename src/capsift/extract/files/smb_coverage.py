@@ -43,7 +43,7 @@ _DATA_FIELDS = frozenset({b"smb2.read.blob", b"smb2.read_data", b"smb.file_data"
 _OPEN_COMMANDS = {"smb2": (0x05,), "smb": (0x02, 0x03, 0x2D, 0xA2)}
 _CLOSE_COMMAND = {"smb2": 0x06, "smb": 0x04}
 _STATUS_SUCCESS = 0
-_SAME_AS_BEFORE = "ffffffff-ffff-ffff-ffff-ffffffffffff"
+_HANDLE_OF_PREVIOUS_REQUEST = "ffffffff-ffff-ffff-ffff-ffffffffffff"
 """The handle with which a compounded SMB2 request refers to the file of the request before it."""
 
 
@@ -170,7 +170,7 @@ class _Tracker:
         handle = request.values.get("handle", "")
         if request.opens_file:
             return OpenFile(request.values.get("name", ""), request.frame)
-        if handle == _SAME_AS_BEFORE and request.stream in self._latest:
+        if handle == _HANDLE_OF_PREVIOUS_REQUEST and request.stream in self._latest:
             return self._latest[request.stream]
         return self._by_handle.setdefault(self._handle_key(request), OpenFile(frame=request.frame))
 
@@ -180,6 +180,7 @@ class _Tracker:
         return scope, message.values.get("handle", "")
 
     def _add_request(self, request: _Message, file: OpenFile) -> None:
+        # The length of a write is read from a field for SMB2. For SMB1 it is the size of the request's data.
         written = request.number("written") or request.data_size
         if written:
             file.was_written = True

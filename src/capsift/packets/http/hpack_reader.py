@@ -33,10 +33,12 @@ _HUFFMAN = 0x80
 
 
 class EncodedRange(NamedTuple):
+    """A range of a header block whose bytes do not show its text, so that a search of the bytes would miss it."""
+
     start: int
     end: int
     text: bytes | None
-    """None if it could not be read."""
+    """The decoded text, or None if the range could not be read."""
 
 
 @dataclass
@@ -103,7 +105,8 @@ class BlockReader:
         for header in self._read_headers(data, block):
             name, value = header
             list_size += len(name) + len(value) + _OVERHEAD_PER_HEADER
-            if list_size >= _LONGEST_HEADER_LIST or header == _UNKNOWN_ENTRY:
+            is_list_too_long = list_size >= _LONGEST_HEADER_LIST
+            if is_list_too_long or header == _UNKNOWN_ENTRY:
                 block.is_complete = False
                 continue  # the remaining fields may still change the table
             if name == UNKNOWN_NAME:  # its value is known, and is worth keeping

@@ -57,7 +57,8 @@ def difference_note(folder: Path, running: ProcessInfo, settings: Settings) -> s
         return (
             f"It was started with another {_flags(differing)} than this call has, and keeps its own until quit_proxy."
         )
-    # A known launch in which nothing differs asked for the caller's port. If the proxy is on another, that was taken.
+    # No setting differs. So if the launch is known and the proxy is not on the caller's port, the proxy was asked to
+    # use that port and found it taken.
     is_launch_known = _read_launch(folder, running) is not None
     if is_launch_known and not _is_on_wanted_port(running, settings):
         return f"Another program had port {settings.proxy_port}, so it took a free one."
@@ -67,7 +68,8 @@ def difference_note(folder: Path, running: ProcessInfo, settings: Settings) -> s
 def _differing(folder: Path, running: ProcessInfo, settings: Settings) -> list[str]:
     """Return the names of the caller's settings that differ from those with which the proxy was started.
 
-    The list is empty if the launch is unknown. A port that suits the caller is no difference, whatever was asked for.
+    The list is empty if the launch is unknown. The port is not listed if the proxy listens on a port that suits the
+    caller, even if the proxy was started with another `proxy_port`.
     """
     launch = _read_launch(folder, running)
     if not launch:

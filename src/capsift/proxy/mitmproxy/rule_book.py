@@ -75,7 +75,7 @@ class RuleBook(msgspec.Struct):
         return ListedRule(label.id, label.tool, text, label.name, hits, in_force)
 
     def in_force(self, hit_counts: Mapping[str, int]) -> list[str]:
-        """Return the names of the rules in force, each with its tool, and of the tools that act without rules."""
+        """Return "<tool> <name>" for each rule in force, then each tool that is on and acts without rules."""
         names = [f"{rule.tool} {rule.name}" for rule in self.listed(hit_counts) if rule.in_force]
         return names + [tool for tool in _TOOLS_WITHOUT_RULES if tool in self.tools]
 
@@ -166,7 +166,8 @@ def _label(group: str, rule: Rule, counter_by_id: Mapping[str, str]) -> Label:
 def _with_sequences_numbered(mocks: tuple[Mock, ...]) -> tuple[Mock, ...]:
     """Return the mocks, with `#2`, `#3` and so on added to the name of each that has `times` and repeats a name.
 
-    They then answer one after another. With the same name, the last would replace the others.
+    `times` limits how many requests a mock answers, so such mocks answer one after another. A mock's id is made from
+    its name, so without the numbers the last mock would replace the others.
     """
     seen: Counter[str] = Counter()
     numbered = []

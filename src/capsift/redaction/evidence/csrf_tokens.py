@@ -25,7 +25,7 @@ from .value_search import ValueSearch, longest_run, response_text
 _TOKEN = regex(r"[\w+/=:.|~$-]{8,1024}", re.ASCII)
 _MIN_RUN_LENGTH = 6
 _MAX_PARAMETER_DEPTH = 2
-_NO_TOKEN = regex(
+_OTHER_KIND_OF_VALUE = regex(
     r"""[a-z]+://.* | /[a-z]+/.* | .*\.[a-z]{2,4}    # a URL, a path, a file or a host
       | [\d.:TZ+|-]+                                 # a number or a date
       | [a-z]{2,8}[_-][A-Za-z0-9]+ | [A-Z]{2,5}-[A-Z0-9-]+   # an id that starts with its kind: cus_8Fk2, ORD-77A1
@@ -40,7 +40,8 @@ _STANDARD_HEADER = regex(
 _GUARD_WORDS = tuple(
     "nonce forgery formkey formhash formdigest requestdigest sesskey crumb sectok guard authenticity".split()
 )
-# A link that changes something carries such a token. `nonce` alone is the public one of OpenID Connect.
+# A link that changes something carries its token in the query. A parameter that is called just `nonce` is left out,
+# since OpenID Connect uses that name for a public value.
 _GUARD_IN_QUERY = regex(r"[?&](\w{1,40}nonce|form_?key|formhash|sesskey|sectok)=([\w-]{8,128})(?:&|$)")
 _TOKEN_AS_NAME = regex(r"[0-9a-f]{16,64}")
 # The last word of a name for an object, its version or a place in a list.
@@ -122,7 +123,7 @@ class GuardTokens:
         sent_at = self.candidates[value].sent_at
         if sent_at is not None and exchange.started is not None and exchange.started > sent_at:
             return False
-        run = longest_run(value)
+        run = longest_run(value)  # its longest stretch of letters and digits, which escaping leaves as it is
         if run in exchange.url or run.encode() in exchange.request.body.data:
             return False
         return not any(header_value == value for _, header_value in exchange.request.headers)
@@ -179,7 +180,8 @@ def _names_object(name: str) -> bool:
     if not words:
         return False
     last = words[-1]
-    return last in _OBJECT_WORDS or is_word_for_id(last) or last.endswith("generator")
+    names_page_generator = last.endswith("generator")  # as ASP.NET's `__VIEWSTATEGENERATOR` does
+    return last in _OBJECT_WORDS or is_word_for_id(last) or names_page_generator
 
 
 def _is_words_without_digits(value: str) -> bool:
@@ -190,7 +192,7 @@ def _may_be_token(field: Field) -> bool:
     value = field.value
     if UUID.fullmatch(value):
         return field.kind == "header"  # in a query or a body, a UUID is usually an object's id
-    if _NO_TOKEN.fullmatch(value) or len(longest_run(value)) < _MIN_RUN_LENGTH:
+    if _OTHER_KIND_OF_VALUE.fullmatch(value) or len(longest_run(value)) < _MIN_RUN_LENGTH:
         return False
     return not reads_as_words(value)
 
@@ -198,7 +200,8 @@ def _may_be_token(field: Field) -> bool:
 def _verdicts(exchange: Exchange, values: set[str]) -> dict[str, bool]:
     """Return, for each of the values that the response holds, whether it is given as a token and not as an id.
 
-    A page or script decides on all the values: one that is in no field is a token only if it stands in quotes.
+    If the response is a page or a script, every value gets a verdict: a value that is in none of its fields counts as
+    a token only if it stands in quotes in the text.
     """
     verdicts = _verdicts_by_fields([node.field for node in walk(exchange, "response")], values)
     mime = exchange.response.mime
@@ -229,7 +232,8 @@ def _is_given_as_data(field: Field, records: set[JsonPath]) -> bool:
         path = json_path_of(field)
         return _is_in_list(path) or path[:-1] in records or _names_object(field.name)
     if field.steps and field.steps[0].kind == "html":
-        is_visible_text = field.kind == "html"
-        is_choice = str(field.steps[0].key).startswith("option")
+        selector = str(field.steps[0].key)  # of the field's element, such as `input[name=_csrf]`
+        is_visible_text = field.kind == "html"  # an attribute's value has the kind "attribute"
+        is_choice = selector.startswith("option")
         return is_visible_text or is_choice or _names_object(field.name)
     return _names_object(field.name)

@@ -23,7 +23,8 @@ FORM_SIGN = (
 _DECLARES_SECRET = bytes_pattern(FORM_SIGN)
 
 _TAG_NAME = "/?form|input|button|select|textarea"
-# A tag of a form or of a control. A quoted value may hold an angle bracket, but no such tag, so time is linear.
+# A tag of a form or of a control, with groups for its name and its attributes. A quoted value may hold an angle
+# bracket, but not the start of another of these tags. So an unclosed quote ends the attempt there, and time is linear.
 _TAG = regex(
     rf"""<({_TAG_NAME})
         (\s (?: [^<>"']++ | "(?:[^"<]++|<(?!{_TAG_NAME}))*+" | '(?:[^'<]++|<(?!{_TAG_NAME}))*+' )*+ )?
@@ -65,7 +66,7 @@ class FoundForm(NamedTuple):
     target: str
     """Where it is sent, as `target_of` gives it."""
     is_scripted: bool
-    """It has an action, but a password field without a name. Only a script can send that, under a name of its own."""
+    """Whether the form has an action and a nameless password field, which only a script can name and send."""
 
 
 @dataclass

@@ -32,7 +32,8 @@ AFTER_NAME = rf"{QUOTE}\s*,{SPACE}*{QUOTE}?\w*(?i:val|data|content|text|answer)|
 SIGNS = (
     # The name ends a naming key's value, an item of a list or an argument: `path": "/user/password"` or `["pin"`.
     rf"(?:{_NAMING_KEY}|[(\[,]){SPACE}*{QUOTE}(?:[\w$./\[\]: -]*{COMMON_NAME}|(?i:pass|pin|otp|cvv)):?{QUOTE}",
-    # An ambiguous name needs a value. Something must follow it in its record: `name": "code",`.
+    # An ambiguous name, such as `code` or `key`, tells of a secret only if its value is opaque (made by a machine). So
+    # the name counts if its record goes on and may hold that value: `name": "code",`.
     rf"(?i:name|id|property|key|type){QUOTE}?\s*[:=]\s*(?:{QUOTE}[\w\[\]:.$-]*|\\*|&quot){AMBIGUOUS_PATTERN}{QUOTE}"
     r"(?:[^}]|$)",
     # Or an opaque value comes before the naming key: `value": "Zk8Qw3Lp", "name"`.
@@ -90,6 +91,7 @@ def _may_be_name(value: str) -> bool:
 
 
 def _is_clear_secret_name(name: str) -> bool:
+    """True for a name such as `password`. False for an ambiguous one such as `code`, and for an ordinary one."""
     return suspicion_of(name) not in (None, Suspicion.AMBIGUOUS)
 
 
@@ -101,7 +103,7 @@ def _are_siblings(first: Field, second: Field) -> bool:
 
 
 def _values_of_object(members: list[Field]) -> Iterator[tuple[str, Field]]:
-    """Yield each value of a JSON object with the secret's name in it, which may come before the value or after it."""
+    """Yield each value of a JSON object, with the secret's name that another member holds. Their order is free."""
     naming_member = next(member for member in members if _secret_name_in(member))
     name = _secret_name_in(naming_member)
     for member in members:
@@ -138,7 +140,7 @@ def _key_of(field: Field) -> str:
     In JSON and XML it is read from the path, since `field.name` may already be a name that a neighbour gave.
     """
     step = field.steps[-1]
-    if isinstance(step.key, tuple):
+    if isinstance(step.key, tuple):  # a JSON path
         keys = keys_in(step.key)
         return keys[-1] if keys else ""
     if step.kind == "xml":
