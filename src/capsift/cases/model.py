@@ -120,7 +120,10 @@ class Hop(Struct, omit_defaults=True):
     client: str = ""
     protocol: str = ""
     request: str = ""
-    """The endpoint, statement or name that was asked for, or a connection's commonest. Empty if it is unreadable."""
+    """The endpoint, statement or name that was asked for. Empty if the request is unreadable.
+
+    For a whole connection, it is the request that was made most often.
+    """
     error: str = ""
     is_answered: bool = True
     connection_requests: int | None = None
@@ -146,7 +149,7 @@ class Incident(Struct, omit_defaults=True):
 
     events: list[Event] = []
     bins: list[int] = []
-    """The time bins in which that traffic was active."""
+    """The numbers of the time slices, out of the capture's `BINS`, in which that traffic was active."""
     indicators: list[Indicator] = []
     connection: tuple[OwnStr, int] | None = None
     """The transport and stream number of the finding's first packet."""

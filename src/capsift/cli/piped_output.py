@@ -24,7 +24,7 @@ _CALL = re.compile(
     re.VERBOSE,
 )
 _ARGUMENT = re.compile(r'(\w+)=("[^"]*"|\w+)')
-_DOCUMENTS = ("content", "result", "claims", "header")
+_CAPTURED_CONTENT_FIELDS = ("content", "result", "claims", "header")
 """Fields that hold parsed content of a capture. Their keys are the app's, and mean nothing to the printer."""
 # Output that is piped or redirected gets lines this wide, so that nothing is wrapped.
 _PIPE_WIDTH = 4000
@@ -126,28 +126,28 @@ def _are_sentences(key: str, items: list[Any]) -> bool:
     return key in ("steps", "notes") and any(" " in str(item) for item in items)
 
 
-def _lines(key: str, value: Any, indent: str, in_document: bool = False) -> list[Text]:
-    """Return `key: value` as indented lines, much like YAML. With an empty key, it is a list item and gets a dash.
+def _lines(key: str, value: Any, indent: str, in_content: bool = False) -> list[Text]:
+    """Return `key: value` as indented lines, much like YAML. A value with an empty key is a list item and gets a dash.
 
-    An empty list is left out, unless it is part of one of the `_DOCUMENTS`.
+    An empty list is left out, unless it lies in one of the `_CAPTURED_CONTENT_FIELDS`.
     """
-    in_document = in_document or key in _DOCUMENTS
+    in_content = in_content or key in _CAPTURED_CONTENT_FIELDS
     marker = f"{_plain(key)}: " if key else "- "
     label = Text.assemble(indent, (marker, "cyan"))
     if isinstance(value, dict) and value:
-        return _mapping_lines(label, value, indent, in_document, is_list_item=not key)
+        return _mapping_lines(label, value, indent, in_content, is_list_item=not key)
     if isinstance(value, list):
-        return _list_lines(label, key, value, indent, in_document)
+        return _list_lines(label, key, value, indent, in_content)
     return _text_lines(label, key, value)
 
 
-def _list_lines(label: Text, key: str, items: list[Any], indent: str, in_document: bool) -> list[Text]:
+def _list_lines(label: Text, key: str, items: list[Any], indent: str, in_content: bool) -> list[Text]:
     """Return a list beside its label if the items are plain, or else with each item under the label."""
     if key and not items:
-        return [label + Text("[]")] if in_document else []
+        return [label + Text("[]")] if in_content else []
     if _is_nested(items) or _are_sentences(key, items):
-        return [label, *_item_lines(key, items, indent + _INDENT, in_document)]
-    if key == "lines" and not in_document:  # a packet's dissection, already laid out
+        return [label, *_item_lines(key, items, indent + _INDENT, in_content)]
+    if key == "lines" and not in_content:  # a packet's dissection, already laid out
         return [Text(_plain(line)) for line in items]
     return _text_lines(label, key, items)
 
@@ -163,13 +163,13 @@ def _text_lines(label: Text, key: str, value: Any) -> list[Text]:
 
 
 def _mapping_lines(
-    label: Text, mapping: dict[str, Any], indent: str, in_document: bool, is_list_item: bool
+    label: Text, mapping: dict[str, Any], indent: str, in_content: bool, is_list_item: bool
 ) -> list[Text]:
     """Return a mapping as lines under its label. As a list item it starts beside the dash, on one line if short."""
     inner_indent = indent + _INDENT
     inner = []
     for name, item in mapping.items():
-        inner += _lines(name, item, inner_indent, in_document)
+        inner += _lines(name, item, inner_indent, in_content)
     if not is_list_item or not inner:
         return [label, *inner]
     unindented = [line[len(inner_indent) :] for line in inner]
@@ -178,15 +178,15 @@ def _mapping_lines(
     return [label + unindented[0], *inner[1:]]
 
 
-def _item_lines(key: str, items: list[Any], indent: str, in_document: bool) -> list[Text]:
-    holds_headers = key in ("headers", "trailers") and not in_document
+def _item_lines(key: str, items: list[Any], indent: str, in_content: bool) -> list[Text]:
+    holds_headers = key in ("headers", "trailers") and not in_content
     lines = []
     for item in items:
         if holds_headers and isinstance(item, list) and len(item) == 2:
             name, value = item
-            lines += _lines(name, value, indent, in_document)
+            lines += _lines(name, value, indent, in_content)
         else:
-            lines += _lines("", item, indent, in_document)
+            lines += _lines("", item, indent, in_content)
     return lines
 
 

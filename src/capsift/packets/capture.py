@@ -53,6 +53,7 @@ class PacketCapture:
             return self._quic_connection(number)
         self._check_stream(transport, number)
         connection = self.payloads.get(transport, number) or self._record_connection(transport, number)
+        # `WIRE` gives each direction's bytes as they were captured, before any decryption.
         if not connection or not any(connection.half_streams(WIRE)):
             raise NotFound(f"{transport} stream {number} carried no data. list_packets shows its packets.")
         return connection

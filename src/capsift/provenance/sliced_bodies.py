@@ -46,7 +46,8 @@ class SlicedBody:
     def __init__(self, content: Content, slices: list[JsonSlice]) -> None:
         self.slices = slices
         self._root = body_field(content)
-        self._nodes_by_value: dict[int, dict[str, list[Node]]] = {}
+        self._kept_slices: dict[int, dict[str, list[Node]]] = {}
+        """For each slice that has been walked and kept, by its number: its fields by their value."""
         self._holding: dict[str, list[Node]] = {}
 
     def nodes(self, slice_number: int) -> Iterator[Node]:
@@ -58,7 +59,7 @@ class SlicedBody:
         if value not in self._holding:
             nodes = []
             for number in self._slices_that_may_hold(value):
-                nodes += self._by_value(number).get(value, [])
+                nodes += self._slice_by_value(number).get(value, [])
             self._holding[value] = nodes
         return self._holding[value]
 
@@ -72,15 +73,17 @@ class SlicedBody:
 
     @cached_property
     def _with_encoded_text(self) -> set[int]:
+        """The numbers of the slices that seem to hold base64 or hex, in which any value may be hidden."""
         return {number for number, piece in enumerate(self.slices) if piece.may_hold_encoded_text()}
 
-    def _by_value(self, slice_number: int) -> dict[str, list[Node]]:
-        if slice_number in self._nodes_by_value:
-            return self._nodes_by_value[slice_number]
+    def _slice_by_value(self, slice_number: int) -> dict[str, list[Node]]:
+        """Return one slice's fields, grouped by their value."""
+        if slice_number in self._kept_slices:
+            return self._kept_slices[slice_number]
         progress.checkpoint()
         by_value = nodes_by_value(self.nodes(slice_number))
-        if len(self._nodes_by_value) < _MAX_KEPT_SLICES:
-            self._nodes_by_value[slice_number] = by_value
+        if len(self._kept_slices) < _MAX_KEPT_SLICES:
+            self._kept_slices[slice_number] = by_value
         return by_value
 
 

@@ -27,7 +27,7 @@ _DATE_GROUP = regex(r"(?:19|20)\d\d|(?:0[1-9]|1[0-2])[2-4]\d")
 _GROUPS_PER_CARD = 4
 _GROUP_WIDTH = len("1111 ")
 _CARD_WIDTH = len("1111 1111 1111 1111")
-_FOUR_GROUPS_LENGTH = _GROUPS_PER_CARD * _GROUP_WIDTH
+_CARD_WIDTH_WITH_BREAK = _GROUPS_PER_CARD * _GROUP_WIDTH
 _OTHER_GROUPS_BETWEEN_CARDS = 2
 # Issuers' prefixes with their usual lengths: Visa, Mastercard, American Express, Discover, JCB, UnionPay, Mir, Diners.
 _USUAL_CARD = regex(
@@ -64,8 +64,8 @@ def _single_card_spans(text: str, start: int, end: int, field_name: str) -> Iter
 
 def _is_in_long_row(match: re.Match[str]) -> bool:
     """True within a long row of four-digit numbers, where trying every start would find many cards by chance."""
-    start = max(match.start() - _FOUR_GROUPS_LENGTH, 0)
-    return bool(_PART_OF_LONG_ROW.search(match.string, start, match.end() + _FOUR_GROUPS_LENGTH))
+    start = max(match.start() - _CARD_WIDTH_WITH_BREAK, 0)
+    return bool(_PART_OF_LONG_ROW.search(match.string, start, match.end() + _CARD_WIDTH_WITH_BREAK))
 
 
 def _card_spans_in_row(row: re.Match[str], field_name: str) -> list[tuple[int, int]]:
@@ -141,7 +141,8 @@ def passes_luhn(digits: str) -> bool:
 def _is_card(match: re.Match[str], field_name: str) -> bool:
     """True if the number passes the Luhn check, its label names no other kind of number, and it looks like a card's.
 
-    A word such as `visa` before it is enough for that. So are an issuer's prefix and length, except in a path.
+    A number looks like a card's if a word such as `visa` stands before it. It also does if it has an issuer's prefix
+    and length, unless it follows a slash, as an id in a path does.
     """
     digits = re.sub("[ -]", "", match[0])
     if not passes_luhn(digits):

@@ -1,7 +1,7 @@
 """Finds the fields that are secret by their own name or label, in a message or in any text.
 
 To *walk* content is to decode it into fields. A *label* is a name beside a value where no decoder gives a field, as in
-a log line. A *sign* is a match of `MAY_HOLD_SECRET`, the fast scan for anything that either could find.
+a log line. A *sign* is a match of `MAY_HOLD_SECRET`, the fast scan for any secret that the walk or a label shows.
 """
 
 from collections.abc import Iterable, Iterator
@@ -45,6 +45,8 @@ _WORD_END = regex(rb"""[^!#-&(-~]""")  # a quote, a space, or a byte that is not
 _SIGNED_COOKIE = regex(r"s:(?P<session_id>[\w-]{16,})\.[\w+/]{27,}")
 _ONE_WORD = regex(r"[\w+/.~-]++=*")  # such as a token or an id, which has no room for a label
 _SCRIPT_TYPES = ("javascript", "ecmascript", "typescript", "jsx", "css")
+# The `_inner_kind` of text without a structure of its own: it holds no fields, or `name = "value"`, or lines.
+_PLAIN_TEXT_KINDS = ("", "assigned", "line")
 
 
 def secret_fields(fields: Iterable[Field], side: Side, settings: Settings) -> Iterator[Field]:
@@ -121,7 +123,7 @@ def _secret_fields(
     """Yield the secrets among the fields and all inside them. `around` are the fields that they themselves lie in."""
     sensitive_headers = {name.lower() for name in settings.sensitive_headers}
     from_client = side == "request"
-    filled_fields = []
+    filled_fields = []  # those with a value, other than a body itself, which has no steps
     for node in descend(fields, around):
         yield from _own_secrets(node, from_client, sensitive_headers)
         if node.field.value and node.field.steps:
@@ -143,7 +145,10 @@ def _own_secrets(node: Node, from_client: bool, sensitive_headers: set[str]) -> 
 
 
 def _checked_numbers_in(decoded: Field) -> Iterator[Field]:
-    """Yield the card numbers and the like in a decoded text. Only a known secret is masked in its encoded form too."""
+    """Yield the card numbers and the like in a text that was decoded, as from base64.
+
+    The patterns that mask such numbers do not match their encoded form, which is masked only for a known secret.
+    """
     data = to_bytes(decoded.value)
     for start, end in checked_number_spans(data, name_in(decoded.where)):
         yield replace(decoded, value=data[start:end].decode())
@@ -185,7 +190,7 @@ def _labels(field: Field, inner_kind: str, from_client: bool) -> Iterator[Label]
         yield from url_logins.read(Text(data))
     elif inner_kind in ("html", "xml"):
         yield from labels_in_markup(data)
-    elif inner_kind in ("", "assigned", "line") and has_sign(data):
+    elif inner_kind in _PLAIN_TEXT_KINDS and has_sign(data):
         yield from labels_in(Text(data))
 
 
@@ -207,7 +212,7 @@ def _labels_in_content(content: Content) -> Iterable[Label]:
 def _labels_in_text(content: Content, text: bytes) -> Iterator[Label]:
     """Yield the labels of content that has no structure. `text` is what to read of it, in UTF-8."""
     yield from labels_in(Text(text, _is_script(content)))
-    yield from csv_columns.read_legacy(content)
+    yield from csv_columns.read_legacy(content)  # a table that is not in UTF-8
 
 
 def _is_script(content: Content) -> bool:

@@ -98,10 +98,11 @@ _BEFORE_HARMLESS_KEY = frozenset(
     "idempotency public publishable cache surrogate sort partition primary foreign websocket file object row".split()
 )
 BEFORE_OPAQUE_CODE = frozenset("auth oauth authorization device relay access reset".split())
+# `fa` is what `words_of` leaves of `2fa`.
 BEFORE_TYPED_CODE = frozenset("pin pass otp totp sms mfa fa verify verification recovery backup security".split())
 BEFORE_OPAQUE_STATE = frozenset({"auth", "oauth", "relay"})
 
-# Any noun may be joined with `id`, so it is the exceptions that are listed.
+# Words that end in `id` but name no id. Any noun may be joined with `id`, so it is these exceptions that are listed.
 _ONLY_ENDS_LIKE_ID = frozenset(
     "android droid valid invalid isvalid paid unpaid prepaid postpaid ispaid hybrid grid sendgrid plaid liquid fluid "
     "rapid solid squid void avoid forbid".split()
@@ -117,7 +118,7 @@ _SESSION_COOKIE_NAME = regex(
 _SHORTEST_SESSION_ID = 6
 
 SECOND_HALVES_OF_A_NAME = ("number", "answer", "phrase")
-"""`card.number` is read as `card_number`."""
+"""Keys that are judged together with the key around them: `card.number` is read as `card_number`."""
 
 
 def words_of(name: str) -> list[str]:

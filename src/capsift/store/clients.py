@@ -40,6 +40,7 @@ class Clients:
     @cached_property
     def _by_index(self) -> dict[int, Client]:
         exchanges = self._exchanges or list(self._store.heads())
+        # A reverse proxy receives the *outer* request, and passes it on to its server as the *inner* one.
         outer_by_inner = ProxiedRequests(self._store, exchanges).outer_by_inner()
         clients = _clients_by_address([exchange for exchange in exchanges if exchange.index not in outer_by_inner])
         # Behind a chain of proxies, an outer request is the inner one of an earlier pair, so it has its client by now.
@@ -50,8 +51,8 @@ class Clients:
 
 def _clients_by_address(exchanges: list[Exchange]) -> dict[int, Client]:
     senders = {exchange.index: _sender(exchange) for exchange in exchanges}
-    first_address_of = _machines_with_several_addresses(exchanges, senders)
-    clients = {index: first_address_of.get(sender, sender) for index, sender in senders.items()}
+    machine_of = _machines_with_several_addresses(exchanges, senders)
+    clients = {index: machine_of.get(sender, sender) for index, sender in senders.items()}
     # A request that never got a connection may have no address. With one client, there is no doubt whose it is.
     known = set(clients.values()) - {_UNKNOWN}
     if len(known) == 1:
@@ -72,16 +73,16 @@ def _sender(exchange: Exchange) -> Client:
 
 
 def _machines_with_several_addresses(exchanges: list[Exchange], senders: dict[int, Client]) -> dict[Client, Client]:
-    """Map each address of a machine that used several to one of them: the first that a User-Agent used.
+    """For each machine that used several addresses, choose one to stand for it, and map the others to that one.
 
     One browser reaches some servers by IPv4, some by IPv6 and some on loopback. So the addresses that share a
     User-Agent are one machine's, unless two of them are of the same kind.
     """
-    first_address_of: dict[Client, Client] = {}
+    machine_of: dict[Client, Client] = {}
     for agent, agent_senders in _direct_senders_by_agent(exchanges, senders).items():
         if agent and len(agent_senders) > 1 and _differ_in_kind(agent_senders):
-            _join_as_one_machine(agent_senders, first_address_of)
-    return first_address_of
+            _join_as_one_machine(agent_senders, machine_of)
+    return machine_of
 
 
 def _direct_senders_by_agent(exchanges: list[Exchange], senders: dict[int, Client]) -> dict[str, list[Client]]:
@@ -94,14 +95,14 @@ def _direct_senders_by_agent(exchanges: list[Exchange], senders: dict[int, Clien
     return {agent: list(dict.fromkeys(agent_senders)) for agent, agent_senders in by_agent.items()}
 
 
-def _join_as_one_machine(senders: list[Client], first_address_of: dict[Client, Client]) -> None:
+def _join_as_one_machine(senders: list[Client], machine_of: dict[Client, Client]) -> None:
     """Map the senders to the first of them. A sender that already belongs to a machine brings that machine along.
 
     With B mapped to A, joining C and B maps both A and B to C.
     """
-    first, *others = (first_address_of.get(sender, sender) for sender in senders)
-    mapped_to_others = [sender for sender, machine in first_address_of.items() if machine in others]
-    first_address_of.update(dict.fromkeys(others + mapped_to_others, first))
+    first, *others = (machine_of.get(sender, sender) for sender in senders)
+    mapped_to_others = [sender for sender, machine in machine_of.items() if machine in others]
+    machine_of.update(dict.fromkeys(others + mapped_to_others, first))
 
 
 def _differ_in_kind(senders: Iterable[Client]) -> bool:

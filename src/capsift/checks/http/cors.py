@@ -17,7 +17,8 @@ _SAFELISTED_METHODS = ("GET", "HEAD", "POST")
 @check(HTTP_CHECKS, "cors_preflight", order=70, kinds=["cors_preflight"])
 def failed_preflights(traffic: HttpContext) -> Iterator[Finding]:
     answered = [row for row in traffic.rows if row.method == "OPTIONS" and row.status]
-    # A preflight never has cookies. Whether they matter shows in the blocked request, if that was recorded.
+    # The rules are stricter for a request with cookies, but its preflight never has any. So they are looked for in
+    # the blocked request itself, which, if it was recorded, has the same URL and no answer.
     unanswered = traffic.with_headers(row for row in traffic.rows if not row.status)
     urls_with_credentials = {row.url for row, exchange in unanswered if _has_credentials(exchange)}
     failures = defaultdict(list)

@@ -14,7 +14,8 @@ from .time_split import create_time_split
 
 _MIN_DELAYED_ACKS = 10
 
-# The waits for a delayed acknowledgement, summed up for each direction between two hosts.
+# The waits for a delayed acknowledgement, summed up for each direction between two hosts. `create_time_split` makes
+# both tables: `delayed_acks` has a row for each wait, and `time_split` a row for each connection.
 _BY_DIRECTION = f"""
 SELECT client, server,
     sender_is_client AS from_client,
@@ -38,7 +39,7 @@ class _DelayedAcks(PairRow):
     seconds: float
     each_s: float
     knows_rtt: bool
-    """If not, the waits may be round trips."""
+    """Whether every connection's round-trip time is known. If it is not, the waits may be ordinary round trips."""
     streams: list[int]
 
 

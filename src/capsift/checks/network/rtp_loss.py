@@ -47,7 +47,7 @@ def lost_media(packets: NetworkContext) -> Iterator[Finding]:
             longest_gap_s=row.longest_gap_s,
         )
         severity = _severity(share)
-        # Nothing acknowledges RTP, so it may also be the recorder that missed them.
+        # Nothing acknowledges RTP, so it may also be the recorder that missed the packets.
         yield Finding("packet_loss", severity, "likely", summary, evidence, hosts=packets.hosts(row), time=row.time)
 
 

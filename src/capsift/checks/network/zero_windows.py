@@ -17,7 +17,9 @@ from .time_split import SPLIT_COLUMNS, SplitRow, create_time_split
 
 STALL_S = 0.2
 
-# Each packet that announces a zero window. Its sender is the receiver of the data that is held up.
+# `create_time_split` makes the tables `steps`, whose rows are packets, and `time_split`, whose rows are connections.
+
+# Each packet that announces a zero window (`is_full`). Its sender is the receiver of the data that is held up.
 _ANNOUNCEMENTS = """
 SELECT stream, frame, time,
     from_client AS is_receiver_client,

@@ -30,7 +30,7 @@ class Xor(Codec):
     def decode_with(self, encoded: bytes, arguments: Arguments) -> bytes | list[dict[str, str | None]]:
         """Without a key, return the likeliest one-byte keys, each with the text that it gives."""
         if arguments.key:
-            key = bytes.fromhex(arguments.key.removeprefix("0x").zfill(2))
+            key = bytes.fromhex(arguments.key.removeprefix("0x").zfill(2))  # `0x7` is the byte 07
             return Xor(key).decode(encoded)
         guesses = []
         for key in _likely_keys(encoded[:_SAMPLE_BYTES])[:_SHOWN_KEYS]:

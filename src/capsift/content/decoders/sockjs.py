@@ -44,7 +44,9 @@ class SockJs(Decoder):
 
     @classmethod
     def read(cls, content: Content) -> Self | None:
-        if not _START.match(content.data) or not content.may_hold_content:
+        if not _START.match(content.data):
+            return None
+        if not content.may_hold_content:  # it is nested too deeply for its messages to be decoded
             return None
         try:
             frames = [_parse_frame(line, content) for line in content.text.split("\n")]

@@ -41,9 +41,10 @@ def cleartext_logins(packets: PacketCapture) -> list[Login]:
     accounts_file = _scan_folder(packets) / _ACCOUNT_BY_PASSWORD
 
     def build(draft: Path) -> None:
-        accounts = msgspec.msgpack.decode(accounts_file.read_bytes(), type=dict[str, str])
+        # The scan knew these passwords by their context, so their fields' names would not give them away.
+        account_by_password = msgspec.msgpack.decode(accounts_file.read_bytes(), type=dict[str, str])
         with FailureLog() as failures:
-            _write(draft / _LOGINS, list(cleartext_http_logins.logins(packets, accounts)))
+            _write(draft / _LOGINS, list(cleartext_http_logins.logins(packets, account_by_password)))
         _write(draft / _FAILURE_NOTES, failures.notes)
 
     folder = packets.index.part("cleartext-logins", build, list(LOGIN_EXTRACTORS))
@@ -53,7 +54,7 @@ def cleartext_logins(packets: PacketCapture) -> list[Login]:
 
 
 def _exposes_secret(login: Login) -> bool:
-    is_hashed = login.kind == "md5"
+    is_hashed = login.kind == "md5"  # PostgreSQL's answer to a challenge
     return bool(login.secret) and not is_hashed and not login.encrypted
 
 

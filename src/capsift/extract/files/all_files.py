@@ -27,7 +27,7 @@ class ExtractedFile(Struct):
     size: int
     sha256: str
     source: str
-    """The protocol, or `carved`."""
+    """The protocol that carried the file, or `carved` if it was recognised by its bytes within other data."""
     origin: str
     """The URL or the connection."""
     index: int | None = None

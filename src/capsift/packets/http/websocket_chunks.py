@@ -19,7 +19,7 @@ class WebSocketChunk(NamedTuple):
     frame: int
     """The last frame that carried them."""
     is_unfinished: bool = False
-    """Whether it is unreadable only because the stream ends within a message."""
+    """Whether the chunk is unreadable only because the stream ends within a message."""
 
 
 def websocket_chunks(transaction: Transaction, side: Side, max_message_bytes: int) -> Iterator[WebSocketChunk]:
@@ -42,7 +42,8 @@ class _ChunkReader:
         self._reader = reader
         self._stream = stream
         content_start, _ = content[0]
-        self._intact_until = stream.unbroken_until(content_start - 1)  # from the byte before, to see a gap at the start
+        # Only a gap after the given byte counts. Giving the byte before the content finds a gap at its very start too.
+        self._intact_until = stream.unbroken_until(content_start - 1)
         self._unread = deque(stream.parts(content))
         self._last_frame = self._unread[-1].frame if self._unread else 0
         self._pending: list[Range] = []
@@ -71,6 +72,7 @@ class _ChunkReader:
         if not messages:
             return None
         chunk = WebSocketChunk(self._pending, messages, part.frame)
+        # If a further message has begun in this packet, the packet belongs to the next chunk too.
         self._pending = [(part.start, part.end)] if self._reader.is_within_message else []
         return chunk
 

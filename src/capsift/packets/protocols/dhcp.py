@@ -1,4 +1,7 @@
-"""DHCP: which client got which address, and what each server hands out."""
+"""DHCP: which client got which address, and what each server hands out.
+
+A column named `label@field` is shown as `label`, with Wireshark's names in place of that field's numbers.
+"""
 
 from .framework.protocol import PROTOCOLS, Protocol
 

@@ -1,4 +1,7 @@
-"""SMB: sessions with their dialect, accounts and shares; files, latency by command, and errors."""
+"""SMB: sessions with their dialect, accounts and shares; files, latency by command, and errors.
+
+A column named `label@field` is shown as `label`, with Wireshark's names in place of that field's numbers.
+"""
 
 from capsift.packets.index.query_steps import with_tables
 

@@ -40,7 +40,7 @@ _START_TIMEOUT_S = 60
 _STOP_TIMEOUT_S = 5
 _POLL_S = 0.02
 _QUOTED_LOG_CHARS = 500
-# Where uv, pipx and Homebrew put it. A desktop client starts the server without these on its PATH.
+# Where uv, pipx and Homebrew put mitmdump. A desktop client starts the server without these on its PATH.
 _USUAL_FOLDERS = ("~/.local/bin", "/opt/homebrew/bin", "/usr/local/bin")
 _detached: ContextVar[bool] = ContextVar("detached", default=False)
 
@@ -102,7 +102,8 @@ def _program_candidates(settings: Settings) -> list[str]:
     candidates = []
     private_program = private_install.installed_program()
     if private_program:
-        candidates.append(str(private_program))  # first, as it may have been set up because the one on PATH is too old
+        # capsift's own install comes first, since it may have been set up because the mitmdump on PATH is too old.
+        candidates.append(str(private_program))
     candidates.append("mitmdump")  # on PATH
     candidates += [f"{folder}/mitmdump" for folder in _USUAL_FOLDERS]
     return candidates
@@ -148,7 +149,7 @@ def _process_in(folder: Path) -> ProcessInfo | None:
     with suppress(OSError, msgspec.DecodeError, psutil.Error):
         content = paths.retry_while_in_use((folder / "running.json").read_bytes)
         running = msgspec.json.decode(content, type=ProcessInfo)
-        # Another program may have reused the process id.
+        # Another program may have reused the process id, so look for an argument that `Mitmdump._command` passes.
         if f"capsift_folder={folder}" in psutil.Process(running.pid).cmdline():
             return running
     return None
