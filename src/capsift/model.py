@@ -309,7 +309,10 @@ class Options(Struct, frozen=True, omit_defaults=True):
         return [astuple(rule) for rule in self.decrypt]
 
     def __repr__(self) -> str:
-        """Leave out `secrets` and all after it. Index folders are named after this text, so it must not change."""
+        """Leave out `secrets`, `secret_fields` and `decrypt`.
+
+        Index folders are named after this text, so it must not change.
+        """
         shown = ("keylog", "wpa_keys", "decode_as", "preferences", "proto_file", "proto_root")
         arguments = ", ".join(f"{name}={getattr(self, name)!r}" for name in shown)
         return f"Options({arguments})"

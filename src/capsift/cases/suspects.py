@@ -52,7 +52,10 @@ def _other_hosts(finding: Finding) -> list[str]:
 
 
 def _values_in_evidence(finding: Finding, key: str) -> list[str]:
-    """Return the value under `key` in the evidence or, if that is a CIDR range, the finding's hosts within it."""
+    """Return the value under `key` in the evidence or, if that is a CIDR range, the finding's hosts within it.
+
+    A hit on a threat list may name a range. Its evidence is then like `{"type": "address", "indicator": "10.0.0.0/8"}`.
+    """
     numbers = finding.evidence.numbers
     value = str(numbers.get(key, ""))
     is_cidr_range = numbers.get("type") == "address" and "/" in value

@@ -17,7 +17,10 @@ _CHUNK_BYTES = 3 << 18
 
 @dataclass(frozen=True)
 class LongString:
-    """A large body that is written as a JSON string, a chunk at a time. It must lie in objects only, not in a list."""
+    """A large body that is written as a JSON string, a chunk at a time.
+
+    `write_list` looks for it only through an item's nested dicts, so it must not be put in a list within the item.
+    """
 
     data: bytes
     is_base64: bool

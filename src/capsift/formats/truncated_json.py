@@ -11,11 +11,11 @@ from .readers import supported_formats
 
 
 def until_broken(exchanges: Iterable[Exchange], context: ReadContext) -> Iterator[Exchange]:
-    """Pass on exchanges that come from a `JsonStream`, and note where it could not be followed further.
+    """Pass on exchanges that come from a `JsonStream`, and add a note to `context` if the JSON breaks off.
 
-    Raises UnsupportedFormat or LimitExceeded if that is before the first exchange.
+    Raises UnsupportedFormat or LimitExceeded if the break comes before the first exchange.
     """
-    count = context.already_read.exchange_count
+    count = context.already_read.exchange_count  # the entries that worker processes have read
     try:
         for exchange in exchanges:
             count += 1

@@ -80,9 +80,9 @@ def _flag_words(name: str, flag: str, value: Any) -> list[str]:
 
 
 def _absolute_if_path(name: str, value: str) -> str:
-    """Make the value absolute if it is a path. Raises InvalidParameter if it would be split as a list.
+    """Make the value absolute if it is a path, since a client starts capsift elsewhere, perhaps with a minimal PATH.
 
-    A client starts capsift in another folder, and may give it a minimal PATH.
+    Raises InvalidParameter if the setting takes a list and the path contains a separator, at which it would be split.
     """
     if value in ("", IN_MEMORY):
         return value
@@ -119,7 +119,7 @@ def warnings_about(spec: EntrySpec, given: Iterable[str]) -> Iterator[str]:
             "This capsift runs from uv's cache, which uv may empty. "
             "Install it with `uv tool install`, then run `capsift update`."
         )
-    in_entry = {*given, "tshark_path"}
+    in_entry = {*given, "tshark_path"}  # tshark's path needs no flag: the entry gets it from `spec.tshark`
     for setting in SETTINGS.values():
         variables_set = [variable for variable in setting.variables if os.environ.get(variable)]
         if variables_set and setting.name not in in_entry:

@@ -46,7 +46,10 @@ class ValueSource:
     created_by: int | None = None
     """The write that created the object which the value names."""
     doubt: str = ""
-    """Why the source may be another, as the end of a sentence about the value."""
+    """Why this source may be wrong, or an empty string.
+
+    It is worded to follow the value as its subject, as in "may be an id, and is sent as recorded".
+    """
 
     @property
     def root(self) -> "ValueSource":

@@ -18,7 +18,7 @@ _SOLICITATION_TYPE = 135
 
 @check(NETWORK_CHECKS, "unanswered_arp", order=95, kinds=["unreachable"])
 def unanswered_neighbours(packets: NetworkContext) -> Iterator[Finding]:
-    create_dhcp_messages(packets)
+    create_dhcp_messages(packets)  # the query reads this table
     for row in packets.select(Unanswered, UNANSWERED):
         severity, explanation = _judge(row)
         summary = f"{_describe_requests(packets, row)} {explanation}"

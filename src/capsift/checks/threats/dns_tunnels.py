@@ -80,7 +80,8 @@ class _Domain:
     def is_popular(self) -> bool:
         """Whether many clients look up names in this domain."""
         first = self.names[0]
-        # Clients were counted by the last two labels, which says nothing of a site such as `example.co.uk`.
+        # A name's `suffix` is its last two labels, and `suffix_clients` counts the clients of that suffix.
+        # For a site such as `example.co.uk`, that is the count for all of `co.uk`, which says nothing of the site.
         return first.suffix == self.site and first.suffix_clients >= _MANY_CLIENTS
 
 
@@ -128,7 +129,7 @@ def _grade(domain: _Domain) -> Grade | None:
 
 
 def _grade_by_length(domain: _Domain) -> Grade | None:
-    """Return the grade for encoded names that nothing else explains. The shorter they are, the more it takes."""
+    """Return the grade for encoded names that nothing else explains. Shorter names must be more numerous."""
     count = len(domain.names)
     if domain.mean_length >= _LONG_LENGTH:
         return Grade("high", "likely") if count >= MANY else Grade("medium", "possible")
@@ -138,7 +139,10 @@ def _grade_by_length(domain: _Domain) -> Grade | None:
 
 
 def _cannot_be_a_cdn(domain: _Domain) -> bool:
-    """Return whether the names are very long, or else fairly long, asked for as data and seldom connected to."""
+    """Return whether the names are unlike a CDN's.
+
+    Very long names always are. Names of medium length are if they use data record types and are seldom connected to.
+    """
     if domain.mean_length >= _VERY_LONG_LENGTH:
         return True
     return domain.mean_length >= _MEDIUM_LENGTH and domain.uses_data_types and not domain.is_connected_to

@@ -31,7 +31,8 @@ FROM contacts
 WHERE protocol NOT IN ('rtp', 'rtcp', 'stun')
     -- In active FTP the server opens the connection, and so would be taken for a client that uploads.
     AND client_port != {_FTP_DATA_PORT}
-    -- UDP has no acknowledgements that would tell how much came back unseen.
+    -- `one_way` means that only one direction was captured. If a TCP server's side is missing, `server_payload` is
+    -- what the client acknowledged. UDP has no acknowledgements, so how much came back is unknown.
     AND NOT (one_way AND transport = 'udp')
 """
 
@@ -46,7 +47,7 @@ SELECT client, server,
     sum(server_payload)::BIGINT AS received,
     max(started + duration) - min(started) AS seconds,
     min(started) AS time,
-    -- The connections in which the client sent most.
+    -- The port of the connection in which the client sent most, and the first frames of the largest uploads.
     arg_max(server_port, client_payload) AS port,
     arg_max(first_frame, client_payload, {MAX_EVIDENCE}) AS frames
 FROM candidates GROUP BY client, server

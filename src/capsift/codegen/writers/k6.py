@@ -61,10 +61,10 @@ def k6_script(plan: Plan) -> str:
 class _K6Writer:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._taken = {*_RESERVED, *helpers_of("k6")}
+        self._taken_names = {*_RESERVED, *helpers_of("k6")}
         self._action_is_login = plan.action_name == "login"
         self._action_name = "login" if self._action_is_login else self._free_name(plan.action_name)
-        self._names: dict[str, str] = {}
+        self._names_by_variable: dict[str, str] = {}
         self._printer = Printer(self._name)
 
     def script(self) -> str:
@@ -78,15 +78,16 @@ class _K6Writer:
     def _free_name(self, wanted: str) -> str:
         """Return an unused name in camel case, and reserve it."""
         name = camel_case(wanted.rstrip("_"))
-        while name in self._taken:
+        while name in self._taken_names:
             name += "Value"
-        self._taken.add(name)
+        self._taken_names.add(name)
         return name
 
     def _name(self, variable: str) -> str:
-        if variable not in self._names:
-            self._names[variable] = self._free_name(variable)
-        return self._names[variable]
+        """Return the JavaScript name of one of the plan's variables. The name is chosen at the first use."""
+        if variable not in self._names_by_variable:
+            self._names_by_variable[variable] = self._free_name(variable)
+        return self._names_by_variable[variable]
 
     def _heading(self) -> str:
         plan = self._plan
@@ -125,8 +126,10 @@ class _K6Writer:
 
     def _functions(self) -> list[str]:
         """Return the functions for the login and the action, and the default one that calls them."""
-        login = self._plan.steps if self._action_is_login else self._plan.login
-        action = [] if self._action_is_login else self._plan.action
+        if self._action_is_login:  # all the steps go into one function
+            login, action = self._plan.steps, []
+        else:
+            login, action = self._plan.login, self._plan.action
         handed_on = [name for name in variables_needed(action) if name in variables_assigned(login)]
         functions = []
         calls = []
@@ -227,14 +230,14 @@ class _Scope:
 
     def __init__(self, parameters: list[str], steps: list[Step]) -> None:
         self._declared = set(parameters)
-        self._assignments = Counter(variables_assigned(steps) + [_REPLY] * len(steps))
+        self._assignment_counts = Counter(variables_assigned(steps) + [_REPLY] * len(steps))
 
     def declaration(self, name: str) -> str:
         """Return the keyword with which the next assignment to the variable starts, if any."""
         if name in self._declared:
             return ""
         self._declared.add(name)
-        return "const " if self._assignments[name] == 1 else "let "
+        return "const " if self._assignment_counts[name] == 1 else "let "
 
 
 def _comment(paragraph: str) -> str:

@@ -17,14 +17,14 @@ _CODINGS_BY_MAGIC = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f": "zstd"}
 _FIRST_BYTES = b"\x1f\x08\x18\x28\x38\x48\x58\x68\x78"
 # A sender that keeps one zlib stream open for all its messages ends each with this.
 _FLUSH_MARKER = b"\x00\x00\xff\xff"
-_LARGEST_BINARY = 1 << 20
+_LARGE_ARCHIVE_BYTES = 1 << 20
 _SAMPLE_BYTES = 1 << 12
 # A Content-Type with one of these words describes the compression, and not what is inside.
 _WRAPPER_TYPES = ("zip", "zlib", "zstd", "deflate", "compress", "octet-stream")
 
 
 def coding_of(data: bytes) -> str:
-    """Return the compression that the data starts like, or an empty string."""
+    """Return the compression that the data starts like, or an empty string. As in HTTP, zlib is `deflate`."""
     if not data or data[0] not in _FIRST_BYTES:
         return ""
     if has_zlib_header(data):
@@ -106,7 +106,8 @@ class Compressed(Decoder):
         return decode(self.inner).error()
 
     def rewritten(self, rewriter: Rewriter) -> bytes:
-        # It is packed anew even if nothing changes, since gzip's header and what follows the stream are not read.
+        # The content is packed anew even if nothing in it changes. gzip's header and any bytes after the stream are
+        # never read, so a copy of the original could keep a secret there.
         return CODECS[self.coding].encode(rewriter.content(self.inner, ""))
 
     @property
@@ -115,8 +116,8 @@ class Compressed(Decoder):
 
 
 def _is_large_archive(data: bytes, coding: str) -> bool:
-    """Return whether it is large gzip or zlib that holds no text, such as a .tar.gz. Those are left packed."""
-    if len(data) <= _LARGEST_BINARY or coding == "zstd":
+    """Return whether the data is large gzip or zlib that holds no text, such as a .tar.gz. Those are left packed."""
+    if len(data) <= _LARGE_ARCHIVE_BYTES or coding == "zstd":
         return False
     try:
         start = decompress(data[:_SAMPLE_BYTES], coding, len(data) * 8)

@@ -27,8 +27,9 @@ class JsonLines(Decoder):
             return None
         lines: list[Event] = []
         for line in json_lines(content.text):
-            is_parsed = not isinstance(line.data, str)
-            if not is_parsed and not (lines and _is_cut_off(line, content.text)):
+            is_parsed = not isinstance(line.data, str)  # a line that is no JSON object or list is left as text
+            is_acceptable = is_parsed or (lines and _is_cut_off(line, content.text))
+            if not is_acceptable:
                 return None  # only the last line may be broken, and only after a whole one
             lines.append(line)
         return cls(content, lines)

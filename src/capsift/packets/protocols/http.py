@@ -8,7 +8,8 @@ from capsift.packets.http.exchanges import first_frame
 from .framework.protocol import PROTOCOLS, Protocol, SummaryInput
 from .framework.response_time import response_seconds
 
-# These queries read the table `http`, whose rows are `_Request`s.
+# These queries read the table `http`, whose rows are `_Request`s. They use capsift's SQL macros: `each` lists
+# a column's distinct values, and `ms`, `p50` and `p95` take seconds and give milliseconds.
 _TOTALS = """
 SELECT count(*) AS requests,
     count(*) - count(status) AS unanswered,
@@ -66,7 +67,7 @@ def _load(capture: SummaryInput) -> None:
 
 SUMMARY = Protocol(
     layers=("http", "http2", "http3"),
-    suggested_by=(),
+    suggested_by=(),  # open_capture never suggests this summary
     load=_load,
     facts=_TOTALS,
     views={

@@ -28,6 +28,7 @@ class _Run(NamedTuple):
     readable_at: int
     """The frame by which these bytes and all before them had arrived."""
     layer: int
+    """`WIRE`, `TLS`, or the id of a QUIC stream."""
     sender: int
     start: int
     end: int
@@ -78,7 +79,7 @@ def byte_rows(
 def _rows_of_run(
     redaction: ConnectionRedaction, run: _Run, as_hex: bool, pattern: Pattern | None
 ) -> Iterator[DialogueRow]:
-    """Yield the run's rows. Without a pattern, they follow a note on any bytes that were lost just before."""
+    """Yield the run's rows. If bytes were lost just before the run and there is no pattern, a note comes first."""
     stream = redaction.connection.half_stream(run.layer, run.sender)
     sender = role_of(redaction.connection, run.sender)
     lost = stream.lost_at(run.start)
@@ -145,7 +146,7 @@ def _as_text(redaction: ConnectionRedaction, stream: HalfStream, start: int, end
         continues_previous = span.start == position and span.value == previous_secret
         if not continues_previous:
             parts.append(_readable(stream.data[position : span.start]))
-            if span.value == NO_VALUE:
+            if span.value == NO_VALUE:  # the hidden bytes are not exactly one secret, so they have no placeholder
                 parts.append(HIDDEN)
             else:
                 parts.append(redaction.redactor.placeholder(span.value))

@@ -1,4 +1,8 @@
-"""Matches what a client sent with the captured forms that ask for a secret."""
+"""Matches what a client sent with the captured forms that ask for a secret.
+
+A form's *typed* fields are those that the user types into, apart from the secret ones. Its *presets* are those whose
+values the page gives. Its *target* is the host and path to which it is sent, such as `shop.test/login`.
+"""
 
 from collections.abc import Iterable
 
@@ -71,9 +75,11 @@ class KnownForms:
         return self._fits_body(form, submission, fields, names)
 
     def _fits_query(self, form: Form, submission: Submission, fields: list[Field], names: set[str]) -> bool:
-        """Queries share short names by chance, so one must have all of the form's other typed fields.
+        """Return whether the form sent this query. The test is strict, since queries share short names by chance.
 
-        It must also go to a GET form's target, or else to the form's host with typed fields and no foreign ones.
+        The query must have all of the form's typed fields, and one of these must hold:
+        - the form's method is GET, and the query goes to the form's target;
+        - the form has typed fields, and the query goes to the form's host with no field that the form lacks.
         """
         if not form.typed <= names:
             return False
@@ -82,13 +88,13 @@ class KnownForms:
         return bool(form.typed) and self._is_at_host(form, submission) and _all_belong_to(form, fields)
 
     def _fits_body(self, form: Form, submission: Submission, fields: list[Field], names: set[str]) -> bool:
-        """The fewer of the form's fields a body has, the closer to the form's target it must be sent.
+        """Return whether the form sent this body, which is known to have one of the form's secret fields.
 
-        Beside one secret field, the body has:
-        - at least half of the typed fields, or none of them but a second secret: it may go anywhere;
-        - fewer than half of them: it must go to the target;
-        - none of them: it must go to the target, and have no field that the form lacks;
-        - none, as the form has none: it must go to the target, or to the host with no field that the form lacks.
+        The fewer of the form's fields the body has, the closer to the form's target it must be sent:
+        - With at least half of the typed fields, it may go anywhere. With some but fewer, it must go to the target.
+        - With no typed field but a second secret field, it may go anywhere.
+        - With neither, it must go to the target and have no field that the form lacks. If the form has no typed
+          fields, the target alone is enough, and so is the form's host if the body has no field that the form lacks.
         """
         is_at_target = self._is_at_target(form, submission)
         typed_and_sent = form.typed & names

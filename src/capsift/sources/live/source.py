@@ -21,7 +21,8 @@ from .proxy_choice import with_chosen_proxy
 from .store_updates import updated_store
 
 LIVE = "live"
-# How often a wait looks for new traffic. It unlocks the session for at least this long, however busy the proxy is.
+# How often `wait_for_traffic` looks for new traffic. It sleeps this long before its first look, so that other calls
+# can use the session however busy the proxy is.
 _POLL_S = 0.05
 
 
@@ -109,6 +110,7 @@ class LiveSource(Source):
                 raise
 
     def _store_file(self) -> Path:
+        # The sources that one thread has open at once share the lock, and so share this first read of the proxy.
         if not self._lock.has_read_proxy:
             self._read_proxy("recent")
         return updated_store(self._session, self.folder.path / "store", self.settings, self.schema, self.entry.options)

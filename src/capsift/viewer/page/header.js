@@ -51,16 +51,17 @@ function viewTabs() {
   return tabs;
 }
 
+/** Return a button and its popover, which lists the gaps: the notes on what capsift could not look at. */
 function gapsButton() {
   const popover = el("div.popover", { popover: "", id: "gaps" });
   const opener = el("button.gaps", { type: "button", popovertarget: "gaps" });
-  let shownNotes = null;
+  let shownText = null;
   const show = () => {
     const notes = coverage();
-    if (notes.join() === shownNotes) {
+    if (notes.join() === shownText) {
       return;
     }
-    shownNotes = notes.join();
+    shownText = notes.join();
     opener.hidden = notes.length === 0;
     fill(opener, counted(notes.length, "gap"));
     const items = notes.map((note) => el("li", maskedText(note)));

@@ -65,6 +65,7 @@ function claims(jwt) {
   ];
 }
 
+/** Return the panel's body: the value's origin and its other places, or a note on why there are none to show. */
 function life() {
   const { reply, error } = trace;
   if (error) {
@@ -133,7 +134,7 @@ function placeRow({ role, place, indexes }) {
   );
 }
 
-/** Return the encodings in the order in which they were applied to the value. */
+/** Show the encodings in the order in which they were applied to the value. `via` lists them outermost first. */
 export function encodings(via) {
   return via?.length > 0 && el("span.via", via.toReversed().join(" → "));
 }

@@ -13,12 +13,13 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
     # An answer repeats just the identifier, and is for the latest request with it.
     identifiers = frame.all("radius.id")
     authenticators = frame.all("radius.authenticator")
+    latest_authenticators = frame.session  # by identifier; kept between the frames of one connection
     for identifier, authenticator, code in zip(identifiers, authenticators, frame.numbers("radius.code"), strict=False):
         if code in _REQUESTS:
-            frame.session[identifier] = authenticator
+            latest_authenticators[identifier] = authenticator
             yield Request(_REQUESTS[code], key=(identifier, authenticator))
         else:
-            yield Answer(_REFUSALS.get(code, ""), key=(identifier, frame.session.get(identifier)))
+            yield Answer(error=_REFUSALS.get(code, ""), key=(identifier, latest_authenticators.get(identifier)))
 
 
 TRANSACTION_PROTOCOLS.add("radius", Protocol("radius", ("radius.id", "radius.code", "radius.authenticator"), read))
