@@ -17,9 +17,9 @@ class Group:
     closing: str
     separator: str = ","
     is_filled: bool = False
-    """Whether a line takes as many items as fit, and not one."""
+    """Whether a broken group has as many items on each line as fit, rather than one item on each."""
     on_one_line: str = ""
-    """How it is written if it fits, where that is not simply the brackets and the items."""
+    """The group's text when it fits on one line. Empty if that is simply the brackets and the items."""
 
 
 Code: TypeAlias = str | Group

@@ -44,7 +44,8 @@ def element_selector(element: Step, attribute: str) -> str | None:
     """Return a selector for an element, by its name or else by an attribute of the app's own, such as `data-token`.
 
     The step's key is a tag, perhaps with a name: `div` or `input[name=token]`. A numbered id does not count as a name,
-    since the number may change. `attribute` holds the wanted value, and is taken for the app's own if it has a hyphen.
+    since the number may change. `attribute` names the attribute that holds the wanted value, and is empty if the value
+    is the element's text. An attribute is taken for the app's own if its name has a hyphen.
     """
     tag, bracket, condition = str(element.key).partition("[")
     if not _PLAIN_WORD.fullmatch(tag.rstrip("123456")):  # as in `h1`
@@ -123,7 +124,8 @@ def form_selectors(submission: Submission) -> Iterator[str]:
         yield "html"
         return
     identifier = form.attributes.get("id", "")
-    if _PLAIN_WORD.fullmatch(identifier) and not is_distinctive(identifier.replace("_", "-").lower()):
+    id_looks_generated = is_distinctive(identifier.replace("_", "-").lower())
+    if _PLAIN_WORD.fullmatch(identifier) and not id_looks_generated:
         yield f"form#{identifier}"
     if _PLAIN_WORD.fullmatch(form.attributes.get("name", "")):
         yield with_attribute("form", "name", form.attributes["name"])
@@ -162,7 +164,10 @@ def pinned_by_field(name: str, value: Expression) -> Expression:
 
 
 def pinned_by_action(action: str, recorded: str, value: Expression) -> Expression | None:
-    """Return a selector for the form whose action holds this value, in the place where it held the recorded one."""
+    """Return a selector for the form whose action holds the live `value` where the recorded `action` held `recorded`.
+
+    Returns None unless `recorded` is a whole path segment or parameter value of the action.
+    """
     # For the 7 of `/notes/7/edit`, the groups are `notes/` and `/`.
     place = re.search(rf"([A-Za-z_-]*[/=]){re.escape(recorded)}(?:([/?&])|$)", action)
     if place is None:

@@ -43,7 +43,7 @@ def check_expressible(rules: Rules) -> None:
 def _inexpressible_fields(rules: Rules) -> Iterator[str]:
     for mock in rules.mocks:
         yield from (f"a mock's {name}" for name in _MOCK_FIELDS_THAT_CHARLES_LACKS if getattr(mock, name))
-    if rules.recordings:
+    if rules.recordings:  # to the user, a recording is a mock that serves a `capture`
         yield "a mock's capture"
     for rewrite_set in rules.rewrite_sets:
         if any(rule.rule_type is RuleType.JSON for rule in rewrite_set.rules):

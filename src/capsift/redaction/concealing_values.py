@@ -1,6 +1,7 @@
 """Finds values that may conceal a secret, though they need not look random: digests, and binary data in base64.
 
-They are *opaque* in that no search can see into them, whatever `value_shapes.is_opaque` says of their letters.
+Here *opaque* means that no search can see what such a value holds. That is not the sense of `value_shapes.is_opaque`,
+which tells whether a value looks machine-made.
 """
 
 from collections.abc import Iterator
@@ -23,7 +24,10 @@ _EMBEDDED_TEXT = regex(rb"[ -~]{8}|\x00{8}")
 
 
 def opaque_hits(view: View) -> Iterator[Hit]:
-    """Yield the responses of HTTP Digest and the binary documents in base64. The view must have no escapes left."""
+    """Yield the responses of HTTP Digest and the binary documents in base64.
+
+    The view must have its escapes, such as `%2B` for `+`, already decoded: the patterns do not allow for them.
+    """
     for match in _DIGEST_RESPONSE.finditer(view.data):
         yield Hit(view, match.start(1), match.end(1), match.group(1).decode())
     for match in _BASE64_VALUE.finditer(view.data):

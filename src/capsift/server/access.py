@@ -42,26 +42,26 @@ class ListenAddress(NamedTuple):
         return address.is_loopback
 
 
-def require_confinement(endpoint: ListenAddress, settings: Settings) -> None:
+def require_confinement(listen_address: ListenAddress, settings: Settings) -> None:
     """Raise ConfigurationError if the server would listen beyond loopback without limiting the folders it can read."""
-    if not endpoint.is_loopback and not settings.allowed_dirs:
+    if not listen_address.is_loopback and not settings.allowed_dirs:
         raise ConfigurationError(
-            f"On --host {endpoint.host!r}, other machines could have any of your files read. "
+            f"On --host {listen_address.host!r}, other machines could have any of your files read. "
             "Name the folders to share with --allowed-dirs, or leave out --host."
         )
 
 
-def header_rules(endpoint: ListenAddress) -> TransportSecuritySettings:
+def header_rules(listen_address: ListenAddress) -> TransportSecuritySettings:
     """Return the Host and Origin values to accept. Allowing only this machine's names defeats DNS rebinding."""
-    address = _parse_ip_address(endpoint.host)
-    bound_names = [endpoint.host]
+    address = _parse_ip_address(listen_address.host)
+    bound_names = [listen_address.host]
     if address and address.is_unspecified:
         bound_names = _machine_names()
     hosts = []
-    for name in dict.fromkeys([*_LOOPBACK_NAMES, *bound_names, *endpoint.more_hosts]):
+    for name in dict.fromkeys([*_LOOPBACK_NAMES, *bound_names, *listen_address.more_hosts]):
         # Any port, because a tunnel or a container may forward from another one.
         hosts += [host_for_url(name), f"{host_for_url(name)}:*"]
-    origins = list(endpoint.more_origins)
+    origins = list(listen_address.more_origins)
     for host in hosts:
         origins += [f"http://{host}", f"https://{host}"]
     return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
@@ -127,7 +127,7 @@ class Guard:
     def __init__(self, app: ASGIApp, token: str, rules: TransportSecuritySettings) -> None:
         self._app = app
         self._token = token.encode()
-        self._headers = TransportSecurityMiddleware(rules)
+        self._host_and_origin_check = TransportSecurityMiddleware(rules)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None
@@ -140,7 +140,7 @@ class Guard:
 
     async def _refusal(self, request: Request) -> Response | None:
         """Return the response that turns the request away, or None if it may pass."""
-        refusal = await self._headers.validate_request(request)
+        refusal = await self._host_and_origin_check.validate_request(request)
         if refusal:
             header = "Host" if refusal.status_code == HTTPStatus.MISDIRECTED_REQUEST else "Origin"
             _log.warning("Refused the %s %.200r; see --allow-%s", header, request.headers.get(header), header.lower())

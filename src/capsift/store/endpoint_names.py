@@ -7,7 +7,7 @@ from capsift.redaction.value_shapes import UUID, is_opaque, reads_as_words
 
 # Such as `cus_9s6XKzkNRiz8i3`.
 _PREFIXED_ID = re.compile(r"[A-Za-z]{1,10}[_-]([A-Za-z0-9]{6,})")
-# What follows an `@` in a name that is no address.
+# What follows the `@` in a file or package name, which must not pass for an email address.
 _SCALE_OR_VERSION = (
     r"\d(?:\.\d+)?x\b"  # logo@2x.png
     r"|(?:v?\d+(?:\.\d+){0,2}|latest)$"  # react@18.2.0
@@ -24,7 +24,7 @@ _LONGEST_PATH_WITHOUT_SLASH = 40
 def endpoint_name(method: str, host: str, template: str, operation: str) -> str:
     """Return an endpoint's name, such as `GET shop.test/users/{id}`.
 
-    The operation follows, unless the path ends with it.
+    A GraphQL operation or RPC method is added after a space, unless the path already ends with it.
     """
     name = f"{method} {host}{template}"
     if template.endswith(operation):  # also true if there is no operation

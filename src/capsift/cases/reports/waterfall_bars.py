@@ -63,9 +63,9 @@ def bars_of(chain: Chain) -> list[HopBar]:
         hop = entry.incident.hop
         if hop is None:
             continue
-        request_id = (hop.frame, hop.index)
+        request_id = (hop.frame, hop.index)  # a hop from packets has a frame, and one from an exchange has an index
         if request_id not in bar_of_request:
-            cause = chain.causes.get(entry.id)
+            cause = chain.causes.get(entry.id)  # a chain lists each cause before its symptoms
             bar_of_request[request_id] = _new_bar(hop, cause_bar=bar_of_finding.get(cause.id) if cause else None)
         bar = bar_of_request[request_id]
         bar.findings.append(entry.id)

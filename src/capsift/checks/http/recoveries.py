@@ -31,8 +31,9 @@ class Recoveries:
     def _successes_at_failing_paths(self) -> list[RequestSummary]:
         """The successes at paths that also had a failure.
 
-        Each is listed with its operation and again without. A request that only fetches a challenge may have no body,
-        and so no operation; a success of any operation then counts as its recovery.
+        `with_operation` makes a parameter such as `Action=ListUsers` part of a row's `endpoint`. Each success is listed
+        both without and with that operation. A failed request that only fetches an authentication challenge may have
+        no body, and so no operation; a success of any operation then counts as its recovery.
         """
         rows = self._timeline.rows
         failing_paths = {row.template for row in rows if row.failed}

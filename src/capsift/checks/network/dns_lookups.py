@@ -72,7 +72,10 @@ def _failure_summary(packets: NetworkContext, row: _Lookups) -> str:
 
 
 def _waited_before_fallback(row: _Lookups) -> bool:
-    """Return whether the client waited before it asked the next resolver, rather than asking both at once."""
+    """Return whether the client waited before it asked the next resolver, rather than asking both at once.
+
+    Queries that are sent at once may be `AT_ONCE_S` apart. Only twice that or more counts as a wait.
+    """
     return (row.fallback_s or 0) >= 2 * AT_ONCE_S
 
 

@@ -29,12 +29,14 @@ class Run(PairRow):
     count: int
     rtt: float
     seconds: float
-    """The time that the round trips took."""
+    """The time that the round trips took. In a run of connections, these are the round trips of the handshakes."""
     span_s: float
     """The time of the whole run."""
 
 
-# The first packet of each turn, which is a request or a response. A loop of queries has a finding of its own.
+# The first packet of each turn. A turn is consecutive data packets in one direction: a request or a response.
+# `steps` has the packets, and `lead_times` has the `silence` before each data packet; see `time_budget/pauses.py`.
+# Connections with a loop of database queries are left out, since such a loop has a finding of its own.
 _TURNS = f"""
 SELECT stream, frame, time,
     -- The silence before the packet, less what the network explains, is the time that its sender took.
@@ -51,12 +53,13 @@ _RUNS_OF_TURNS = """
 SELECT stream,
     count(*) // 2 AS count,  -- two turns are one round trip
     max(time) - min(time) AS span_s,
-    earliest(frame) AS frames,
+    earliest(frame) AS frames,  -- a list of the lowest few
     min(time) AS time
 FROM numbered_turns GROUP BY stream, run
 """
 
 # The runs whose round trips are many and slow, and take much of the run's time.
+# `time_split` gives each connection's hosts and `rtt`.
 _SLOW_RUNS_OF_TURNS = f"""
 SELECT client, server, server_name, count, frames, time, rtt, span_s,
     least(count * rtt, span_s) AS seconds
@@ -90,7 +93,8 @@ FROM connections LEFT JOIN tls USING (transport, stream)
 WHERE transport = 'tcp' AND rtt NOT NULL AND client_payload > 0 AND server_payload > 0
 """
 
-# Each with the `pause` since its client's previous connection to that service ended, which is negative for an overlap.
+# Each connection, with the `pause` since its client's previous connection to that service ended.
+# The pause is negative if the two overlap.
 _WITH_PAUSES = f"""
 SELECT *,
     started - lag(ended) OVER (PARTITION BY client, server, server_port ORDER BY started) AS pause,

@@ -32,7 +32,8 @@ SELECT client, name, type, time, response_frame,
 FROM dns
 """
 
-# Both ends of each connection, and of each packet outside one. The other end is the `client`.
+# Both ends of each connection, and of each packet outside one. In each row, one end is the `value` and the `server`,
+# and the other end is the `client`, whichever of them began.
 _ADDRESSES = """
 SELECT 'address' AS type, server AS value, verb, client, server, time, frame FROM attempts
 UNION ALL SELECT 'address', client, 'was contacted by', server, client, time, frame FROM attempts
@@ -46,8 +47,9 @@ SELECT 'host' AS type, server_name AS value, verb, client, server, time, frame F
 UNION ALL SELECT 'host', host, 'connected to', client, server, time, frame FROM requests
 """
 
-# The names that were looked up, each with the client's next connection to the answer that gives no name of its own.
-# ASOF picks that connection: of those at 1 s, 5 s and 9 s, a look-up at 2 s gets that at 5 s.
+# The names that were looked up, each with the client's next connection to the address in the answer. Only connections
+# without a server name count, since `_SERVER_NAMES` has the others.
+# ASOF picks the next one: of connections at 1 s, 5 s and 9 s, a look-up at 2 s gets the one at 5 s.
 _LOOKED_UP_NAMES = """
 SELECT 'host' AS type,
     lookup.name AS value,

@@ -23,6 +23,7 @@ class HtmlEntities(EscapeCodec):
         return self.decode(escape)
 
     def anchors(self, text: str) -> list[bytes]:
+        """Return the text in decimal and in hex references, and its first character's named reference, if any."""
         codes = [ord(character) for character in text]
         anchors = [
             b"".join(b"&#%d;" % code for code in codes),

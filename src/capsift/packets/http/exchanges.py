@@ -1,6 +1,7 @@
 """Turns transactions (request and response as ranges of a connection's bytes) into the `Exchange` that tools use.
 
-A `layer` is the wire, the decrypted TLS data, or the id of a QUIC stream.
+A `layer` says which bytes hold the transaction: `WIRE` for those captured, `TLS` for the decrypted ones, or the id of
+a QUIC stream. The parts of an HTTP/1 start line are kept as pseudo-headers too, such as `:method` and `:target`.
 """
 
 from collections.abc import Iterator
@@ -37,7 +38,8 @@ def exchange_of(connection: Connection, layer: int, transaction: Transaction, ma
     if transaction.pushed:
         exchange.comment = "pushed by the server"
     if opens_tunnel(exchange.method, exchange.status) and not transaction.is_websocket:
-        # `tunnel` marks only a CONNECT whose content stays unread. One on the wire may carry decrypted TLS.
+        # `tunnel` marks only a CONNECT whose content stays unread. If an unencrypted CONNECT carries TLS that was
+        # decrypted, its content is read as exchanges of their own.
         carries_decrypted_tls = layer == WIRE and TLS in connection.layers
         exchange.tunnel = not carries_decrypted_tls
     _record_outcome(exchange, connection, layer, transaction)
@@ -98,7 +100,7 @@ def _url(connection: Connection, transaction: Transaction, scheme: str) -> str:
 
 
 def _as_path(target: str) -> str:
-    """Return a request's target with a leading slash. It is empty if there is none, as in `OPTIONS *`."""
+    """Return a request's target with a leading slash. The result is empty if it names no path, as in `OPTIONS *`."""
     if target in ("", "*"):
         return ""
     return "/" + target.removeprefix("/")
@@ -134,7 +136,8 @@ def _add_websocket_messages(exchange: Exchange, transaction: Transaction, max_me
         chunks += websocket_chunks(transaction, side, max_message_bytes)
     for chunk in sorted(chunks, key=lambda chunk: chunk.frame):
         exchange.messages += chunk.messages or []
-    if any(chunk.messages is None and not chunk.is_unfinished for chunk in chunks):
+    has_unreadable_chunk = any(chunk.messages is None and not chunk.is_unfinished for chunk in chunks)
+    if has_unreadable_chunk:
         return ["WebSocket messages after lost, damaged or oversized data could not be read"]
     return []
 
@@ -158,7 +161,7 @@ def _explain_missing_response(exchange: Exchange, connection: Connection, layer:
     server_stream = wire[transaction.server]
     # Lost bytes on the wire can leave the TLS records after them undecrypted, and the response may be among those.
     may_be_undecrypted = layer == TLS and bool(server_stream.gaps)
-    is_one_sided = not server_stream.opening and len(server_stream) == 0
+    is_one_sided = not server_stream.opening and len(server_stream) == 0  # neither the server's SYN nor any data
     if transaction.response_lost or may_be_undecrypted or is_one_sided:
         exchange.response.body = Body(state=BodyState.NOT_CAPTURED, note="the response is not in the capture")
     elif any(stream.reset for stream in wire):

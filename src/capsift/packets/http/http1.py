@@ -80,7 +80,8 @@ class _PendingRequests:
         request = self.peek()
         if not request:
             return None
-        may_follow_a_lost_request = request.follows_loss or not self._reader.stream.has_start
+        capture_began_late = not self._reader.stream.has_start
+        may_follow_a_lost_request = request.follows_loss or capture_began_late
         was_sent_after_response = request.frame > response.frame
         if may_follow_a_lost_request and was_sent_after_response:
             return None
@@ -91,11 +92,13 @@ class _PendingRequests:
 
         The client's TCP acknowledgements tell. If the client received bytes between sending one request and the
         following one, and they all lie before `response`, then they were the answer to the earlier request.
+        The last request that was sent before `response` is never taken, since `response` may be its answer.
         """
         # If the response has its status line, the gap before it held at least one whole response.
         follows_lost_response = response.follows_loss and bool(response.raw.status)
         if follows_lost_response and self._first_two_before(response):
             yield self.take()
+        # An `ack` counts the server's bytes, lost ones included. So does an offset, unlike the position `start`.
         response_offset = response.raw.stream.offset_of(response.start)
         while pair := self._first_two_before(response):
             first, second = pair

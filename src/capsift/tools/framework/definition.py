@@ -47,7 +47,7 @@ class Tool:
 
     @property
     def destructive(self) -> bool:
-        """Whether some call of it cannot be undone. Replacing a file counts."""
+        """Whether the tool can make a change that cannot be undone. Replacing a file counts."""
         return self.destroys or "overwrite" in self.parameters
 
     @cached_property
