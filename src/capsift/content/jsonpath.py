@@ -66,7 +66,10 @@ def _environment() -> Any:
 
 
 def select(document: Any, path: str) -> dict[str, Any]:
-    """Return the matches by their normalised path. The leading `$.` may be left out. Raises InvalidParameter."""
+    """Return the first `MAX_MATCHES` matches by their normalised path, such as `$['items'][0]`.
+
+    The leading `$.` of `path` may be left out. Raises InvalidParameter.
+    """
     from jsonpath import JSONPathError
 
     if path.count("..") > _MAX_DESCENTS:

@@ -25,7 +25,7 @@ RECOVERED_NOTE = "The archive is damaged or cut off. What could be recovered of 
 _GZIP_MAGIC = b"\x1f\x8b"
 # Adding 16 tells zlib to expect a gzip header.
 _GZIP_WINDOW = zlib.MAX_WBITS | 16
-# The second starts an archive without members.
+# An archive starts with the header of a member or, if it has no members, with its end record.
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _ZIP_ENCRYPTED = 0x1
 _DAMAGED_DATA = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)

@@ -38,7 +38,10 @@ _LAYOUTS = (
 
 
 def clock_recipe(value: str, request: Exchange) -> str:
-    """If the value is the time of its request, return how it is written: `epoch`, `http-date` or a layout."""
+    """If the value is the time of its request, return how it is written: `epoch`, `http-date` or a layout.
+
+    For any other value, return an empty string.
+    """
     now = request.started
     if not now or not _DIGITS_OF_SECONDS <= len(value) <= _LONGEST_TIME:
         return ""
@@ -65,7 +68,7 @@ def _layout_of(value: str, now: float) -> str:
 
 
 def random_recipe(field: Field) -> str:
-    """If the value looks as if a program drew it at random, return `uuid` or `random`."""
+    """If the value looks as if a program drew it at random, return `uuid` or `random`. If not, return empty text."""
     if UUID.fullmatch(field.value):
         return "uuid"
     return "random" if _is_random_token(field) else ""

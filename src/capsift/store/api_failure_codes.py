@@ -85,7 +85,7 @@ def _conventions_of(db: sqlite3.Connection, all_samples: _Samples) -> list[_Conv
     varied_envelopes = [_envelope_of(db, index) for index in _spread(most_varied)]
 
     codes = ApiSuccessCodes(longest.items())
-    if not codes.is_known:
+    if not codes.is_known:  # try again, with each shape of data at that endpoint in the role of an endpoint
         codes = ApiSuccessCodes(by_kind_of_data(varied_envelopes))
     results = ResultInWords([*longest.values(), *varied_envelopes[1:]])  # the first is in `longest` already
     return [convention for convention in (codes, results) if convention.is_known]

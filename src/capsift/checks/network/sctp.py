@@ -35,10 +35,12 @@ _CAUSES = {
 _NEGOTIATION_CAUSES = (6, 8)
 """An ERROR with one of these only declines an extension."""
 _MIN_RETRY_S = 0.1
+"""INITs that span less time than this are not taken for retries."""
 
 _FIELDS = ("sctp.chunk_type", "sctp.cause_code", "sctp.verification_tag", "sctp.init_initiate_tag")
 
 # The SCTP packets, each with the types of all its chunks. `extra_fields` is a table of `_FIELDS`.
+# A packet with a `quoted_src` is an ICMP error that only quotes an SCTP packet, so it is left out.
 _SCTP_PACKETS = """
 SELECT frame, time, src, dst, src_port, dst_port,
     TRY_CAST("sctp.chunk_type" AS INTEGER[]) AS chunk_types,
@@ -87,7 +89,7 @@ SELECT *,
 FROM signs WHERE outcome NOT NULL
 """
 
-# Each kind of failure that one host's packets to another show.
+# Each kind of failure that one host's packets to another show. `earliest` lists the first few frames.
 _FAILURES = """
 SELECT src AS client, dst AS server, cause, outcome,
     count(*) AS count,

@@ -19,6 +19,7 @@ _HANDSHAKE_RECORD = b"\x16\x03"
 _ALERT_RECORD = b"\x15\x03"
 _HTTP_RESPONSE = b"HTTP/"
 
+# The connections with a Server Hello, which settles the `version`, or with an alert.
 _TLS_SPEAKERS = "FROM tls WHERE version NOT NULL OR alert NOT NULL"
 
 # The connections that look like TLS, but have no Server Hello and no alert.
@@ -115,7 +116,7 @@ def _plain_ports(packets: NetworkContext) -> Iterator[_PlainPort]:
 
 
 def _plain_answers(packets: NetworkContext) -> Iterator[_PlainAnswer]:
-    """Yield one for each connection whose client began with a TLS handshake, and whose server did not."""
+    """Yield the first segments of each connection whose client began with TLS, and whose server did not."""
     segments = list(_first_segments(packets))
     hello_by_stream = {segment.stream: segment for segment in segments if segment.is_client_hello}
     for segment in segments:

@@ -27,15 +27,24 @@ class ShellQuoter:
     def __init__(
         self, fields: list[Field], redactor: Redactor, signatures: Collection[str], encryption: Encryption
     ) -> None:
-        """`fields` give the variables their names. A signature never becomes a variable: if secret, it is left out."""
+        """A variable is named after the one of the request's `fields` that holds its secret.
+
+        `signatures` are values that the client computed from this request. A signature never becomes a variable: one
+        that is secret is left out of the command.
+        """
         self._fields = fields
         self._redactor = redactor
         self._signatures = signatures
         self._encryption = encryption
-        self._variables: dict[bytes, str] = {}
+        self._references: dict[bytes, str] = {}
+        """The reference to each secret's variable, such as `"${INPUT_TOKEN:?}"`, by the secret's captured bytes."""
         self.environment: dict[str, str] = {}
+        """The purpose of each variable that the user must set, by the variable's name."""
         self.harmless = {text.strip("-") for text in encryption.harmless}
-        """Values that look random, but are known not to be secrets."""
+        """Values that look random, but are known not to be secrets.
+
+        They are kept and compared without outer dashes, since a multipart body writes the boundary `abc` as `--abc`.
+        """
         self.omitted_signatures: set[str] = set()
 
     def word(self, text: str) -> str:
@@ -131,16 +140,16 @@ class ShellQuoter:
 
     def _variable(self, as_captured: bytes, secret: str) -> str:
         """Return a reference to the variable for a secret, which is declared at its first use."""
-        if as_captured in self._variables:
-            return self._variables[as_captured]
+        if as_captured in self._references:
+            return self._references[as_captured]
         if self._encryption.is_ciphertext(secret):
             label, purpose = CIPHERTEXT_LABEL, CIPHERTEXT_PURPOSE
         else:
             label, purpose = self._name_of(secret), "required"
         if as_captured != secret.encode():
             purpose += ", encoded as in the capture"
-        self._variables[as_captured] = self.required(self._unused_name(label), purpose)
-        return self._variables[as_captured]
+        self._references[as_captured] = self.required(self._unused_name(label), purpose)
+        return self._references[as_captured]
 
     def _unused_name(self, label: str) -> str:
         """Return a free name such as `INPUT_TOKEN`. A label that would be masked is not used."""

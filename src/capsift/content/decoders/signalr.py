@@ -88,7 +88,10 @@ class SignalRMessagePack(_Hub, MessagePack):
     kind = "signalr-msgpack"
 
     def __init__(self, content: Content, handshake: list[Any], arrays: list[Any]) -> None:
-        """`handshake` holds the parsed handshake, or nothing. `arrays` are the messages after it."""
+        """`handshake` holds the parsed handshake, or nothing. `arrays` are the messages after it.
+
+        The base class keeps the two as one list: unchanged in `value`, and as data that JSON can hold in `document`.
+        """
         super().__init__(content, handshake + arrays)
         self._handshake_count = len(handshake)
         self.messages = self.document[: len(handshake)]
@@ -130,6 +133,7 @@ class SignalRMessagePack(_Hub, MessagePack):
         return self.pack(arrays)
 
     def pack(self, value: Any) -> bytes:
+        """Return the body for a changed `value`. Any handshake is copied as it was captured."""
         data = self.content.data[: _end_of_handshake(self.content.data)]
         for array in value[self._handshake_count :]:
             message = super().pack(array)

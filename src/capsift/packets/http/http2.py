@@ -34,7 +34,8 @@ def transactions(
 ) -> list[Transaction]:
     """Return the HTTP/2 transactions of a connection.
 
-    After an upgrade from HTTP/1, the frames start at these positions, and stream 1 answers `upgrade_request`.
+    `streams` are the bytes that each end sent, and `client` says which of the two is the client's: 0 or 1. After an
+    upgrade from HTTP/1, the frames start at `client_start` and `server_start`, and stream 1 answers `upgrade_request`.
     """
     by_id = {}
     if upgrade_request:
@@ -89,7 +90,7 @@ class _SideReader:
             self._add_frame(frame)
             end = frame.end
         self._finish_header_block()
-        self._hpack.forget()
+        self._hpack.forget()  # lost header blocks may have changed HPACK's dynamic table
         return end
 
     def _transaction(self, stream_id: int) -> Transaction:
@@ -194,6 +195,7 @@ def _cut_at(ranges: list[Range], position: int) -> list[Range]:
 
 
 def _add_headers_or_trailers(message: RawMessage, headers: Headers) -> None:
+    """Add trailers if the message already has a head or a body. A 1xx head does not count, and is replaced."""
     if message.has_final_head or message.content:
         message.trailers += headers
     else:

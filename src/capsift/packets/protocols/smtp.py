@@ -37,6 +37,7 @@ FROM numbered WHERE mail_number > 0
 GROUP BY connection, mail_number, client, server, stream ORDER BY frame, mail_number
 """
 
+# The column "meaning@smtp.response.code" is shown as `meaning`, with Wireshark's text for the code in that field.
 _ERRORS = f"""
 SELECT server, code, code AS "meaning@smtp.response.code",
     count(*) AS count,

@@ -38,6 +38,10 @@ class Entry:
     """One recorded exchange. All but its path is read when it is first needed."""
 
     def __init__(self, data_file: Path, listing: Json) -> None:
+        """`listing` is the exchange's item in index.json. It holds the span of the exchange's record in `data_file`.
+
+        A span is `[offset, size]`. The record is JSON, and gives the bodies as further spans.
+        """
         self._data_file = data_file
         self._record_span = listing["record"]
         self.segments = _segments(listing["path"])
@@ -110,9 +114,9 @@ class Entry:
     def _with_rpc_ids(self, body: bytes, asked_ids: dict[str, str]) -> bytes:
         """Return a JSON-RPC response with the ids that the client expects. A batch may be answered in any order."""
         text = body.decode("latin-1")  # which keeps every other byte as it is
-        if "$.id" in asked_ids:
+        if "$.id" in asked_ids:  # a single call
             text = replace_values(text, ["id"], asked_ids["$.id"])
-        else:
+        else:  # a batch, in which the step None stands for every item
             new_ids = {old: asked_ids.get(place, old) for place, old in self.call.rpc_ids.items()}
             text = edit_values(text, [None, "id"], lambda old: new_ids.get(old, old))
         return bytes(text, "latin-1")
