@@ -54,9 +54,10 @@ class CaseWriter:
         return ids
 
     def _put(self, entry: AnyEntry, known_id: str | None) -> str:
-        """Insert the entry, or overwrite the one with the same fingerprint or else with `known_id`.
+        """Store the entry, set its `id` and `at`, and return the id.
 
-        Sets the entry's `id` and `at`, and returns the id.
+        A finding overwrites the stored one with the same fingerprint: a hash of its kind, summary and cited frames and
+        requests. Failing that, it overwrites the entry `known_id`, which may hold the same finding in other words.
         """
         fingerprint = None
         if isinstance(entry, Observation):
@@ -78,6 +79,7 @@ class CaseWriter:
         return str(row[0])
 
     def _next_id(self, entry_type: type[Entry]) -> str:
+        """Return the type's letter followed by its next number. No entry is ever deleted, so that id is free."""
         letter = ID_LETTERS[entry_type]
         (count,) = self._db.execute("SELECT count(*) FROM entries WHERE id GLOB ?", [f"{letter}*"]).fetchone()
         return f"{letter}{count + 1}"

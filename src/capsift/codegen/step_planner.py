@@ -32,7 +32,10 @@ _LOST_BODY = {
 
 class StepPlanner:
     def __init__(self, link: Link, step: Step, holes: Holes, earlier: list[Link], origin: str) -> None:
-        """`step` is filled in. `earlier` are the links before it, and `origin` is the plan's."""
+        """A link is a recorded request with the sources of its values. `plan` fills in `step` from `link`.
+
+        `earlier` are the links of the steps before. `origin` is the script's base URL, such as `https://example.com`.
+        """
         self._link = link
         self._exchange = link.exchange
         self._step = step
@@ -95,7 +98,7 @@ class StepPlanner:
         return Authentication("basic", user, password)
 
     def _recorded_url(self) -> Expression:
-        """Return the recorded URL with holes. One under the plan's origin starts with its path."""
+        """Return the recorded URL with holes. A URL under the script's base URL is given from its path on."""
         url = self._exchange.target
         origin = f"{http_scheme(url)}://{url.address}"
         text = origin + url.target
@@ -114,10 +117,10 @@ class StepPlanner:
         It is the `Location` of a redirect that the script receives, or the action of a submitted form if a part of
         that may differ between runs.
         """
-        context = self._link.context
-        if context.continues and self._holes.is_sent(context.continues.index):
-            index = context.continues.index
-            return self._holes.assign_after(index, (index, "location"), "next_url", ReplyPart("location"))
+        redirect = self._link.context.continues
+        if redirect and self._holes.is_sent(redirect.index):
+            key = (redirect.index, "location")
+            return self._holes.assign_after(redirect.index, key, label="next_url", value=ReplyPart("location"))
         form = self._templates.form
         if form is None or not is_write(self._exchange):
             return None
@@ -131,7 +134,8 @@ class StepPlanner:
         has_digest_header = any(sent.source.basis == "body" for sent in self._link.inputs)
         if not has_digest_header:
             return self._compressed(body) if body else None
-        # The digest is computed from a variable. Without a body it is empty, and not that of an earlier step.
+        # The script computes the digest from the variable `BODY`, which all steps share. So a step without a body must
+        # empty that variable, or it would hash an earlier step's body.
         self._step.before.append(Assignment(BODY.name, as_raw(body) if body else ""))
         return self._compressed(Body("raw", BODY)) if body else None
 

@@ -18,7 +18,7 @@ from .protobuf_messages import guess_message
 _JWT = "jwt"
 _PROTOBUF = "protobuf"
 AES = "aes"
-"""The step that the caller of `remove_named` carries out, since decryption is a layer above this one."""
+"""The step for which `remove_named` calls its `decrypt` argument, since this package may not import `decryption`."""
 _OTHER_STEPS = (AES, _JWT, _PROTOBUF)
 """The steps that are no codecs."""
 _STRUCTURES = ("json", "protobuf", "msgpack", "cbor")

@@ -51,8 +51,8 @@ def _is_whole(message: RawMessage, size: int) -> bool:
     if stated_length == str(size):
         return True
     if message.finished:
-        # Its end was seen, but whole frames may have been lost before that. Only a stated length can show this, and
-        # not even that for an empty body, such as the response to HEAD has.
+        # Its end was seen, but after a parse error, so whole frames may have been lost. Only a stated length that
+        # differs shows such a loss. An empty body is exempt, since the response to HEAD states a length and has none.
         return not stated_length or size == 0
     # Without its end, it counts as whole only if nothing suggests that it has a body.
     return size == 0 and not stated_length and not message.parse_error

@@ -1,7 +1,8 @@
 """Finds the innermost fields that hold any of several values.
 
 A value's anchors are literal bytes, one of which is in each of its encoded forms. Only the URLs, headers and bodies
-that have an anchor are parsed.
+that have an anchor are parsed. A *target* is a value that is sought. A *head* is an exchange without the bytes of its
+bodies and messages.
 """
 
 from collections import defaultdict
@@ -55,8 +56,8 @@ class Locator:
         self._bodies = bodies
         self._scanner = AnchorScanner(targets, store.size)
         self._targets_by_body: dict[int, set[int]] = {}
-        self._by_text: dict[tuple[str, str, str], list[_FieldMatch]] = {}
-        self._by_body: dict[tuple[int, str], list[_FieldMatch]] = {}
+        self._matches_by_text: dict[tuple[str, str, str], list[_FieldMatch]] = {}
+        self._matches_by_body: dict[tuple[int, str], list[_FieldMatch]] = {}
 
     def occurrences(self) -> Iterator[tuple[int, Occurrence]]:
         """Yield each occurrence with its target's number, by exchange."""
@@ -119,7 +120,7 @@ class Locator:
     def _divided_among(
         self, messages: Sequence[WebSocketMessage], targets: set[int]
     ) -> Iterator[tuple[int, _FieldMatch]]:
-        """Like `_divided_in`, for all the streams of the messages. A match that several readings have comes once."""
+        """Like `_divided_in`, for all the streams of the messages. A match that is found twice comes once."""
         seen = set()
         for stream in socket_streams(messages):
             for number, found in self._divided_in(stream, targets):
@@ -129,7 +130,10 @@ class Locator:
                     yield number, found
 
     def _divided_in(self, stream: SocketStream, targets: set[int]) -> Iterator[tuple[int, _FieldMatch]]:
-        """Yield (number of its first message, match) for each match that spans several pieces of a streamed text."""
+        """Yield (number of its first message, match) for each match that spans several pieces of a streamed text.
+
+        Where one text ends and the next begins is a guess, so each way of joining the pieces (a reading) is searched.
+        """
         for place, run in stream.readings:
             progress.checkpoint()
             whole_text = Field((Step("answer", place.removeprefix(".") or "text"),), "", run.text)
@@ -140,12 +144,12 @@ class Locator:
 
     def _in_url_or_header(self, section: MessageSection) -> list[_FieldMatch]:
         key = (section.kind, section.name, section.text)
-        matches = self._by_text.get(key)
+        matches = self._matches_by_text.get(key)
         if matches is None:
             matches = self._search_url_or_header(section)
-            if len(self._by_text) >= _REMEMBERED_TEXTS:
-                self._by_text.clear()
-            self._by_text[key] = matches
+            if len(self._matches_by_text) >= _REMEMBERED_TEXTS:
+                self._matches_by_text.clear()
+            self._matches_by_text[key] = matches
         return matches
 
     def _search_url_or_header(self, section: MessageSection) -> list[_FieldMatch]:
@@ -158,17 +162,17 @@ class Locator:
         return matches + self._in_text(section.whole(), _unmatched(targets, matches), text)
 
     def _in_stored_content(self, content: Content, body_id: int) -> list[_FieldMatch]:
-        """Return the matches in a stored body. `content` comes from a head, so its data is yet to be loaded."""
+        """Return the matches in a stored body. `content` comes without its data, which is loaded into it if needed."""
         key = (body_id, content.content_type)
-        if key not in self._by_body:
+        if key not in self._matches_by_body:
             content.data = self._store.body(body_id)
             targets = self._targets_by_body[body_id]
             sliced = self._bodies.sliced(content)
             if sliced:
-                self._by_body[key] = self._in_slices(sliced, content, targets)
+                self._matches_by_body[key] = self._in_slices(sliced, content, targets)
             else:
-                self._by_body[key] = self._in_field(body_field(content), targets, depth=0)
-        return self._by_body[key]
+                self._matches_by_body[key] = self._in_field(body_field(content), targets, depth=0)
+        return self._matches_by_body[key]
 
     def _in_slices(self, body: SlicedBody, content: Content, targets: set[int]) -> list[_FieldMatch]:
         """Return what `_in_field` would for a large JSON body, but walk only the slices that have an anchor."""

@@ -20,7 +20,7 @@ def subject(rule: Rule) -> str:
 
 def name_of(rule: Rule) -> str:
     """Return the name that the rule was given, or else one made of what it matches."""
-    if isinstance(rule, Location):
+    if isinstance(rule, Location):  # a rule that is only a location, such as a passthrough host
         return str(rule)
     if rule.name:
         return rule.name
@@ -34,7 +34,7 @@ def name_of(rule: Rule) -> str:
 
 
 def location_of(rule: Rule) -> str:
-    """Return the rule's `from`, or a recording's capture. A rewrite set has neither, and gives its name."""
+    """Return the location that the rule matches. A recording gives its capture instead, and a rewrite set its name."""
     if isinstance(rule, MapLocal | MapRemote | Mock):
         return str(rule.source)
     if isinstance(rule, Recording):

@@ -40,9 +40,9 @@ def request_head(context: ReplyContext, details: RequestDetails) -> Record:
             trailers=_header_rows(context, head.get("trailers", [])),
             cookies=_cookie_rows(context, cookies[side].get("cookies", [])),
         )
-    url = TreeBuilder(context.redactor)
-    url.add_url(reply["url"])
-    reply["url_parts"] = url.rows
+    url_tree = TreeBuilder(context.redactor)
+    url_tree.add_url(reply["url"])
+    reply["url_parts"] = url_tree.rows
     return reply
 
 
@@ -53,7 +53,7 @@ def _header_rows(context: ReplyContext, masked: list[Any]) -> list[Row]:
 
 
 def _cookie_rows(context: ReplyContext, masked: Any) -> list[Row]:
-    """Return the rows for a request's mapping of cookies, or for a response's list of them without attributes."""
+    """Return a row for each cookie. A request's come as a mapping, and a response's as a list."""
     tree = TreeBuilder(context.redactor)
     if isinstance(masked, dict):
         tree.add_data(masked)
@@ -135,7 +135,7 @@ def traced_value(context: ReplyContext, traced: TracedValue) -> Record:
 
 
 def revealed_secret(context: ReplyContext, handle: str) -> Record:
-    """Present the one secret behind an id. The rest of the reply is masked as always.
+    """Present the one secret whose placeholder has the id `handle`. The rest of the reply is masked as always.
 
     Raises PermissionDenied under `no_reveal`, and NotFound if the id is not of this capture.
     """

@@ -28,9 +28,9 @@ class ProxiedRequests:
     def outer_by_inner(self) -> dict[int, int]:
         """Return the index of each inner request's outer one, in the order in which the inner ones were sent."""
         pairs = {}
-        waiting_by_call: dict[Hashable, list[Exchange]] = defaultdict(list)
+        waiting_by_key: dict[Hashable, list[Exchange]] = defaultdict(list)
         for exchange in self._answered_in_order_sent():
-            waiting = waiting_by_call[_call(exchange)]
+            waiting = waiting_by_key[_unchanged_by_proxy(exchange)]
             waiting[:] = [earlier for earlier in waiting[-_MAX_WAITING:] if _is_open_at(earlier, exchange)]
             outer = self._take_outer(exchange, waiting)
             if outer:
@@ -50,7 +50,7 @@ class ProxiedRequests:
         return None
 
     def _passes_on(self, inner: Exchange, outer: Exchange) -> bool:
-        """Return whether `inner` is the same request, written anew, and was answered the same before `outer`."""
+        """Return whether `inner` is a proxy's copy of `outer`. It must have got the same body in answer, and sooner."""
         is_answered_first = inner.response_frames[0] < outer.response_frames[0]
         if not is_answered_first or not _may_come_from_proxy(inner, outer) or not _is_rewritten(inner, outer):
             return False
@@ -62,10 +62,11 @@ class ProxiedRequests:
 
     @cached_property
     def _body_ids(self) -> list[dict[int, int]]:
+        """For requests and for responses, the id of each body by its exchange's index. Equal bodies share an id."""
         return [lookups.body_ids(self._store, side) for side in SIDES]
 
 
-def _call(exchange: Exchange) -> Hashable:
+def _unchanged_by_proxy(exchange: Exchange) -> Hashable:
     """Return what a proxy leaves as it is. It may change the host, and the start of the path."""
     last_segment_and_query = exchange.target.path.rpartition("/")[2], exchange.target.query
     return exchange.method, last_segment_and_query, exchange.status

@@ -13,7 +13,9 @@ from .context import NetworkContext, PairRow
 from .delay_thresholds import SLOW_S, VERY_SLOW_S, severity_of_delay
 from .stalls_table import create_stalls
 
-# The stalls of each sender towards each receiver, summed up.
+# The stalls of each sender towards each receiver, summed up. A stall's `time` is when it ended. Its `sign` says why it
+# counts as inside a message: 'cut' if the connection closed before the message's end, 'bulk' if much data came before
+# and after it, or 'declared' if HTTP/1 shows that more was due. `time_split` has one row for each connection.
 _BY_DIRECTION = f"""
 SELECT client, server, from_client,
     mode(server_name) AS server_name,

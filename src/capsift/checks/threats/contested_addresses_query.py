@@ -23,14 +23,17 @@ class ContestedAddress(EvidenceRow):
     changes: int
     """How often the address passed from one MAC to another."""
     abrupt_changes: int
-    """Those that came soon after the last owner used the address, and not as a fail-over does."""
+    """How many changes came soon after the previous owner used the address, and did not look like a fail-over."""
     # The remaining fields describe the most suspicious MAC.
     suspect_mac: str
     replies_minus_requests: int
     """Its unicast replies, minus the requests for the address. It may be negative."""
     claim_count: int
+    """In how many different seconds it sent a reply or an announcement for the address."""
     has_other_address: bool
+    """Whether it has a second address of the same kind: IPv4, link-local or other IPv6."""
     recipients: list[str]
+    """Addresses to which it sent unicast replies."""
 
 
 # Each ARP message. It says that `address` is at `mac`, and may ask for the address `wanted`.
@@ -62,7 +65,7 @@ FROM packets JOIN details USING (frame)
 WHERE transport = 'icmpv6' AND icmp_type IN ({_SOLICITATION}, {_ADVERTISEMENT})
 """
 
-# The messages that tie an address to a MAC, each compared with the address's previous one.
+# The messages that tie an address to a MAC, each compared with the previous such message for that address.
 _BINDINGS = """
 SELECT *,
     mac != lag(mac) OVER in_order AS is_change,

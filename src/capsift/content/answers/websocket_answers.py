@@ -1,7 +1,7 @@
 """Finds language models' answers and other streamed texts in a WebSocket, which may carry several at once.
 
 A *document* is the parsed data of one event. A *piece* is the string that one event adds to a text, and a *run* is the
-pieces of one text.
+pieces of one text. A piece's *holder* is the object or list that contains it, so the string is `holder[key]`.
 """
 
 from collections import defaultdict
@@ -25,7 +25,7 @@ _MAX_TOKEN_LENGTH = 8
 
 
 def known_answers(documents: list[Any]) -> list[Answer]:
-    """Return the answers of the first known API that the documents have, in the order of their first tokens.
+    """Return the answers in the order of their first tokens. Only the first API that is recognised is read.
 
     An answer that never gets a token is left out.
     """
@@ -39,7 +39,8 @@ def known_answers(documents: list[Any]) -> list[Answer]:
             answer = latest_by_id[answer_id] = Answer(api_name)
         answer.event_number = number
         api.add(answer, event)
-        if answer.first_token_event == number:
+        got_first_token = answer.first_token_event == number
+        if got_first_token:
             answers.append(answer)
     return answers
 
@@ -143,7 +144,7 @@ def _groups_by_name_and_id(pieces: list[Piece], documents: list[Any]) -> list[li
 
 
 def are_pieces_of_a_text(pieces: list[Piece]) -> bool:
-    """Return whether the strings were cut from a text.
+    """Return whether the strings were cut from a text: enough of them look so, as `" the"` does by its space.
 
     The test is looser than that for an HTTP body, since a wrong guess does not change how messages are shown.
     """

@@ -3,6 +3,10 @@
 A packet may hold several messages, and one field lists the topics of them all. A PUBLISH has exactly one topic, so any
 extra topics belong to a SUBSCRIBE or UNSUBSCRIBE. With the messages [PUBLISH, SUBSCRIBE] and the topics [a, b, c], a is
 published to, and b and c are subscribed to.
+
+A field such as "mqtt.topic" is a list of the packet's values. `nums` casts them to numbers, and `num` casts the first.
+`each` gathers a group's distinct values, and `each_of` those in its lists. A column `label@field` is shown as `label`,
+with Wireshark's names for that field's numbers.
 """
 
 from capsift.packets.index.query_steps import with_tables
@@ -22,7 +26,8 @@ SELECT frame, stream, src, dst, from_client, COLUMNS('^mqtt\.'),
 FROM packet_details WHERE kinds NOT NULL
 """
 
-# Each packet, with how many extra topics it has, and the place in `topic_kinds` of the message that owns them.
+# Each packet, with how many extra topics it has, and the place in `topic_kinds` of the message that owns them. That
+# is taken to be the first SUBSCRIBE or UNSUBSCRIBE, or else the last message.
 _WITH_EXTRAS = f"""
 SELECT *,
     greatest(len("mqtt.topic") - len(topic_kinds), 0) AS extra_topics,

@@ -1,8 +1,11 @@
 """Stores what has been read from the proxy. The proxy may have dropped it, so it is user data and not a cache.
 
 Format 2 is a SQLite file with the tables below. A record is a MessagePack map with the field names of `Exchange`.
-Of a large download it has only the start, and the name of a file in `body_files`' folder. Format 1 had no such records.
-A test holds a session of this format: if a change to the model fails it, raise the version and add a migration.
+The record of a large download has only the body's start, and the name of the file that holds the body (`body_files`).
+Format 1 had no such records.
+
+A test reads a saved session of this format: if a change to the model fails that test,
+raise the version and add a migration.
 """
 
 import hashlib
@@ -133,7 +136,8 @@ class LiveSession:
     """The stored session: one row for each request that the proxy has shown.
 
     A row's index never changes. When a row is added or changed, it gets the session's next revision number, and counts
-    as unseen until `mark_seen`. Readers that ask only for new requests go by that, unless they have their own `Tail`.
+    as unseen until `mark_seen`. Readers that ask only for new requests get the unseen rows, unless they keep their
+    own position among the revisions (`read_positions.Tail`).
     """
 
     def __init__(self, db: sqlite3.Connection, settings: Settings) -> None:
@@ -257,7 +261,10 @@ class LiveSession:
         return self._number(f"SELECT max(revision) FROM rows WHERE idx = {index:d}")
 
     def revision_before_last(self, count: int) -> int:
-        """Return the revision just before those of the `count` rows that changed last, or 0 if that is all rows."""
+        """Return the revision after which exactly `count` rows changed, or 0 if there are no more rows than that.
+
+        If the rows have the revisions 3, 5 and 6, a `count` of 2 gives 3.
+        """
         count = min(count, self.count)
         # The outer SELECT gives NULL where the inner one gives no row.
         return self._number(f"SELECT (SELECT revision FROM rows ORDER BY revision DESC LIMIT 1 OFFSET {count:d})")

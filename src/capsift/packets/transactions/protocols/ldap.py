@@ -16,18 +16,20 @@ _RESULT_FIELDS = (_RESULT_FIELD, *_OWN_RESULT_FIELDS.values())
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
-    # Only a final answer has a result code, so each takes the next of the frame's codes in its field.
-    results = {field: iter(frame.numbers(field)) for field in _RESULT_FIELDS}
+    # A frame may hold several messages, and each field lists the values of them all. Only final answers have result
+    # codes, so the codes do not line up with the messages: each final answer takes the next unused one.
+    unused_codes = {field: iter(frame.numbers(field)) for field in _RESULT_FIELDS}
     for message_id, operation in zip(frame.numbers("ldap.messageID"), frame.numbers("ldap.protocolOp"), strict=False):
         if operation in _REQUESTS:
             yield Request(_REQUESTS[operation], key=message_id)
         elif operation in _FINAL_ANSWERS:
-            result = next(results[_result_field(frame, operation)], 0)
+            result = next(unused_codes[_result_field(frame, operation)], 0)
             error = "" if result in _ROUTINE_RESULTS else frame.name_of(_RESULT_FIELD, result)
             yield Answer(error, message_id)
 
 
 def _result_field(frame: Frame, operation: int) -> str:
+    """Return the field with this operation's result code: its own if the frame has that, or else the general one."""
     own_field = _OWN_RESULT_FIELDS.get(operation, "")
     return own_field if frame.all(own_field) else _RESULT_FIELD
 

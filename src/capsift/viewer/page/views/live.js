@@ -1,4 +1,5 @@
-// Follows the proxy. The page lists the whole session each time, so it takes nothing from an agent's tail.
+// Follows the proxy. The page lists the whole session each time, so an agent that asks only for new requests still
+// gets them all.
 
 import { capture } from "../api.js";
 import { button, el, fill } from "../dom.js";
@@ -6,7 +7,10 @@ import { maskedText } from "../widgets/values.js";
 
 const INTERVAL_MS = 1000;
 
-/** Call `follow(refresh)` again and again. It returns notes, and those that say that the list is stale are shown. */
+/**
+ * Call `follow(refresh)` again and again, and return a button that pauses this and a banner.
+ * `follow` returns the reply's notes. The banner shows the first that says that the list is stale.
+ */
 export function liveControls(follow) {
   const intervalMs = Math.max(INTERVAL_MS, capture.least_interval_ms ?? 0);
   let isFollowing = true;
