@@ -100,7 +100,7 @@ class Cookie:
 
     name: str
     is_ambiguous: bool = True
-    """Whether the jar may hold it for several hosts or paths."""
+    """Whether the client's cookie jar may hold cookies of this name for several hosts or paths."""
 
 
 Constant: TypeAlias = str | bytes | int | bool | Number | None
@@ -138,7 +138,10 @@ def _merged(parts: Iterable[Expression]) -> list[Expression]:
 
 
 def _flattened(parts: list[Expression]) -> Iterator[Expression]:
-    """Yield the parts, with each `Join` opened up. One of a single part stays, since it turns a number into text."""
+    """Yield the parts, with each `Join` replaced by its own parts.
+
+    A `Join` of a single part is kept, since its job is to turn a number into text.
+    """
     for part in parts:
         if isinstance(part, Join) and len(part.parts) > 1:
             yield from part.parts

@@ -1,4 +1,8 @@
-"""Reads and writes the documents in a WebSocket message. A message of plain text counts as one document, a string."""
+"""Reads and writes the documents in a WebSocket message.
+
+A *document* is decoded data with JSON's shape, such as the data of one Socket.IO packet. A message of plain text counts
+as one document, a string.
+"""
 
 from typing import Any
 

@@ -16,7 +16,7 @@ class EncodedText(NamedTuple):
     stream: HalfStream
     ranges: list[Range]
     text: bytes | None
-    """None if they could not be decoded."""
+    """None if the bytes could not be decoded."""
 
 
 @dataclass(slots=True)
@@ -75,7 +75,7 @@ class Transaction:
     stream_id: int | None = None
     error: str = ""
     response_lost: bool = False
-    """Whether it has no response, and bytes were lost where that would be."""
+    """Whether there is no response, and the capture lost bytes at the place where the response would be."""
     pushed: bool = False
 
     @property

@@ -24,8 +24,8 @@ _MAX_WITH_FRAMING_MB = 2 * MAX_RESPONSE_MB
 def replay(request: Exchange, sender: Sender, follow_redirects: bool, cookie_scopes: KnownScopes) -> list[Exchange]:
     """Return the exchanges that took place: the request, and one more for each redirect that was followed.
 
-    `request` itself is the first, with its response filled in. Raises NetworkError if all of them together take longer
-    than `timeout_ms`.
+    The first exchange is `request` itself, with its response filled in. Raises NetworkError if all the exchanges
+    together take longer than the setting `timeout_ms`.
     """
     deadline = time.monotonic() + sender.settings.timeout_ms / 1000
     cookies = RedirectCookies(request, cookie_scopes)

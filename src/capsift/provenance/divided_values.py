@@ -14,17 +14,20 @@ _NEIGHBOUR_BYTES = 2
 
 
 def first_divided_piece(run: Run, target: Target) -> Piece | None:
-    """Return the piece in which the value first starts without ending in it. None if no two pieces share the value."""
+    """Return the first piece that holds the start of the value but not its end, or None if no piece does.
+
+    A run is the pieces that make one text. For the value `abcd` and the pieces `x ab` and `cd y`, this returns `x ab`.
+    """
     texts = [piece.text.encode(errors="surrogatepass") for piece in run.pieces]
     joined = b"".join(texts)
     match = target.find_in(joined)
     if match is None:
         return None
-    ends = list(accumulate(map(len, texts)))
+    piece_ends = list(accumulate(map(len, texts)))
     for start in _whole_occurrences(match.text, joined, target):
-        number = bisect_right(ends, start)
-        if start + len(match.text) > ends[number]:
-            return run.pieces[number]
+        piece_number = bisect_right(piece_ends, start)
+        if start + len(match.text) > piece_ends[piece_number]:
+            return run.pieces[piece_number]
     return None
 
 

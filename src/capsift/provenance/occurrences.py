@@ -39,7 +39,10 @@ class Occurrence(Struct, frozen=True):
 
 
 def first_use(occurrences: Iterable[Occurrence]) -> Occurrence | None:
-    """Return the first request with the value itself. Responses before it issued the value; later ones repeat it."""
+    """Return the first occurrence in a request that is the value itself, and not a digest of it.
+
+    A response that holds the value before this use issued the value. A later response only repeats it.
+    """
     for occurrence in occurrences:
         if occurrence.side == "request" and not occurrence.is_digest:
             return occurrence
@@ -57,7 +60,10 @@ class Trace:
     uncaptured_responses: list[int] = dataclasses.field(default_factory=list)
     """Earlier responses that were not captured, where the value may have come from."""
     open_stream: int | None = None
-    """A streamed response that holds the value and was still arriving at its first use, so that `maker` is inferred."""
+    """The index of a streamed response that holds the value and was still arriving when the value was first used.
+
+    If there is such a response, `maker` is only inferred.
+    """
 
     @property
     def origin(self) -> Occurrence | None:

@@ -1,7 +1,8 @@
 """Parses a rewrite set as a caller writes it.
 
 A rule gives its type as a `kind`, such as `add-header`, or as Charles' number for it in `rule_type`. A rule's side is
-the message that it applies to: the request, the response or both.
+the message that it applies to: the request, the response or both. In a rule for a query parameter, `match_header` and
+`new_header` hold the parameter's name.
 """
 
 import json

@@ -3,6 +3,8 @@
 A call that is not done after `working_after_s` is answered with `{"state": "working"}` and parked: it goes on running,
 and the client collects the result by repeating the call. If the files that a parked call read have changed by then, a
 read-only call is run again, and any other is returned with a warning.
+
+A *tail* is the record of which requests of the live session one client has been shown.
 """
 
 import asyncio
@@ -145,8 +147,8 @@ def _parking_key(tool: Tool, arguments: Mapping[str, Any], client: str) -> str:
     A call that asks for new live requests belongs to its client, since what is new differs for each. Any other call
     can be collected by any client, so that a write does not run twice after a reconnection.
     """
-    is_tail = arguments.get("only_new") or arguments.get("wait_s")
-    owner = client if is_tail else ""
+    asks_for_new_requests = arguments.get("only_new") or arguments.get("wait_s")
+    owner = client if asks_for_new_requests else ""
     return json.dumps([tool.name, arguments, owner], sort_keys=True)
 
 

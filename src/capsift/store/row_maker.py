@@ -37,12 +37,18 @@ class Rows(Struct):
     contents: list[tuple[int, str, int, bytes]] = []
     """The index, side, `contents.number` and digest of each body. The digest stands in for the body's id."""
     notices: list[tuple[int, str]] = []
-    """The index and host of each successful response that may report a failure. See `api_failure_codes`."""
+    """The index and host of each successful response whose JSON has a text and no data, and so may report a failure.
+
+    See `api_failure_codes`.
+    """
 
 
 class RowMaker:
     def __init__(self, collector: SecretCollector) -> None:
-        """Each exchange is added to the collector of secrets. The caller must take and search its backlog."""
+        """Each exchange is shown to the collector of secrets, which only queues it in a backlog.
+
+        The caller must take that backlog from the collector and search it.
+        """
         self._collector = collector
         self._encoder = msgspec.msgpack.Encoder()
         self._digests: set[bytes] = set()
@@ -173,7 +179,10 @@ def _gaps(exchange: Exchange) -> int:
 
 
 def _has_unreadable_compression(exchange: Exchange) -> bool:
-    """Return whether a body or a message cannot be unpacked. A download that lies in a file is not tried."""
+    """Return whether a body or a message cannot be unpacked.
+
+    A large download that lies in a file is not tried, since its `data` is only the start of it.
+    """
     received = exchange.response.body
     if is_unreadable(exchange.request.body.data) or (not received.file and is_unreadable(received.data)):
         return True

@@ -110,8 +110,9 @@ def _rows_by_key(
 ) -> dict[tuple[Any, ...], list[Any]]:
     """Return the rows of the requests that meet the condition, by the values of the key columns.
 
-    An endpoint's key ends with the stored operation, which is empty where a routing parameter selects it. The name
-    from `operations` takes its place.
+    `operations` is empty unless the keys are endpoints. An endpoint's key ends with the column `operation`, which is
+    blank for a request such as `index.php?route=/users/add`, whose operation is chosen by a parameter. So the name that
+    `operations` has for a request's index replaces that column.
     """
     query = f"SELECT idx, failed, response_bytes, duration_ms, {key_columns} FROM exchanges WHERE {condition.sql}"
     rows_by_key = defaultdict(list)

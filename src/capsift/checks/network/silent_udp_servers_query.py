@@ -25,8 +25,9 @@ class SilentServer(PairRow):
     protocol: str
     port: int
     pairs: int
-    """How many pairs of hosts fared alike. The other fields are about the first."""
+    """How many pairs of hosts fared alike. The other fields are about the first pair."""
     count: int
+    """How many tries the client made."""
     span_s: float
     were_answered: bool
     """The capture has answers, which the client did not get or accept."""
@@ -34,7 +35,7 @@ class SilentServer(PairRow):
     used_other_server: bool
 
 
-# The packets of unanswered UDP connections.
+# The packets of unanswered UDP connections, except those whose way back is known not to be captured (`one_way`).
 _UNANSWERED_PACKETS = """
 SELECT frame, time, stream, connections.protocol, src, dst, dst_port, payload_bytes
 FROM packets JOIN connections USING (transport, stream)
@@ -42,6 +43,7 @@ WHERE transport = 'udp' AND connections.protocol IN ('quic', 'openvpn', 'ntp') A
 """
 
 # The tries of QUIC. A client changes to the server's connection id as soon as it hears from the server.
+# A session has a `ja3` fingerprint only if its ClientHello, and so its beginning, was captured.
 _QUIC_TRIES = """
 SELECT frame FROM unanswered_packets LEFT JOIN details USING (frame)
 WHERE stream IN (SELECT stream FROM tls WHERE protocol = 'quic' AND ja3 NOT NULL)
@@ -108,6 +110,7 @@ UNION ALL SELECT frame, was_answered FROM wireguard_tries
 """
 
 # The clients and services with an ICMP error, which has its own finding.
+# The `quoted_` columns of an ICMP error describe the packet that caused the error.
 _REFUSED_BY_ICMP = """
 SELECT quoted_src AS src, quoted_dst AS dst, quoted_dst_port AS dst_port FROM packets WHERE quoted_src NOT NULL
 """

@@ -111,7 +111,7 @@ def _frames(stream: HalfStream, position: int = 0) -> Iterator[_Frame]:
 def _table_capacity(control: HalfStream | None) -> int:
     """Return the QPACK table capacity that a control stream's SETTINGS allow the peer's encoder, or else 0.
 
-    Header blocks cannot be decoded without it.
+    The decoder of the peer's header blocks must be given this capacity.
     """
     if not control:
         return 0
@@ -171,12 +171,15 @@ def _read_frames(message: RawMessage) -> list[_HeaderBlock]:
 
 
 def _note_ending(message: RawMessage, last_frame_end: int) -> None:
-    """Record whether the message is finished. Bytes after its last frame may hold headers, so count as unreadable."""
+    """Record whether the message is finished.
+
+    Bytes after the last frame that could be read may hold headers, so they are added to `encoded` without a text.
+    """
     stream = message.stream
     if last_frame_end < len(stream):
         message.encoded.append(EncodedText(stream, [(last_frame_end, len(stream))], None))
         return
-    # `missing` counts only what DATA frames lost, so without it any gap took other frames or parts of them.
+    # `missing` counts only what DATA frames lost. If it is 0, a gap must have taken other frames or parts of them.
     has_unexplained_gap = bool(stream.gaps) and not message.missing
     message.finished = stream.closed and not has_unexplained_gap
 

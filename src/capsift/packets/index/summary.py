@@ -47,6 +47,7 @@ class IndexSummary(msgspec.Struct):
     files: list[SourceFile]
     """The files, in the order of their frames."""
     shards: int
+    """How many parts tshark dissected separately, over all the files."""
     rules: tuple[str, ...]
     """The tshark arguments chosen from a scan of the traffic. See `tshark_arguments`."""
     packets: int
@@ -77,6 +78,7 @@ class IndexSummary(msgspec.Struct):
 
 def summarize(db: Database, folder: Path, files: list[SourceFile], shards: int, rules: tuple[str, ...]) -> IndexSummary:
     """Return the summary of the tables in the folder, which are attached to the database."""
+    # The files have every frame, whereas the database's view `packets` leaves out duplicates.
     all_packets = parquet(*table_files(folder, "packets"))
     packets, size, started, ended, protected_wifi = db.rows(_TOTALS.format(all_packets=all_packets))[0]
     return IndexSummary(

@@ -22,7 +22,7 @@ class SavedConfig(NamedTuple):
     backup: Path | None
     """None if the config had the rules already."""
     switched_off: list[str]
-    """The tools that have our rules but are off."""
+    """The tools of Charles, such as Rewrite, that hold capsift's rules but are switched off."""
 
 
 def locate(settings: Settings, given: str) -> Path:

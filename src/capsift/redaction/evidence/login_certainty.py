@@ -54,7 +54,11 @@ def certainty_of(submission: Submission) -> Certainty:
 
 
 def _certainty_of_write(submission: Submission) -> Certainty:
-    """A word for a login makes it sure, and a word for a session or a first session makes it likely."""
+    """Return how sure it is that a POST or the like, or a WebSocket message (`is_message`), is a login.
+
+    A word for a login in the path or in an operation makes that sure. A word for a session there makes it likely, and
+    so does a response that grants the client its first session.
+    """
     path_ending = _path_ending(submission.exchange.url)
     operations = _operations(submission)
     is_sent_to_login_path = says_login(path_ending) and not submission.is_message

@@ -1,4 +1,7 @@
-"""Reads the password columns of a CSV table."""
+"""Reads the password columns of a CSV table.
+
+A *sign* is a rough pattern for the fast scan that picks the texts worth reading.
+"""
 
 import csv
 import io
@@ -15,7 +18,7 @@ from .label import QUOTE, Label, Standing, Text, as_text
 _ALL_NAMES = names_of("password_stems") + names_of("password_words")
 _NAMES = [name for name in map(without_accents, _ALL_NAMES) if name.isascii()]
 _LONG_NAME = pattern_of(name for name in _NAMES if len(name) > 3)
-# Other words end in three given letters by chance. So such a name must begin a word, as in `user_pwd` and `userPwd`.
+# An unrelated word may end in a short name by chance. So a short name must begin a word, as in `user_pwd` or `userPwd`.
 _SHORT_NAMES = [name for name in _NAMES if len(name) <= 3]
 _SHORT_NAME = pattern_of(_SHORT_NAMES)
 _CAPITALISED_SHORT_NAME = "|".join(f"{name[0].upper()}(?i:{name[1:]})" for name in _SHORT_NAMES)
@@ -59,9 +62,10 @@ def read(text: Text) -> Iterator[Label]:
 
 
 def read_legacy(content: Content) -> Iterator[Label]:
-    """Like `read`, for a table that is not UTF-8. Its character set is one in which a column names a password.
+    """Like `read`, for a table that is not UTF-8.
 
-    The cells are those of `content.text`, since that is what replies show.
+    The header is decoded with each legacy character set in turn, until some column's name is a word for password.
+    The cells are taken from `content.text`, since that is what replies show.
     """
     first_line, _, _ = content.data[:_LONGEST_LEGACY_HEADER].partition(b"\n")
     is_utf8 = as_text(first_line).encode() == first_line

@@ -15,7 +15,11 @@ _LEFT_OUT = "Internal addresses, and what only a refuted finding points to, are 
 
 
 def indicators(case: Case) -> Iterator[Block]:
-    """Yield the table of indicators. Without any, say so only if some finding is of a kind that has a hostile party."""
+    """Yield the table of indicators.
+
+    If there are none, say "None" only where a reader would expect some: when a finding's kind names a `suspect`, which
+    is a hostile party. Otherwise yield nothing.
+    """
     rows = [_row(graded, case.subject.summary.duration_s) for graded in indicators_of(case)]
     if rows:
         yield Table(_COLUMNS, rows)

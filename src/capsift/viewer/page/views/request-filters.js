@@ -6,7 +6,7 @@ import { setSearchedText } from "../highlights.js";
 import { state, update, watch } from "../state.js";
 import { plainText } from "../widgets/values.js";
 
-const MAX_HOSTS = 500;
+const MAX_CAPTURED_CHOICES = 500;
 const MODES = [
   ["text", "Text"],
   ["words", "Words"],
@@ -72,6 +72,7 @@ export class RequestFilters {
     return { host, method, status, resource_class: type || null, sort, query: this.#query, mode: this.#mode.value };
   }
 
+  /** Empty the search and the filters. One of those is `only`, which limits the list to the requests of a trace. */
   clear() {
     this.#search.value = "";
     update({ host: "", method: "", status: "", type: "", only: "" });
@@ -97,7 +98,7 @@ class StateList {
     watch([key], () => this.#show());
     this.#show();
     if (key === "host" || key === "method") {
-      // They are counted only when the list is about to be used, so that the first rows need not wait.
+      // The capture's values are fetched only when the list is about to be used, so that the first rows need not wait.
       for (const event of ["pointerenter", "focus"]) {
         this.element.addEventListener(event, () => this.#addCapturedChoices(), { once: !capture.is_live });
       }
@@ -126,7 +127,7 @@ class StateList {
 
 async function capturedValues(groupBy) {
   try {
-    const { rows } = await call("list_endpoints", { group_by: groupBy, limit: MAX_HOSTS });
+    const { rows } = await call("list_endpoints", { group_by: groupBy, limit: MAX_CAPTURED_CHOICES });
     const named = rows.filter(([value]) => value);
     return named.map(([value]) => [value, plainText(value)]);
   } catch {

@@ -1,4 +1,5 @@
 // The rows of the request list. The order of all is known at once; a row is fetched when it nears the view.
+// An index is a request's number in the capture. A position is its place in the filtered and sorted list.
 
 import { call } from "../api.js";
 
@@ -7,12 +8,12 @@ const ROWS_AHEAD = 80;
 export class RequestRows {
   count = 0;
   #indexes = [];
-  #rows = new Map();
-  #fresh = new Set();
+  #rowsByIndex = new Map();
+  #upToDateIndexes = new Set();
   #isFetching = false;
   #listeners;
 
-  /** `onChange(index)` is called for a request whose outcome is another when it is fetched again. */
+  /** `onChange(index)` is called when a row is fetched again and its outcome, such as its status, has changed. */
   constructor({ onLoad, onChange, onError }) {
     this.#listeners = { onLoad, onChange, onError };
   }
@@ -24,11 +25,11 @@ export class RequestRows {
 
   /** Have each row fetched again when it is next in view. It is shown as it was until then. */
   expire() {
-    this.#fresh.clear();
+    this.#upToDateIndexes.clear();
   }
 
   rowAt(position) {
-    return this.#rows.get(this.#indexes[position]);
+    return this.#rowsByIndex.get(this.#indexes[position]);
   }
 
   itemAt(position) {
@@ -40,16 +41,17 @@ export class RequestRows {
     return kind === "request" ? this.#indexes.indexOf(Number(index)) : -1;
   }
 
+  /** Fetch the rows at and around these positions. Rows are fetched ahead once half of the margin is used up. */
   async load(first, end) {
-    if (this.#isFetching || this.#missing(first, end, ROWS_AHEAD / 2).length === 0) {
+    if (this.#isFetching || this.#indexesToFetch(first, end, ROWS_AHEAD / 2).length === 0) {
       return;
     }
-    const indexes = this.#missing(first, end, ROWS_AHEAD);
+    const indexes = this.#indexesToFetch(first, end, ROWS_AHEAD);
     this.#isFetching = true;
     try {
       const { rows } = await call("request_rows", { indexes });
       rows.forEach((row) => this.#keep(row));
-      indexes.forEach((index) => this.#fresh.add(index));
+      indexes.forEach((index) => this.#upToDateIndexes.add(index));
       this.#listeners.onLoad();
     } catch (error) {
       this.#listeners.onError(error);
@@ -58,14 +60,14 @@ export class RequestRows {
     }
   }
 
-  #missing(first, end, margin) {
+  #indexesToFetch(first, end, margin) {
     const near = this.#indexes.slice(Math.max(first - margin, 0), end + margin);
-    return near.filter((index) => !this.#fresh.has(index));
+    return near.filter((index) => !this.#upToDateIndexes.has(index));
   }
 
   #keep(row) {
-    const before = this.#rows.get(row.index);
-    this.#rows.set(row.index, row);
+    const before = this.#rowsByIndex.get(row.index);
+    this.#rowsByIndex.set(row.index, row);
     if (before && outcomeOf(before) !== outcomeOf(row)) {
       this.#listeners.onChange(row.index);
     }
