@@ -35,6 +35,7 @@ FROM transactions JOIN connections USING (transport, stream)
 """
 
 # The other waits for a server, such as for its greeting or handshake. They are known from TCP alone.
+# The join with `time_split`, here and below, adds the client, the server and the port of the connection.
 _TCP_WAITS = """
 SELECT stream, client, server, server_port, request_frame,
     'tcp' AS transport,
@@ -45,7 +46,7 @@ SELECT stream, client, server, server_port, request_frame,
 FROM waits JOIN time_split USING (stream) ANTI JOIN transactions USING (request_frame)
 """
 
-# The silences in the middle of a server's message.
+# The silences in the middle of a server's message. A stall's `frame` and `time` are those of its end.
 _SERVER_STALLS = """
 SELECT stream, client, server, server_port,
     'tcp' AS transport,
@@ -97,7 +98,7 @@ SELECT calls.*,
 FROM calls JOIN example USING (client, server, server_port)
 """
 
-# Those that are like the example.
+# The compared calls that failed as the example did or, if the example did not fail, were slow too.
 _ALIKE = f"""
 SELECT transport, stream, client, server, started, ended,
     request_frame AS frame,
@@ -172,7 +173,8 @@ def _with_details_of_finding(episode: Episode, finding: Finding) -> Episode:
 def _cost_of(finding: Finding) -> float:
     """Return the summed seconds of a finding on many small delays, or 0 for any other, such as one long wait."""
     numbers = finding.evidence.numbers
-    if finding.kind not in _KINDS_WITH_A_COST or "wait_s" in numbers:
+    is_about_long_wait = "wait_s" in numbers
+    if finding.kind not in _KINDS_WITH_A_COST or is_about_long_wait:
         return 0
     for name in _COST_NUMBERS:
         if name in numbers:

@@ -6,7 +6,7 @@ from functools import cache
 
 from capsift.codecs.codec import CODECS
 
-from .helpers import values
+from .helpers import values as script_helpers
 
 # Names that a generated script defines or imports itself.
 _OF_SCRIPTS = (
@@ -23,7 +23,8 @@ _OF_JAVASCRIPT = (
 
 @cache
 def _fixed_names() -> frozenset[str]:
-    return frozenset([*keyword.kwlist, *dir(builtins), *dir(values), *_OF_SCRIPTS.split(), *_OF_JAVASCRIPT.split()])
+    of_python = [*keyword.kwlist, *dir(builtins)]
+    return frozenset([*of_python, *dir(script_helpers), *_OF_SCRIPTS.split(), *_OF_JAVASCRIPT.split()])
 
 
 def reserved_names() -> frozenset[str]:

@@ -1,4 +1,8 @@
-"""Finds the failure that a successful response reports in its body, whatever the body's format."""
+"""Finds the failure that a successful response reports in its body, whatever the body's format.
+
+A *reply* is a parsed value that a body carries, such as an event of a stream. A *notice* is a reply that reports no
+failure in a common way, but may later prove to be one by the API's own codes.
+"""
 
 from capsift.model import Message
 
@@ -21,18 +25,19 @@ _LAST_EVENT_BYTES = 600
 
 def read(response: Message) -> error_envelopes.Reading:
     """Look for a failure in the body of a successful response: as plain JSON first, and then through its decoder."""
-    reading = error_envelopes.read(_in_utf8_if_envelope(response))
+    reading = error_envelopes.read(_body_for_json_parser(response))
     if reading.error or reading.is_notice or not _is_worth_decoding(response):
         return reading
     content = Content.of(response)
     if is_media(content):
         return _NOTHING
     decoded = decode(content)
-    if decoded.kind == "json" and _starts_as_object(content.data):  # `error_envelopes.read` has judged that
+    was_read_as_plain_json = decoded.kind == "json" and _starts_as_object(content.data)
+    if was_read_as_plain_json:
         return _NOTHING
     with DECODERS.guarding(decoded.kind):
         return _read_decoded(decoded)
-    return _NOTHING
+    return _NOTHING  # the decoder raised, and `guarding` has reported that
 
 
 def _read_decoded(decoded: Decoder) -> error_envelopes.Reading:
@@ -52,7 +57,7 @@ def _starts_as_object(data: bytes) -> bool:
     return data.lstrip().startswith(b"{")
 
 
-def _in_utf8_if_envelope(response: Message) -> bytes:
+def _body_for_json_parser(response: Message) -> bytes:
     """Return the body. A short JSON object in a legacy character set is converted, since it would not parse."""
     data = response.body.data
     if len(data) <= error_envelopes.LONGEST_ERROR_REPLY and not data.isascii() and _starts_as_object(data):
@@ -64,7 +69,7 @@ def _in_utf8_if_envelope(response: Message) -> bytes:
 
 
 def _are_react_rows_worth_decoding(data: bytes) -> bool:
-    """Return True for a small body. A larger one needs a sign of an error or of an action's result."""
+    """Judge a body of React Server Components. Unless it is small, it must show an error or an action's result."""
     if len(data) > _LONGEST_DECODED:
         return False
     if len(data) <= _TAIL_BYTES:
@@ -79,7 +84,8 @@ def _is_worth_decoding(response: Message) -> bool:
     data = response.body.data
     mime = response.mime
     is_json = mime == "application/json" and data.startswith((b"{", b"["))
-    if is_json and _ERROR_WORD not in data[-_LAST_EVENT_BYTES:]:  # some streams are sent as JSON, and end in an error
+    # Plain JSON has been read already. But some streams are labelled as JSON, and their last event may be an error.
+    if is_json and _ERROR_WORD not in data[-_LAST_EVENT_BYTES:]:
         return False
     if mime == "text/x-component":
         return _are_react_rows_worth_decoding(data)

@@ -1,4 +1,8 @@
-"""Judges a value that no response gave: it is the time, a random value, a signature, the user's, or a constant."""
+"""Judges a value that no response gave: it is the time, a random value, a signature, the user's, or a constant.
+
+A field's `steps` lead to it from the outside in, and its `kind` is that of the last step. So for a value inside a JSON
+cookie, `field.steps[0].kind` is "cookie" while `field.kind` is not.
+"""
 
 import re
 from dataclasses import replace
@@ -43,7 +47,7 @@ class ClientValues:
         self._secrecy = secrecy
         self._second = second
         self._objects = CreatedObjects(history, sessions)
-        self._new_texts: dict[int, list[str]] = {}
+        self._new_texts_by_write: dict[int, list[str]] = {}
 
     def source_of(self, node: Node, request: Exchange) -> ValueSource | None:
         """Return the source of a value that no response gave, or None if it seems to be a constant."""
@@ -52,8 +56,7 @@ class ClientValues:
         if recipe:
             return ValueSource("generated", field.value, field.name or "time", recipe=recipe)
 
-        # None, unless a second recording sends the field too.
-        changes = self._second.changes(field, request) if self._second else None
+        changes = self._changes_in_second_recording(field, request)
         is_known_to_change = changes is True
         is_known_to_stay = changes is False
         if not is_known_to_stay:
@@ -68,14 +71,17 @@ class ClientValues:
     def constant(self, node: Node, request: Exchange) -> ValueSource:
         """Return the source of a value that is sent as recorded, with any reason to doubt that it can be."""
         field = node.field
-        # None, unless a second recording sends the field too.
-        changes = self._second.changes(field, request) if self._second else None
+        changes = self._changes_in_second_recording(field, request)
         doubt = ""
         if changes:
             doubt = "differs in the second recording, but its source was not found, so it is sent as recorded"
         elif changes is None and field.steps[0].kind != "cookie" and Mention(node, request).may_be_id:
             doubt = "may be an id, and is sent as recorded"
         return ValueSource("constant", field.value, field.name, doubt=doubt)
+
+    def _changes_in_second_recording(self, field: Field, request: Exchange) -> bool | None:
+        """Return whether the second recording has another value in this field, or None if there is none to compare."""
+        return self._second.changes(field, request) if self._second else None
 
     def _typed(self, node: Node, request: Exchange, is_known_to_change: bool) -> ValueSource | None:
         """Return the source of a text that the user typed, for this request or for an earlier one."""
@@ -146,7 +152,10 @@ class ClientValues:
         return Mention(Node(earlier[0].field, (), is_leaf=True), self._history.whole(earlier[0].index))
 
     def _is_clients_own_session(self, field: Field, request: Exchange) -> bool:
-        """Return whether a field such as `sessionId` only names a tab or a connection, as a login gave the access."""
+        """Return whether a field such as `sessionId` only names a tab or a connection, and grants no access.
+
+        That is assumed if the field is not in a header, and an earlier login explains the request's access.
+        """
         is_about_session = "session" in field.name.lower() or suspicion_of(field.name) is Suspicion.AMBIGUOUS
         return is_about_session and field.steps[0].kind != "header" and bool(self._sessions.logins_behind(request))
 
@@ -154,8 +163,8 @@ class ClientValues:
         """Return whether the client made a random value for the request that first has it.
 
         The alternative is that the client had it before the capture began, as it has an API key or an old object's id.
-        The field's place decides what counts as evidence. In most places a complete capture does, as it would show
-        where an older value came from.
+        The field's place decides what counts as evidence that the value is new. In most places it is enough that the
+        capture is complete, since a complete capture would show where an older value came from.
         """
         field = first.field
         request = first.exchange
@@ -218,13 +227,13 @@ class ClientValues:
         return inputs
 
     def _new_texts_before(self, request: Exchange) -> list[str]:
-        """Return the texts that recent successful writes were the first to have."""
+        """Return the texts that recent successful writes sent in their bodies, and no response before them had."""
         texts = []
         for write in self._history.recent(request):
             if self._sessions.is_successful_write(write):
-                if write.index not in self._new_texts:
-                    self._new_texts[write.index] = self._objects.new_texts_in(write)
-                texts += self._new_texts[write.index]
+                if write.index not in self._new_texts_by_write:
+                    self._new_texts_by_write[write.index] = self._objects.new_texts_in(write)
+                texts += self._new_texts_by_write[write.index]
         return list(dict.fromkeys(texts))
 
     def typed_earlier(self, node: Node, request: Exchange) -> ValueSource | None:

@@ -9,7 +9,7 @@ from capsift.store.search import Scope
 from .requests import shown_changes, shown_timings
 
 _LONGEST_URL = 400
-_LONGEST_NOTE = 200
+_LONGEST_OTHER_TEXT = 200
 
 
 def request_order(indexes: list[int], timeline: Timeline, matching_parts: dict[int, list[Scope]]) -> Record:
@@ -27,15 +27,15 @@ def _row(row: WaterfallRow) -> Record:
     request = row.request
     return non_empty(
         index=request.index,
-        method=Shortened(request.method, _LONGEST_NOTE),
+        method=Shortened(request.method, _LONGEST_OTHER_TEXT),
         url=Shortened(request.url, _LONGEST_URL),
-        operation=Shortened(request.operation, _LONGEST_NOTE),
+        operation=Shortened(request.operation, _LONGEST_OTHER_TEXT),
         status=request.status,
-        error=Shortened(request.error, _LONGEST_NOTE),
+        error=Shortened(request.error, _LONGEST_OTHER_TEXT),
         failed=request.failed,
         in_flight=row.head.in_flight,
         changed_by=shown_changes(row.head.changed_by),
-        mime=Shortened(request.mime, _LONGEST_NOTE),
+        mime=Shortened(request.mime, _LONGEST_OTHER_TEXT),
         bytes=request.response_bytes,
         messages=request.messages,
         ms=request.duration_ms,

@@ -16,7 +16,7 @@ from .context import NetworkContext, PairRow
 _MANY_ALERTS = 3
 _HELLO_TIMEOUT_S = 5
 
-# The sessions between two hosts that had the same alert.
+# The sessions between two hosts that had the same alert. The macro `earliest` lists the few lowest frame numbers.
 _ALERTS = """
 SELECT client, server, alert, alert_from_client,
     sni AS server_name,

@@ -53,7 +53,7 @@ def diff_captures(screen: Screen, data: dict[str, Any]) -> None:
 
 
 def _write_differences(screen: Screen, data: dict[str, Any]) -> None:
-    del data["columns"]
+    del data["columns"]  # not shown, since the rows are written as a diff instead of a table
     if data["total"]:
         screen.heading(f"{counted(data['total'], '[difference|differences]')}: - is the first request, + the second.")
     else:
@@ -124,7 +124,7 @@ def _write_root(screen: Screen, tree: _CauseTree) -> None:
     screen.paragraph(title(finding), hanging=INDENT)
     screen.paragraph(inline(finding["summary"]), indent=INDENT)
     cause = finding.get("caused_by")
-    if cause:  # It is on an earlier page, so it can only be named.
+    if cause:  # A root's cause is on an earlier page, so it can only be named.
         sentence = f"Caused by {inline(cause['kind'])} at {inline(cause['server'])}, frame {cause['frame']}."
         screen.paragraph(sentence, indent=INDENT)
     write_evidence(screen, finding, INDENT)
@@ -160,7 +160,8 @@ def write_evidence(screen: Screen, finding: dict[str, Any], indent: str) -> None
     commands = screen.commands
     cites_second_capture_of_diff = evidence.get("numbers", {}).get("capture") == "second"
     if cites_second_capture_of_diff:
-        commands = commands.about(commands.arguments.get("other", "OTHER"))
+        second_capture = commands.arguments.get("other", "OTHER")  # the argument `other` of diff_captures
+        commands = commands.about(second_capture)
     screen.command(commands.for_call(evidence.get("call", "")), indent)
     display_filter = evidence.get("filter")
     if display_filter and "<REDACTED" not in display_filter:

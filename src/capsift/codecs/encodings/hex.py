@@ -24,7 +24,10 @@ Each hex digit becomes `x`, a space becomes `:`, and a real `x` becomes a dot.
 _UNBROKEN_MARKS = b"xxxxxxxx"
 _SEPARATED_MARKS = b"xx:xx:xx:xx"
 _SENTINEL_MARKS = b"." + _UNBROKEN_MARKS + b"." + _SEPARATED_MARKS
-"""One run of each kind. After the marks of the data, they make a search end past the data instead of failing."""
+"""The marks of one run of each kind, to be appended to the marks of the data.
+
+When the data has no further run, `find` then returns a position past the data instead of -1.
+"""
 _DOCUMENT = re.compile(rb"(?:7[bB]|5[bB]|3[cC])[0-9A-Fa-f]++")  # it starts with `{`, `[` or `<`
 # Such as `0x6162`, `61 62` or `61:62`.
 _ANY_NOTATION = re.compile(rb"(?:0x)?(?:[0-9a-fA-F]{2}[\s:]?){2,}")
@@ -62,7 +65,7 @@ class Hex(AlphabetCodec):
             if separator:
                 yield _HexView(source, digits.replace(separator, b""), run.start(), stride=3)
             else:
-                # The text before it may end in a hex digit, so the pairs may start at either of the first two.
+                # The text before the hex may itself end in a hex digit, so pairs may start at digit 1 or 2 of the run.
                 yield _HexView(source, digits, run.start(), stride=2)
                 yield _HexView(source, digits[1:], run.start() + 1, stride=2)
 

@@ -31,8 +31,8 @@ class _Listing(msgspec.Struct):
 
 def files(packets: PacketCapture) -> Iterator[TransferredFile]:
     """Yield the files outside HTTP, in the order of their frames."""
-    variant = [packets.index.settings.max_body_mb, list(FILE_EXTRACTORS)]
-    folder = packets.index.part("transfers", lambda draft: _store_files(packets, draft), variant)
+    rebuild_if_changed = [packets.index.settings.max_body_mb, list(FILE_EXTRACTORS)]
+    folder = packets.index.part("transfers", lambda draft: _store_files(packets, draft), rebuild_if_changed)
     listing = msgspec.msgpack.decode((folder / _LISTING).read_bytes(), type=_Listing)
     FailureLog.repeat(listing.failure_notes)
     for stored in listing.files:
@@ -46,7 +46,7 @@ def _store_files(packets: PacketCapture, folder: Path) -> None:
         for transfer, data in _run_extractors(search):
             file = folder / hashlib.sha256(data).hexdigest()
             if transfer.source == CARVED and file.exists():
-                continue  # carving comes last, and has found a file again
+                continue  # carving runs last, and this content has been stored already
             file.write_bytes(data)
             stored.append(_StoredFile(transfer, file.name))
     stored.sort(key=lambda stored_file: stored_file.transfer.frames[:1])

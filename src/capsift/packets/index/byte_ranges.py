@@ -30,7 +30,10 @@ class ByteRanges(NamedTuple):
 
 
 def byte_ranges(layout: Layout, frames: Iterable[int]) -> ByteRanges:
-    """Return the ranges of these frames and of the file's header blocks. Adjacent records make one range."""
+    """Return the ranges of these frames and of the file's header blocks. Adjacent records make one range.
+
+    The ranges lie in `layout.plain`, which is a copy if the capture is not an uncompressed pcap or pcapng file.
+    """
     records = [*layout.facts.header_blocks, *map(layout.record_of, frames)]
     bounds = array("Q")
     for offset, size in sorted(records):

@@ -27,8 +27,9 @@ SELECT frame, time, nth,
 FROM numbered
 """
 
-# Each message, as a request or a response. If a packet has two requests of a method, they are taken to be its first
-# two messages with that CSeq method. A packet without any status holds only requests.
+# Each message, as a request or a response. Of a packet's messages with the same CSeq method, the requests are taken to
+# come first: with the CSeq methods [BYE, INVITE, BYE] and the Methods [BYE], only the first message is a request.
+# A packet without any status holds only requests.
 _CLASSIFIED = """
 SELECT *,
     len(list_filter(packet_cseq_methods[:nth], lambda name: name = cseq_method)) AS nth_of_method,
@@ -78,6 +79,7 @@ SELECT caller, callee,
 FROM calls ORDER BY position
 """
 
+# Each method, with its number of requests and the distinct statuses of its responses.
 _METHODS = """
 SELECT cseq_method AS method,
     count(sip.method) AS requests,

@@ -26,9 +26,10 @@ class SegmentWriter:
         self.open: dict[ConnectionKey, OpenConnection] = {}
         """The connections to which segments may still be added."""
         self.connection_id_by_frame = bytearray(CONNECTION_ID.size * (frame_count + 1))
-        """A packed array of `CONNECTION_ID`, indexed by frame number, for the payloads that stay in the capture.
+        """A packed array with a `CONNECTION_ID` for each frame number, which is stored in the table `carriers`.
 
-        The caller of `OpenConnection.refer_to_capture` fills it in.
+        An item is the id of the connection that refers to the frame's payload in the capture, or 0 if none does.
+        The caller of `OpenConnection.refer_to_capture` fills the array in.
         """
         self._db = db
         self._rows: list[tuple[Any, ...]] = []
@@ -58,11 +59,10 @@ class SegmentWriter:
         for (transport, number), connection in self.open.items():
             client, server = connection.ends
             layers = " ".join(map(str, sorted(connection.layers)))
-            trailer = self._null_trailers.get(number) if transport == "tcp" else None
+            null_trailer_size = self._null_trailers.get(number) if transport == "tcp" else None
             identity = (connection.id, transport, number, connection.first_frame)
-            rows.append(
-                (*identity, connection.payload_bytes, *client, *server, layers, trailer, *connection.references)
-            )
+            contents = (layers, null_trailer_size, *connection.references)
+            rows.append((*identity, connection.payload_bytes, *client, *server, *contents))
         self._db.executemany("INSERT INTO connections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self.open.clear()
 

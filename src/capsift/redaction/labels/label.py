@@ -20,12 +20,18 @@ SPACE = r"(?:\s|\\+[nrt]|&nbsp;|\xc2\xa0)"
 _VISIBLE = "[!#-%'-~]"
 _NO_SMALL_LETTER = "[!#-%'-`{-~]"
 # Eight characters that are not all small letters: 0 to 7 small letters, one other character, and any for the rest.
-# `OPAQUE` adds the starts in which the other character comes later, or not within the first twelve.
+# `OPAQUE` adds two more starts: 8 to 11 small letters and then another character, and twelve small letters.
 _OPAQUE_STARTS = [f"[a-z]{{{letters}}}{_NO_SMALL_LETTER}{_VISIBLE}{{{7 - letters}}}" for letters in range(8)]
 OPAQUE = f"(?:{'|'.join(_OPAQUE_STARTS)}|[a-z]{{8,11}}{_NO_SMALL_LETTER}|[a-z]{{12}})"
-"""The start of every value that `is_opaque` accepts, except one of fewer than twelve small letters."""
+"""Matches the start of a value that looks machine-made, as `value_shapes.is_opaque` judges it.
+
+It misses such a value if that is only small letters, and fewer than twelve.
+"""
 COMMON_NAME = r"(?i:pass(?:w(?:or)?[dt]|phrase|code)[\w-]*|pwd|secret|token|api.?key|authorization)"
-"""The end of the commonest names, for signs that start before the name: all names there would make the scan slow."""
+"""Matches the end of the commonest names of secrets.
+
+A sign that starts before the name uses this, because a pattern of all names would make its scan slow.
+"""
 
 QUOTED = rb""""(?:[^"\\\n]|\\.){0,4096}+"|'(?:[^'\\\n]|\\.|''){0,4096}+'|`[^`\n{]{0,4096}+`"""
 """A string on one line. A template literal counts only without substitutions."""

@@ -74,6 +74,7 @@ def _suricata_signatures(indicator: Indicator) -> Iterator[Signature]:
     if indicator.is_address:
         yield _address_signature(indicator.value)
     elif indicator.type == "domain":
+        # `dotprefix` puts a dot before the name seen, so `.evil.test` ends `evil.test` and its subdomains alike.
         suffix = f"dotprefix; {_content('.' + indicator.value)}"
         yield Signature(f"dns {_ANYWHERE}", "look-up", f"dns.query; {suffix} nocase; endswith;")
         yield Signature(f"tls {_ANYWHERE}", "TLS name", f"{_TO_SERVER} tls.sni; {suffix} nocase; endswith;")
@@ -97,8 +98,9 @@ def _snort_signatures(indicator: Indicator) -> Iterator[Signature]:
         yield Signature(f"tcp {_ANYWHERE}", "TLS name", f"{_TO_SERVER} {hello}")
     elif indicator.type == "url":
         url = Url.parse(indicator.value)
-        request = f"{_content(' ' + url.target)} {_content('Host: ' + url.address)} nocase;"
-        yield Signature(f"tcp {_ANYWHERE}", "request", f"{_TO_SERVER} {request}")
+        target_after_method = _content(f" {url.target}")
+        host_header = _content(f"Host: {url.address}")
+        yield Signature(f"tcp {_ANYWHERE}", "request", f"{_TO_SERVER} {target_after_method} {host_header} nocase;")
 
 
 def _address_signature(address: str) -> Signature:
