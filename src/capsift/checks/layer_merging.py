@@ -49,7 +49,9 @@ def merge_layers(
 ) -> list[Finding]:
     """Merge each slow HTTP request into the network delay that explains it, and return the remaining findings.
 
-    The other HTTP findings gain the addresses and frames of their first request.
+    `findings` are those of both layers. `delays` are the network findings among them whose kind is in
+    `NETWORK_DELAY_KINDS`, and are changed in place. The HTTP findings that are not merged gain the addresses and frames
+    of their first request.
     """
     kept = []
     for finding in findings:
@@ -92,7 +94,8 @@ def _explains(delay: Finding, slow_request: Finding, connection: _Connection) ->
     numbers = delay.evidence.numbers
     if connection.stream in numbers.get("streams", ()):
         return True
-    ends = distinct([connection.client, connection.server])  # on loopback they are one
+    # For the two kinds below, `hosts` starts with the client and the server. On loopback they are one, listed once.
+    ends = distinct([connection.client, connection.server])
     if delay.hosts[: len(ends)] != ends:
         return False
     if slow_request.kind == "slow_server":

@@ -64,7 +64,7 @@ def read(body: bytes) -> Reading:
 
 
 def _plainly_carries_data(body: bytes) -> bool:
-    """Return whether it has an inner object, and no `error`, `Error` or `false`. This spares parsing most replies."""
+    """Return whether the body has an inner object and no `error`, `Error` or `false`, so that it needs no parsing."""
     has_inner_object = body.count(b'{"') > 1
     return has_inner_object and b"rror" not in body and b"false" not in body
 
@@ -79,8 +79,8 @@ def read_parsed(reply: Any) -> Reading:
 def event_error(event_name: str, data: Any, *, is_answer: bool = False) -> str:
     """Return the failure that an event of a stream reports, or an empty string.
 
-    `is_answer` says that the stream is a language model's answer. In any other, an event may only be data about some
-    error, as in a log, so it takes more evidence.
+    `is_answer` says that the stream is a language model's answer. In any other stream, an event that has an `error`
+    member may be mere data, such as a line of a log. There, `error` must be the only member, or `type` must be "error".
     """
     members = data if isinstance(data, dict) else {}
     has_error_member = bool(members.get("error"))
@@ -149,7 +149,8 @@ def _common_error(envelope: Envelope) -> str:
 def _reports_failure(name: str, value: Any, members: PlainMembers) -> bool:
     """Return whether one well-known member, among all the `members` of its envelope, says that the call failed.
 
-    A success flag and JSON-RPC's `error` count in any envelope. Other statuses and errors do not count in a record.
+    A success flag and JSON-RPC's `error` count in any envelope. Other statuses and errors do not count in a record,
+    an object that is itself the fetched data: `{"id": 7, "status": "failed"}` describes a job, and not the call.
     """
     if name in _SUCCESS_FLAGS:
         return value is False
@@ -191,7 +192,7 @@ def _is_real_error(value: Any) -> bool:
 
 
 def has_data(envelope: Envelope) -> bool:
-    """Return whether it has an object or a list that is not empty, apart from errors and messages."""
+    """Return whether the envelope has an object or a list that is not empty, apart from errors and messages."""
     for name, value in envelope.items():
         if isinstance(value, dict | list) and value and name not in _ERRORS and name not in _MESSAGES:
             return True

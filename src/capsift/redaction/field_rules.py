@@ -39,7 +39,7 @@ _SWITCH_VALUES = frozenset("0 1 on off yes no y n".split())
 _KEYS_INSIDE_A_SECRET = frozenset("value val id access refresh raw plain new old current confirm first second".split())
 # The names of cookies that hold a preference or a display name.
 _PREFERENCE_COOKIE = regex(r"(?i)name|user|city|country|region|lang|locale|zone|currency|theme|plan|role|mode|view")
-# Names that are also those of a page's width, a connector's pin or a status code. A card's code has three digits.
+# Names of passwords that also label small numbers: a page's width (`pw`), a connector's pin or a status code.
 _ALSO_A_NUMBER_NAME = regex(r"(?i)(?:pw|pass|pin|code)$")
 _CARD_CODE_NAME = regex(r"(?i)(?:card|security)[_ -]?code$")
 # One word of five or more characters, with both a letter and a digit.
@@ -74,8 +74,8 @@ _ORDINARY = regex(
 def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str] = ()) -> bool:
     """Return whether the field's value is a secret.
 
-    `from_client` says that a request holds it. A response often has a message under a secret's name, so it is judged
-    more strictly. `sensitive_headers` are the lower-case names of the headers whose values are always secret.
+    `from_client` says that a request holds it. A response often has a message under a secret's name, so there a value
+    needs more evidence. `sensitive_headers` are the lower-case names of the headers whose values are always secret.
     """
     value = field.value
     kind = field.kind
@@ -131,7 +131,7 @@ def _is_token_or_key(field: Field, suspicion: Suspicion | None, from_client: boo
     if suspicion is Suspicion.TOKEN:
         if not from_client and _spells_out_its_name(field):
             return False
-        return _is_token(value, is_surely_meant=from_client)
+        return _is_token(value, may_read_as_words=from_client)
     if not from_client and _KEY_OF_A_SETTING.fullmatch(value):
         return False
     return _is_opaque_key(field) or _is_typed_code(field)
@@ -172,15 +172,15 @@ def names_what_it_holds(key: str) -> bool:
     return any(map(suspicion_of, names))
 
 
-def _is_token(value: str, is_surely_meant: bool) -> bool:
+def _is_token(value: str, may_read_as_words: bool) -> bool:
     """Return whether a value under a token's name is one.
 
-    `is_surely_meant` is for what a client sends, which counts even if it reads as words. A response may put a message
-    there.
+    With `may_read_as_words`, even prose or an ordinary value such as a path counts. That suits what a client sends,
+    whereas a response may put a message under a token's name.
     """
     if len(value) < _SHORTEST_TOKEN:
         return False
-    if is_surely_meant:
+    if may_read_as_words:
         return not _PLACEHOLDER.fullmatch(value)
     if is_prose(value):
         return False
@@ -190,7 +190,7 @@ def _is_token(value: str, is_surely_meant: bool) -> bool:
 def _is_secret_cookie(field: Field, suspicion: Suspicion | None) -> bool:
     value = field.value
     if suspicion:
-        return _is_token(value, is_surely_meant=False)
+        return _is_token(value, may_read_as_words=False)
     if value.isalpha() and _PREFERENCE_COOKIE.search(field.name):
         return False
     return len(value) >= _SHORTEST_SECRET_COOKIE and not _ORDINARY.fullmatch(value)
@@ -256,10 +256,15 @@ def _is_phrase(field: Field, from_client: bool) -> bool:
         return False
     if _WORD_LIST.fullmatch(value) and value.isascii():
         return True
-    is_unquoted_in_text = field.kind == "assigned" and not field.via
+    is_unquoted_in_text = field.kind == "assigned" and not _is_quoted_in_text(field)
     if is_unquoted_in_text and len(value) < _MIN_WORD_IN_TEXT:
         return False
     return from_client or not is_caption(field)
+
+
+def _is_quoted_in_text(field: Field) -> bool:
+    """True for an `assigned` field that was read as a quoted string, as in `pw = "a b"`. Only those have a `via`."""
+    return bool(field.via)
 
 
 def _is_common(value: str) -> bool:
@@ -269,12 +274,13 @@ def _is_common(value: str) -> bool:
 def _is_password_in_text(field: Field, suspicion: Suspicion | None, from_client: bool) -> bool:
     """Return whether a value that is assigned in free text is a password.
 
-    The bar is high, since prose is full of `password: required`. Under a password's name, the value must be quoted by a
-    client, and so no part of a sentence, or be a mix of letters and digits, or be long and no caption.
+    The bar is high, since prose is full of `password: required`. Under a password's name, a value counts if a client
+    sent it in quotes, since it is then no part of a sentence, or if it mixes letters and digits. Under a name that can
+    only mean a password, such as `dbPassword`, a long value of letters counts too, unless it is a caption.
     """
     if _is_common(field.value):
         return False
-    is_quoted_by_client = from_client and bool(field.via)
+    is_quoted_by_client = from_client and _is_quoted_in_text(field)
     if suspicion is Suspicion.PASSWORD and (is_quoted_by_client or _LETTERS_AND_DIGITS.fullmatch(field.value)):
         return True
     return is_plain_password(field.name) and _is_password_of_letters(field)

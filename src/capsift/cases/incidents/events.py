@@ -74,6 +74,7 @@ class EventWriter:
         return Event(session.time, "certificate", text, session.cert_frame)
 
     def request(self, exchange: Exchange, repeats: int) -> Event:
+        """`repeats` counts the further requests with the same method, status and URL, apart from its query."""
         request_line = self._quote(f"{exchange.method} {exchange.url}")
         text = f"{request_line} got {exchange.status or 'no response'}"
         if repeats:

@@ -54,7 +54,7 @@ class FailureClassifier:
         return Failure.REAL
 
     def _is_abandoned_poll(self, failed: Exchange) -> bool:
-        """Return whether it is a long poll without an answer. A client that leaves always abandons its last one."""
+        """Return whether the request is an unanswered long poll. A client that leaves abandons its last poll."""
         return not failed.status and failed.index in self._long_polls
 
     @cached_property
@@ -69,8 +69,9 @@ class FailureClassifier:
         """
         if failed.method != "GET" or failed.request.header("authorization") or not is_third_party(failed):
             return False
-        at_pages_host = self._timeline.by_index[failed.index]._replace(host=page_host(failed))
-        return self._successful_writes.any_after(at_pages_host)
+        # `any_after` looks among the writes with the row's own client and host, so the row is given the page's host.
+        row_at_page_host = self._timeline.by_index[failed.index]._replace(host=page_host(failed))
+        return self._successful_writes.any_after(row_at_page_host)
 
     @cached_property
     def _successful_writes(self) -> LaterRequests:
@@ -98,12 +99,13 @@ class FailureClassifier:
 
     @cached_property
     def _failures_in_body(self) -> LaterRequests:
+        """The requests that failed despite a 2xx status, as with `"success": false`, by client and endpoint."""
         timeline = self._timeline
         rows = [row for row in timeline.rows if row.failed and 200 <= (row.status or 0) < 300]
         return LaterRequests(timeline, map(timeline.with_operation, rows), timeline.client_at_endpoint)
 
     def _is_denied_before_login(self, row: RequestSummary) -> bool:
-        """Return whether it was denied before the client first logged in. That is how an app learns that it must."""
+        """Return whether the request was denied before the client's first login, which such a denial prompts."""
         if row.status not in (401, 403):
             return False
         first_login = self._first_logins.get(self._timeline.client_at_site(row))

@@ -36,7 +36,8 @@ SELECT client, name,
 FROM lookups GROUP BY client, name
 """
 
-# The names of which their client asked for enough with one suffix. One with several TXT answers counts once for each.
+# A client's names with one suffix, if there are at least `$min_per_suffix` of them. A name that got several different
+# TXT answers counts once for each answer.
 _FREQUENT_NAMES = """
 FROM names QUALIFY sum(greatest(txt_answers, 1)) OVER (PARTITION BY client, suffix) >= $min_per_suffix
 """
@@ -52,7 +53,7 @@ _RESOLVED = "SELECT client, name, unnest(answers) AS server FROM lookups"
 _CONNECTED_NAMES = """
 SELECT client, name FROM resolved SEMI JOIN non_dns_connections USING (client, server)
 UNION
--- The answers may be missing, as in a capture of one direction.
+-- A capture of one direction lacks the DNS answers, so there the connection's own `server_name` is used.
 SELECT client, lower(server_name) FROM connections WHERE one_way AND server_name NOT NULL
 """
 

@@ -25,8 +25,10 @@ _ORIGIN = re.compile(r"\w+://[^/?#]+(?=/)")
 # A cell such as `10.0.0.1:443`, `[2001:db8::1]:53` or `2026-03-01T09:30:05Z`.
 _ADDRESS_OR_TIME = re.compile(r"[-\da-fA-F.:\[\]TZ]{1,47}")
 _PLACEHOLDER_WIDTH = 35
+"""The room for a placeholder, the text that stands for a masked secret."""
 _TOLERATED_HEADER_OVERHANG = 2
-_SHARE_OF_URL = 0.42
+"""By how many characters a column's name may be wider than its cells and still stay on one line."""
+_URL_SHARE_OF_TABLE_WIDTH = 0.42
 _LEAST_MAIN_WIDTH = 30
 
 
@@ -106,7 +108,7 @@ class FittedColumns:
             return column.least_width
         reserved = _LEAST_MAIN_WIDTH
         if column.name in _URL_COLUMNS:
-            reserved = max(reserved, int(self._table_width * _SHARE_OF_URL))
+            reserved = max(reserved, int(self._table_width * _URL_SHARE_OF_TABLE_WIDTH))
         usable = min(reserved, column.full_width)
         return max(column.least_width, usable)
 

@@ -17,7 +17,7 @@ SELECT stream FROM packets WHERE transport = 'tcp' GROUP BY stream
 HAVING count(*) > 1 AND bool_and(from_client) = bool_or(from_client)
 """
 
-# What the one sender of each did.
+# For each one-sided stream, what its only visible sender sent and acknowledged.
 _SENDERS = f"""
 SELECT transport, stream,
     min(src) AS src,
@@ -53,10 +53,10 @@ _PATHS = "SELECT DISTINCT src, dst FROM packets WHERE ip_version NOT NULL AND EX
 # The paths without a packet in the other direction.
 _UNANSWERED = "FROM paths forth ANTI JOIN paths back ON back.src = forth.dst AND back.dst = forth.src"
 
-# Those to which the proof from a one-way stream extends.
+# The unanswered paths whose way back is taken to be uncaptured, on the evidence of a one-way stream.
 _PROVEN_PATHS = """
 SELECT src, dst FROM unanswered
--- It extends to the stream's pair of hosts,
+-- The evidence extends to the stream's pair of hosts,
 WHERE (src, dst) IN (SELECT (src, dst) FROM one_way_streams)
     -- to its sender, if that is never seen to receive,
     OR src IN (SELECT src FROM one_way_streams EXCEPT SELECT dst FROM paths)

@@ -54,7 +54,10 @@ def last_change(settings: Settings) -> float | None:
 
 
 def drop_index(settings: Settings, *, keep_options: bool = False) -> None:
-    """Delete the live session's index, and the secrets that its masked ids stand for. The stored session stays."""
+    """Delete the live session's index, and the secrets that its masked ids stand for. The stored session stays.
+
+    The session's options, which may declare secrets, are deleted too, unless `keep_options` is set.
+    """
     settings = with_chosen_proxy(settings)
     with live_session.exclusive(settings):
         folder = index_folder(settings)
@@ -87,7 +90,7 @@ def _locked_session(settings: Settings) -> Iterator[LiveSession]:
 def _save_session(proxy: Proxy, session: LiveSession) -> None:
     """Store the proxy's session, ahead of a command after which it can no longer be read."""
     try:
-        proxy.read(session.keep, "forced")
+        proxy.read(session.keep, "forced")  # even where Charles has recorded so many exports that reads are skipped
     except CapsiftError as error:
         if not proxy.status().reachable:
             raise

@@ -46,6 +46,7 @@ def _waterfall(bars: list[HopBar], root_id: str, has_packets: bool) -> Waterfall
     # The seconds that the waterfall's full width stands for. Rounding makes the difference 0 for a very short request.
     width_s = (ended - started) or bars[0].hop.seconds
     rows = [_row(bar, started, width_s) for bar in bars]
+    # Causes come before their symptoms, so if the root cause has a bar, that bar is the first.
     has_root_and_symptoms = root_id in bars[0].findings and len(bars) > 1
     if has_root_and_symptoms:
         rows[0].role = "root cause"

@@ -74,7 +74,15 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
 
     user = to_text(client.read([user_range]))
     password = to_text(client.read([password_range]))
-    yield Attempt("mqtt", "password", (0, reader.position), user, password, _outcome(dialogue.server), [password_range])
+    yield Attempt(
+        protocol="mqtt",
+        kind="password",
+        extent=(0, reader.position),
+        user=user,
+        secret=password,
+        outcome=_outcome(dialogue.server),
+        secret_ranges=[password_range],
+    )
 
 
 def _outcome(server: HalfStream) -> Outcome:

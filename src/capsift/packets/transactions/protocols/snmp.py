@@ -11,8 +11,8 @@ wrongValue noCreation inconsistentValue resourceUnavailable commitFailed undoFai
 inconsistentName""".split()
 _STATUSES = {str(number): name for number, name in enumerate(_STATUS_NAMES)}
 _SUCCESS, _NO_SUCH_NAME = "0", "2"
-# The reports of version 3, by the counter that they name. The two that are left out, an unknown engine and a wrong
-# time, are how a manager learns those.
+# The reports of version 3, by the counter that they name. The reports of an unknown engine and of a wrong time are left
+# out: they are no errors, but the normal way in which a manager learns an agent's engine id and clock.
 _REPORTED_ERRORS = {
     "1.3.6.1.6.3.15.1.1.1.0": "unsupported security level",
     "1.3.6.1.6.3.15.1.1.3.0": "unknown user name",
@@ -37,7 +37,8 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
             frame.session[message_id] = key
         yield Request(_REQUESTS.get(kind, "encrypted request"), key=key)
     elif kind in (_RESPONSE, _REPORT, ""):
-        yield Answer(_error(frame, kind), key=frame.session.pop(message_id, message_id or request_id))
+        key = frame.session.pop(message_id, message_id or request_id)  # versions 1 and 2 have no message id
+        yield Answer(_error(frame, kind), key=key)
 
 
 def _error(frame: Frame, kind: str) -> str:

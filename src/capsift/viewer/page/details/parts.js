@@ -11,7 +11,7 @@ let showCurrentTab = null;
 
 watch(["tab"], () => showCurrentTab?.());
 
-/** Return a list of facts, given as `[label, value]`. Those without a value are left out. */
+/** Return a list of facts, given as `[label, value]`. Those without a value are left out. False if none remains. */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => value || value === 0);
   const rows = given.map(([label, value]) => [el("dt", label), el("dd", [value])]);
@@ -47,6 +47,7 @@ export function tabs(all, signal) {
     }
     const current = all.find((tab) => tab.name === state.tab) ?? all[0];
     all.forEach((tab, position) => buttons[position].setAttribute("aria-current", tab === current));
+    // `latest.next()` aborts the load of the tab that was shown before.
     const tabSignal = AbortSignal.any([signal, latest.next()]);
     if (await loadInto(panel, () => current.load(tabSignal), tabSignal)) {
       panel.scrollTop = 0;

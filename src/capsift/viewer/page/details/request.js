@@ -15,7 +15,7 @@ import { messagesTab } from "./messages.js";
 import { facts, section, tabs } from "./parts.js";
 import { scriptTab } from "./script.js";
 
-// The fields of get_request that need saying, with their labels.
+// The fields of a request that its heading shows whenever they are set, with their labels.
 const REMARKS = {
   error: "Error",
   changed_by: "Changed by",
