@@ -127,6 +127,7 @@ def _is_download(subject: Subject) -> bool:
 
 
 def _local_files(settings: Settings, source: str) -> list[Path]:
+    """Return the packet captures of a folder or a glob, or else the one file. Raises FileNotFound if there is none."""
     return packet_files(settings, source) or [paths.readable(settings, source)]
 
 

@@ -54,7 +54,7 @@ def redact_struct(struct: S, redactor: Redactor, longest: int = sys.maxsize) -> 
 
 def _redact_field(value: Any, redactor: Redactor, longest: int) -> Any:
     """Mask a value as `redact_data` does, but keep nested structs as structs instead of turning them into dicts."""
-    if isinstance(value, Struct) and not isinstance(value, Number):
+    if isinstance(value, Struct) and not isinstance(value, Number):  # A `Number` is one JSON value, such as `10.50`.
         return redact_struct(value, redactor, longest)
     if isinstance(value, list):
         return [_redact_field(item, redactor, longest) for item in value]

@@ -1,4 +1,7 @@
-"""Lets several searches of one text share its views, since making them takes longer than searching them."""
+"""Lets several searches of one text share its views, since making them takes longer than searching them.
+
+A *view* is what the text reads as after some decoding, such as undoing its escapes or decoding the base64 in it.
+"""
 
 from collections.abc import Iterable
 from itertools import chain, islice
@@ -38,7 +41,8 @@ class RecentViews:
     def unescaped(self, data: bytes) -> View:
         """Return the view in which the text has no escapes left."""
         if data == self._data:
-            # The rounds of unescaping come first among the views, and all later ones are recoded.
+            # The list starts with the text itself and a view for each round of unescaping. Every later view is
+            # `recoded`: base64, hex or the like was decoded to get it.
             return next(view for view in reversed(self._views) if not view.recoded)
         if data != self._escaped_data:
             self._unescaped_view = fully_unescaped(data)

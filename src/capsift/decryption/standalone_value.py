@@ -38,6 +38,8 @@ def _decrypt_as_body(rule: DecryptRule, value: bytes, max_bytes: int) -> Decrypt
     carrier = Exchange("POST", "/", Message(body=Body(value, BodyState.WHOLE)))
     decryptor = Decryptor([unscoped_rule], max_bytes)
     decrypted = decryptor.decrypt(carrier)
-    if decryptor.evidence.take_late_confirmations():  # a later field proved the key for an earlier, short one
+    # A short field may be turned down because it cannot show by itself that the key is right. If a later field has
+    # proved the key, a second pass decrypts the short one too.
+    if decryptor.evidence.take_late_confirmations():
         return decryptor.decrypt(carrier)
     return decrypted

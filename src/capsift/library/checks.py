@@ -75,14 +75,18 @@ class CheckMethods(CaptureBase):
     def _diff_requests(self, index: int, later: Source, later_index: int) -> ExchangeDiff:
         diff = _compare_requests(self.source, index, later, later_index)
         self._learn_from(later)
-        # The fields are shown decoded. This needs the secrets of both captures, so it comes last.
+        # The diff shows fields decoded, so a value that is masked as base64 must be masked as plain text too. Which
+        # values are masked depends on the secrets of both captures, so this comes after `_learn_from`.
         for exchange in (self.source.store.get(index), later.store.get(later_index)):
             for side in SIDES:
                 hide_masked_decodings(roots(exchange, side), self.workspace.redactor)
         return diff
 
     def _learn_from(self, source: Source) -> None:
-        """Take over the source's secrets and coverage if it is another workspace's, which may be closed at any time."""
+        """Copy the secrets and coverage notes of a source that belongs to another workspace.
+
+        They are copied now because that workspace may be closed at any time.
+        """
         if source in self.workspace.sources:
             return
         for secrets in source.known_secrets():
@@ -94,7 +98,7 @@ class CheckMethods(CaptureBase):
 def _compare_requests(earlier: Source, index: int, later: Source, later_index: int) -> ExchangeDiff:
     before = earlier.store.get(index)
     after = later.store.get(later_index)
-    fresh_values: set[str] = set()
+    fresh_values: set[str] = set()  # A change from one of these values to another is set aside as expected.
     if earlier.entry.source != later.entry.source:  # each recording has its own tokens
         fresh_values.update(earlier.secrets(), later.secrets())
     return differences(before, after, SIDES, fresh_values)

@@ -12,6 +12,7 @@ def get_session_stats(
     context: ReplyContext, stats: SessionStats, *, chart: bool = False, limit: int | None = None, offset: int = 0
 ) -> Record:
     page = stats.table.page(offset, page_size(limit))
+    # `direction` is set only for the statistics of one TCP stream. It says which end's data is followed.
     if chart and stats.direction:
         context.images.append(draw_stream_chart(stats.direction, stats.table, offset, context.redactor))
     elif chart:

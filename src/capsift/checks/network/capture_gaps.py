@@ -15,7 +15,8 @@ from capsift.wording import counted
 from .black_holes_table import create_black_holes
 from .context import EvidenceRow, NetworkContext
 
-# The packets of the connections with gaps in their sequence numbers. The gap that an MTU black hole leaves is real.
+# The packets of the connections with gaps in their sequence numbers. Connections in an MTU black hole are left out,
+# since there the network did lose the segments.
 _SEGMENTS = """
 SELECT stream, frame, time, from_client,
     lost_segment AS follows_gap,
@@ -31,7 +32,7 @@ SELECT *,
 FROM segments
 """
 
-# The gaps that came after that frame, summed up. There is no row without any.
+# One row that sums up the gaps after that frame, or no row if there are none. `earliest` lists the first few frames.
 _UNFILLED_GAPS = """
 SELECT count(*) AS gaps,
     count(DISTINCT stream) AS streams,

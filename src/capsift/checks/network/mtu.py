@@ -20,7 +20,7 @@ _PERSISTENT_S = 1
 _TOO_BIG_FILTER = "((icmp.type == 3 && icmp.code == 4) || icmpv6.type == 2)"
 
 # The black holes in each direction between two hosts. Those seen at the sender (`tries > 0`) and at the receiver stay
-# apart, since their `bytes` mean different things.
+# apart, since their `bytes` mean different things: see `_BlackHole`.
 _BLACK_HOLES_BY_PAIR = """
 SELECT client, server, from_client,
     mode(server_name) AS server_name,
@@ -51,7 +51,7 @@ GROUP BY quoted_src, quoted_dst ORDER BY time
 class _BlackHole(PairRow):
     from_client: bool
     bytes: int
-    """The size of the stuck segment if seen at the sender, and otherwise of all that is missing."""
+    """If seen at the sender, the size of the segment that it kept resending. Otherwise, how many bytes never came."""
     tries: int
     """How often the segment was sent again. Zero if the capture is from the receiver's side of the hole."""
     shrank: bool

@@ -11,7 +11,7 @@ from capsift.cli.setting_flags import current_settings, setting_options
 from capsift.cli.tool_commands import option_for
 
 _OPEN_CAPTURE = tools.all_tools()["open_capture"]
-_NOT_OPTIONS = ("source", "reveal")
+_PARAMETERS_NOT_BORROWED = ("source", "reveal")
 
 
 @click.command()
@@ -47,7 +47,7 @@ def _borrowed_options() -> list[click.Parameter]:
     """Return the options of open-capture, and --no-reveal."""
     options: list[click.Parameter] = []
     for parameter in _OPEN_CAPTURE.parameters.values():
-        if parameter.name not in _NOT_OPTIONS:
+        if parameter.name not in _PARAMETERS_NOT_BORROWED:
             options.append(option_for(parameter))
     for option in setting_options(hidden=False):
         if option.opts[0] == "--no-reveal":

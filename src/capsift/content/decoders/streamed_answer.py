@@ -1,7 +1,8 @@
 """A stream whose events carry a text in pieces, such as the answer of a language model.
 
 A *piece* is the few characters that one event adds, and a *run* is the pieces of one text. An *echo* is a member that
-repeats its event's piece, as log probabilities do.
+repeats its event's piece, as log probabilities do. A run's *place* says which text it is, such as `reasoning` or
+`tool_calls[0].arguments`. A *broken* event has data that starts as a JSON object but does not parse.
 """
 
 import re
@@ -107,7 +108,10 @@ class StreamedAnswer(Decoder):
         return _recently_parsed(content.data, content.content_type, content.charset, framing)
 
     def _blank_pieces(self) -> None:
-        """Blank the pieces in the parsed events, and any broken event, which may hold one too. The runs keep them."""
+        """Blank the pieces in the parsed events. The runs keep the pieces' texts.
+
+        The data of a broken event is replaced by its length, since that data may hold a piece too.
+        """
         for run in self.answer.runs.values():
             for piece in run.pieces:
                 piece.write("")
@@ -131,7 +135,7 @@ class StreamedAnswer(Decoder):
     @property
     def is_cut(self) -> bool:
         """Whether the stream breaks off before the answer's end."""
-        if not self.answer.api:
+        if not self.answer.api:  # The API is unknown, and so is the event that would end its answer.
             return bool(self.broken_events)
         return not self.answer.is_finished and not self.answer.error
 
@@ -182,7 +186,7 @@ class StreamedAnswer(Decoder):
         return to_bytes("\n".join([*texts, write_json(self._distinct_events())]))
 
     def _distinct_events(self) -> list[Any]:
-        """Return the events without their pieces. Of a row of equal ones, only the first is kept."""
+        """Return the events without their pieces. Of consecutive equal events, only the first is kept."""
         distinct: list[Any] = []
         for event in self._events:
             if not distinct or distinct[-1] != self._shown(event):

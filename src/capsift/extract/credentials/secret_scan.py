@@ -1,7 +1,7 @@
 """Finds the logins and secrets in the connections of a packet capture, without storing its exchanges.
 
 No reply about a packet capture can be masked until these are known, so they must not wait for the exchange store or
-depend on its limits. The store finds the same secrets of HTTP.
+depend on its limits. In HTTP, this scan finds the same secrets as the store does.
 """
 
 from collections.abc import Iterable, Iterator
@@ -61,6 +61,7 @@ def scan_for_secrets(packets: PacketCapture, schema: Schema | None) -> ScanResul
             collector.weigh(findings.http_evidence)
 
     conclusion = collector.conclude(lambda: _read_exchanges_again(packets))
+    # Some logins look like other data. Such a login is confirmed if its server is seen to demand a login.
     confirmed_logins = logins.confirmed()
     secrets.update(conclusion.secrets, _weak_passwords_with_users(confirmed_logins))
     account_by_password = {login.password: login.account for login in conclusion.logins}
@@ -109,7 +110,7 @@ class _Scanner:
         yield self._examine_backlog()
 
     def _add_to_backlog(self, exchange: Exchange) -> None:
-        self._collector.in_head(exchange)
+        self._collector.in_head(exchange)  # The secrets that this returns are put in the backlog too.
         for body in self._collector.add(exchange):
             self._waiting_bytes += len(body.content.data)
         self._waiting_exchanges += 1

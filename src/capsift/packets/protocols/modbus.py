@@ -1,8 +1,8 @@
 """Modbus/TCP: the functions and exceptions of each unit, and every write with its values.
 
-A packet may hold several messages, and a field lists the values of only those that have it. So a message finds its
-value by counting the messages of its kind. With the functions [3, 17, 6] and the addresses [10, 20], 6 is the second
-function that has an address, and gets 20.
+A packet may hold several messages. tshark gives each field as one list for the whole packet, with no entry for a
+message that lacks the field. So a message finds its value by counting the messages of its kind. With the functions
+[3, 17, 6] and the addresses [10, 20], 6 is the second function that has an address, and gets 20.
 """
 
 from capsift.packets.index.query_steps import with_tables
@@ -14,7 +14,7 @@ _WRITE_FUNCTIONS = "5, 6, 15, 16, 21, 22, 23"
 # The functions whose request has one `reference_num`. Function 23 has its address in `write_reference_num`.
 _ADDRESSED_FUNCTIONS = "1, 2, 3, 4, 5, 6, 15, 16, 22, 24"
 _READ_AND_WRITE = 23
-# An exception is a unit, a function and a code.
+# The `mbtcp.len` of an exception reply, which has one byte each for the unit, the function and the exception's code.
 _EXCEPTION_BYTES = 3
 
 # A row for each message, which is the `nth` of its packet, from 1.
@@ -43,7 +43,7 @@ SELECT *,
 FROM classified WINDOW so_far AS (PARTITION BY frame ORDER BY nth)
 """
 
-# Each message, with its own values.
+# Each message, with its own values. `nums` reads a field as a list of numbers, and `num` gives the first of them.
 _WITH_VALUES = """
 SELECT frame, nth, from_client, function,
     if(from_client, src, dst) AS master,

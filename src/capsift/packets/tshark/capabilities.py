@@ -71,7 +71,7 @@ def accepted(settings: Settings, options: Sequence[str]) -> list[str]:
 
 
 def _without_refused(settings: Settings, options: Sequence[str]) -> list[str]:
-    """Drop options until tshark runs. It names only the first that it refuses, so each takes a run."""
+    """Drop options until tshark runs. tshark names only the first option that it refuses, so each costs a run."""
     remaining = list(options)
     while True:
         finished = dry_run(settings, remaining)

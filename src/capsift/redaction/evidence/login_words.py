@@ -22,7 +22,7 @@ _LOGIN_WORDS = """
     autentificare conectare giris girisyap oturumac masuk dangnhap denglu vhod vkhod voiti
     вход войти авторизация вхід увійти σύνδεση είσοδος 登录 登入 登陆 ログイン 로그인 دخول ورود התחברות
 """
-# These also name what is no login: a notebook's session, a token's renewal, a socket's first message.
+# These often name a login, but also other things: a notebook's session, a token's renewal, a socket's first message.
 _SESSION_WORDS = "auth session sessions token tokens connect authorize identify signup register unlock sesion sitzung"
 # Anywhere in a path or a name, one of these makes it something other than a login, as in `login/options`.
 _OTHER_ACTS = """

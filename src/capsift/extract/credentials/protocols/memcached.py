@@ -10,7 +10,8 @@ from capsift.extract.credentials.login import Attempt
 
 _REQUEST_MAGIC = b"\x80"
 _MECHANISM = b"PLAIN"
-# The header of the command SASL Auth, 0x21, and its key. The body is the key and the response.
+# The 24-byte header of the command SASL Auth, 0x21, and then its key, which is the mechanism's name. `body_length`
+# counts the key and the SASL response after it, in which the client gives its user name and password.
 _AUTH = re.compile(rb"\x80\x21\0\x05.{4}(?P<body_length>\0\0..).{12}" + _MECHANISM, re.DOTALL)
 # The header of its reply, up to the status: 0, or 0x20 for a refusal.
 _REPLY = re.compile(rb"\x81\x21.{4}\0(?:(?P<success>\0)|\x20)", re.DOTALL)

@@ -21,12 +21,13 @@ _SMTP_COMMAND = re.compile(rb"(?:DATA\r\n|BDAT (?P<chunk_size>\d{1,12})(?P<last>
 _SMTP_COMMAND_LINE = re.compile(b"^" + _SMTP_COMMAND.pattern, re.IGNORECASE | re.MULTILINE)
 # A reply whose next line is a mail header.
 _POP3_REPLY = re.compile(rb"(?m)^\+OK[^\r\n]*\r\n(?=[!-9;-~]{1,76}:)")
-# The size of a mail, or of its start, that is fetched or appended.
+# What precedes a mail that is fetched or appended, such as `BODY[] {2048}`. The number is how many bytes follow.
 _IMAP_LITERAL = re.compile(
     rb"(?i)(?:(?:BODY|BINARY)\[\](?:<0>)? |RFC822 | APPEND [^\r\n{]*)~?\{(?P<size>\d{1,12})\+?\}\r\n"
 )
-# A client's request for only so many bytes from a mail's start, and a server's word on a mail's size.
+# A client's request for only the start of a mail: `BODY[]<0.2048>`.
 _IMAP_PARTIAL_FETCH = re.compile(rb"(?i)\[\]<0\.(\d{1,12})>")
+# The size of a whole mail, as the server states it.
 _IMAP_MAIL_SIZE = re.compile(rb"(?i)RFC822\.SIZE (\d{1,12})")
 _LINE_END = b"\r\n"
 _TERMINATOR = b"\r\n.\r\n"
