@@ -87,6 +87,8 @@ def _smtp_mails(stream: HalfStream) -> Iterator[_Mail]:
             yield _Mail(stream, chunks, stream.read(chunks), complete=not lost_bytes)
             chunks = []
             lost_bytes = 0
+    if chunks:  # The stream ends before the mail's last chunk.
+        yield _Mail(stream, chunks, stream.read(chunks), complete=False)
 
 
 def _pop3_mails(stream: HalfStream) -> Iterator[_Mail]:
