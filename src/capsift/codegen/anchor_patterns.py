@@ -22,7 +22,7 @@ def patterns_for(text: str, wanted: str, redactor: Redactor, lead_in: str = "") 
     """Yield patterns whose group holds the wanted text in one of its places, the best for each place first.
 
     For `ab12` in `token="ab12"`, one is `token="([^"]+)`. `lead_in` is a pattern for what must come just before the
-    place. Without it, any place will do that is not inside a longer word or number.
+    place. Without a lead-in, any place will do that is not inside a longer word or number.
     """
     for place in islice(_places_of(wanted, text, lead_in), _MAX_OCCURRENCES):
         lead_in_start, value_start = place.span("lead_in")
@@ -45,7 +45,10 @@ def _places_of(wanted: str, text: str, lead_in: str) -> Iterator[re.Match[str]]:
 
 
 def _telling_anchors(text: str, lead_in_start: int, value_start: int, wanted: str, redactor: Redactor) -> Iterator[str]:
-    """Yield ever longer anchors that cover the lead-in and have a telling word: `token` is one, and `value` is not."""
+    """Yield ever longer anchors that cover the lead-in and have a telling word.
+
+    A word is telling unless it is a single character or mere syntax: `token` is telling, and `value` is not.
+    """
     has_telling_word = False
     for word in _fixed_words_before(text, value_start, wanted, redactor):
         if len(word[0]) > 1 and word[0].lower() not in _WORDS_OF_SYNTAX:
@@ -69,7 +72,10 @@ def _fixed_words_before(text: str, value_start: int, wanted: str, redactor: Reda
 
 
 def _shortest_anchor(text: str, value_start: int, redactor: Redactor) -> str | None:
-    """Return the text from the last word on, even if it is only syntax, as `li>` is. None if it is secret or random."""
+    """Return the text from the last word before the value up to the value, even if it is only syntax, as `li>` is.
+
+    Return None if that text is empty, holds a secret or looks random.
+    """
     window_start = max(value_start - _LONGEST_ANCHOR, 0)
     words = list(_WORD.finditer(text, window_start, value_start))
     start = words[-1].start() if words else window_start
@@ -84,7 +90,7 @@ def _holds_secret(text: str, start: int, end: int, redactor: Redactor) -> bool:
 
 
 def _generalised(anchor: str) -> str:
-    """Return a pattern for the text in which numbers and the amount of white space may differ, as they do live."""
+    """Return a pattern for the anchor that allows other numbers and white space, which a live response may have."""
     pattern = ""
     for run in _VARYING_OR_FIXED.finditer(anchor):
         if run["digits"]:

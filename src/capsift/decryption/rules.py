@@ -26,7 +26,8 @@ MAX_RULES = 64
 _MODES = ("cbc", "gcm", "ecb", "ctr")
 _NAMES = DecryptRule.__struct_fields__
 _MAX_ITERATIONS = 1_000_000
-# `name=value` or `name="a JSON string"`, up to white space. A placeholder has spaces, and needs no quotes.
+# `name=value` or `name="a JSON string"`, up to white space. The placeholder of a masked secret, such as
+# `<REDACTED len=32 id=…>`, has spaces but needs no quotes.
 _SETTING = re.compile(
     r'(?P<name>\w+)=(?:(?P<quoted>"(?:[^"\\]|\\.)*+")|(?P<bare>(?!")(?:<REDACTED len=\d+ id=|\S)*+))(?:\s+|\Z)'
 )
@@ -62,7 +63,8 @@ def parse_rules(given: GivenRule | Sequence[GivenRule], resolve: Callable[[str],
 def parse_rule(given: GivenRule, resolve: Callable[[str], str] = str) -> DecryptRule:
     """Parse `name=value` settings, a JSON object or a mapping. Raises ValueError with a sentence that says why not.
 
-    `resolve` replaces the masked ids in a key or an IV, which the capture itself may have shown.
+    A key, passphrase, IV or aad may be a secret of the capture, which the user knows only by its masked id. `resolve`
+    returns a setting's text with the real values in place of such ids.
     """
     settings = _settings_of(given)
     for name in settings.keys() & {"key", "passphrase", "iv", "aad"}:
@@ -263,6 +265,7 @@ def _is_place(rule: DecryptRule, name: str) -> bool:
 
 def _describe(value: str) -> str:
     """Return words for an error, such as `has 10 bytes as text or 5 bytes as hex`, or `is not valid hex`."""
+    # A reading is the bytes that the value stands for in one encoding. A label such as `hex:` allows only that one.
     sizes = [f"{len(reading.data)} bytes as {reading.name}" for reading in given_readings(value)]
     if not sizes:
         _, encodings = without_label(value)

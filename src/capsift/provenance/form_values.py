@@ -33,7 +33,8 @@ class FormValues:
     def source_of(self, node: Node, context: RequestContext) -> ValueSource | None:
         """Return the source of a field of the submitted form, by the role of its control.
 
-        A text or hidden field is judged by whether it still has the page's value. None leaves it to weaker evidence.
+        A text or hidden field is judged by whether it still has the page's value. Return None if the form does not
+        explain the field, which is then left to weaker evidence.
         """
         field = node.field
         submission = context.submission
@@ -60,7 +61,7 @@ class FormValues:
         field = node.field
         if control.role == "text" and not field.value:
             return ValueSource("constant", "", field.name)
-        if control.role == "hidden" and not suspicion_of(field.name):
+        if control.role == "hidden" and not suspicion_of(field.name):  # its name does not suggest a secret
             reference = self._hidden_reference(node, submission, request)
             if reference:
                 return reference
@@ -77,6 +78,7 @@ class FormValues:
         """
         field = node.field
         may_be_id = Mention(node, request).may_be_id
+        # A form's siblings are the page's other forms with the same controls, as each row of a list has one.
         is_per_row = submission.differs_among_siblings(field.name) or (submission.form.is_in_row and may_be_id)
         if may_be_id or is_per_row:
             created = self._created_object(node, request)
@@ -107,7 +109,8 @@ class FormValues:
     def _choice(self, node: Node, request: Exchange) -> ValueSource:
         """Return the source of a value that the user chose from a list, a checkbox or a radio button.
 
-        It is a constant, unless it names an object that the chain created, or is too random to stand in a script.
+        It is a constant, unless it names an object that an earlier write created, or it looks like a secret that a
+        response gave, which must not stand in a script.
         """
         field = node.field
         source = self._created_object(node, request)
@@ -128,10 +131,12 @@ class FormValues:
     def _typed_into(self, node: Node, request: Exchange) -> ValueSource:
         """Return the source of a changed text field: the user, unless it is a code copied from a response."""
         field = node.field
-        copied = self._responses.distinctive_value(node, request) if random_recipe(field) else None
+        looks_random = bool(random_recipe(field))
+        copied = self._responses.distinctive_value(node, request) if looks_random else None
         if copied:
             return copied
         if not field.value:
             return ValueSource("constant", "", field.name)
+        # The basis `typed` is only for text that is no credential.
         basis: Basis = "" if self._secrecy.is_secret_here(field) else "typed"
         return ValueSource("user", field.value, field.name, basis=basis)

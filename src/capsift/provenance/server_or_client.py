@@ -15,14 +15,14 @@ from .occurrences import Maker, Occurrence, Trace, first_use
 
 
 class LostResponses:
-    """The responses that were not captured whole. A capture may have thousands, so the head of each is read once."""
+    """The responses that were not captured whole. A capture may have thousands, so each one's moment is cached."""
 
     def __init__(self, store: ExchangeStore) -> None:
         self._store = store
         self._moments: dict[int, Moment] = {}
 
     def before(self, when: Moment) -> list[int]:
-        """Return the indexes of those that came before this moment."""
+        """Return the indexes of the lost responses that came before this moment."""
         indexes = lookups.unreadable_responses(self._store, when.time)
         without_moment = [index for index in indexes if index not in self._moments]
         for exchange in self._store.heads(without_moment):
@@ -53,8 +53,10 @@ def decide_maker(store: ExchangeStore, trace: Trace, lost_responses: LostRespons
 def _infer_from_open_streams(store: ExchangeStore, trace: Trace) -> Maker | None:
     """Return who likely made the value, if before its first use it was only in streams that were still arriving.
 
-    In that case it also sets `open_stream` and, if the maker is the client, moves the streams' occurrences to just
-    after the use. In any other case it returns None.
+    A use is a request that sends the value. A streamed response that began before the use may have delivered the value
+    only after it, as an echo. So this function also sets `trace.open_stream` and, if the maker is the client, moves the
+    streams' occurrences to just after the use. It returns None if the value has no use, did not occur before its first
+    use, or occurred earlier outside such streams.
     """
     use = first_use(trace.occurrences)
     if use is None:
@@ -75,7 +77,7 @@ def _infer_from_open_streams(store: ExchangeStore, trace: Trace) -> Maker | None
 
 
 def _move_after(trace: Trace, use: Moment) -> None:
-    """Reorder the trace so that what came before this use comes just after it."""
+    """Reorder the trace so that the value's occurrences before this use come just after the use. Digests stay."""
     just_after = math.nextafter(use.time, math.inf)
     for position, occurrence in enumerate(trace.occurrences):
         if occurrence.moment < use and not occurrence.is_digest:

@@ -48,7 +48,10 @@ class SecretDigests:
 
 
 def _digests(data: bytes, *, in_every_spelling: bool = True) -> list[bytes]:
-    """Return the digests that clients send, as they write them. The usual ones come first."""
+    """Return the digests that clients send, as they write them.
+
+    The usual spellings come first, so a `digest_number` means the same with and without `in_every_spelling`.
+    """
     digests = [hashlib.new(name, data, usedforsecurity=False).digest() for name in _DIGEST_ALGORITHMS]
     pkce_challenge = to_base64url(hashlib.sha256(data).digest())
     spellings = [pkce_challenge, *(digest.hex() for digest in digests)]

@@ -28,7 +28,7 @@ class Remnants:
 
     @cached_property
     def _all_forms(self) -> bytes:
-        """Every form of every secret, each after a separator."""
+        """Every form of every secret (as it is, unescaped and so on), each after a separator: `\\0a b\\0a+b`."""
         forms = []
         for secret in self._secrets():
             forms += [_SEPARATOR + form for form in plain_forms(secret)]
@@ -90,7 +90,8 @@ class Remnants:
 
     def _start_in(self, view: View, text_length: int) -> int | None:
         """Return where in the original text the remnant at the view's end starts, or None if there is none."""
-        # The last bytes of a decoded view may be wrong, so it is also tried without them.
+        # A view is the text with an encoding undone. If that was an alphabet such as base64 (`recoded`), the view's
+        # last bytes may be wrong, so the view is also tried without them.
         most_dropped = _MAX_WRONG_BYTES if view.recoded else 0
         for dropped in range(most_dropped + 1):
             data = view.data[: len(view.data) - dropped]
@@ -119,7 +120,8 @@ class Remnants:
     def _longest_tail_in_a_secret(self, data: bytes) -> int:
         """Return the length of the longest tail of the data that occurs in a secret.
 
-        If a tail occurs, so does every shorter one, which allows a binary search.
+        The caller has checked that the tail of `_SHORTEST_HEAD` bytes occurs. If a tail occurs, so does every shorter
+        one, which allows a binary search.
         """
         longest = _SHORTEST_HEAD
         too_long = len(data) + 1

@@ -39,6 +39,7 @@ def _bind_step(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
             f"{echoed(name)} is not a tool that only reads a capture.{suggestion(name, readers)} "
             f"A step may call: {', '.join(readers)}."
         )
+    # `other` is the second capture of a comparison, and `reveal` turns masking off.
     for refused in ("capture", "other", "reveal", _SIDE_EFFECT_ARGUMENT.get(name)):
         if refused in arguments:
             raise InvalidParameter(f"a step only reads its case's capture, masked, so it takes no {refused}.")

@@ -20,6 +20,7 @@ _BLAMES_CREDENTIALS = re.compile(r"(?i)signature|key|credential|token|authentica
 
 def rejected_authentications(timeline: Timeline, recoveries: Recoveries) -> Iterator[Verdict]:
     """Yield a rejection for each client and host between which HTTP authentication failed and never worked."""
+    # A row is the summary of a request. Its head is the exchange with its headers, but without its bodies.
     denied = timeline.heads(row for row in timeline.rows if row.status in (401, 403))
     refusals = [head for head in denied if _why_login_failed(head)]
     if not refusals:
@@ -35,7 +36,8 @@ def rejected_authentications(timeline: Timeline, recoveries: Recoveries) -> Iter
             continue
         message = server_message(timeline.store, refused.index)
         if not _lacks_only_permission(timeline, refused, message, calls):
-            yield Verdict(refused.index, "rejected", _why_login_failed(refused), refused.index, message)
+            reason = _why_login_failed(refused)
+            yield Verdict(refused.index, "rejected", reason, shown_by=refused.index, message=message)
 
 
 def _why_login_failed(exchange: Exchange) -> str:
@@ -82,7 +84,8 @@ def _lacks_only_permission(timeline: Timeline, refused: Exchange, message: str, 
     """Return whether a 403 means that the signature was valid, but its owner lacks permission.
 
     That takes two signs: the server's `message` does not blame the credentials, and another signed request in `calls`
-    got as far as a 404. The 404 alone proves nothing, since a server may look for the bucket before the signature.
+    got as far as a 404. The 404 alone proves nothing, since a server may look for the resource before it checks the
+    signature.
     """
     if refused.status != 403 or not message or _BLAMES_CREDENTIALS.search(message):
         return False

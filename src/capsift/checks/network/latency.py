@@ -15,7 +15,7 @@ HIGH_RTT_S = 0.3
 VERY_HIGH_RTT_S = 0.6
 _HANDSHAKES_TO_CONFIRM = 3
 
-# The pairs of hosts whose TCP handshakes typically took long.
+# The pairs of hosts whose TCP handshakes typically took long. `earliest` lists the few lowest frame numbers.
 _HIGH_LATENCY = f"""
 SELECT client, server,
     mode(server_name) AS server_name,

@@ -77,6 +77,7 @@ class _TableWriter:
         if width_of(cell) <= column.width:
             return [cell]
         lines = [cell[span] for span in line_spans(cell, column.width, column.width)]
+        # The main column of a list of requests is that of the URLs.
         is_request_url = self._fitted.is_request_list and column is self._fitted.main
         if is_request_url and len(lines) > _MOST_LINES_OF_URL:
             self._has_cut_url = True
@@ -87,7 +88,7 @@ class _TableWriter:
     def _with_ellipsis(self, line: str, width: int) -> str:
         """Return the line with an ellipsis at its end, shortened if necessary to stay within `width`."""
         ellipsis = self._screen.glyphs.ellipsis
-        kept = line_spans(line, width - len(ellipsis), width)[0]
+        kept = line_spans(line, first_width=width - len(ellipsis), later_width=width)[0]
         return line[kept] + ellipsis
 
     def _write_cells(self, lines_of_each_cell: list[list[str]], is_header: bool = False) -> None:

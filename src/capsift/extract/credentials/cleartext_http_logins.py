@@ -30,8 +30,8 @@ _REQUESTS = """
 SELECT stream FROM details JOIN packets USING (frame) WHERE transport = 'tcp' AND "http.request.method" NOT NULL
 """
 
-# The unencrypted HTTP streams whose requests the index may lack. It has none of HTTP/2, and tshark may miss those
-# of HTTP/1.
+# The unencrypted HTTP streams whose requests the index may lack. The index has no HTTP/2 requests, and tshark may
+# have missed HTTP/1 requests if segments were lost or if it found no request in the stream.
 _UNREAD_STREAMS = """
 SELECT stream FROM connections
 WHERE transport = 'tcp' AND NOT encrypted AND (
@@ -51,7 +51,7 @@ def logins(packets: PacketCapture, account_by_password: dict[str, str]) -> Itera
     """Yield the logins of the connections that begin as plain HTTP. Those inside a tunnel are marked as encrypted.
 
     `account_by_password` has the passwords that were recognised from their context and not from their field's name.
-    An account is empty if it is not known.
+    Each maps to the name of its account, or to an empty string if the account is not known.
     """
     for (stream,) in packets.index.rows(_LIKELY_STREAMS):
         connection = packets.payloads.get("tcp", stream)
@@ -62,6 +62,7 @@ def logins(packets: PacketCapture, account_by_password: dict[str, str]) -> Itera
 def _logins_in(connection: Connection, max_body_bytes: int, account_by_password: dict[str, str]) -> Iterator[Login]:
     for exchange in exchanges.exchanges(connection, max_body_bytes):
         # The connection knows the port and the encryption better than the URL, which may name a host beyond a proxy.
+        # But its order of the two ends is a guess, while the exchange knows which end sent the request.
         guessed_client, guessed_server = connection.ends
         is_guess_right = str(guessed_client) == exchange.client_address
         server = guessed_server if is_guess_right else guessed_client

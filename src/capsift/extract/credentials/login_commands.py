@@ -52,7 +52,10 @@ def _apop_attempt(protocol: str, line: re.Match[bytes]) -> Attempt:
 
 
 def reply_outcome(dialogue: Dialogue, attempt: Attempt, reply_pattern: re.Pattern[bytes], skip: int = 0) -> Outcome:
-    """Return the outcome shown by the first reply after the attempt that matches, ignoring the first `skip` matches."""
+    """Return the outcome shown by the first reply that follows the attempt and matches `reply_pattern`.
+
+    The first `skip` such replies are ignored. They answer earlier commands, as when USER and PASS are sent together.
+    """
     _, attempt_end = attempt.extent
     start = dialogue.reply_start(attempt_end)
     replies = reply_pattern.finditer(dialogue.server.data, start, start + _LONGEST_REPLY)

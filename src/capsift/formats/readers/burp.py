@@ -62,7 +62,7 @@ def _exchange(dates: JavaDates, item: Item, context: ReadContext) -> Exchange:
 
 
 def _start_time(dates: JavaDates, item: Item, exchange: Exchange, context: ReadContext) -> float | None:
-    """Return when the request started. If the item's time can be read in two ways, that is noted."""
+    """Return when the request started. If the item's time is ambiguous, add a note and return None."""
     started = dates.seconds(item.text("time"), near=timestamp(exchange.response.header("date")))
     if started is None and item.text("time") and not item.is_damaged:
         context.note("Some times are unknown: their format or the abbreviation of their zone can be read in two ways.")
@@ -84,7 +84,7 @@ def _url(item: Item, exchange: Exchange) -> str:
 def _mark_damaged(exchange: Exchange, item: Item) -> None:
     """Record the damage. If the last field that could be read is a message, that message may have lost its end."""
     exchange.parse_error = "the item's XML is damaged or breaks off"
-    last_field = next(reversed(item.fields), "")
+    last_field = next(reversed(item.fields), "")  # the name of an XML element, such as "request" or "response"
     for side, message in exchange.sides():
         if side == last_field and message.body.state == BodyState.WHOLE:
             message.body.state = BodyState.CUT
@@ -94,7 +94,8 @@ def _mark_damaged(exchange: Exchange, item: Item) -> None:
 def _message_bytes(item: Item, side: str, context: ReadContext) -> bytes | None:
     """Return the raw request or response: empty if the item has none, and None if its base64 is damaged.
 
-    Without base64 it may have been altered as text. That is undone where possible, or else noted for a response.
+    A message that was saved without base64 may have had its line ends or its character set changed. The change is
+    undone where possible. Otherwise a note warns of a response whose length is not the one that Burp recorded.
     """
     stored = item.fields.get(side, b"")
     if item.attribute(side, b"base64").lower() == "true":

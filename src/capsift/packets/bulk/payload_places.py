@@ -23,7 +23,7 @@ class PayloadPlaces(NamedTuple):
 
 
 def payload_places(index: PacketIndex, frames: Numbers) -> PayloadPlaces:
-    """Return where the payload of each of these frames lies. Their numbers are those of the whole capture."""
+    """Return where the payload of each of these frames lies. Frames are numbered across all the capture's files."""
     files = index.summary.files
     frames_before = np.array([file.frames_before for file in files])
     # A frame is in the last file that has fewer frames before it than the frame's number.
@@ -36,4 +36,5 @@ def payload_places(index: PacketIndex, frames: Numbers) -> PayloadPlaces:
         layout = index.layout(files[number])
         positions[is_in_file] = np.memmap(layout.array_file("payload_positions"), np.uint64, "r")[items]
         captured[is_in_file] = np.memmap(layout.array_file("payload_sizes"), np.uint32, "r")[items]
+    # The bulk reader stores the position 0 for a frame in which it found no TCP or UDP header.
     return PayloadPlaces(is_known=positions > 0, file=file_of_frame, position=positions, captured=captured)

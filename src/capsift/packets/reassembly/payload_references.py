@@ -41,7 +41,10 @@ _REFERENCE_TYPE = np.dtype(list(SEGMENT_REFERENCE.items()))
 
 
 class _ConnectionRun(NamedTuple):
-    """One connection's slice of the sorted packets: from `start` the client's, and from `server_start` the server's."""
+    """One connection's slice of the sorted packets.
+
+    The client's packets are `[start:server_start]`, and the server's are `[server_start:stop]`.
+    """
 
     position_in_batch: int
     first_frame: int
@@ -77,7 +80,10 @@ def record_plain(
 
 
 def _agrees_with_index(packets: Packets) -> Mask:
-    """Return, for each packet, whether the payload that the bulk reader found is the one that the index describes."""
+    """Return, for each packet, whether the payload that the bulk reader found is the one that the index describes.
+
+    `captured` is how many bytes of payload the bulk reader found, and `size` is how many the index says were sent.
+    """
     is_whole = packets["captured"] == packets["size"]
     is_cut_by_snap_length = packets["is_cut"] & (packets["captured"] < packets["size"])
     agrees: Mask = (is_whole | is_cut_by_snap_length) & ~packets["is_tunnelled"]
@@ -167,7 +173,8 @@ def _latest_of_other_side(packets: Packets) -> tuple[Numbers, Mask]:
     # The packets are sorted by half stream and then by frame, which these keys express as one number.
     frame_limit = frames.max() + 1
     sort_keys = half_streams * frame_limit + frames
-    # If a packet belonged to the other half stream, it would be sorted in just after the packet that is sought.
+    # Give each packet the key that it would have in the other half stream. The packet that sorts just before that key
+    # is the other side's latest, unless it belongs to yet another half stream.
     keys_on_other_side = other_half_streams * frame_limit + frames
     latest = np.searchsorted(sort_keys, keys_on_other_side) - 1
     exists = (latest >= 0) & (half_streams[latest] == other_half_streams)

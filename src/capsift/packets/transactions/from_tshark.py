@@ -14,7 +14,8 @@ from .pairing import Pairing
 from .protocol_reader import TRANSACTION_PROTOCOLS, Frame, Protocol
 from .transaction import Transaction
 
-# The TCP connections to one of `$ports` that have no TLS hello.
+# The TCP connections to one of `$ports` that have no TLS hello. These are the protocols' *plain ports*, at which
+# Wireshark expects TLS and so does not recognise a protocol that is spoken in the clear.
 _WITHOUT_TLS = """
 WITH hellos AS (FROM tls WHERE ja3 NOT NULL OR ja3s NOT NULL)
 SELECT transport, stream FROM connections ANTI JOIN hellos USING (transport, stream)

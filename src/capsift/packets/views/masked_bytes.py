@@ -26,7 +26,10 @@ class MaskedBytes(NamedTuple):
 
     @classmethod
     def from_spans(cls, data: bytes, spans: Iterable[Span], first_position: int = 0) -> "MaskedBytes":
-        """Return the data with the spans masked. `first_position` is the position of `data[0]` in the spans' terms."""
+        """Return the data with the spans masked. Each span must lie within the data.
+
+        The spans may count from the start of a longer stream, in which `data[0]` is at `first_position`.
+        """
         mask = bytearray(len(data))
         for span in spans:
             mask[span.start - first_position : span.end - first_position] = SECRET * (span.end - span.start)

@@ -15,11 +15,12 @@ STATUSES_WITHOUT_BODY = (204, 304)
 
 
 def may_answer(mock: Json, request: Any) -> bool:
-    """Return whether the mock may answer the request, as far as its head tells.
+    """Return whether the mock may answer the request, as far as the request's line and headers tell.
 
-    Its location, method and operation must each fit, and a blank one fits any. For a CORS preflight the operation is
-    ignored, and the mock's method may be OPTIONS or the one that the preflight asks about. Except in gRPC, the head
-    only tells whether the request could name an operation: `has_operation` checks which, once it is complete.
+    The mock's location (`from`), method and operation must each fit the request, and a blank one fits any request.
+    For a CORS preflight the operation is ignored, and the mock's method may be OPTIONS or the one that the preflight
+    asks about. Except in gRPC, the headers only tell whether the request could name an operation. `has_operation`
+    checks which operation it names, once its body has arrived.
     """
     if not matches(mock["from"], request):
         return False
@@ -52,7 +53,10 @@ def mock_response(mock: Json, request: Any) -> Any:
 
 
 def make_response(request: Any, status: int, headers: Iterable[Sequence[str]], body: bytes) -> Any:
-    """Return a response whose framing suits the request. capsift has checked the headers and removed their framing."""
+    """Return a response with a Content-Length and a body, as far as its status and the request's method allow them.
+
+    capsift has already checked the headers, and removed those that frame a body, such as Content-Length.
+    """
     response = http.Response.make(status)
     response.headers = to_headers(headers)
     if status in STATUSES_WITHOUT_BODY:

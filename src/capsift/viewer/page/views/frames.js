@@ -20,7 +20,7 @@ export function showFrames(displayFilter) {
 class FrameRows extends PagedRows {
   isFiltered = false;
 
-  /** Without a filter, a frame's number gives its place even if its page is not loaded. */
+  /** Without a filter, a frame's number gives its place even if its page is not loaded: `frame:7` is row 6. */
   positionOf(item) {
     const [kind, frame] = item.split(":");
     if (kind === "frame" && !this.isFiltered && Number(frame) <= this.count) {

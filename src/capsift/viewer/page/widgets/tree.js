@@ -15,14 +15,16 @@ const KEY_ACTIONS = {
   j: (item) => moveFocus(item, +1),
   ArrowUp: (item) => moveFocus(item, -1),
   k: (item) => moveFocus(item, -1),
-  ArrowRight: openWhole,
+  ArrowRight: openAndShowWholeValue,
   ArrowLeft: closeOrGoUp,
   Enter: (item) => item.activate(),
 };
 
 /**
  * Return a tree of rows `[depth, name, kind, value, via]`, in which children follow their parent.
- * Unless `closed`, its first levels are open. The way to a highlighted value always is.
+ * `kind` is object, list, string, number, literal (such as true or null) or line (of a packet's dissection).
+ * `via` is the encoding that was undone to get the value, if any.
+ * Unless `closed`, the tree's first levels are open. The way to a highlighted value is open in either case.
  */
 export function tree(label, rows, { closed = false } = {}) {
   const roots = nested(rows);
@@ -51,7 +53,7 @@ function nested(rows) {
   return root.children;
 }
 
-/** An ancestor whose own value shows the match stays closed. */
+/** Open the ancestors of a node that has the traced or searched text, except those whose own value shows that text. */
 function openWayTo(match, ancestors) {
   match.leadsToMatch = true;
   for (const ancestor of ancestors) {
@@ -106,7 +108,7 @@ function showMoreItem(group, nodes, start) {
   return item;
 }
 
-/** Return a row. Its maker adds `activate()`, which Enter calls, and for a branch `setOpen(isOpen)`. */
+/** Return a row. The caller adds `activate()`, which Enter calls, and for a branch `setOpen(isOpen)`. */
 function itemElement(depth, ...content) {
   const style = { paddingLeft: `${18 + depth * 14}px` };
   return el("div.tree-row", { role: "treeitem", tabindex: -1, "aria-level": depth + 1, style }, content);
@@ -132,7 +134,7 @@ function nodeItem(node) {
   item.addEventListener("click", (event) => {
     if (!event.target.closest(".value") && getSelection().isCollapsed) {
       toggle();
-      item.classList.toggle("whole");
+      item.classList.toggle("whole"); // without this class, a long value is cut to a few lines
     }
   });
   return item;
@@ -205,7 +207,7 @@ function moveFocus(item, step) {
   items[items.indexOf(item) + step]?.focus();
 }
 
-function openWhole(item) {
+function openAndShowWholeValue(item) {
   item.setOpen?.(true);
   item.classList.add("whole");
 }
