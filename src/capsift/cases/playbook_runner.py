@@ -42,9 +42,10 @@ class PlaybookRunner:
         self._investigation = investigation
         self._rules = rules
         self._run_id = ""
-        self._calls: dict[str, CallResult] = {}
+        self._results_by_call: dict[str, CallResult] = {}
         self._findings_by_id: dict[str, Observation] = {}
         self._not_checked: set[str] = set()
+        """The names that the calls so far have listed under `not_checked`."""
         self._has_failed_step = False
 
     def run(self, playbook: Playbook) -> None:
@@ -96,6 +97,7 @@ class PlaybookRunner:
         return list(follow_ups.values())
 
     def _reason_to_skip(self, step: Step) -> Skip | None:
+        # `when`, `for_each` and `unless` each list kinds of finding. An empty list sets no condition.
         for kinds in (step.when, step.for_each):
             if kinds and not self._findings_of_kinds(kinds):
                 return self._skip_without_finding(kinds)
@@ -159,9 +161,9 @@ class PlaybookRunner:
     def _cached_call(self, tool: str, arguments: dict[str, Any]) -> CallResult:
         """Return the result of the call. If several steps make the same call, it runs only once."""
         key = _call_key(tool, arguments)
-        if key not in self._calls:
-            self._calls[key] = call_tool(self._investigation.source, self._rules, tool, arguments)
-        return self._calls[key]
+        if key not in self._results_by_call:
+            self._results_by_call[key] = call_tool(self._investigation.source, self._rules, tool, arguments)
+        return self._results_by_call[key]
 
     def _record_failure(self, step: Step, arguments: dict[str, Any], message: str) -> None:
         self._has_failed_step = True

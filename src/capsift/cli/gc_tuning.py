@@ -22,5 +22,8 @@ def importing_without_gc() -> Iterator[None]:
 
 
 def collect_garbage_rarely() -> None:
-    """Indexing makes millions of objects without cycles. At Python's usual threshold, a tenth of its time is lost."""
+    """Raise the collector's threshold.
+
+    Indexing makes millions of objects without cycles, and at Python's usual threshold loses a tenth of its time.
+    """
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)

@@ -33,6 +33,7 @@ class JsonBodies:
         self._notes = notes
         leaves = children(body_field(Content.of(link.exchange.request)))
         self._leaves: dict[object, Field] = {leaf.steps[0].key: leaf for leaf in leaves}
+        """The fields that hold the body's values, by their JSON path, such as `("items", 0, "id")`."""
         self._fresh_parts: dict[JsonPath, Expression] = {}
         """The parts of the body that are built from a live document, by path. `data` puts them in their place."""
 
@@ -89,14 +90,17 @@ class JsonBodies:
             return None
         names_created_object = any(sent.source.created_by is not None for sent in self._link.inputs)
         lookups = JsonLookups(self._variables.typed, names_created_object, self._variables.is_safe)
-        whole = json_in(self._holes.history.whole(index).response)
-        lookup = lookups.follow(call("exact_json", REPLY_TEXT), whole, path)
+        recorded_response = json_in(self._holes.history.whole(index).response)
+        lookup = lookups.follow(call("exact_json", REPLY_TEXT), recorded_response, path)
         if lookup.is_by_position:
             self._notes.append(f"its document is taken from a list of response {index} by its position")
         return self._holes.assign_after(index, (index, path), "document", lookup.expression)
 
     def _changed(self, written: Any, path: JsonPath, read: Any, fresh: Expression) -> Expression:
-        """Return an expression for what was written at this path. `fresh` gives what was read there, live."""
+        """Return an expression for `written`, the value at this path of the body, that reuses what did not change.
+
+        `read` is the recorded value before the change, and `fresh` is the expression for its live counterpart.
+        """
         if _is_same(written, read):
             return fresh
         if isinstance(written, dict) and isinstance(read, dict):
@@ -187,7 +191,8 @@ class JsonBodies:
         for key, value in old.items():
             if isinstance(value, str) and value in self._variables.typed:
                 with_typed_name = call("having", fresh, self._key(key), self._variables.typed[value])
-                return Item(with_typed_name, -1)  # an earlier run may have made one of the same name
+                # Take the last match, since an earlier run of the script may have made an item of the same name.
+                return Item(with_typed_name, -1)
         key = self._key_without_secret(old, id_key)
         return Item(call("having", fresh, key, self._variables.literal(str(old[key]))), 0)
 
@@ -201,7 +206,11 @@ class JsonBodies:
 
 
 def _number(recorded: int | Number, text: Expression) -> Expression:
-    """Return the recorded number if it is a constant that prints as recorded, or else the text as a number."""
+    """Return an expression for a number of the body.
+
+    `text` is the expression for the number's text, and is a plain string if the number is a constant. A constant that
+    prints as it was recorded becomes a literal. Any other number is converted from `text` when the script runs.
+    """
     if isinstance(recorded, int):
         return recorded if text == str(recorded) else call("int", text)
     if isinstance(recorded, Number) and text == recorded.text and repr(float(recorded)) == recorded.text:

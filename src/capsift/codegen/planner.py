@@ -44,14 +44,17 @@ class _Planner:
         self._steps: dict[int, Step] = {}
         self._holes = Holes(chain, self._variables, self._steps, self._caveats)
         self._incomplete: set[int] = set()
+        """The indexes of the requests whose steps are already known not to reproduce the recording."""
         url = chain.last.exchange.target
         origin = f"{http_scheme(url)}://{url.address}"
         self._origin = "" if redactor.would_hide(origin) else origin
+        """The scheme and address of the target request. Empty if they hold a secret."""
 
     def plan(self) -> Plan:
         chain = self._chain
         steps = self._rehearsed_steps()
-        # After the rehearsal, each step loses what the script's client sends for it.
+        # The rehearsal needed whole steps. Now remove from each step what the script's HTTP client sends by itself:
+        # the cookies that are already in its jar, and the shared headers.
         _drop_repeated_cookies(steps)
         shared_headers = _shared_headers(steps)
         for step in steps:
@@ -97,7 +100,10 @@ class _Planner:
             self._incomplete.add(index)
 
     def _set_expectations(self) -> None:
-        """Set what each step expects of its reply. That leaves out every variable's value, so plan all steps first."""
+        """Set what each step expects of its reply.
+
+        An expectation must not contain the value of any variable, so all steps must have been planned first.
+        """
         chain = self._chain
         for link in chain.links:
             is_target = link is chain.last
@@ -110,7 +116,7 @@ class _Planner:
             self._caveats.append(f"{subject} {', '.join(map(str, indexes))}: {note}.")
 
     def _rehearse(self, steps: list[Step]) -> None:
-        """Add a caveat for each request that comes out otherwise than recorded, unless it has one that says why."""
+        """Add a caveat for each request that comes out otherwise than recorded, unless a caveat already says why."""
         names = self._holes.taken_as_recorded | {parameter.name for parameter in self._variables.parameters}
         given = {name: self._variables.recorded[name] for name in names}
         for index, part in rehearse(self._chain, steps, self._origin, given):
@@ -137,9 +143,9 @@ class _Planner:
         length = 0
         for position, link in enumerate(before_target):
             is_right_after_login = position > 0 and length == position
-            follows_redirect_of_login = is_right_after_login and link.context.continues is not None
+            follows_redirect = link.context.continues is not None
             gives_credential = link.exchange.index in credential_givers and _may_exchange_credentials(link)
-            if link.is_login or follows_redirect_of_login or gives_credential:
+            if link.is_login or (is_right_after_login and follows_redirect) or gives_credential:
                 length = position + 1
         return length
 

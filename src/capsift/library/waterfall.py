@@ -44,7 +44,7 @@ def timeline(capture: CaptureBase) -> Timeline:
 
 
 def matching_parts(capture: CaptureBase, query: str, mode: Mode) -> dict[int, list[Scope]]:
-    """Return the parts that match in each request that `search_traffic` finds."""
+    """Search as `search_traffic` does. Return, by the index of each request found, which of its parts match."""
     source = capture.source
     query = capture.workspace.resolve(query)
     search = Search(source.store, source.folder, capture.settings.fts_body_max_bytes, query, mode, "all")

@@ -45,7 +45,8 @@ def _ranges_around_rough_forms(data: bytes) -> list[tuple[int, int]]:
             if start <= previous_end:
                 ranges.pop()
                 start = previous_start
-        # The range runs to the end of a word. The first digits of a number that it cut would pass for a whole one.
+        # Extend the range to the end of a word. If it ended within a long number, the digits before the cut could pass
+        # for a whole number.
         rest_of_word = _REST_OF_WORD.match(data, match.end() + _MARGIN)
         assert rest_of_word is not None
         ranges.append((start, rest_of_word.end()))

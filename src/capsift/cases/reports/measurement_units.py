@@ -9,6 +9,7 @@ from .value_formatting import as_text, duration
 
 _SECONDS_BY_WORD = {"s": 1, "seconds": 1, "ms": 0.001}
 _SIZE_NAMES = ("size", "largest", "mtu")
+# These values are fractions of 1, and are shown as percentages: 0.02 is "2%".
 _SHARE_NAMES = ("share", "jitter")
 # What is counted, where the name does not say it. `sent` is missing, since it may count packets, requests or bytes.
 _COUNTED = {

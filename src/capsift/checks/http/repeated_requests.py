@@ -56,7 +56,10 @@ def _identical_calls(traffic: HttpContext) -> list[list[RequestSummary]]:
 
 
 def _by_proxy(traffic: HttpContext, rows: list[RequestSummary]) -> list[list[RequestSummary]]:
-    """Split one client's requests by the reverse proxy that sent them, as each in a chain sends the same request."""
+    """Split one client's requests by the reverse proxy that sent them.
+
+    Each proxy in a chain passes the same request on, and those copies must not count as repeats.
+    """
     if not traffic.client_of(rows[0]).proxies:
         return [rows]
     return list(grouped(rows, lambda row: traffic.store.head(row.idx).client_host).values())
@@ -113,7 +116,7 @@ def duplicate_calls(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _duplicate_bursts(traffic: HttpContext) -> Iterator[list[RequestSummary]]:
-    """Yield the bursts of identical, successful API calls that came at once, and of which one would have done."""
+    """Yield the bursts of identical, successful API calls that came at once, where a single call would have done."""
     response_ids = lookups.body_ids(traffic.store, "response")
     for rows in _identical_calls(traffic):
         succeeded = [row for row in rows if row.is_api and row.status in (200, 201, 204) and not row.failed]

@@ -27,6 +27,7 @@ class _Pings(PairRow):
     """Whether no ping between the first lost one and the last was answered."""
     smallest_lost: int | None
     largest_answered: int | None
+    """Like `smallest_lost`, this is the size of a ping's data in bytes."""
 
     @property
     def share(self) -> float:
@@ -49,8 +50,9 @@ class _Verdict(NamedTuple):
 @check(NETWORK_CHECKS, "ping_loss", order=21, kinds=["packet_loss", "unreachable", "mtu"])
 def lost_pings(packets: NetworkContext) -> Iterator[Finding]:
     for row in packets.select(_Pings, LOST_PINGS, ended=packets.ended):
-        are_replies_unseen = row.lost == row.sent and packets.quality.one_way
-        if not are_replies_unseen:
+        # A capture that holds only one direction of some traffic may have missed every reply.
+        may_have_missed_replies = row.lost == row.sent and packets.quality.one_way
+        if not may_have_missed_replies:
             yield _finding(packets, row)
 
 

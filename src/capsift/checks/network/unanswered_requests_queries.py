@@ -2,6 +2,8 @@
 
 A request without a response proves nothing by itself. Its client must have waited long enough, and the capture must be
 one that would show an answer.
+
+The docstring of `open_requests_table.create_open_requests` describes the main columns that these queries read.
 """
 
 from dataclasses import dataclass
@@ -20,6 +22,7 @@ _LONGEST_TIMEOUT_S = 61
 _FAREWELLS = ("QUIT", "Shutdown", "shutdown", "KILL", "Logoff")
 """Requests to which closing the connection is the answer."""
 
+# `deadline` is how many seconds the client said it would wait, or NULL if it did not say.
 _RAN_INTO_DEADLINE = f"coalesce(waited_s >= deadline * {_DEADLINE_TOLERANCE}, false)"
 
 
@@ -43,6 +46,7 @@ class Unanswered(PairRow):
 _LONG_AWAITED = f"""
 FROM open_requests
 WHERE NOT {_RAN_INTO_DEADLINE} AND CASE
+    -- The request was sent over UDP again and again.
     WHEN was_repeated_unanswered THEN waited_s >= {SURELY_TIMED_OUT_S}
     -- The capture ended first.
     WHEN client_closed IS NULL THEN waited_s >= {_STILL_WAITING_AFTER_S}
@@ -51,7 +55,8 @@ WHERE NOT {_RAN_INTO_DEADLINE} AND CASE
     ELSE operation NOT IN {_FAREWELLS} END
 """
 
-# Each of them, with the signs of whether the capture would show an answer.
+# Each long-awaited request, with the signs of whether the capture would show an answer. The table `unprompted` lists
+# the streams in which one side sent again after a silence, with nothing from the other side in between.
 _SIGNS = f"""
 SELECT *,
     server IN (SELECT server FROM transactions WHERE response_frame NOT NULL) AS server_answered_others,
@@ -65,7 +70,7 @@ SELECT *,
 FROM long_awaited
 """
 
-# Those for which it would.
+# The long-awaited requests whose answer the capture would have shown, had there been one.
 _SURELY_UNANSWERED = """
 FROM signs WHERE CASE
     WHEN was_repeated_unanswered THEN true
@@ -90,7 +95,8 @@ SELECT protocol, transport, client, server, server_port, operation, statement, r
 FROM transactions WHERE protocol = 'grpc' AND error LIKE '%DEADLINE_EXCEEDED%'
 """
 
-# Each `chosen` request, with its group. A client with many silent UDP servers, such as a network monitor, has one.
+# Each `chosen` request, with its `server_group`, which is usually its server. If a client has many silent UDP servers
+# on one port, as a network monitor may, they all share the group ''.
 _IN_GROUPS = f"""
 SELECT *,
     count(DISTINCT server) OVER (PARTITION BY protocol, client, server_port) > {MANY_HOSTS} AS has_many_servers,

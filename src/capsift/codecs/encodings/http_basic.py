@@ -9,7 +9,10 @@ from .base64 import from_base64
 
 @codec(order=70)
 class Basic(Codec):
-    """Basic credentials are never guessed: the walk decodes them after `Basic`, and a search sees base64."""
+    """This codec is never tried on a guess.
+
+    `content.walk` applies it to the text after the scheme `Basic`, and a search finds the credentials as plain base64.
+    """
 
     name = "basic"
 

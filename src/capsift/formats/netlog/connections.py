@@ -57,9 +57,9 @@ class Connection:
     streams: dict[int, Tap] = field(default_factory=dict)
     """The taps of HTTP/2 streams."""
     frames: dict[Side, bytearray] = field(default_factory=dict)
-    """The unfinished HTTP/2 frame of each side whose frames are followed.
+    """The bytes so far of the next HTTP/2 frame, for each side whose frames are followed.
 
-    It has no keys until a socket is known to carry this HTTP/2 session.
+    The dictionary is empty exactly as long as no socket is known to carry an HTTP/2 session for this connection.
     """
 
     def set_addresses(self, client: str, server: str) -> None:
@@ -115,7 +115,8 @@ def _stream_id(frame: bytes | bytearray) -> int:
 class Connections:
     """All the connections of a log. Each event is to be given to its entry in `handlers`.
 
-    A *source* is the id of what an event belongs to, such as a socket, a session, a request or a job.
+    A *source* is the id of what an event belongs to, such as a socket, a session, a request or a job. An event's
+    `dependency` is the other source that it refers to, such as the job that made a socket or that is given one.
     """
 
     def __init__(self) -> None:
@@ -242,7 +243,8 @@ class Connections:
     def _find_socket_of_session(self, event: Event) -> None:
         """Find the socket of a session that is older than the log: it sends the HEADERS frame that the session logged.
 
-        Chrome writes one frame at a time, so what it sends can be followed from there. What it receives cannot.
+        Chrome writes one frame at a time, so the frames that it sends can be followed from there. The received bytes
+        may begin in the middle of a frame, so they are not followed.
         """
         socket = self._by_source.get(event.source)
         has_session_already = socket and socket.frames

@@ -23,7 +23,7 @@ _ALERT_BYTES = 31
 _FINISHED_BYTES = 150
 _SETTINGS_BYTES = 80
 
-_TICKETS_S = 0.05
+_TICKET_GAP_S = 0.05
 """A server's two session tickets come within this time."""
 
 # Two types of TLS record, and one of handshake message.
@@ -33,7 +33,7 @@ _CLIENT_HELLO = 1
 
 _UNDECRYPTED = "SELECT transport, stream, version FROM tls WHERE NOT coalesce(decrypted, false) AND version NOT NULL"
 
-# The TCP packets with new data of those sessions.
+# The TCP packets of the undecrypted sessions that carry new data.
 _NEW_DATA = """
 SELECT packets.*, undecrypted.version
 FROM packets JOIN undecrypted USING (transport, stream)
@@ -76,7 +76,7 @@ def inferred_transactions(index: PacketIndex) -> Iterator[Transaction]:
 
 def _transactions_in(ends: Ends, packets: list[_Packet]) -> Iterator[Transaction]:
     """Yield a transaction for each run of the client's packets. The server's next packet begins its answer."""
-    last_sent = None
+    last_sent = None  # the client's latest packet, until the server answers it
     for packet in packets:
         if packet.from_client:
             last_sent = packet
@@ -95,6 +95,7 @@ def _application_data(packets: list[_Packet]) -> list[_Packet]:
     if finished is None:
         return []
     data = [packet for packet in packets if packet.frame > finished.frame and not _is_control(packet)]
+    # A TLS 1.3 client need not wait after its Finished message, so the same packet may carry its first request.
     holds_first_request = finished.is_tls13 and finished.payload_bytes > _FINISHED_BYTES
     if holds_first_request:
         data.insert(0, finished)
@@ -136,4 +137,4 @@ def _greeting(from_server: list[_Packet]) -> list[_Packet]:
 
 def _are_session_tickets(first: _Packet, second: _Packet) -> bool:
     """Return whether these look like TLS 1.3's session tickets: two packets of one size in quick succession."""
-    return first.is_tls13 and first.payload_bytes == second.payload_bytes and second.time - first.time < _TICKETS_S
+    return first.is_tls13 and first.payload_bytes == second.payload_bytes and second.time - first.time < _TICKET_GAP_S

@@ -77,7 +77,10 @@ def _catch_up(file: Path, session: LiveSession, settings: Settings, schema: Sche
 
 
 def _indexed_revision(db: sqlite3.Connection) -> int:
-    """Return the store's revision. It is kept as the file's version, plus one: a new file's 0 is `_NO_REVISION`."""
+    """Return the last revision that the store has indexed.
+
+    The SQLite file's version number holds that revision plus one, so that a new file's 0 reads as `_NO_REVISION`.
+    """
     return sqlite_files.version_of(db) - 1
 
 

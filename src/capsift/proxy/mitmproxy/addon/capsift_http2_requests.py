@@ -14,7 +14,10 @@ def is_grpc(request: Any) -> bool:
 
 
 def _needs_http2(request: Any) -> bool:
-    """gRPC does. gRPC-Web does not: it is made for browsers, which speak only HTTP/1 to a server without TLS."""
+    """Return whether the request works only over HTTP/2, as gRPC does.
+
+    gRPC-Web does not need HTTP/2: it is made for browsers, which speak only HTTP/1 to a server without TLS.
+    """
     return is_grpc(request) and not request.headers["content-type"].startswith("application/grpc-web")
 
 
@@ -73,7 +76,7 @@ class Http2Requests:
             server.alpn = _HTTP2
 
     def on_protocol_known(self, client: Any, server: Any) -> None:
-        """Mark the bodies that are about to go to an HTTP/1 server as chunked. Else it cannot tell their end."""
+        """Mark each body without a length as chunked if its server speaks HTTP/1, so that the server finds its end."""
         if server.alpn == _HTTP2:
             return
         for request in self._without_length.get(client.id, {}).values():
