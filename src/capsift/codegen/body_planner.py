@@ -42,7 +42,7 @@ class BodyPlanner:
         if not content.data:
             return None
         boundary = boundary_of(content.content_type)
-        self._variables.harmless.add(boundary.strip("-"))
+        self._variables.harmless.add(boundary.strip("-"))  # a multipart boundary looks random, but is no secret
         decoded = decode(content)
         if not isinstance(decoded, Json | Form) and conceals_a_secret(content, self._variables.redactor):
             self._notes.append("its body holds a secret in a form that cannot be replaced, and is left out")
@@ -63,7 +63,7 @@ class BodyPlanner:
         """Return the body as its recorded text or bytes, with holes for the inputs."""
         if any(sent.field.kind == FIELD_NAME for sent in self._link.inputs):
             self._notes.append("the name of one of its fields holds a new object's id, and is sent as recorded")
-        if _is_utf8(self._content) and decoded.is_literal:
+        if _is_utf8(self._content) and decoded.is_literal:  # a literal format has no length or checksum beside a value
             return Body("raw", self._templates.value(self._root))
         return Body("raw", self._patched(decoded))
 
@@ -91,7 +91,8 @@ class BodyPlanner:
         """Return `name=value` as a script would encode it. `text` is the recorded form, in which the span lies."""
         field = span.field
         inputs = self._templates.inputs_in(field)
-        # How a value was escaped does not matter if another one is sent in its place.
+        # How a value was escaped does not matter if another one is sent in its place. Text that the user typed
+        # (the basis `typed`) may be sent as recorded, so it does not count as replaced.
         is_replaced = any(part.field.steps == field.steps and part.source.basis != "typed" for part in inputs)
         value = text[span.start : span.end] if is_replaced else quote_plus(field.value)
         return f"{quote_plus(field.name)}={value}"
@@ -110,6 +111,7 @@ class BodyPlanner:
         return Body("multipart", Pairs(tuple(pairs)), boundary)
 
     def _name(self, field: Field) -> Expression:
+        """Return an expression for the field's name. If the request submits a page's form, that form gives it."""
         if self._templates.form:
             return self._templates.form.field_name(field.name)
         return self._variables.literal_name(field.name)

@@ -70,9 +70,10 @@ class Cookie:
 
     @property
     def has_guessed_scope(self) -> bool:
-        """Whether its domain and path are a guess from a request, which tells neither.
+        """Whether its domain and path are only a guess. A request's Cookie header gives neither of them.
 
-        That is so if no Set-Cookie has given it a value, and none has named it since the client's latest new value.
+        They are a guess if no Set-Cookie has given the cookie a value, and no Set-Cookie has deleted it or been
+        rejected for it since the client last sent a new value.
         """
         return self.setting is None and bool(self.sent_in) and self.events[-1].kind == "client"
 
@@ -85,7 +86,7 @@ class Jar:
         self._by_name: dict[str, list[Cookie]] = defaultdict(list)
 
     def receive(self, exchange: Exchange, now: float) -> None:
-        """Apply the Set-Cookie headers of a response."""
+        """Apply the Set-Cookie headers of a response. In a capture without times, `now` may be 0."""
         url = exchange.target
         for setting in response_cookies(exchange.response):
             cookie = self._find_or_add(setting.name, setting.domain(url), setting.path(url))

@@ -13,7 +13,10 @@ _MAX_NAMED_WRITES = 5
 
 class LeftOutWrites:
     def __init__(self, writes: list[Exchange], request: Exchange, sessions: Sessions, exclude: Collection[int]) -> None:
-        """`request` is the one that was asked about. `exclude` are the indexes that the user keeps out of its chain."""
+        """`request` is the one that was asked about, and `writes` are the earlier writes that its chain leaves out.
+
+        `exclude` are the indexes that the user keeps out of the chain. Those writes get no note.
+        """
         self._request = request
         self._sessions = sessions
         self._history = sessions.history
@@ -27,8 +30,8 @@ class LeftOutWrites:
         logins = [write for write in self._candidates if self._sessions.is_login(write)]
         if not logins:
             return
-        own_logins = [login for login in logins if self._history.is_own(login, self._request)]
-        likeliest = (own_logins or logins)[-1]  # the user may have logged in from another address
+        logins_of_sender = [login for login in logins if self._history.is_own(login, self._request)]
+        likeliest = (logins_of_sender or logins)[-1]  # the user may have logged in from another address
         yield (
             f"Nothing ties request {self._request.index} to the login in request {likeliest.index}, so that is left "
             "out. If it is needed, add it with include."

@@ -36,7 +36,10 @@ def _holds_key(file: Path) -> bool:
 
 
 class Handles:
-    """A cache of secrets by id. Each has an owner: the key of the capture that it was shown for."""
+    """A cache of secrets by *handle*, which is the id in a secret's placeholder.
+
+    Each secret has an owner: the key of the capture for which its placeholder was shown.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._file = paths.cache_dir(settings) / "handles.db"

@@ -47,7 +47,10 @@ def label_by_syntax(before: str) -> str | None:
 
 
 def _label_of_item(key: str, earlier_items: str) -> str:
-    """Return the name of a list's item: the list's key, unless it follows an item such as `--password`."""
+    """Return the name of a list's item: the list's key, or the last word before the item if that announces a secret.
+
+    In `"args": ["--password", "x"]`, the name of `x` is `--password`.
+    """
     words = _WORD.findall(earlier_items)
     if words and suspicion_of(words[-1]):
         return str(words[-1])
@@ -55,7 +58,11 @@ def _label_of_item(key: str, earlier_items: str) -> str:
 
 
 def _label_of_element(tag: str, attributes: str) -> str:
-    """Return an attribute's value that announces a secret, else the tag, or nothing if the tag only lays text out."""
+    """Return the name that an element gives to its text.
+
+    An attribute that announces a secret gives the name, as in `<td id="password">`. Otherwise the name is the tag, or
+    an empty string if the tag only lays text out.
+    """
     for name in _NAMING_ATTRIBUTE.findall(attributes):
         if suspicion_of(name):
             return str(name)

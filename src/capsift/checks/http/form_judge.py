@@ -27,7 +27,10 @@ class FormJudge:
         """The page on which each submitted form first appeared, by the index of the submitting request."""
 
     def verdict(self, request: Exchange) -> Verdict:
-        """Judge a submission by its landing: the response after any redirects. Call this in time order."""
+        """Judge a submission by its landing: the response after any redirects.
+
+        Call this in time order, since the judge remembers the pages and errors of earlier submissions.
+        """
         unknown = Verdict(request.index, "unknown")
         if request.request.mime not in _FORM_TYPES:
             return unknown

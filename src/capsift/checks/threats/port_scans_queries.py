@@ -1,7 +1,8 @@
 """The queries that find port scans among the connections.
 
-Each connection is first judged as a probe. It `failed` if it looks like one that led to no exchange of data, and it is
-`answered` if it found an open port. A half-open probe can be both. A scan is many probes, of which half or more failed.
+Each connection is first judged as a probe. It `failed` if it looks like a probe that led to no exchange of data, and it
+is `answered` if it found an open port. A half-open probe, whose client never acknowledged the server's SYN-ACK, can be
+both. A scan is many probes, of which half or more failed.
 """
 
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ _MIN_HEALTH_PROBE_SPAN_S = 10
 _CONVERSATION_BYTES = 10_000
 _MIN_SHARE_OF_CONVERSATIONS = 0.2
 
-# The connections to a single host.
+# The connections to a single host. Peer traffic is that of a peer-to-peer network, by the table from `create_peers`.
 _UNICAST = f"""
 SELECT *,
     {IS_ANSWERED_UDP} AS is_answered_udp,
@@ -43,6 +44,7 @@ WINDOW service AS (PARTITION BY transport, client, server, server_port)
 _SIGNS = f"""
 SELECT *,
     -- A UDP probe is a few small, unanswered packets that are not traceroute's.
+    -- With `one_way`, only one direction was captured, so the lack of an answer says nothing.
     client_packets BETWEEN 1 AND {_MAX_UDP_PROBE_PACKETS}
         AND client_payload <= {_MAX_UDP_PROBE_BYTES} * client_packets AS is_small,
     is_small AND NOT is_answered_udp AND NOT one_way AND server_port NOT BETWEEN {TRACEROUTE_PORTS} AS is_udp_probe,

@@ -32,7 +32,7 @@ def grpc_frames(content: Content) -> tuple[list[GrpcFrame], int]:
     """Return the whole frames, and how many bytes follow them."""
     data = content.data
     if "-text" in content.mime and content.is_text:
-        # gRPC-Web's text form is pieces of base64, each with its own padding. Decoding them at once gives the first.
+        # gRPC-Web's text form is pieces of base64, each with its own padding, so each piece is decoded by itself.
         data = b"".join(from_base64(piece) or b"" for piece in _BASE64_PIECE.findall(data))
     frames = []
     start = 0

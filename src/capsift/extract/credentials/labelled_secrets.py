@@ -70,7 +70,8 @@ def _secrets_in(data: bytes | mmap) -> set[Secret]:
     valid text, since binary data can spell a short name by chance.
     """
     found = set()
-    # Whichever end sent it, the data is judged by the stricter rules that apply to an HTTP response.
+    # Whichever end sent it, the data is judged like an HTTP response. The rules for a request accept more, such as
+    # almost any single word after `password=`.
     for field in secrets_among(_labels_in(data), from_client=False):
         if suspicion_of(field.name) is not Suspicion.AMBIGUOUS and "\N{REPLACEMENT CHARACTER}" not in field.value:
             found.add(Secret(field.value, field.name))

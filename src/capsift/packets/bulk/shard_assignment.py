@@ -1,7 +1,9 @@
 """Divides the frames that tshark must see among shards, by pair of hosts. Each shard gets its own run of tshark.
 
-tshark's dissection of a packet nearly always depends only on earlier packets between the same two hosts, whose hash is
-called a *bucket*. The known exception is a VoIP call and its media, which are kept together in shard 0.
+tshark's dissection of a packet nearly always depends only on earlier packets between the same two hosts. The known
+exception is a VoIP call and its media, which are kept together in shard 0.
+
+A frame's *bucket* is the hash of its pair of hosts. All the frames of a bucket go to the same shard.
 """
 
 import heapq
@@ -50,6 +52,7 @@ class Selection:
         flows = np.frombuffer(previous.flows(), np.uint64)
         may_continue = np.isin(flows, flows_of_this_file) | (flows == UNKNOWN_FLOW)
         is_call = np.isin(_buckets(previous), list(previous.facts.call_buckets))
+        # The openings are the SYN, FIN and RST packets. A flow may open in the previous file and have its data here.
         chosen = frames_for_tshark(previous, self._has_keys, with_all_openings=True)
         chosen &= may_continue | is_call
         return chosen

@@ -8,7 +8,7 @@ from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, 
 _COMMANDS = {name[:4]: name for name in "HELO EHLO STARTTLS AUTH MAIL RCPT DATA BDAT RSET VRFY NOOP QUIT".split()}
 # A client that gets one of these for EHLO goes on with HELO.
 _UNKNOWN_COMMAND = ("500", "502")
-_SYNTAX_ERRORS = "50"
+_SYNTAX_ERROR_PREFIX = "50"  # of the codes 500 to 509
 _CLOSING = "421"
 _AWAITED = "awaited"
 """The key in `frame.session` for the operation that awaits its answer.
@@ -51,8 +51,8 @@ def _is_error(line: str, awaited: str | None) -> bool:
 
 
 def _error_text(line: str) -> str:
-    """Return the line without its end, which tshark prints as escapes."""
-    if line.startswith(_SYNTAX_ERRORS):
+    """Return the reply's line without its CR and LF, each of which tshark prints as a backslash and a letter."""
+    if line.startswith(_SYNTAX_ERROR_PREFIX):
         # A server may quote the line that it did not understand, which may be part of a login.
         line = line.partition('"')[0]
     return line.removesuffix("\\n").removesuffix("\\r").rstrip()
