@@ -58,7 +58,7 @@ def load_catalog(bind: BindArguments) -> PlaybookCatalog:
 
 
 def _playbook_files() -> Iterator[Traversable]:
-    """Yield the playbook files in rising order of precedence."""
+    """Yield the playbook files in rising order of precedence: a later playbook replaces one of the same name."""
     bundled = resources.files("capsift.cases") / "playbooks"
     for folder in (bundled, Path.home() / ".wireshark-mcp" / "playbooks", config_dir() / "playbooks"):
         if folder.is_dir():

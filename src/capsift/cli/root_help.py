@@ -8,7 +8,7 @@ from capsift import tools
 
 from .setting_flags import setting_options
 
-# A tool's command stands under its toolset. The groups are shown in this order.
+# The title of each group of commands, by job, in the order shown. The job of a tool's command is the tool's toolset.
 _TITLES = {
     "captures": "Open, diagnose and compare",
     "http": "Read HTTP",

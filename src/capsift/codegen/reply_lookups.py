@@ -21,8 +21,8 @@ from .lookup_checks import is_sound
 from .structure_lookups import Reached, StructureLookups, Wanted
 from .variables import Variables
 
-_MAX_PLACES = 6
-_MAX_OWN_PLACES = 2
+_MAX_FIELDS = 6
+_MAX_FIELDS_AT_PLACE = 2
 _UNREAD_BODIES = {
     "msgpack": "a MessagePack body",
     "signalr-msgpack": "a MessagePack body",
@@ -48,9 +48,13 @@ class Extractor:
         self._anchors = AnchorLookups(self._wanted, variables, self._structure)
         decoded = read_if_not_literal(Content.of(producer.response))
         self._body_kind = decoded.kind if decoded else ""
+        """The body's format, such as "cbor", if its bytes do not hold its values literally. Otherwise it is empty."""
 
     def lookup(self, place: Field) -> Lookup:
-        """Return the sturdiest expression that passes the checks. Raises CannotDerive."""
+        """Return the sturdiest expression that passes the checks. Raises CannotDerive.
+
+        An expression that picks the value by its position is returned only if no other passes.
+        """
         self._require_readable_by_a_script(place)
         by_position = []
         for candidate in self._candidates(place):
@@ -82,7 +86,7 @@ class Extractor:
 
     def _candidates(self, place: Field) -> Iterator[Lookup]:
         """Yield lookups, the sturdiest first: by structure, by an anchor in a field, by an anchor in the body."""
-        walks = [(node, self._structure.walk_towards(node)) for node in self._places(place)]
+        walks = [(node, self._structure.walk_towards(node)) for node in self._fields_to_try(place)]
         for _, reached in walks:
             if reached and reached[-1].text == self._value:
                 yield reached[-1].lookup
@@ -93,16 +97,21 @@ class Extractor:
             body = Reached(Lookup(REPLY_TEXT), self._history.response_text(self._producer.index))
             yield from self._anchors.within(body, node=None)
 
-    def _places(self, place: Field) -> list[Node]:
+    def _fields_to_try(self, place: Field) -> list[Node]:
         """Return the response's fields at this place and, for a distinctive value, the others that hold it."""
         with_value = self._history.holding(self._value, self._producer.index, "response")
-        at_place = [node for node in with_value if node.field.steps == place.steps] or self._with_text_of(place)
-        places = at_place[:_MAX_OWN_PLACES]
+        at_place = [node for node in with_value if node.field.steps == place.steps]
+        if not at_place:
+            at_place = self._fields_starting_like(place)
+        fields = at_place[:_MAX_FIELDS_AT_PLACE]
         if is_distinctive(self._value):
-            places += [node for node in with_value if node.field.steps != place.steps]
-        return places[:_MAX_PLACES]
+            fields += [node for node in with_value if node.field.steps != place.steps]
+        return fields[:_MAX_FIELDS]
 
-    def _with_text_of(self, place: Field) -> list[Node]:
-        """Return the fields at a place whose text is longer than the value. `place` may have only that text's start."""
+    def _fields_starting_like(self, place: Field) -> list[Node]:
+        """Return the fields at this place whose text starts with `place.value`.
+
+        This finds the field when the value is only a part of its text. `place.value` may be that text cut short.
+        """
         nodes = self._history.nodes(self._producer.index, "response")
         return [node for node in nodes if node.field.steps == place.steps and node.field.value.startswith(place.value)]

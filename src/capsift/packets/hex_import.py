@@ -63,7 +63,8 @@ def _encapsulation_options(encapsulation: str) -> list[str]:
 def _with_offsets(text: str) -> str:
     """Return the hex dump in the form that text2pcap reads.
 
-    text2pcap reads only spaced bytes after an offset. Wireshark's "Copy as Hex Stream" has neither.
+    text2pcap needs an offset at the start of each line, and spaces between the bytes. Wireshark's "Copy as Hex Stream"
+    has neither, so a line such as `4500003c` becomes the packet `0000 45 00 00 3c`.
     """
     lines = text.splitlines()
     is_only_hex = all(_HEX_BYTES.fullmatch(line.strip()) for line in lines)

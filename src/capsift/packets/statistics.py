@@ -46,7 +46,7 @@ class _ProtocolTree:
         self._total_size = 0
 
     def add(self, layers: tuple[str, ...], packets: int, size: int) -> None:
-        """Count packets that have these layers, under each of them."""
+        """Count packets under each leading part of their layers: ("eth", "ip") counts under ("eth",) too."""
         if layers:
             self._total_size += size
         for depth in range(1, len(layers) + 1):
@@ -76,11 +76,15 @@ class PacketStatistics:
         self._summary = index.summary
         self._start = index.summary.started or 0.0
         self._runner = QueryRunner(index)
-        self._index = self._runner.index
+        self._index = self._runner.index  # unlike `index`, it leaves out duplicate frames
         self._apply_filters()
 
     def _apply_filters(self) -> None:
-        """Create the view `kept`. With filters, also create `matches`, which lists the frames of each filter."""
+        """Create the view `kept`, which has the packets that the statistics are about.
+
+        With filters, also create the table `matches`, which lists each filter's frames. Its `series` is the filter's
+        position, from 0.
+        """
         if not self.filters:
             self._index.execute("CREATE VIEW kept AS FROM packets")
             return

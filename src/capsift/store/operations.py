@@ -19,7 +19,7 @@ from .reader import ExchangeStore
 from .routing_parameters import routing_parameters
 from .schema import BODY
 
-# The paths at which some page or API call has a body, or a query value that starts like a word or a path.
+# The path templates at which some page or API call has a body, or a query value that starts like a word or a path.
 _PATHS_WITH_PARAMETERS = """
     SELECT template FROM exchanges
     WHERE resource_class IN ('api_candidate', 'document', 'unknown')
@@ -43,11 +43,11 @@ class Operation(NamedTuple):
     name: str
     """Such as `mutation Pay`, `user.get` or `route=/users/add`."""
     selectors: tuple[str, ...]
-    """The parameters and headers that may select it. Each has the same value in all of its calls."""
+    """The parameters and headers that may select the operation. Each has one value in all the operation's calls."""
 
 
 Operations = dict[int, Operation]
-"""By request index. A request that its method and path describe fully is absent."""
+"""Each request's operation, by the request's index. A request that its method and path describe fully is absent."""
 
 
 class _Request(NamedTuple):

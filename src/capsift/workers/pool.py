@@ -90,13 +90,14 @@ class _Results(Generic[Result]):
         self._read = job.make_reader()
         self._unclaimed = job.claim_parts()
         self._own_results: dict[int, Result] = {}
+        """The results that this process has read and not yet given out, by the part's number."""
 
     def take(self, number: int) -> Result:
-        """Return the result of the next part. While a worker is busy with that, later parts are read here."""
+        """Return the next part's result. While a worker is busy with that part, this process reads later ones."""
         while number not in self._own_results:
             progress.checkpoint()
             # This is asked before looking for the file: a worker could write the result and end in between.
-            may_still_come = self._are_workers_running()
+            may_still_come = self._can_workers_deliver()
             if self._job.result_file(number).exists():
                 return self._result_of_worker(number)
             if self._read_an_unclaimed_part():
@@ -106,8 +107,8 @@ class _Results(Generic[Result]):
             time.sleep(_POLL_S)
         return self._own_results.pop(number)
 
-    def _are_workers_running(self) -> bool:
-        """Return whether a worker is still running, and none has failed."""
+    def _can_workers_deliver(self) -> bool:
+        """Return whether a worker is still running, and none has failed. A failed one may have left a part unread."""
         exit_statuses = [process.poll() for process in self._workers]
         is_any_running = None in exit_statuses
         has_any_failed = any(status not in (None, 0) for status in exit_statuses)

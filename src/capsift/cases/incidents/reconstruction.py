@@ -41,7 +41,7 @@ _CONNECTIONS_OF_CITED_HOSTS = f"""
 WITH cited AS ({_CITED_CONNECTIONS})
 FROM connections SEMI JOIN cited USING (client, server)
 """
-_MARKED_CONNECTIONS = """
+_CONNECTIONS_WITH_IS_CITED = """
 SELECT *, (transport, stream) IN (SELECT (transport, stream) FROM case_packets) AS is_cited
 FROM case_connections ORDER BY first_frame
 """
@@ -94,7 +94,7 @@ class Reconstruction:
         self.time: float | None = None
         """The time of the earliest cited packet or request."""
         self.server_identifiers: dict[str, str] = {}
-        """Names, URLs and hashes that belong to the server, each with its relation to it, such as "its name"."""
+        """Names, URLs and hashes that belong to the server, each with what it is to the server, such as "its name"."""
 
     def run(self) -> None:
         frames = list(self._finding.evidence.frames)
@@ -147,11 +147,12 @@ class Reconstruction:
     def _add_look_ups(self, index: PacketIndex, cited: list[DnsRow]) -> None:
         """Add the events of a finding about DNS.
 
-        If the finding names a domain, the client's first and last look-ups within it are shown instead of the cited
-        ones, and all its look-ups there count as activity.
+        If the finding names a domain, the client's first and last look-ups in that domain are shown instead of the
+        cited ones, and all of the client's look-ups in that domain count as activity on the report's chart.
         """
         shown = cited
-        domain = first_or_none([host for host in self._finding.hosts if not parse_address(host)])
+        names = [host for host in self._finding.hosts if not parse_address(host)]  # the others are IP addresses
+        domain = first_or_none(names)
         if domain:
             parameters = {"client": cited[0].client, "domain": domain}
             shown = index.select(DnsRow, _FIRST_AND_LAST_LOOK_UP_IN_DOMAIN, parameters) or cited
@@ -177,7 +178,7 @@ class Reconstruction:
         """Fill `case_connections`, and return its rows in the order in which they began."""
         chosen = _CONNECTIONS_OF_CITED_HOSTS if self._all_traffic else _CITED_CONNECTIONS
         index.execute(f"CREATE OR REPLACE TABLE case_connections AS {chosen}")
-        return index.select(ConnectionRow, _MARKED_CONNECTIONS)
+        return index.select(ConnectionRow, _CONNECTIONS_WITH_IS_CITED)
 
     def _add_server_name(self, index: PacketIndex, connection: ConnectionRow) -> None:
         """Add the last look-up that gave the client the server's address, and note the names that the client used."""

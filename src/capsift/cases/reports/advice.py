@@ -11,7 +11,7 @@ class Advice(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     impact: str
     next_step: str
     exposure: bool = False
-    """Whether it is a weakness that has broken nothing yet."""
+    """Whether the finding is a weakness that has broken nothing yet."""
 
 
 _FOR_OTHER_KINDS = Advice(

@@ -9,7 +9,9 @@ from capsift.packets.index.query_steps import with_tables
 _PACKETS_EACH_WAY = 3
 """Peers that each send this many packets are taken to understand each other."""
 _HARMLESS_MESSAGES = "(?i)checksum|fcs|overlap|reassembly|dissector bug|IPv. .*length"
-"""A checksum or length that the network card fills in later, noise on the radio, or a fault in Wireshark."""
+"""Matches the messages that come of a checksum or length that the network card fills in later, of noise on the radio,
+or of a fault in Wireshark.
+"""
 
 # The errors above TCP and IP in whole packets. A packet with a `quoted_src` holds only an ICMP error's excerpt.
 _IN_WHOLE_PACKETS = f"""
@@ -31,8 +33,8 @@ UNION SELECT transport, stream FROM connections WHERE one_way
 # The connections whose requests were answered, so that the peer understood what Wireshark did not.
 _UNDERSTOOD = "SELECT DISTINCT transport, stream FROM transactions WHERE transport = 'tcp' AND latency NOT NULL"
 
-# For each side of an encrypted connection, where its last few packets with data begin. `max(frame, 3)` lists the three
-# last frames, latest first.
+# For each side of an encrypted connection, the first frame of its *tail*, which is its last few packets with data.
+# `max(frame, 3)` lists the three last frames, latest first, so `[-1]` picks the earliest of them.
 _SIDE_TAILS = f"""
 SELECT transport, stream, from_client,
     max(frame, {_PACKETS_EACH_WAY})[-1] AS tail_frame
@@ -59,7 +61,8 @@ LEFT JOIN accepted USING (transport, stream)
 WHERE frame >= coalesce(accepted_before_frame, 0)
 """
 
-# Two peers that keep sending each other such datagrams understand them, as in a VPN that encrypts its headers too.
+# The UDP streams with several suspect datagrams in each direction. Peers that keep sending each other such datagrams
+# understand them, as in a VPN that encrypts its headers too.
 _MISREAD = f"""
 SELECT transport, stream FROM suspects WHERE transport = 'udp'
 GROUP BY transport, stream
@@ -72,6 +75,7 @@ _TOTALS = """
 SELECT protocol, count(*) AS total FROM packets WHERE protocol IN (SELECT protocol FROM errors) GROUP BY protocol
 """
 
+# A row for each protocol. `lowest_distinct` and `earliest` are macros of `context.py` that list the first few values.
 _BY_PROTOCOL = """
 SELECT protocol, total,
     count(DISTINCT frame) AS count,

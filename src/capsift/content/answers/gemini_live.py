@@ -25,7 +25,8 @@ def add(answer: Answer, event: dict[str, Any]) -> None:
 
     choice = answer.choice()
     for sent in objects_in(as_object(event.get("toolCall")).get("functionCalls")):
-        call = answer.tool_call(choice, len(choice.tool_calls))
+        unused_key = len(choice.tool_calls)  # each call comes whole, so none continues an earlier one
+        call = answer.tool_call(choice, unused_key)
         call.name = as_string(sent.get("name"))
         call.id = as_string(sent.get("id"))
         call.whole_arguments = as_object(sent.get("args"))

@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-_ECHOES = ("logprobs", "logprobsResult", "completion_probabilities", "tokens", "token_ids", "context")
-# One of those keys before an object or a list that is not `[]`.
-ECHO_SIGN = re.compile(rb'"(?:%b)": ?[\[{](?!\])' % "|".join(_ECHOES).encode())
-# A tool's arguments may have any of those names, and are not searched.
-_ARGUMENTS = ("args", "arguments", "input")
+_ECHO_KEYS = ("logprobs", "logprobsResult", "completion_probabilities", "tokens", "token_ids", "context")
+# A quick test of raw JSON for a possible echo: one of those keys before an object, or before a list that is not `[]`.
+ECHO_SIGN = re.compile(rb'"(?:%b)": ?[\[{](?!\])' % "|".join(_ECHO_KEYS).encode())
+# The keys that hold a tool's arguments. These are not searched, since an argument may have the name of an echo.
+_TOOL_ARGUMENT_KEYS = ("args", "arguments", "input")
 
 
 def echoes_in(value: Any) -> Iterator[tuple[dict[str, Any], str, Any]]:
@@ -21,9 +21,9 @@ def echoes_in(value: Any) -> Iterator[tuple[dict[str, Any], str, Any]]:
             yield from echoes_in(item)
     elif isinstance(value, dict):
         for key, member in value.items():
-            if key in _ECHOES and _is_echo(key, member):
+            if key in _ECHO_KEYS and _is_echo(key, member):
                 yield value, key, member
-            elif key not in _ARGUMENTS:
+            elif key not in _TOOL_ARGUMENT_KEYS:
                 yield from echoes_in(member)
 
 

@@ -19,12 +19,12 @@ _HEAD = re.compile(
     rb"[\r\n]*+(?P<command>%b)\r?\n(?P<headers>(?:[^\r\n:\0]++:[^\n\0]*+\n)*+)\r?\n"
     % _COMMANDS.replace(" ", "|").encode()
 )
-_END = re.compile(rb"[\r\n]*+\Z")
-_FIRST_BYTES = b"ABCDEMNRSU\r\n"
+_ONLY_HEART_BEATS_LEFT = re.compile(rb"[\r\n]*+\Z")
+_FIRST_BYTES = b"ABCDEMNRSU\r\n"  # the first letter of a command, or a heart-beat
 _ESCAPE = re.compile(r"\\[rnc\\]")
 _UNESCAPED = {"\\r": "\r", "\\n": "\n", "\\c": ":", "\\\\": "\\"}
 _ESCAPED = str.maketrans({plain: escape for escape, plain in _UNESCAPED.items()})
-_WITHOUT_ESCAPES = ("CONNECT", "CONNECTED")
+_COMMANDS_WITHOUT_ESCAPES = ("CONNECT", "CONNECTED")
 _MAX_LENGTH_DIGITS = 10
 
 
@@ -53,7 +53,7 @@ class Stomp(Decoder):
             return None
         frames = []
         position = 0
-        while not _END.match(data, position):
+        while not _ONLY_HEART_BEATS_LEFT.match(data, position):
             head = _HEAD.match(data, position)
             if not head:
                 return None
@@ -116,7 +116,7 @@ def _headers(block: bytes, command: str) -> Headers:
     headers = []
     for line in block.decode(errors="replace").split("\n")[:-1]:
         name, _, value = line.removesuffix("\r").partition(":")
-        if command not in _WITHOUT_ESCAPES:
+        if command not in _COMMANDS_WITHOUT_ESCAPES:
             name, value = _unescaped(name), _unescaped(value)
         headers.append((name, value))
     return headers
@@ -148,7 +148,7 @@ def _written(command: str, headers: Headers, body: bytes) -> bytes:
     for name, value in headers:
         if name == "content-length":
             value = str(len(body))
-        if command not in _WITHOUT_ESCAPES:
+        if command not in _COMMANDS_WITHOUT_ESCAPES:
             name, value = name.translate(_ESCAPED), value.translate(_ESCAPED)
         lines.append(f"{name}:{value}")
     return "\n".join(lines).encode() + b"\n\n" + body + b"\0"

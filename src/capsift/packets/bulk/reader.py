@@ -1,4 +1,7 @@
-"""Reads a pcap or pcapng file in batches, and writes its layout: each frame's offset, flow, role and row."""
+"""Reads a pcap or pcapng file in batches, and writes its layout: each frame's offset, flow, role and row.
+
+The layout is a folder. Each of `file_layout.ARRAYS`, such as "flows", is a file there with one number for each frame.
+"""
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -74,7 +77,7 @@ class _BatchReader:
         self._db = db
         self._thread = thread
         self._saving: Future[None] | None = None
-        self._ciphertext = CiphertextFinder(self.hints.http_flows)
+        self._ciphertext = CiphertextFinder(self.hints.http_flows)  # a shared set, which `hints.add` goes on filling
         self._repeats = RepeatFinder(outputs["repeats"])
 
     def add(self, batch: RecordBatch) -> None:
@@ -126,7 +129,8 @@ class _BatchReader:
 def _possible_repeats(headers: Headers, hashes: FlowHashes) -> list[int]:
     """Return the positions of the frames that may be duplicates, and so are worth comparing byte by byte.
 
-    Those share their main header fields with another, or have no IP, or may have a copy in an adjacent batch.
+    Such a frame shares its main header fields with another frame of the batch, or has no IP header, or is so near an
+    end of the batch that its copy may be in the adjacent batch.
     """
     transport = headers.transport
     tcp_ack = np.where(transport.is_tcp, transport.ack, 0)

@@ -24,9 +24,9 @@ SELECT count(*) AS connections,
     NOT EXISTS (FROM connections WHERE client_packets > 0 AND server_packets > 0) AS is_whole_capture
 FROM connections WHERE one_way
 """
-# A segment larger than both Ethernet's MSS and its connection's was never on the wire in that form. Without a
-# handshake the limit is that of a jumbo frame. Loopback segments really are larger, so their limit is then NULL,
-# which no size exceeds.
+# A segment larger than both Ethernet's MSS and its connection's MSS was never on the wire in that form.
+# If no handshake gives the connection's MSS, that of a jumbo frame is assumed. Loopback segments can really be larger
+# than that, so NULL is assumed for them, which no size exceeds.
 _OFFLOADED = f"""
 WITH limits AS (SELECT stream, max(mss) AS mss FROM packets WHERE transport = 'tcp' AND mss NOT NULL GROUP BY stream)
 SELECT count(*) FROM packets LEFT JOIN limits USING (stream)
@@ -36,9 +36,10 @@ WHERE transport = 'tcp' AND payload_bytes > {_ETHERNET_MSS}
 
 
 class OneWay(msgspec.Struct, frozen=True):
-    """The traffic of which only one direction was captured. A missing answer means nothing there.
+    """The traffic of which only one direction was captured. A missing answer is no sign of a fault there.
 
-    In SQL it is the rows of `connections` and `dns` with `one_way`, and the packets in `one_way_paths (src, dst)`.
+    In SQL, this traffic is the rows of `connections` and `dns` whose `one_way` is true, and the packets whose `src` and
+    `dst` are a row of `one_way_paths`.
     """
 
     connections: int

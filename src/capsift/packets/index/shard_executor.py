@@ -52,7 +52,7 @@ class Workers:
         self._lock = threading.Lock()
 
     def cluster_sees(self, file: Path) -> bool:
-        """Return whether the workers are a cluster's, and each finds this very file under its path."""
+        """Return whether the workers are a cluster's, and each worker finds this same file at the same path."""
         if not self._remote:
             return False
         digest_by_worker = self._dask_client.run(sample_digest, file, on_error="ignore")
@@ -75,7 +75,7 @@ class Workers:
     def _wait_for(self, submitted: list[_SubmittedShard], total_frames: int) -> None:
         """Report the progress until all these shards are done, or raise the first failure."""
         futures = [submission.future for submission in submitted]
-        frames_counted = 0.0  # this call's share of the total, to which other threads add too
+        frames_counted = 0.0  # what this call has added to `_frames_done`, to which other threads add too
         while True:
             finished, pending = wait(futures, _POLL_S, FIRST_EXCEPTION)
             for future in finished:

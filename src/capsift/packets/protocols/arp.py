@@ -12,7 +12,8 @@ SELECT count(*) FILTER (arp_opcode = {_REQUEST}) AS requests,
 FROM arp
 """
 
-# Each address in each VLAN, with the MAC addresses that claimed it.
+# Each address in each VLAN, with the MAC addresses that claimed it. `each` lists a group's distinct values.
+# The sender 0.0.0.0 is a host that has no address yet, and claims none.
 _ADDRESSES = """
 SELECT arp_sender AS address,
     vlan,

@@ -1,15 +1,17 @@
 """Siemens S7: each station's operations on a PLC, and the memory that was read and written.
 
-A packet may hold several messages, and a field lists the values of only those that have it. So a message finds its
-value by counting the packet's messages so far that have the field: in a packet of a job and two replies, the third
-message has the second error class.
+A packet may hold several messages. Each Wireshark field is a list, with values for only the messages that have that
+field. So a message finds its value by counting the packet's messages so far that have the field. For example, only
+replies have an error class, so in a packet of a job and two replies, the third message has the second error class.
+
+`nums` turns a field's list of texts into numbers. A column `label@field` shows Wireshark's names for its numbers.
 """
 
 from capsift.packets.index.query_steps import with_tables
 
 from .framework.protocol import PROTOCOLS, Protocol
 
-# Message kinds.
+# Message kinds, the values of `s7comm.header.rosctr`. A job is a request, and the two kinds of ack are replies.
 _JOB = 1
 _ACK = 2
 _ACK_DATA = 3

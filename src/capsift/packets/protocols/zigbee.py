@@ -1,4 +1,8 @@
-"""Zigbee: the links between devices with their clusters, and the steps of joining a network."""
+"""Zigbee: the links between devices with their clusters, and the steps of joining a network.
+
+Each quoted Wireshark field is a list of texts, so `[1]` is its first value in the packet. `framework/protocol.py`
+describes the macros, and the columns that are named `label@field`.
+"""
 
 from .framework.protocol import PROTOCOLS, Protocol
 

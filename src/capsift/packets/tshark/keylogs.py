@@ -44,7 +44,7 @@ OTHER_KINDS = {
         "Its lines are like LOCAL_STATIC_PRIVATE_KEY = KEY, with the key in base64.",
     ),
 }
-"""The kinds of key log other than TLS, by the preference that names the file."""
+"""The kinds of key log other than TLS, by the name of the Wireshark preference that gives the file's path."""
 
 
 def clean_copy(source: Path, kind: KeylogKind, folder: IndexFolder) -> Path:

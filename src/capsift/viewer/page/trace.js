@@ -3,6 +3,7 @@
 import { Latest, call } from "./api.js";
 import { state, update, watch } from "./state.js";
 
+/** The *roles*: each list of places in the reply, with the word for what a request there did with the value. */
 export const ROLES = { set_by: "issued", used_in: "sent", echoed_in: "echoed" };
 
 export const trace = {

@@ -87,7 +87,9 @@ def _report_and_exit(
     changes: list[Change], notes: list[str], dry_run: bool, output: str, *, needs_a_client: bool = False
 ) -> None:
     """Print the changes and exit. With `needs_a_client`, finding no client is a failure."""
-    succeeded = all(change.result != "failed" for change in changes) if changes else not needs_a_client
+    has_failed_change = any(change.result == "failed" for change in changes)
+    lacks_needed_client = needs_a_client and not changes
+    succeeded = not (has_failed_change or lacks_needed_client)
     shown_notes = _notes_to_show(changes, notes, dry_run)
     if output == "json":
         print_json({"success": succeeded, "dry_run": dry_run, "changes": changes, "notes": shown_notes})

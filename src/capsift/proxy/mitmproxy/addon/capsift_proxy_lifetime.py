@@ -21,7 +21,7 @@ class Lifetime:
     """An addon. Its public methods are mitmproxy's event hooks."""
 
     def __init__(self) -> None:
-        self._settings = json.loads(os.environ["CAPSIFT_LAUNCH"])
+        self._settings = json.loads(os.environ["CAPSIFT_LAUNCH"])  # set by capsift when it starts mitmdump
         self._last_traffic = time.time()
 
     def running(self) -> None:
@@ -32,7 +32,8 @@ class Lifetime:
         self._watcher = asyncio.create_task(self._run_while_needed())
 
     def requestheaders(self, flow: Any) -> None:
-        if not flow.response:  # else mitmproxy has refused it, since it lacks the proxy's password
+        # A request has a response this early if mitmproxy has refused it for lacking the proxy's password.
+        if not flow.response:
             self._last_traffic = time.time()
 
     def websocket_message(self, flow: Any) -> None:
@@ -69,7 +70,10 @@ class Lifetime:
 
 
 def _is_held(file: Path) -> bool:
-    """Return whether the process that made this file still lives. If it does not, the file is removed."""
+    """Return whether the process that made this file still lives. If it does not, the file is removed.
+
+    Each process that uses the proxy keeps its own file open and locked until it ends.
+    """
     try:
         _remove_unless_held(file)
     except FileNotFoundError:

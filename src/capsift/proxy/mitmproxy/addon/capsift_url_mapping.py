@@ -22,7 +22,10 @@ class LocalFile(NamedTuple):
 
 
 def _path_below(pattern: str, path: str) -> str:
-    """Return the part of the path below the pattern's last fixed folder: `b/c` for `/a/*` and `/a/b/c`."""
+    """Return the part of the path below the pattern's last fixed folder.
+
+    The pattern `/a/*` and the path `/a/b/c` give `b/c`.
+    """
     before_wildcard = _WILDCARD.split(pattern)[0]
     folder = before_wildcard.rpartition("/")[0]
     return path[len(folder) :].lstrip("/")
@@ -66,7 +69,7 @@ def map_remote(mapping: Json, request: Any, original_path: str) -> None:
     `original_path` is the path that the mapping matched, before any rewrite rule changed the request.
     """
     target = mapping["to"]
-    host_header = request.host_header
+    original_host_header = request.host_header  # mitmproxy rewrites the header when the host or port is set
     path, _, query = request.path.partition("?")
     path = _mapped_path(mapping, original_path) or path
     query = target["query"] or query
@@ -78,7 +81,7 @@ def map_remote(mapping: Json, request: Any, original_path: str) -> None:
     request.port = port
     request.path = f"{path}?{query}" if query else path
     if mapping["preserve_host_header"]:
-        request.host_header = host_header
+        request.host_header = original_host_header
     elif ":" in request.host:  # mitmproxy leaves out the brackets of an IPv6 address
         request.host_header = f"[{request.host}]:{port}"
 
@@ -100,7 +103,10 @@ def _mapped_path(mapping: Json, original_path: str) -> str:
 
 
 def _mapped_port(target: Json, request: Any, new_scheme: str) -> int:
-    """Return the target's port or else the request's. A default port follows the scheme, as from 443 to 80."""
+    """Return the target's port or else the request's.
+
+    A request at its scheme's default port gets the new scheme's default: 443 becomes 80 when https is mapped to http.
+    """
     if target["port"]:
         return int(target["port"])
     if request.port == _DEFAULT_PORTS[request.scheme]:
