@@ -128,14 +128,14 @@ class IndexFolder:
         raise KeepsChanging(KEEPS_CHANGING)
 
     def finished(self, name: str, file: str) -> list[Path]:
-        """Return this file's path in each finished build of the part, whether or not that is up to date."""
+        """Return the files that match the glob `file` in the part's finished builds, even in out-of-date ones."""
         return [path for path in self.path.glob(f"{name}/*/{file}") if is_whole(path.parent)]
 
     def drop(self, name: str) -> None:
         remove(self.path / name)
 
     def drop_all(self, but: str) -> None:
-        """Drop every part except the one named. The capture's name and options stay."""
+        """Drop every part except the one named. The files beside the parts, such as `options.json`, stay."""
         for part in self.path.glob("*/"):
             if part.name != but:
                 remove(part)

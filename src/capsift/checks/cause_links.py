@@ -2,6 +2,8 @@
 
 A request is slow or fails because of its own connection, or because of a call that its server made meanwhile.
 A `symptom` or `position` is an index into the findings. An `Episode` is the wait or failure that a finding cites.
+Two episodes are compared at a time: in a `wait`, the symptom's client waits for its server, and a `call` is an episode
+of a possible cause. If a browser waits for an app that queries a database, the query is the call.
 """
 
 from collections.abc import Iterator
@@ -178,7 +180,7 @@ class _Linker:
                 yield _ExplainingCall(link, strength, frames_into_wait=call.frame - wait.frame)
 
     def _is_nested_wait(self, symptom: int, wait: Episode) -> bool:
-        """Return whether the waiting client was itself keeping a client waiting."""
+        """Return whether the wait's client was, when the wait began, the server that another symptom waited for."""
         for link in self._candidates(symptom, _SYMPTOMS):
             outer = link.episode
             if outer.server == wait.client and outer.started <= wait.started <= outer.ended:
@@ -207,6 +209,7 @@ def _is_made_by_the_server(call: Episode, wait: Episode, is_nested_wait: bool) -
 def _coincides_with(call: Episode, wait: Episode) -> bool:
     """Return whether the call began and ended together with the wait, and that is unlikely to be chance."""
     may_be_chance = wait.seconds < _DISTINCTIVE_WAIT_S and call.client not in _LOOPBACK
+    # For a finding on many small delays, the call is only one of them, and `cost_s` is their sum. Otherwise it is 0.
     call_ended = max(call.ended, call.started + call.cost_s)
     start_together = call.started - wait.started <= _AT_ONCE_S
     end_together = abs(wait.ended - call_ended) <= _AT_ONCE_S
@@ -216,7 +219,7 @@ def _coincides_with(call: Episode, wait: Episode) -> bool:
 def _strength(call: Episode, cause: Finding, wait: Episode, symptom: Finding) -> _Strength:
     """Return how well a call, which `cause` cites, explains a wait that `symptom` is about."""
     overlap_s = min(call.ended, wait.ended) - call.started
-    held_up_s = max(overlap_s, call.cost_s)
+    held_up_s = max(overlap_s, call.cost_s)  # `cost_s` is the sum, if the cause is many small delays
     if held_up_s >= wait.seconds * _MIN_SHARE_OF_WAIT and wait.seconds >= _AT_ONCE_S:
         return _Strength.TOOK_MOST_OF_THE_WAIT
     began_early = call.started - wait.started <= wait.seconds * (1 - _MIN_SHARE_OF_WAIT)

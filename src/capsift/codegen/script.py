@@ -27,7 +27,7 @@ class Script:
     requests: list[int]
     """The indexes of the requests that it sends, in order."""
     environment: dict[str, str]
-    """The variables that it reads, each with whether it is required and why."""
+    """For each environment variable that the script reads, a note on whether it is required and why."""
     caveats: list[str]
     """What could not be derived or is sent as recorded, what failed a check, and which bodies are damaged."""
     left_out: list[int] = field(default_factory=list)
@@ -55,7 +55,9 @@ class Encryption:
 
 NO_ENCRYPTION = Encryption()
 CIPHERTEXT_LABEL = "ciphertext"
-"""Names the variable for a ciphertext. Named `password`, it would be given the password, and send it unencrypted."""
+"""Names the variable for a ciphertext. If the variable were named after its field, such as `password`, the user would
+set it to the plain password, and the script would send that unencrypted.
+"""
 CIPHERTEXT_PURPOSE = "required; the recorded ciphertext, not its plain text"
 
 

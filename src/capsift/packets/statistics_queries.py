@@ -86,7 +86,8 @@ def endpoints(layer: Layer) -> str:
     return with_tables(**steps, namings=_NAMINGS, names=_NAMES, select=with_names)
 
 
-# Each direction of each conversation. Of the two, the client's has the lower `rank`, or else the one seen first.
+# Each direction of each conversation. The direction with the lower `rank` is reported as the one from `a` to `b`.
+# That is the client's direction or, if no client is known, the direction that was seen first.
 _DIRECTIONS = """
 SELECT {stream} AS stream,
     {layer.source} AS sender,
@@ -159,6 +160,7 @@ def over_time(suffixes: list[str], *, has_filters: bool) -> str:
         columns.append(f"count(frame) FILTER (series = {series}) AS packets{suffix}")
         columns.append(f"coalesce(sum(length) FILTER (series = {series}), 0) AS bytes{suffix}")
     if has_filters:
+        # `matches` has a row `(series, frame)` for each filter and each frame that passes it.
         series_packets = "FROM packets JOIN matches USING (frame)"
     else:
         series_packets = "SELECT *, 0 AS series FROM packets"

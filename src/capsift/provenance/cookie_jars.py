@@ -22,7 +22,10 @@ class _Cookie(NamedTuple):
     name: str
     value: str
     proxies: int
-    """Each side of a reverse proxy has jars of its own, though the same cookies pass both."""
+    """How many reverse proxies had passed the request on.
+
+    The same cookies pass both sides of a reverse proxy, and this number gives each side jars of its own.
+    """
 
 
 class _Mark(NamedTuple):
@@ -88,7 +91,8 @@ class CookieJars:
     def _period_of(self, mark: _Mark) -> _Period:
         """Return when the mark was surely held: from its issue to its last use, or on to its expiry.
 
-        It lasts to its expiry only if nothing can have removed it: no script, and no response to one of its senders.
+        The period lasts to the expiry only if the cookie is HttpOnly, so that no script can have removed it, and no
+        response to one of its senders removed it either.
         """
         issued = moment(self._store, mark.issuer, "response")
         last_use = moment(self._store, mark.senders[-1], "request")

@@ -1,4 +1,9 @@
-"""Finds the secrets of HTTP exchanges while a capture is indexed: by their place, and by the capture's evidence."""
+"""Finds the secrets of HTTP exchanges while a capture is indexed: by their place, and by the capture's evidence.
+
+A value is secret *by its place* if its own message shows that, as a field named `password` does. *Evidence* needs other
+exchanges, such as the page whose form has a password box. A *sign* is a match of a fast scan, which shows that a text
+is worth parsing.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
@@ -288,7 +293,10 @@ class SecretCollector:
 
 
 def _has_foreign_sign(body: Body) -> bool:
-    """Search the body's text, and its bytes too, since its character set may have been guessed wrongly."""
+    """Return whether the body may have a secret's name outside ASCII, such as `密码`, which the main scan can miss.
+
+    The bytes are searched as well as the text, since the character set may have been guessed wrongly.
+    """
     if body.readable and has_foreign_sign(body.readable):
         return True
     return has_foreign_sign(body.content.data)

@@ -42,5 +42,5 @@ def _difference_row(difference: Difference) -> Shortened:
         return Shortened([OwnText(cell) for cell in difference], _LONGEST_VALUE)
     if where == "method":
         where = OwnText(where)
-    name = name_in(where)
+    name = name_in(where)  # such as `pin` for `json:pin`; masking needs it to tell a short secret from other data
     return Shortened([OwnText(side), where, Named(before, name), Named(after, name)], _LONGEST_VALUE)

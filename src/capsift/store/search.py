@@ -79,7 +79,7 @@ class _Match(NamedTuple):
     start: int
     end: int
     is_in_undecoded_body: bool = False
-    """Whether the text is the bytes of a body that also has a decoded text."""
+    """Whether `text` is a body's raw bytes, though the body also has a decoded text, in which nothing matched."""
 
 
 class _Place(NamedTuple):
@@ -128,7 +128,9 @@ class Search:
         return dict(sorted(places.items()))
 
     def _heads_worth_searching(self, scope: Scope, scanner: RegexScanner) -> Iterator[tuple[int, bytes, None]]:
-        """Yield `(index, text, None)`, as the scanner takes it, for each form of this part of the heads that may match.
+        """Yield `(index, text, None)` for this part of each head that may match, as written and then decoded.
+
+        The None stands for the second text that the scanner accepts in a row, which only a body has.
 
         Fetching a row takes much longer than searching its text. So the heads are first searched in blocks, each
         joined into one text, and only the rows of a block that may match are fetched.

@@ -68,7 +68,8 @@ def _for_polling(settings: Settings) -> Settings:
     Charles can record capsift's own downloads of its session, which then grows with every read, up to a limit that
     all readers share. With a limit of 0, the page stops reading such a session instead of using that limit up.
     """
-    # The proxy is chosen first, because any setting for Charles would count as a reason to choose Charles.
+    # The proxy is chosen first. `self_recording_max_mb` is a setting for Charles, so changing it beforehand would count
+    # as a reason to choose Charles.
     return replace(with_chosen_proxy(settings), self_recording_max_mb=0)
 
 

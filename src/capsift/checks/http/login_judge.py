@@ -37,6 +37,8 @@ class LoginJudge:
 
     The hops are the login request and its redirects. The landing is the last hop, whose page the user then sees.
     A new success is a later request that works and had not worked before the login, which shows that the user is in.
+
+    Exchanges from the history come without their bodies. `History.whole` loads an exchange with them.
     """
 
     def __init__(
@@ -47,7 +49,7 @@ class LoginJudge:
         login: Exchange,
         next_login: Exchange | None,
     ) -> None:
-        """`failed` has the indexes of the capture's failed requests."""
+        """`failed` has the indexes of the requests with an error status, an error in the body, or one below HTTP."""
         self._history = history
         self._submissions = submissions
         self._failed = failed
@@ -144,7 +146,8 @@ class LoginJudge:
         following = self._later_requests[0]
         waited_s = self._history.sent_at(following).time - self._history.answered_at(self._landing).time
         is_logout = not _LOGOUT_WORDS.isdisjoint(words_in(following.target.target))
-        may_be_users_action = is_write(following) or is_logout or waited_s > _RELOAD_S or self._has_many_new_links
+        may_be_click_on_link = self._has_many_new_links
+        may_be_users_action = is_write(following) or is_logout or waited_s > _RELOAD_S or may_be_click_on_link
         if may_be_users_action:
             return None
         return self._history.with_redirects(following)[-1]
@@ -210,7 +213,11 @@ class LoginJudge:
 
     @cached_property
     def _form_page(self) -> Page:
-        """The page with the form, as it was before any attempt, so that an error which is repeated counts as new."""
+        """The page with the login form, or an empty page if none was found.
+
+        After failed attempts, this is still the page from before the first. An error that each attempt brings back
+        therefore counts as new each time.
+        """
         submission = self._submissions.find(self._login)
         if not submission:
             return Page(None)

@@ -112,6 +112,10 @@ def _may_hold_session(cookie: Cookie) -> bool:
 
 
 def _setter_indexes(cookie: Cookie) -> list[int]:
+    """Return the indexes of the exchanges with a Set-Cookie for the cookie, the earliest first.
+
+    The jars here are shown only responses, so each event but an expiry is a Set-Cookie, and there is at least one.
+    """
     return [event.exchange for event in cookie.events if event.exchange is not None]
 
 

@@ -72,7 +72,7 @@ class _PythonWriter:
         self._login_parameters = _parameters_named(used_in_login, plan)
         self._action_parameters = _parameters_named(used_in_action, plan)
         self._session = ["client", *[name for name in variables_assigned(plan.login) if name in used_in_action]]
-        """What the login hands to the action."""
+        """The names of the script's variables that the login function returns and the action function takes."""
 
     def defaults(self) -> list[str]:
         """Return the lines that read the optional parameters from the environment."""
@@ -172,7 +172,7 @@ def _has_shortcut(step: Step) -> bool:
 
 
 def _url_of(step: Step, previous: Step | None) -> Code:
-    """Return the step's URL. If it follows a redirect of the step just before it, httpx's reply has that."""
+    """Return the step's URL. If the previous step was redirected there, the script takes it from httpx's reply."""
     follows_redirect = previous and any(_is_url_of(assignment, step) for assignment in previous.after)
     return "reply.next_request.url" if follows_redirect else code_of(step.url)
 
@@ -199,8 +199,9 @@ def _parameters_named(names: set[str], plan: Plan) -> list[Parameter]:
 def _declarations(parameters: list[Parameter]) -> list[Code]:
     """Return the parameters as a signature has them: `password`, or `title=TITLE` for an optional one."""
     declarations: list[Code] = []
-    for name, default, _ in parameters:
-        declarations.append(name if default is None else f"{name}={name.upper()}")
+    for parameter in parameters:
+        name = parameter.name
+        declarations.append(name if parameter.default is None else f"{name}={name.upper()}")
     return declarations
 
 
@@ -272,6 +273,7 @@ def _body_argument(body: Body) -> Code:
 
 
 def _multipart_argument(body: Body, fields: Pairs) -> Code:
+    """Return the argument for a multipart form, in which a file is `Items` of its name, content and content type."""
     files = [value for _, value in fields.pairs if isinstance(value, Items)]
     file_names = [file.items[0] for file in files]
     if "" in file_names:  # httpx would leave out the empty name of a file that was not chosen

@@ -40,7 +40,7 @@ def _add_candidate(answer: Answer, candidate: dict[str, Any]) -> None:
     content = as_object(candidate.get("content"))
     for part in objects_in(content.get("parts")):
         place = "reasoning" if part.get("thought") else "text"
-        answer.add_piece(choice.prefix + place, part, "text")
+        answer.add_piece(choice.prefix + place, part, key="text")
         if "functionCall" in part:
             _add_call(answer, choice, as_object(part["functionCall"]))
     if candidate.get("finishReason"):
@@ -61,7 +61,7 @@ def _add_call(answer: Answer, choice: Choice, function_call: dict[str, Any]) -> 
     for argument in objects_in(function_call.get("partialArgs")):
         path = as_string(argument.get("jsonPath")).removeprefix("$.")
         call.argument_paths.setdefault(path)  # the dict serves as an ordered set
-        answer.add_piece(f"{call.place}.{path}", argument, "stringValue")
+        answer.add_piece(f"{call.place}.{path}", argument, key="stringValue")
         for key in _NON_TEXT_VALUES:
             if key in argument:
                 call.whole_arguments[path] = argument[key]

@@ -31,7 +31,7 @@ class _Request:
     attempt: Attempt
     """The latest one."""
     stream_job: int = 0
-    """The source that found it a connection, or 0 if the log does not say."""
+    """The id of the stream job that found the request a connection, or 0 if the log does not say."""
     is_in_browser: bool = False
     """Whether it came through a browser's loader. An app that only embeds the network stack has none."""
 
@@ -52,14 +52,14 @@ class Requests:
 
     def __init__(self, log: EventLog, connections: Connections, context: ReadContext) -> None:
         self.new_attempts: list[Attempt] = []
-        """For the caller to take, in the order of their start."""
+        """The attempts that the caller has not taken yet, in the order in which they started."""
         self.has_raw_bytes = False
         """Whether a response body's bytes have been seen, whatever `EventLog.has_raw_bytes` says."""
         self._log = log
         self._connections = connections
         self._context = context
         self._by_source: dict[int, _Request] = {}
-        """By the id of the request, and of its stream job."""
+        """Each running request, under its own source and also under that of its stream job."""
         self._without_stream_job: dict[tuple[str, ...], _Request] = {}
         """HTTP/2 requests that no stream job links to their stream, by their headers."""
         self._page_heads: dict[int, Event] = {}
@@ -199,7 +199,8 @@ class Requests:
     def _request_headers(self, request: _Request, event: Event) -> None:
         """Keep the headers that were sent, and tap the socket that sends them.
 
-        Where the log does not link the request to its socket or stream, that is later recognised by these headers.
+        If the log does not say which socket or HTTP/2 stream the request uses, it is the one that later sends the same
+        headers.
         """
         attempt = request.attempt
         exchange = attempt.exchange

@@ -121,11 +121,12 @@ def _put_hosts(db: Database, headers: Headers, hashes: FlowHashes, kept: Mask) -
     versions = np.tile(headers.ip.version[kept], 2)
 
     def text_at(position: int) -> str:
-        packed = addresses[position].tobytes()
+        packed = addresses[position].tobytes()  # two 64-bit halves, which end with the address if it is IPv4
         if versions[position] == 4:
             return socket.inet_ntop(socket.AF_INET, packed[-4:])
         return socket.inet_ntop(socket.AF_INET6, packed)
 
+    # `_put_addresses` needs a single number for each address, so it gets the hashes.
     address_hashes = np.concatenate([hashes.source[kept], hashes.destination[kept]])
     return _put_addresses(db, "hosts", address_hashes, text_at)
 

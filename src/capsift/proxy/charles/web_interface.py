@@ -88,7 +88,8 @@ class _RawBody(io.RawIOBase):
         began = time.monotonic()
         data = self._response.read1(size)
         self._seconds_left -= time.monotonic() - began  # only the wait counts, not what the reader does meanwhile
-        if not data and self._response.length:  # closed before the announced length was reached
+        bytes_still_due = self._response.length  # None if no length was announced
+        if not data and bytes_still_due:
             raise ConnectionError
         return data
 

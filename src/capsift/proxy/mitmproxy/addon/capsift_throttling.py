@@ -280,7 +280,7 @@ class ClientConnection:
         transport.reader = _GatedReader(transport.reader, self._writer.queue, self._backlog_of(server))
 
     def call_on_delivery(self, callback: Callable[[], None]) -> None:
-        """Call back when the client is about to have what mitmproxy is sending it. Unthrottled, that is at once."""
+        """Call back just before the data that mitmproxy is sending reaches the client, or at once if unthrottled."""
         if self._writer.queue.is_needed:
             # mitmproxy writes the data only after the hook that calls this has returned.
             asyncio.get_running_loop().call_soon(self._writer.call_on_delivery, callback)
