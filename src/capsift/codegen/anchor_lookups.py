@@ -28,29 +28,33 @@ class AnchorLookups:
         self._structure = structure
 
     def within(self, outer: Reached, node: Node | None) -> Iterator[Lookup]:
-        """Yield lookups by the text before the value, in the outer field as a whole and in its object's rows."""
+        """Yield lookups that find the value in `outer`, a field whose text holds it.
+
+        They search the whole text or, in an HTML page, only the rows that show the value's object, such as the table
+        row of one order. For an object that the script creates, the rows come first.
+        """
         if self._wanted.names_new_object:
             yield from self._searches_in_rows(outer, node)
-            yield from self._searches(outer, node, is_narrow=False)
+            yield from self._searches(outer, node, is_object_row=False)
         else:
-            yield from self._searches(outer, node, is_narrow=False)
+            yield from self._searches(outer, node, is_object_row=False)
             yield from self._searches_in_rows(outer, node)
 
     def _searches_in_rows(self, page: Reached, node: Node | None) -> Iterator[Lookup]:
         for row in self._structure.rows(page):
-            yield from self._searches(row, node, is_narrow=True)
+            yield from self._searches(row, node, is_object_row=True)
 
-    def _searches(self, outer: Reached, node: Node | None, is_narrow: bool) -> Iterator[Lookup]:
+    def _searches(self, outer: Reached, node: Node | None, is_object_row: bool) -> Iterator[Lookup]:
         """Yield lookups that search the outer field's text for the value, in each of its encodings.
 
-        `node` is the value's field, if it has one. With `is_narrow`, the text is of the value's object alone, so its
-        first match is the right one.
+        `node` is the value's field, if it has one. With `is_object_row`, the text shows no other object than the
+        value's, so taking the first match does not count as picking by position.
         """
         lead_in = self._lead_in_for(node)
         for written, codec in _written_forms(self._wanted.value, node):
             if codec and written == outer.text:  # the whole text is the encoded value, so there is nothing to search
                 yield _decoded(outer.lookup, codec)
-            for search in self._searches_for_text(written, outer, lead_in, is_narrow):
+            for search in self._searches_for_text(written, outer, lead_in, is_object_row):
                 yield _decoded(search, codec) if codec else search
 
     def _lead_in_for(self, node: Node | None) -> str:
@@ -59,14 +63,14 @@ class AnchorLookups:
             return ""
         return _lead_in(Mention(node, self._wanted.producer))
 
-    def _searches_for_text(self, written: str, outer: Reached, lead_in: str, is_narrow: bool) -> Iterator[Lookup]:
+    def _searches_for_text(self, written: str, outer: Reached, lead_in: str, is_object_row: bool) -> Iterator[Lookup]:
         """Yield a lookup for each pattern that finds the text `written` in the outer field."""
         for pattern in patterns_for(outer.text, written, self._variables.redactor, lead_in):
             matches = re.findall(pattern, outer.text)
             if written not in matches:
                 continue
             expression, is_by_position = self._pick(outer.lookup.expression, pattern, matches, written)
-            if is_narrow and matches[0] == written:
+            if is_object_row and matches[0] == written:
                 is_by_position = False
             yield Lookup(expression, is_by_position or outer.lookup.is_by_position)
 
@@ -74,9 +78,8 @@ class AnchorLookups:
         """Return the lookup that picks `written` from the pattern's matches: as the highest id, or by position."""
         if self._wanted.names_new_object and all(map(str.isdecimal, matches)) and max(matches, key=int) == written:
             return Lookup(call("highest", live_text, pattern))
-        is_ambiguous = len(set(matches)) > 1
         if matches[0] == written:
-            return Lookup(call("search", live_text, pattern), is_ambiguous)
+            return Lookup(call("search", live_text, pattern), is_by_position=len(set(matches)) > 1)
         position = -1 if matches[-1] == written else matches.index(written)
         return Lookup(call("search", live_text, pattern, position), is_by_position=True)
 
@@ -113,10 +116,11 @@ def _encoded_forms(value: str, codec: Codec) -> list[str]:
 
 
 def _lead_in(mention: Mention) -> str:
-    """Return a pattern for what stands before a short value in this place, and tells it from others like it."""
+    """Return a pattern for the text that precedes a short value in its field, such as `page=` for the 2 of `page=2`."""
     field = mention.field
     if field.kind == "path":
-        return re.escape(mention.context.removesuffix("/")) + r"\\?/"  # `issues/`, or `issues\/` in JSON
+        preceding_segment = mention.context.removesuffix("/")  # `issues` for the 7 of `/issues/7`
+        return re.escape(preceding_segment) + r"\\?/"  # `issues/`, or `issues\/` in JSON
     if field.kind in ("query", "form"):
         return f"(?:{re.escape(field.name)}|{re.escape(quote(field.name))})="
     _, _, last_xml_element = str(field.steps[-1].key).rpartition("/")

@@ -15,7 +15,7 @@ class Parameter(NamedTuple):
     default: str | None
     """None if it is required."""
     purpose: str
-    """It starts with `required` or `optional`."""
+    """What the parameter is for, in words for the user. The text starts with `required` or `optional`."""
 
     @property
     def environment_name(self) -> str:
@@ -73,12 +73,12 @@ class Step:
     url: Expression
     """It is percent-encoded. If it starts with a slash, it lies under the plan's `origin`."""
     headers: list[tuple[Expression, Expression]] = field(default_factory=list)
-    """They are sent in place of the plan's headers of the same name. A name may repeat."""
+    """Names and values. A header here replaces the one of the same name in `Plan.headers`. A name may repeat."""
     body: Body | None = None
     cookies: list[tuple[str, Expression]] = field(default_factory=list)
     """Cookies that no response sets. They go into the jar for `host`, before the request is sent."""
     host: str = ""
-    """As a URL and a jar write it: an IPv6 address has its brackets. Empty if it holds a secret."""
+    """The request's host, with an IPv6 address in brackets. Empty if the host's name holds a secret."""
     authentication: Authentication | None = None
     expected: Expected = field(default_factory=Expected)
     before: list[Assignment] = field(default_factory=list)
@@ -104,7 +104,7 @@ class Plan:
     origin: str
     """The scheme, host and port to which the last request goes."""
     headers: list[tuple[str, str]]
-    """Those that every request has."""
+    """The headers that every request has."""
     parameters: list[Parameter]
     login: list[Step]
     """The steps that start a session. There may be none."""

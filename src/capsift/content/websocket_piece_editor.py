@@ -19,17 +19,18 @@ class MessageEditor:
     """Edits the pieces of a streamed text, such as the few characters that each event adds to a model's answer.
 
     The caller finds the pieces in `documents`, changes them with `edit`, and gets the new messages from `write_back`.
-    A message's number is its position among those of both sides. An event's is its position in `documents`.
+    A message's number is its position among the messages of both sides. An *event* is one parsed document of a
+    message, and its number is its position in `documents`.
     """
 
     def __init__(self, side: Side, messages: Sequence[WebSocketMessage]) -> None:
         self.documents: list[Any] = []
-        """The parsed events of this side. A message may hold several, and one of plain text is one."""
+        """The parsed events of this side. A message may hold several events. A plain text message is one event."""
         self._messages = messages
         self._message_of_event: list[int] = []
         self._events_of_message: dict[int, slice] = {}
         self._edited_pieces: dict[int, list[Piece]] = defaultdict(list)
-        """By the number of their message."""
+        """The pieces that `edit` has changed, by the number of their message."""
         for number, message in enumerate(messages):
             if message.side == side and message.kind != "close":
                 self._add_message(number, message.data)
@@ -51,7 +52,7 @@ class MessageEditor:
             self._edited_pieces[self.message_of(piece.event_number)].append(piece)
 
     def write_back(self, clean: Clean | None = None) -> dict[int, bytes | None]:
-        """Return the new bytes of each message that changes, by its number. None is one that cannot be written.
+        """Return the new bytes of each message that changes, by its number, or None if it cannot be written.
 
         After any edit, all echoes (log probabilities and token ids) are removed too, since they would still show the
         old pieces. In each message that changes, `clean` is applied to everything but the edited pieces.
@@ -84,9 +85,9 @@ class MessageEditor:
         return self._cleaned_around_pieces(number, clean)
 
     def _cleaned_around_pieces(self, number: int, clean: Clean) -> bytes:
-        """Clean a copy of the message in which the new pieces are blank, and then put them into that copy.
+        """Clean a copy of the message in which the edited pieces are blank, then put their new texts into that copy.
 
-        Otherwise `clean` would replace them again.
+        The pieces are blanked because `clean` would otherwise rewrite their new texts too.
         """
         blanked = self._bytes_with_blank_pieces(number)
         cleaned = clean(blanked)

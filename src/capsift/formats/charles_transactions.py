@@ -85,7 +85,7 @@ def read_transaction(row: Any, context: ReadContext, /) -> Exchange | None:
     elif not exchange.tunnel:
         exchange.request.body = _body(sent, exchange.request, context)
         exchange.response.body = _body(received, exchange.response, context)
-    _correct_unfinished(exchange)
+    _correct_failed_or_in_flight(exchange)
     return exchange
 
 
@@ -140,10 +140,10 @@ def _timings(durations: dict[str, Any]) -> Timings | None:
     )
 
 
-def _correct_unfinished(exchange: Exchange) -> None:
+def _correct_failed_or_in_flight(exchange: Exchange) -> None:
     """Remove what Charles made up for a failed exchange, and mark a response that is still arriving as cut.
 
-    Charles makes up a whole error page, or only the status of a CONNECT.
+    For a failed request, Charles records a 503 error page of its own. For a failed CONNECT, it records only a status.
     """
     body = exchange.response.body
     if exchange.error and exchange.status == 503 and b"Charles Error Report" in body.data:

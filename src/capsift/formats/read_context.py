@@ -46,7 +46,7 @@ class ReadContext:
     missing_files: list[str] = field(default_factory=list)
     """The attachments that were not found."""
     already_read: AlreadyRead = field(default_factory=AlreadyRead)
-    """The reader is given the file without these entries."""
+    """The entries that other processes have read. The content that the reader is given leaves them out."""
 
     def note(self, text: str) -> None:
         """Add a note on what could not be read, unless the same one is there already."""

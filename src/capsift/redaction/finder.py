@@ -42,7 +42,7 @@ _BEFORE_A_NAME = (b"form:", b"json:", b"query:", b"multipart:", b'name="')
 
 
 class Hit(NamedTuple):
-    """A secret at these offsets of one view."""
+    """A secret at these offsets of one *view*, which is the text as it is or with some of its encodings undone."""
 
     view: View
     start: int
@@ -61,9 +61,9 @@ class Span(NamedTuple):
 class KnownSecrets:
     """A set of secrets, ready to be searched for all at once.
 
-    To stay small, the Aho-Corasick automaton holds only anchors. These are the last bytes of each secret, where a
-    match is then compared with the whole secret, and the first bytes of tokens, so that one that was cut short is
-    found too.
+    To stay small, the Aho-Corasick automaton holds only *anchors*, of two kinds. The first kind is the last bytes of
+    each secret: where those match, the text is compared with the whole secret. The second kind is the first bytes of
+    each random token, by which a token is found even if its end was cut off.
     """
 
     def __init__(self, secrets: Iterable[str | Secret]) -> None:
@@ -177,7 +177,7 @@ def _counts_as_occurrence(view: View, start: int, end: int) -> bool:
     """
     data = view.data
     match = data[start:end]
-    is_word_for_a_secret = match.isalpha() and suspicion_of(match.decode())
+    is_word_for_a_secret = match.isalpha() and suspicion_of(match.decode())  # such as `password` or `token`
     if is_word_for_a_secret and _is_field_name(data, start, end):
         return False  # hiding the name of the field too would tell that the password is "password"
     if _is_distinctive(match):
@@ -213,7 +213,7 @@ class SecretFinder:
         for view in text_views:
             for secrets in self.known:
                 yield from secrets.hits(view, name)
-            if not view.recoded:
+            if not view.recoded:  # a view that was decoded from base64 or hex is mostly noise
                 yield from _hits_by_format(view, name)
 
     def known_hits(self, data: bytes, name: str = "") -> Iterator[Hit]:

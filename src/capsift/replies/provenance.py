@@ -38,7 +38,10 @@ _OPEN_STREAM_NOTE = (
 
 
 def trace_value(context: ReplyContext, traced: TracedValue, *, limit: int | None = None, offset: int = 0) -> Record:
-    """Present the value's origin and a page of its places. `limit` and `offset` count `PlaceGroup`s."""
+    """Present the value's origin and a page of its places.
+
+    `limit` and `offset` count `PlaceGroup`s. A group has the places of one exchange, or some of them if they are many.
+    """
     others = traced.other_values[:OTHER_VALUES_TRACED_AT_ONCE]
     groups = place_groups(traced, partial(_row_size, redactor=context.redactor))
     room = context.room - _ROOM_FOR_ORIGIN - _ROOM_FOR_OTHER_VALUE * len(others)
@@ -118,7 +121,7 @@ def _origin(origin: Origin | None) -> Record | None:
     shown["request"] = request_line(origin.exchange, _LONGEST_REQUEST_LINE)
     if origin.uncaptured_earlier_responses:
         shown["uncaptured_earlier_responses"] = origin.uncaptured_earlier_responses[-_LISTED:]
-    if origin.open_stream is not None:
+    if origin.open_stream is not None:  # the index of a response that was still streaming
         shown["note"] = OwnText(_OPEN_STREAM_NOTE.format(origin.open_stream))
     return shown
 
@@ -174,7 +177,7 @@ def _cookie_events(cookie: Cookie) -> list[Record]:
         record = non_empty(event=OwnText(first.kind), index=first.exchange)
         if first.value:
             record["value"] = Named(first.value, cookie.name)
-        if first.exchange is None:
+        if first.exchange is None:  # the cookie expired, which happens in no exchange
             record["time"] = iso_time(first.time)
         if repeats:
             record["repeats"] = len(repeats)

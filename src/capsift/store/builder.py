@@ -88,7 +88,7 @@ def _put_parts(writer: StoreWriter, capture_file: Path, scratch: Path, context: 
             so_far = context.already_read
             writer.put_rows(so_far.exchange_count, result.rows, result.evidence, result.content_bytes)
             context.already_read = AlreadyRead(
-                start=so_far.start or part.start,  # it stays that of the first part
+                start=so_far.start or part.start,  # keep the first part's start, once it is set
                 end=part.end,
                 exchange_count=so_far.exchange_count + len(result.rows.heads),
             )
@@ -99,7 +99,7 @@ def _put_parts(writer: StoreWriter, capture_file: Path, scratch: Path, context: 
 
 
 def _put_remaining(writer: StoreWriter, read: Read, context: ReadContext) -> None:
-    """Write the exchanges that were not read in parts. `read` skips those that the context says were."""
+    """Write the exchanges that were not read in parts. `read` leaves out the entries of `context.already_read`."""
     entry_count = context.already_read.exchange_count
     for exchange in read(context):
         writer.put(entry_count, exchange)

@@ -35,7 +35,7 @@ def silent_udp_servers(packets: NetworkContext) -> Iterator[Finding]:
 def _finding(packets: NetworkContext, row: SilentServer) -> Finding:
     severity: Severity = "low" if row.used_tcp or row.used_other_server else "medium"
     display_filter = f"udp.dstport == {row.port}"
-    if row.pairs == 1:
+    if row.pairs == 1:  # a row may stand for several pairs of a client and a server, and names only the first
         display_filter = display_filters.between(row.client, row.server, display_filter)
     evidence = frames_as_evidence(row.frames, display_filter, count=row.count, span_s=row.span_s, port=row.port)
     summary = _summary(packets, row)

@@ -23,4 +23,5 @@ class ThreatContext:
         """The context for packet queries. Raises CannotCheck if the capture has no packets."""
         if self.source.packets is None:
             raise CannotCheck("it needs packets, and the capture holds only HTTP requests")
+        # Keep the look-ups and connection attempts whose way back was not captured: the attempt itself is evidence.
         return NetworkContext(self.source.packets.index, with_unseen_answers=True)

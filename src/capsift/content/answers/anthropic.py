@@ -7,7 +7,7 @@ from capsift.content.json_content import as_object
 from . import APIS, Api
 from .answer import Answer, as_string
 
-# The member that an event of each type has.
+# By an event's type, the key of the object that it must hold: `{"type": "message_start", "message": {...}}`.
 _MEMBERS = {"message_start": "message", "content_block_start": "content_block", "content_block_delta": "delta"}
 
 

@@ -24,7 +24,7 @@ class FlowHashes:
     direction: Hashes
     """The hash of the addresses and ports, which differs between the two directions."""
     flow: Hashes
-    """The same for both directions. A frame without ports has the hash of its two hosts."""
+    """A hash of the addresses and ports that is the same in both directions. Without ports, only the hosts count."""
     bucket: NDArray[np.uint16]
     """A short hash of the two hosts. Frames with the same bucket go to the same run of tshark."""
 
@@ -62,7 +62,8 @@ def _hash_endpoints(addresses: Hashes, ports: Numbers, transport: TransportLayer
 
 
 def _buckets(source: Hashes, destination: Hashes, transport: TransportLayer) -> Hashes:
-    # A QUIC client may change its address in mid-connection, so only the server counts.
+    """Return each frame's bucket, given the hashes of its two addresses. Both directions get the same bucket."""
+    # A QUIC client may change its address in mid-connection, so for QUIC only the server's address counts.
     from_quic_server = transport.is_udp & (transport.source_port == _QUIC_PORT)
     to_quic_server = transport.is_udp & (transport.destination_port == _QUIC_PORT)
     hosts = np.select(

@@ -78,7 +78,7 @@ class Database:
             return self.connection.execute(sql, parameters).fetchall()
 
     def arrays(self, sql: str, parameters: Parameters = ()) -> dict[str, Any]:
-        """Return each column of a query without NULLs as a numpy array. Raises as `rows` does."""
+        """Return each column as a numpy array. The query must give no NULLs. Raises as `rows` does."""
         with self._guarded():
             return self.connection.execute(sql, parameters).fetchnumpy()
 
@@ -145,6 +145,7 @@ class Database:
             message = str(error)
             if "No space left" in message or "not enough space" in message:
                 raise ExecutionError(DISK_FULL) from None
+            # A damaged Parquet file can raise the same classes of error as wrong SQL, but its message names the file.
             names_a_file = ".parquet" in message[:_ERROR_HEAD_LENGTH]
             is_bug_in_our_sql = isinstance(error, duckdb.ProgrammingError | duckdb.DataError) and not names_a_file
             if is_bug_in_our_sql:

@@ -85,7 +85,7 @@ class PacketIndex:
         return [*self.sources, *self.tshark_options.key_files]
 
     @property
-    def _read_files(self) -> list[Path]:
+    def _files_and_key_files(self) -> list[Path]:
         """Whatever is cached for the capture is stale once one of these changes."""
         return [*self._files, *self.tshark_options.key_files]
 
@@ -122,7 +122,7 @@ class PacketIndex:
             if identity(self._files) != before:
                 raise KeepsChanging(KEEPS_CHANGING)
 
-        return self.cache.part("packets", self._read_files, build, self.variant)
+        return self.cache.part("packets", self._files_and_key_files, build, self.variant)
 
     def part(self, name: str, build: Callable[[Path], None], variant: object = None) -> Path:
         """Return the cache folder with this name, calling `build` to fill it if necessary.
@@ -130,7 +130,7 @@ class PacketIndex:
         It is rebuilt whenever the tables are, and when `variant` (anything else that decides its content) changes.
         """
         tables_folder_name = self.folder.name
-        return self.cache.part(name, self._read_files, build, (tables_folder_name, variant))
+        return self.cache.part(name, self._files_and_key_files, build, (tables_folder_name, variant))
 
     @cached_property
     def summary(self) -> IndexSummary:
@@ -162,7 +162,7 @@ class PacketIndex:
     def without_duplicates(self) -> "PacketIndex":
         """Return a copy with a separate database, whose tables lack the frames that are copies of earlier ones.
 
-        Use it for whatever counts or times packets, and the index itself for whatever shows, masks or writes frames.
+        Use the copy to count or time packets. Use the original index to show, mask or write frames.
         """
         has_duplicates = self.summary.quality.duplicates > 0
         other = self.with_own_database()
@@ -187,13 +187,13 @@ class PacketIndex:
             return self.db.rows(sql, parameters)
 
     def arrays(self, sql: str, parameters: Parameters = ()) -> dict[str, Any]:
-        """Return each column of a query without NULLs as a numpy array."""
+        """Return each column as a numpy array. The query must give no NULLs."""
         with self._using_tables_of(sql):
             return self.db.arrays(sql, parameters)
 
     @contextmanager
     def _using_tables_of(self, sql: str) -> Iterator[None]:
-        """Attach the tables that the SQL names. If the block finds one damaged, they are all dropped."""
+        """Attach the tables that the SQL names. If the block finds one damaged, the cached tables are all deleted."""
         try:
             for name in _TABLE_NAME.findall(sql):
                 self.attach(name)
@@ -300,7 +300,10 @@ class PacketIndex:
         return len(self.sources) == 1 and self.layout(self.summary.files[0]).facts.is_foreign
 
     def as_records(self) -> Path:
-        """Return the capture as one pcap or pcapng file, for reading the frames' bytes with `Records`."""
+        """Return the capture as one pcap or pcapng file, for reading the frames' bytes with `Records`.
+
+        For a foreign capture this is a copy with a dummy link type, which tshark could not dissect.
+        """
         if self.is_foreign:
             return self.layout(self.summary.files[0]).plain
         return self.whole()
@@ -312,13 +315,14 @@ class PacketIndex:
         return self._joined()
 
     def for_merging(self) -> Path:
-        """Return the capture as one file that does not break off. At a break, mergecap stops reading all its inputs."""
+        """Return the capture as one file with no truncated or damaged end, where mergecap would stop all its inputs."""
+        # Only a single file needs this check, since `whole` mends the files of a set as it joins them.
         if self.summary.files[0].breaks_off:
             return self._joined()
         return self.whole()
 
     def _joined(self) -> Path:
-        """Return a cached file with the whole frames of all the capture's files."""
+        """Return a cached file with the frames of all the capture's files, each read up to any damage."""
         return self.part("whole", self._join_files) / "whole"
 
     def _join_files(self, draft: Path) -> None:

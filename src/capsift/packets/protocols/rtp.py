@@ -48,7 +48,8 @@ SELECT sender, receiver, ssrc,
     max(gap_s) AS max_gap_s,
     max(time) - min(time) AS seconds,
     min(frame) AS frame,
-    -- The next step folds this list with `list_reduce`, which needs its items in the shape of its result.
+    -- Each packet's drift, as `seconds`. The next step folds this list into the current jitter and its peak.
+    -- `list_reduce` needs the items in the shape of its result, so each item has a `peak` of 0.
     list({seconds: coalesce(drift_s, 0), peak: 0::DOUBLE} ORDER BY frame) AS drifts
 FROM places GROUP BY sender, receiver, ssrc
 """

@@ -11,15 +11,16 @@ from capsift.framing.half_stream import HalfStream, Range
 
 # A packet has three bytes of length and a sequence number.
 _HEADER_BYTES = 4
-# The client's first packet, which is number 2 inside TLS: capabilities, a size limit, a character set, a filler of
-# which MariaDB uses the last four bytes, the user, and the length of the first response.
+# The client's login packet. Its sequence number is 1, or 2 inside TLS, where the request for TLS was number 1.
+# After the header come 9 bytes of capabilities, size limit and character set; a filler of 23 zeros, of which MariaDB
+# uses the last 4; the user; and the length of the first *response*, which is a password or a hash of it.
 _HANDSHAKE = re.compile(
     rb"(?P<length>..\0)(?P<number>[\x01\x02]).{9}\0{19}.{4}(?P<user>[^\0-\x1f]+)\0(?P<response_length>.)", re.DOTALL
 )
-# The server's first packet has the protocol's version, 10, and then its own.
+# The server's first packet has the protocol's version, 10, and then the server's version, such as `8.0.36`.
 _GREETING = re.compile(rb"..\0\0\x0a\d", re.DOTALL)
 _CLEAR_PASSWORD = re.compile(rb"(?P<password>[^\0-\x1f]+)\0\Z")
-# The hashes of the usual plugins, and the signature of ed25519.
+# The sizes in bytes of the hashes that the usual authentication plugins send, and of an ed25519 signature.
 _HASH_SIZES = (20, 32, 64)
 _CLEAR_TEXT_PLUGINS = (b"mysql_clear_password\0", b"dialog\0")
 _SHORTEST_HASH = 8
@@ -64,11 +65,16 @@ def _is_mysql(dialogue: Dialogue, handshake: re.Match[bytes]) -> bool:
     if packet_end < handshake.end():
         return False
     is_inside_tls = handshake["number"] == b"\x02"
-    return is_inside_tls or not dialogue.server.has_first_bytes or bool(_GREETING.match(dialogue.server.data))
+    # The server greets before TLS starts, so the decrypted stream has no greeting.
+    may_lack_greeting = is_inside_tls or not dialogue.server.has_first_bytes
+    return may_lack_greeting or bool(_GREETING.match(dialogue.server.data))
 
 
 def _login_packets(stream: HalfStream) -> Iterator[Range]:
-    """Yield the content's range for each of the first packets, until their numbers restart for the first command."""
+    """Yield the range of each packet of the login, without its header.
+
+    The login has ended when the sequence number stops rising, since the number restarts with each command.
+    """
     position = 0
     last_number = -1
     while position + _HEADER_BYTES <= min(len(stream), OPENING_BYTES):

@@ -12,7 +12,10 @@ from capsift.packets.tshark import field_catalogue, field_output
 
 
 def extra_fields_table(index: PacketIndex, names: tuple[str, ...]) -> str:
-    """Return SQL for a table like `details` with these fields. One that this tshark lacks is NULL throughout."""
+    """Return SQL for a table with a `frame` column and, for each of these fields, a column with a list of its values.
+
+    The column of a field that this tshark lacks is NULL throughout.
+    """
 
     def build(draft: Path) -> None:
         columns = {"frame": "BIGINT"} | dict.fromkeys(names, "VARCHAR[]")

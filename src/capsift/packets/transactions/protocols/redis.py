@@ -16,7 +16,7 @@ _COMMANDS_WITH_SUBCOMMANDS = frozenset(
 _ROUTINE_ERRORS = ("MOVED", "ASK", "NOSCRIPT", "BUSYGROUP")
 # A client library tries these as it connects, and goes on without them if the server is too old.
 _FEATURE_PROBES = ("HELLO", "CLIENT SETINFO", "CLIENT MAINT_NOTIFICATIONS", "COMMAND DOCS")
-_UNSUPPORTED = ("ERR unknown", "ERR Unknown", "NOPROTO")
+_UNSUPPORTED_ERRORS = ("ERR unknown", "ERR Unknown", "NOPROTO")
 _LAST_REQUEST_HAD_PROBE = "probes"
 """A key of `frame.session`. Its value is yes or no."""
 
@@ -32,12 +32,13 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
 
 def _is_routine(error: str, frame: Frame) -> bool:
     """Return whether clients expect the error in normal use, so that it is not a failure."""
-    is_declined_probe = error.startswith(_UNSUPPORTED) and frame.session.get(_LAST_REQUEST_HAD_PROBE) == "yes"
+    is_declined_probe = error.startswith(_UNSUPPORTED_ERRORS) and frame.session.get(_LAST_REQUEST_HAD_PROBE) == "yes"
     return is_declined_probe or error.startswith(_ROUTINE_ERRORS)
 
 
 def _request(frame: Frame) -> Iterator[Request]:
     """Yield one request for the frame. Of several commands in a pipeline, the first gives it its name."""
+    # `as_sent` has the strings of all the frame's commands in one list, such as ["set", "a", "1", "get", "a"].
     as_sent = [_decoded(value) for value in frame.all("resp.bulk_string.value")]
     words = [text.upper() for text in as_sent]
     name = _command_name(words)

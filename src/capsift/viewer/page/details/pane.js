@@ -6,11 +6,12 @@ import { focusList } from "../keys.js";
 import { state, update, watch } from "../state.js";
 import { loadInto } from "../widgets/notices.js";
 
-// Each is the module of that name in this folder. Its `detailsOf` is given a signal and the rest of the item's name,
-// and returns the pane's content.
+// The kinds of item. Each kind has a module of its name in this folder, whose `detailsOf` returns the pane's content.
+// For the item "connection:tcp:3", the pane calls `detailsOf(signal, "tcp", "3")` of connection.js.
 const KINDS = ["request", "frame", "connection", "transaction"];
 // While an arrow key is held, only the row that it stops at is loaded.
 const SETTLE_MS = 40;
+// The least and the most of the main area that the pane can be dragged to fill.
 const SIZE_LIMITS = [0.2, 0.8];
 
 const pane = document.getElementById("details");
