@@ -35,17 +35,18 @@ def _diagnose_packets(source: Source, index: PacketIndex) -> CheckResults:
         if must_reach_caller(error):
             raise
         results.not_checked[OwnText("http")] = str(error)
-    packets = NetworkContext(index)
-    # The network checks query the table `transactions`: the requests of every protocol, HTTP's from the store.
+    network = NetworkContext(index)
+    # The network checks query the table `transactions`: the requests of every protocol. Those of HTTP come from
+    # the store of exchanges, and are left out if `get_store` is None.
     get_store = (lambda: source.store) if traffic else None
-    attach_transactions(packets.index, transactions_file(index, get_store))
-    run_checks(NETWORK_CHECKS.values(), packets, results)
+    attach_transactions(network.index, transactions_file(index, get_store))
+    run_checks(NETWORK_CHECKS.values(), network, results)
     if traffic:
         # Picked before the HTTP checks add their findings, since both layers have the kind `slow_server`.
         network_delays = [finding for finding in results.findings if finding.kind in NETWORK_DELAY_KINDS]
         run_checks(HTTP_CHECKS.values(), traffic, results)
         results.findings = merge_layers(results.findings, network_delays, source.store, index)
-    results.findings = with_causes_first(results.findings, packets)
+    results.findings = with_causes_first(results.findings, network)
     return results
 
 

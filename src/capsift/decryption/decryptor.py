@@ -26,14 +26,14 @@ class Decrypted:
     ciphertexts: list[str] = field(default_factory=list)
     """The encrypted values that were captured as text, whether or not they were decrypted."""
     companions: set[str] = field(default_factory=set)
-    """The IVs, tags and aads that travelled beside them."""
+    """The IVs, authentication tags and additional authenticated data that travelled beside the encrypted values."""
 
 
 class Decryptor:
     """Decrypts the exchanges of one capture. It learns from each, so use one instance for all of them."""
 
     def __init__(self, rules: Sequence[DecryptRule], max_body_bytes: int, evidence: Evidence | None = None) -> None:
-        """`evidence` is that of an earlier decryptor for the same rules and capture."""
+        """Pass the `evidence` of an earlier decryptor for the same rules and capture to go on from what it learnt."""
         self.evidence = evidence or Evidence()
         self._max_body_bytes = max_body_bytes
         self._value_decryptors = [ValueDecryptor(rule, number, self.evidence) for number, rule in enumerate(rules, 1)]
@@ -51,7 +51,7 @@ class Decryptor:
             values_of_rule = rule_pass.run()
             values += values_of_rule
             result.companions.update(rule_pass.companions)
-            result.ciphertexts.extend(rule_pass.envelopes)
+            result.ciphertexts.extend(rule_pass.envelopes)  # values in base64 that hold a ciphertext
             if not values_of_rule:
                 result.outcomes[decryptor.number, Outcome.NO_VALUE] += 1
         _record_values(result, _without_overruled(values))

@@ -162,7 +162,7 @@ class JsonStream:
         return is_near_end or error.msg.startswith("Unterminated string")
 
     def _move_to(self, value_end: int) -> None:
-        """Move past a value. The text of a large one is not to stay in memory while the caller works on it."""
+        """Move past a value. A large value's text is dropped from the buffer, to free memory for the caller."""
         self._position = value_end
         if value_end > _LARGE_VALUE:
             self._buffer = self._buffer[value_end:]
@@ -210,8 +210,8 @@ class JsonStream:
         """Return the position after the malformed object that starts here, in a list whose objects start alike.
 
         `opening` is that start, such as `{"startedDateTime"`. A stray quote or a lost bracket misleads a count of
-        brackets. So the counted end is trusted only if what follows it fits a list, and the item ends where the next
-        one starts at the latest.
+        brackets. So brackets are counted only up to the next item's opening, and the counted end is trusted only if
+        what follows it fits a list. Otherwise the item is taken to end at the comma before that opening.
         """
         next_item = re.compile(r",\s*" + re.escape(opening))
         while True:

@@ -49,7 +49,7 @@ class _Member(NamedTuple):
     """Where its data starts."""
     packed_size: int
     checksum: int | None
-    """None if it follows the data."""
+    """None if the checksum is not in the header, but in a descriptor after the data."""
 
 
 def copy_members(file: IO[bytes], copy: IO[bytes], context: ReadContext) -> None:

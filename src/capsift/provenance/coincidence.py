@@ -68,10 +68,11 @@ def names_agree(sent: Field, request: Exchange, offered: Field, producer: Exchan
     has_same_name = name == offered.name.lower()
     if name and has_same_name and _CODE.fullmatch(sent.value):  # such as `ab12cd`
         return True
-    if sent.kind == "path" and offered.where.startswith("header:location|path:"):
+    is_offered_in_location_path = offered.where.startswith("header:location|path:")
+    if sent.kind == "path" and is_offered_in_location_path:  # the 7 of `Location: /notes/7`
         return sent.value.isdecimal() and _lies_under_location(request, producer)
-    is_offered_as_identifier = _IDENTIFIER_NAME.search(offered.name) or suspicion_of(offered.name)
-    if not is_offered_as_identifier:
+    is_offered_as_identifier_or_secret = _IDENTIFIER_NAME.search(offered.name) or suspicion_of(offered.name)
+    if not is_offered_as_identifier_or_secret:
         return False
     # A bare `id` or a segment of a path could be anything's, so there the words around both must share a subject.
     has_telling_name = name != "id" and not _is_path_segment(sent)
@@ -88,7 +89,7 @@ def _lies_under_location(request: Exchange, redirect: Exchange) -> bool:
 
 
 def _is_path_segment(field: Field) -> bool:
-    """Return whether it is a segment of the request's own path, not of a URL inside another field."""
+    """Return whether the field is a segment of the request's own path, not of a URL inside another field."""
     return field.kind == "path" and len(field.steps) == 1
 
 
@@ -96,7 +97,7 @@ def _subjects_of(sent: Field, request: Exchange) -> set[str]:
     """Return the words for what the field identifies: `note` for both `/notes/7` and `note_id=7`."""
     path = request.target.path
     if _is_path_segment(sent):
-        position = int(str(sent.steps[0].key))
+        position = int(str(sent.steps[0].key))  # the key is the segment's index in `path.split("/")`
         previous_segment = path.split("/")[position - 1]
         return stems(previous_segment)
     if sent.name.lower() == "id":

@@ -32,7 +32,10 @@ class Submission:
     siblings: list[PageForm]
     """The page's other forms with the same controls, as each row of a list has one."""
     refetched_from: Exchange | None = None
-    """Set if `page` answers a failed login. It is the earlier page with that form, which a script fetches instead."""
+    """If `page` is the answer to a failed login, the earlier page that had the form of the first attempt.
+
+    A script fetches that page, and so need not repeat the failed login.
+    """
 
     @property
     def source_index(self) -> int:
@@ -67,6 +70,7 @@ class _Fit(NamedTuple):
     has_same_path: bool
     common_names: int
     is_real_form: bool
+    """Whether it is a `<form>` element, and not the stand-in form that holds all the controls of a page."""
 
 
 class _Candidate(NamedTuple):
@@ -78,7 +82,10 @@ class _Candidate(NamedTuple):
 
 
 def is_form_field(field: Field, with_query: bool) -> bool:
-    """Return whether a form's control may have given it. A script may send a form as a flat JSON object."""
+    """Return whether a form's control may have given the field. A query parameter counts only if `with_query`.
+
+    A top-level key of a JSON body counts too, since a script may send a form as a flat JSON object.
+    """
     if len(field.steps) != 1:
         return False
     kind, key = field.steps[0]
@@ -105,9 +112,10 @@ class SubmissionFinder:
         """
         best = self._best_fitting(request)
         if best and self._sessions.is_failed_login(best.page):
-            failed_attempt = self.find(best.page)
-            if failed_attempt:
-                return replace(best, refetched_from=failed_attempt.refetched_from or failed_attempt.page)
+            failed_login = best.page  # its response has the form, and its request submitted an earlier form
+            earlier_submission = self.find(failed_login)
+            if earlier_submission:
+                return replace(best, refetched_from=earlier_submission.refetched_from or earlier_submission.page)
         return best
 
     def _best_fitting(self, request: Exchange) -> Submission | None:
@@ -123,7 +131,7 @@ class SubmissionFinder:
         return Submission(page.exchange, page.holder, page.html, best.form, _siblings(best.form, page.forms))
 
     def control_names(self, exchange: Exchange) -> set[frozenset[str]]:
-        """Return the names of the controls, for each form that the response offers."""
+        """Return the names of the controls, for each `<form>` element in the response."""
         forms = [form for page in self._pages_in(exchange) for form in page.forms]
         return {frozenset(form.controls) for form in forms if form.is_real}
 

@@ -35,9 +35,10 @@ class InputFinder:
     def __init__(
         self, source: Source, in_chain: Collection[int], other: Source | None = None, sessions: Sessions | None = None
     ) -> None:
-        """`in_chain` are the requests that will be sent anyway. The caller may add to it later.
+        """`in_chain` are the requests that will be sent anyway, by index. The caller may add more later.
 
-        `sessions` are those of the source, if the caller has them already.
+        `other` is a second recording to compare values with. `sessions` are those of `source`, if the caller has them
+        already.
         """
         self.sessions = sessions or Sessions(History(source.store))
         self.history = self.sessions.history
@@ -91,7 +92,11 @@ class InputFinder:
         judge.producers.trace(secrets_first[:MAX_TRACED])
 
     def _traceable_values(self, fields: list[Field], context: RequestContext) -> list[str]:
-        """Return the values, decodings and embedded tokens worth tracing, except those within a settled field."""
+        """Return the values, decodings and embedded tokens worth tracing, except those within a settled field.
+
+        A field is *settled* if its source is known without tracing: it is a cookie that a response set, or it is kept
+        from a JSON document that the request writes back.
+        """
         judge = self._judge
         values = []
         for field, around, is_leaf in descend(fields):
@@ -124,7 +129,7 @@ class InputFinder:
         """Return the outermost parts of the field that have a source of their own. A body or a wrapper has none."""
         field = node.field
         inner = list(children(field)) if len(node.around) < MAX_NESTING else []
-        if field.content:
+        if field.content:  # a body, or a part of one
             return self._inputs_in_children(node, inner, context) or self._inputs_in_body_text(node, context)
         is_wrapper = bool(inner) and inner[0].kind in _WRAPPED_KINDS and not self._judge.is_settled(field, context)
         if is_wrapper:
@@ -134,7 +139,8 @@ class InputFinder:
     def _inputs_in_value(self, node: Node, inner: list[Field], context: RequestContext) -> list[Input]:
         """Return the field as one input, unless its decoding or its parts have a better source than the whole has."""
         whole = Input(node.field, self._judge.source_of(node, context))
-        is_certain = whole.source.kind in ("response", "digest") or whole.source.basis == "choice"
+        is_choice_in_form = whole.source.basis == "choice"
+        is_certain = whole.source.kind in ("response", "digest") or is_choice_in_form
         if is_certain:
             return [whole]
         encoded = self._encoded_input(node.field, context)
@@ -147,8 +153,8 @@ class InputFinder:
     def _parts_or_whole(self, whole: Input, node: Node, inner: list[Field], context: RequestContext) -> list[Input]:
         """Return the inputs of a field that is constant or typed as a whole, but whose parts may have other sources.
 
-        If a script must work out any part, the parts win, unless a response gave the field as a whole URL. Otherwise
-        typed text stays whole, and a constant gives way to whatever parts it has.
+        If a script must work out any part, the result is the parts, unless a response gave the field as a whole URL.
+        Otherwise typed text stays one input, and a constant is replaced by its parts if it has any.
         """
         field = node.field
         if inner and not Jwt.parse(field.value):
@@ -218,7 +224,7 @@ class InputFinder:
 
 
 def _numbers_in_name(name: str) -> list[Node]:
-    """Return the number in a field's name, if it has one, as a field of its own that is called `id`."""
+    """Return the 7 of a name such as `select_7`, as a field called `id`. The list has at most one item."""
     place = (Step(FIELD_NAME, name),)
     return [Node(Field(place, "id", number), (), is_leaf=True) for number in numbers_in(Field((), "", name))]
 
@@ -226,7 +232,7 @@ def _numbers_in_name(name: str) -> list[Node]:
 def _is_derived(source: ValueSource) -> bool:
     """Return whether a script must work the value out, and cannot take it as the user gives it."""
     if source.basis == "typed":
-        return source.created_by is not None
+        return source.created_by is not None  # the text names an object that an earlier write created
     return source.kind != "constant"
 
 

@@ -11,7 +11,8 @@ from .query_steps import with_tables
 from .stream_numbering import SEGMENT_PLACE, SIDE
 from .tcp_events import TCP_EVENTS
 
-# Each frame with its stream in the whole capture. `place` identifies a TCP segment, and `side` its direction.
+# Each frame with its stream in the whole capture. `place` identifies a TCP segment: it is twice the frame's number,
+# plus one inside a tunnel. `side` is true for one direction of a stream, and false for the other.
 _PLACED = f"""
 SELECT frames_in_range.* EXCLUDE (stream), numbered_in_range.stream,
     if(frames_in_range.transport = 'tcp', {SEGMENT_PLACE}, NULL) AS place,

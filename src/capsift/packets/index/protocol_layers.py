@@ -14,7 +14,8 @@ _TRANSPORTS = ("tcp", "udp", "sctp", *_ICMP)
 # Protocols that only carry another, which is then the one to name.
 _CARRIERS = frozenset({"tls", "dtls", "quic", "nbss", "tpkt", "cotp", "mbtcp", "wg"})
 _CARRIED_BY_HTTP = frozenset({"http2", "websocket", "grpc", "dns", "tls"})
-# Layers that are a part of the protocol below them: a response stapled to a certificate, and QUIC's handshake.
+# A layer, and the protocol of which it is only a part when it lies on top of that protocol: an OCSP response is stapled
+# to the certificate in TLS, and TLS is the handshake of QUIC.
 _PART_OF = {"ocsp": "tls", "tls": "quic"}
 _ENCRYPTING = frozenset({"tls", "dtls", "quic", "ssh", "wg"})
 
@@ -23,7 +24,9 @@ class Stack(NamedTuple):
     """A frame's protocol stack.
 
     Fields repeat in tunnels and in the packet that an ICMP error quotes. The frame's *own* IP and transport layers are
-    the innermost that are not quoted. `nth_ip` and `nth_transport` say which value of a field is theirs, from 1.
+    the innermost that are not quoted. `nth_ip` and `nth_transport` say which value of a repeated field belongs to
+    those layers, counting from 1. In `ip:udp:vxlan:eth:ip:tcp`, the second `ip.src` is the frame's own, so `nth_ip` is
+    2, and `nth_transport` is 1, since there is only one TCP layer. Each is 0 if the frame has no such layer.
     """
 
     protocols: str

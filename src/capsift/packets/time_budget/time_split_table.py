@@ -1,4 +1,12 @@
-"""The query for the table `time_split`: each connection in `steps`, with its seconds divided by cause."""
+"""The query for the table `time_split`: each connection in `steps`, with its seconds divided by cause.
+
+It reads these working tables:
+
+- `steps` has each packet, with the `pause` before it and the `cause` of that pause.
+- `lead_times` has each data packet. Its `transit` is the network's share of the silence before the packet.
+- `waits` has each wait of a request for the server's response.
+- `legs` has each connection's round trip, divided at the place of the capture into `client_leg` and `server_leg`.
+"""
 
 from capsift.packets.index.query_steps import with_tables
 
@@ -23,7 +31,8 @@ FROM lead_times GROUP BY stream
 # How long each connection waited for its server, if it did.
 _WAITED = "SELECT stream, sum(seconds) AS server_s FROM waits GROUP BY stream"
 
-# Each connection's own columns, and those sums. The `rtt` of `legs` is known more often than that of the handshake.
+# Each connection's own columns, and the sums above. Its `rtt` is taken from `legs`, which can measure a round trip
+# even if the handshake was not captured.
 _SPLIT = """
 SELECT connections.* REPLACE (legs.rtt AS rtt), legs.server_leg, legs.client_leg,
     segments, transfer_s, loss_s, client_full_s, server_full_s,

@@ -25,8 +25,9 @@ _NEIGHBOURS = 256
 _CHECKSUM_OFFSETS = {ICMP: 2, TCP: 16, UDP: 6, ICMPV6: 2}
 _CHECKSUM_SIZE = 2
 
-# The pairs of hosts that may have sent fragments: those with an IP packet that shows no transport layer. Only the
-# fragment that completes a datagram shows one, and in a tunnel that fragment has the inner addresses.
+# The pairs of hosts that may have sent fragments: those with an IP packet that shows no transport layer. tshark shows
+# a transport layer only in the fragment that completes a datagram. If the datagram is a tunnel's, that last fragment
+# has the inner addresses in `src` and `dst`, and the fragmenting hosts in `outer_src` and `outer_dst`.
 # Frames whose IP header is damaged or cut are left out. They have MAC addresses in `src` and `dst`.
 _FRAGMENTING_HOSTS = """
 SELECT DISTINCT src, dst FROM packets
@@ -77,7 +78,7 @@ class _AddressRow(NamedTuple):
 class _FrameHosts(NamedTuple):
     protocols: str
     fragmenting_hosts: list[Hosts]
-    """The frame's inner and outer pairs of hosts, of those that ever sent each other a fragment."""
+    """Those of the frame's inner and outer pairs of hosts that may have sent fragments. It is usually empty."""
     quoted_hosts: Hosts | None
 
 
@@ -222,7 +223,7 @@ class DatagramRedaction:
         return masked
 
     def _mask_ip_payload(self, hosts: Hosts, protocol: int, data: bytes, offset: int, is_end: bool) -> _Masked:
-        """Mask the bytes at this offset of an IP payload. `is_end` says that none follow them."""
+        """Mask `data`, which lies at this offset of an IP payload. `is_end` says that the payload ends with it."""
         is_start = offset == 0
         if protocol == TCP and not is_start:  # without the TCP header, its place in the connection is unknown
             return _Masked(MaskedBytes(data, SECRET * len(data)))
@@ -240,6 +241,8 @@ class DatagramRedaction:
         if not segment.payload:
             return _Masked(searched)
         streams = self._half_streams(segment)
+        # None means that the index keeps no bytes of this connection, as for ciphertext, so only the search applies.
+        # An empty list means that the connection is not in the capture, so its payload counts as not found.
         if streams is not None:
             mask = _mask_in_streams(segment, streams)
             if mask is not None:
@@ -284,7 +287,8 @@ def _known_hosts(source: str | None, destination: str | None) -> Hosts | None:
 def _original_ranges(quoted: TransportSegment, packet: IpPacket, stream: HalfStream) -> Iterator[Range]:
     """Yield each range of the stream that may be the whole payload of a quoted segment.
 
-    It reaches as far as the quoted header says, or as the packet captured at that place does.
+    A range has the size that the quoted IP header gives, or reaches to the end of the packet that was captured at that
+    place, whichever is longer.
     """
     payload_size = packet.size - quoted.header_size
     for start in quoted.places_in(stream):
@@ -306,7 +310,7 @@ def _mask_in_streams(segment: TransportSegment, streams: list[tuple[ConnectionRe
 
 
 def _split_into_datagrams(fragments: Iterable[tuple[int, IpPacket]]) -> Iterator[dict[int, IpPacket]]:
-    """Yield the fragments of each datagram, by frame, out of some that share an identification.
+    """Divide fragments that share an identification among their datagrams. Yield each datagram's fragments by frame.
 
     Identifications are reused. Other bytes at an offset that is already filled begin another datagram.
     """

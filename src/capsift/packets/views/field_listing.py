@@ -21,7 +21,8 @@ _MIN_FRAMES_TO_READ = 4096
 _GROWTH_FACTOR = 4
 _MAX_FRAMES_IN_FILTER = 1000
 _COLUMN_PREFIX = "_ws.col."
-# Wireshark 4.2 gave the columns new names. Older versions take those too, and print nothing.
+# Each column's old name, and the new one that Wireshark 4.2 gave it. Older versions accept a new name too, but print
+# nothing for it. So tshark is asked for every name that it accepts, and the one with a value is used.
 _COLUMN_ALIASES = {
     "source": ["_ws.col.Source", "_ws.col.def_src"],
     "destination": ["_ws.col.Destination", "_ws.col.def_dst"],

@@ -41,25 +41,25 @@ class SensitiveFields:
     def secrets_among(self, fields: Iterable[Field]) -> Iterator[Secret]:
         for node in descend(fields):
             field = node.field
-            if field.value and field.value not in _KEYWORDS and self._is_named(node):
+            if field.value and field.value not in _KEYWORDS and self._is_under_listed_name(node):
                 yield Secret(field.value, field.name)
             elif node.is_leaf or field.content:
                 yield from self._assigned_in(node)
 
-    def _is_named(self, node: Node) -> bool:
+    def _is_under_listed_name(self, node: Node) -> bool:
         """Return whether the field, or a key or an element around it, has one of the names."""
         field = node.field
         if field.kind in ("scheme", "quoted"):  # the `abc` of `Bearer abc` or `"abc"` has no name of its own
-            return any(self._is_name(outer.name) for outer in node.around)
-        if self._is_name(field.name):
+            return any(self._is_listed(outer.name) for outer in node.around)
+        if self._is_listed(field.name):
             return True
         if field.kind == "xml":
-            outer_names = str(field.steps[-1].key).split("/")
+            outer_names = str(field.steps[-1].key).split("/")  # the key is a path of elements, such as `user/pin`
         else:
             outer_names = keys_in(json_path_of(field))
-        return any(map(self._is_name, outer_names))
+        return any(map(self._is_listed, outer_names))
 
-    def _is_name(self, name: str) -> bool:
+    def _is_listed(self, name: str) -> bool:
         name = name.casefold()
         return name in self._names or not self._names.isdisjoint(_SEPARATOR.split(name))
 

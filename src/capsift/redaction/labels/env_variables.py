@@ -1,4 +1,7 @@
-"""Reads environment variables that no `=` assigns: in a Kubernetes manifest, and in a Dockerfile."""
+"""Reads environment variables that no `=` assigns: in a Kubernetes manifest, and in a Dockerfile.
+
+A *sign* is a rough pattern for a fast scan. The exact pattern of a pair is tried only where a sign starts.
+"""
 
 from collections.abc import Iterator
 from itertools import chain

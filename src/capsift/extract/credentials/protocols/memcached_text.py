@@ -27,7 +27,8 @@ _KEY_OF_LOGIN = re.compile(rb"(?i)(?:ascii_)?auth(?:enticate|entication)?")
 @stream_extractor("memcached-text", order=118, layer="memcache")
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     if _REFUSAL.match(dialogue.server.data):
-        yield Attempt("memcached", "", (0, 1), evidence="demand")
+        # A "demand" is no login. It only records that this server asks for one.
+        yield Attempt("memcached", kind="", extent=(0, 1), evidence="demand")
         yield from _attempts_until_success(dialogue)
         return
     first_command = _SET.match(dialogue.client.data, 0, OPENING_BYTES)
@@ -37,7 +38,7 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     if _KEY_OF_LOGIN.fullmatch(first_command["key"]):
         yield attempt
     elif dialogue.client.has_start:
-        attempt.evidence = "possible"
+        attempt.evidence = "possible"  # counts only if another connection has a "demand" from this server
         yield attempt
 
 

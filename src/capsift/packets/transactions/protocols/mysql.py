@@ -22,7 +22,7 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
     if frame.from_client:
         yield from _requests(frame)
         return
-    # The answer to a Prepare gives the statement its id.
+    # The answer to a Prepare has the statement's id, under which the SQL that was prepared last is now kept too.
     statement_id = frame.first("mysql.stmt_id")
     if statement_id and _LAST_PREPARED in frame.session:
         frame.session[statement_id] = frame.session[_LAST_PREPARED]

@@ -71,6 +71,7 @@ function connectionTable() {
   });
 }
 
+/** If only one direction of a connection was captured (`one_way`), its state is no proof of a failure. */
 function hasFailed(row) {
   return !HEALTHY_STATES.includes(row.state) && !row.one_way;
 }
