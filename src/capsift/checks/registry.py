@@ -68,7 +68,7 @@ def all_kinds() -> dict[str, Kind]:
     checks: list[Check[Any]] = []
     for group in (HTTP_CHECKS, NETWORK_CHECKS, THREAT_CHECKS, DIFF_CHECKS):
         checks += group.values()
-    kinds = {YARA_MATCH.name: YARA_MATCH}
+    kinds = {YARA_MATCH.name: YARA_MATCH}  # A case's step gives this kind, so no check declares it.
     for registered in checks:
         for kind in registered.kinds:
             # If several checks declare the same kind, prefer the declaration that says who the hostile party is.

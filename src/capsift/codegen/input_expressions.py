@@ -75,8 +75,10 @@ class Holes:
 
     def _generated(self, source: ValueSource, step: Step) -> Variable:
         """Return the variable for a random value or a time, which is made before the first step that sends it."""
-        is_time = source.recipe not in ("uuid", "random")
-        if source.name == "time":  # also the name of a time that has no field of its own, such as one inside a value
+        is_time = source.recipe not in ("uuid", "random")  # the other recipes are epoch, http-date and date layouts
+        # A time that has no field of its own, such as one inside a value, is also named "time". Each step reads the
+        # clock anew for a time of that name.
+        if source.name == "time":
             return self._assign_fresh(step, source, "now", is_reused=not is_time)
         is_unnamed_time = is_time and not source.name.strip("_")  # as in `?_=1767225600`
         return self._assign_fresh(step, source, "now" if is_unnamed_time else source.name, is_reused=True)
@@ -100,7 +102,8 @@ class Holes:
 
         index = source.producer.index
         key = (source.value, index)
-        known = self.variables.get(key) or self.variables.get(source.value)  # the latter is a parameter's key
+        # The value may already be a parameter of the script. The key of a parameter is the value alone.
+        known = self.variables.get(key) or self.variables.get(source.value)
         if known:
             return known
         where = f"{quoted(self.variables.redactor.text(source.producer.where))} of response {index}"
@@ -119,7 +122,8 @@ class Holes:
         """Return the cookie's live value, unescaped if the recorded one had escapes or a live one may have some."""
         headers = self.history.whole(setter_index).response.all_headers("set-cookie")
         is_escaped = not any(f"={value}" in header for header in headers)  # `value` itself is already unescaped
-        # Other base64 may have a `+`, `/` or `=` that the server escapes. `eyJ` is how JSON starts in base64.
+        # If the recorded value is base64, a live one may have a `+`, `/` or `=` that the server escapes.
+        # `eyJ` is how JSON starts in base64.
         is_base64 = value.endswith("=") or value.startswith("eyJ")
         cookie = Cookie(name, is_ambiguous=self._is_set_in_several_scopes(name))
         if is_escaped or is_base64:
@@ -146,7 +150,7 @@ class Holes:
     def assign_after(self, index: int, key: object, label: str, value: Expression, recorded: object = None) -> Variable:
         """Return a variable that is assigned `value` when the reply to that request has arrived.
 
-        Calls with the same `key` share the variable. It is named after `label`, and was `recorded` in the capture.
+        Calls with the same `key` share the variable. It is named after `label`. `recorded` is its value in the capture.
         """
         variable = self.variables.get(key)
         if variable is None:

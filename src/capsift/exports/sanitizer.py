@@ -58,7 +58,8 @@ class Sanitizer:
     def finds_secret(self, exchange: Exchange) -> bool:
         """Return whether this exchange, or one that was cleaned before it, has anything to replace.
 
-        If it holds no known secret, it is cleaned in place, which also finds those that only their format reveals.
+        An exchange without a known secret is changed: it is cleaned in place, since cleaning also finds the secrets
+        that only their format reveals.
         """
         if any(self.parts_with_secrets(exchange)):
             return True
@@ -101,7 +102,7 @@ class Sanitizer:
                 self.drop(exchange.index, f"WebSocket message {number}")
 
     def _clean_streamed_texts(self, messages: list[WebSocketMessage]) -> dict[int, bytes | None]:
-        """Clean each text that is streamed in pieces as a whole.
+        """Join each text that is streamed in pieces over several messages, and clean it as a whole.
 
         Returns the new data of each message that changes, by its number, or None for one that must be dropped.
         """
@@ -215,7 +216,8 @@ def _other_texts(exchange: Exchange) -> list[str]:
 def headers_for_new_body(headers: Headers, body: Body, old_length: int | None) -> Headers:
     """Return the headers without any digest of the old body, and with the new body's length.
 
-    Content-Length stays as it was sent if the body still has `old_length` bytes. With None, it is always set.
+    Content-Length stays as it was sent if the body still has `old_length` bytes. If `old_length` is None, an existing
+    Content-Length is always rewritten.
     """
     kept = []
     for name, value in headers:

@@ -1,6 +1,6 @@
 """Installs, updates and removes capsift's entry in the settings files of MCP clients.
 
-Each file gives a `Change`. A failure is reported in that, rather than raised, so that the other files are still done.
+Each file gives a `Change`. A failure is reported in its `Change`, not raised, so the other files are still done.
 """
 
 from collections.abc import Callable, Iterator

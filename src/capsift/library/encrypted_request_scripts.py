@@ -1,7 +1,9 @@
 """Scripts for a capture that was opened with rules for decryption.
 
-A script has no key, so it is made from the requests as they were captured. Made from their plain text, it would send
-that to the server unencrypted.
+A script has no key, so it is made from the requests as they were captured. A script made from their plain text would
+send that text to the server unencrypted.
+
+Here `source` gives the exchanges decrypted (`plain`), and an `UndecryptedSource` gives them as they were captured.
 """
 
 from collections.abc import Callable, Sequence
@@ -79,7 +81,11 @@ def _is_made_by_encryption(field: Field, plain: Exchange, encryption: Encryption
 
 
 def _caveats_on_encryption(plain_chain: Chain, sent_chain: Chain, source: Source) -> list[str]:
-    """Return what the script cannot do. `plain_chain` is what the plain text shows, and `sent_chain` the script's."""
+    """Return what the script cannot do.
+
+    `plain_chain` is the chain of requests that was traced in the decrypted exchanges. `sent_chain` was traced without
+    decrypting, and is the one that the script sends.
+    """
     encrypted_requests = _indexes_with_encrypted("request", sent_chain.links, source)
     encrypted_replies = _indexes_with_encrypted("response", [*sent_chain.links, *plain_chain.links], source)
     caveats = []

@@ -14,7 +14,8 @@ from .message_order import ROUNDING_S
 from .occurrences import Maker
 from .request_inputs import is_in_body
 
-# Server-sent events, JSON lines and gRPC messages.
+# The first step in the path of a field that lies in a server-sent event, a JSON line, a gRPC message, or an answer
+# that was joined from streamed pieces.
 _EVENT_STEPS = ("sse", "line", "frame", "answer")
 _SERVER_MADE_NAME = re.compile(
     r"(?i)session|connection|socket|token|ticket|challenge|cursor|csrf|last-event-id|\bsid\b"
@@ -54,6 +55,7 @@ def likely_maker(in_event: Field, sent_as: Field, request: Exchange) -> Maker:
         return "server"
     if is_in_body(sent_as):
         return "client"  # it submitted the value, and the stream reports that
+    # Unless the place is in a joined answer, the key of its first step is the number of its event.
     is_in_first_event = bool(in_event.steps) and in_event.steps[0].key == 0
     is_fetched = request.method == "GET" and sent_as.kind == "path"
     if is_in_first_event or is_fetched:

@@ -111,14 +111,18 @@ def _announces_secret(item: str) -> bool:
 
 
 def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int, name: str) -> Record:
-    """Mask the values and, unless the mapping is a `Record`, the keys. `name` is the name of the mapping itself."""
+    """Mask the values and, unless the mapping is a `Record`, the keys. `name` is the name of the mapping itself.
+
+    A plain dict is taken for captured data. In a `Counter` only the keys are captured, and the counts are our own.
+    """
     if isinstance(mapping, Record):
         return _redact_record(mapping, redactor, longest, name)
     is_counter = isinstance(mapping, Counter)
     is_inside_password = _names_password(name)
     safe = Record()
     for key, item in mapping.items():
-        # Sites name cookies after a hash, so only known secrets are masked in the name of one that has a value.
+        # Some sites name a cookie after a hash, which would be masked for looking random. So only known secrets are
+        # masked in a cookie's name. A cookie without a value gets no such exception.
         if name == "cookies" and item:
             safe_key = redactor.name(str(key), by_entropy=False)
         elif isinstance(key, OwnText):

@@ -54,19 +54,19 @@ def _last_and_surest(rejections: list[_Rejection]) -> _Rejection:
 
 
 def _has_failed_before(
-    row: RequestSummary, pair: Pair | None, failed_before: list[RequestSummary], old: Timeline
+    row: RequestSummary, pair: Pair | None, failed_before: list[RequestSummary], old_timeline: Timeline
 ) -> bool:
     """Return whether the first capture already had the failure of `row`, a request of the second.
 
-    If the row has a counterpart there (`pair.old`), either that request failed, or its client failed on the
+    If the row has a counterpart there (`pair.old`), a failure counts if it is that request's, or its client's on the
     same path. Without a counterpart, any client's failure on the path counts.
     """
     on_same_path = [failed for failed in failed_before if failed.template == row.template]
     if pair is None:
         return bool(on_same_path)
-    client = old.client_of(pair.old)
+    client = old_timeline.client_of(pair.old)
     counterpart_failed = any(failed.idx == pair.old.idx for failed in failed_before)
-    return counterpart_failed or any(old.client_of(failed) == client for failed in on_same_path)
+    return counterpart_failed or any(old_timeline.client_of(failed) == client for failed in on_same_path)
 
 
 def _rejection_finding(description: str, verdict: Verdict, pair: Pair | None) -> Finding:
@@ -83,7 +83,7 @@ def _rejection_finding(description: str, verdict: Verdict, pair: Pair | None) ->
 def _lasting_rejections(outcomes: Outcomes, verdicts: list[Verdict]) -> list[_Rejection]:
     """Return each client's last rejection on each path, unless a later attempt was accepted.
 
-    A path is taken without its host, since the two captures' hosts may differ.
+    Paths are compared by their `template`, which has no host, since the two captures' hosts may differ.
     """
     timeline = outcomes.timeline
     last_rejections = {}

@@ -38,7 +38,8 @@ SELECT stream, frame, time, from_client, ttl, tcp_flags, payload_bytes, keep_ali
 FROM packets SEMI JOIN long_lived USING (transport, stream)
 """
 
-# Both ends of each connection, as possible peers. Resets do not count, since a device in between may have sent them.
+# Both ends of each connection, as possible peers. A reset does not count as hearing from an end, since a device in
+# between may have sent it.
 _PEERS = """
 SELECT stream,
     from_client AS is_peer_client,
@@ -60,7 +61,7 @@ FROM segments JOIN peers USING (stream)
 WHERE frame > last_heard_frame AND (payload_bytes > 0 OR keep_alive OR is_reset)
 """
 
-# Those packets, summed up for each peer.
+# Those packets, summed up for each peer. The macro `earliest` lists the first few frames, as a finding's evidence.
 _ENDINGS = """
 SELECT stream, is_peer_client,
     earliest(frame) AS frames,
@@ -135,7 +136,8 @@ SELECT client, server,
 FROM connections WHERE transport = 'tcp' GROUP BY client, server
 """
 
-# Each suspect, with what later connections show. If they all went unanswered, the peer really went away.
+# Each suspect, with what later connections between its two hosts show. If they all went unanswered, the peer really
+# went away, so its silence was no time-out.
 _RETRIED_SUSPECTS = """
 SELECT suspects.*,
     coalesce(last_answered > time, false) AS is_peer_alive,

@@ -33,7 +33,7 @@ _SUCCESS = 0
 _ROUTINE_STATUSES = (_SUCCESS, 30, 76, 77, 126, 127)
 """Success, "try again shortly", and the steps in which WPA3 negotiates its method."""
 _MIN_RETRY_S = 0.5
-"""A repeat that comes sooner is the radio's own."""
+"""A message that is repeated sooner is only the radio's retransmission, and no new attempt at the handshake."""
 
 _EXTRA_FIELDS = ("wlan.fixed.status_code", "eap.code")
 
@@ -99,6 +99,7 @@ FROM joining_frames GROUP BY station
 _FAILURES = """
 SELECT station, access_point, sign, code,
     count(*) AS count,
+    -- A later association makes up for a refusal. Any other failure takes a later authentication.
     max(if(sign = 'status', associated_frame, authenticated_frame)) AS success_frame,
     coalesce(success_frame > max(frame), false) AS joined_later,
     earliest(frame) AS frames,
@@ -115,6 +116,7 @@ class Failures(EvidenceRow):
     sign: str
     """What shows the failure: `status`, `reason`, `eap` or `handshake`."""
     code: int | None
+    """The status code for the sign `status`, or the reason code for the sign `reason`."""
     count: int
     joined_later: bool
     """Whether the station then joined any access point. Some refuse a station only to steer it to another."""

@@ -21,7 +21,8 @@ from capsift.registry import Registry
 _MEDIA_TYPES = ("image/", "audio/", "video/", "font/", "application/font", "application/x-font", "application/wasm")
 # A Content-Type with one of these words has binary framing, even if the body looks like text.
 _FRAMED_TYPES = ("grpc", "proto", "connect+")
-# A part that starts like gzip, zstd, zlib, MessagePack or CBOR, or that may do so once it is decoded from base64.
+# In a multipart body: a part that starts like gzip, zstd, zlib, MessagePack or CBOR after its headers' blank line, or
+# a part with a Content-Transfer-Encoding, which may start so once it is decoded from base64.
 _PACKED_PART = re.compile(
     rb"\n\r?\n(?:\x1f\x8b|\x28\xb5|x[\x01\x5e\x9c\xda]|(?!\x89PNG)[\x81-\xbf\xd9\xdc-\xdf])|\n[Cc]ontent-[Tt]ransfer-"
 )
@@ -65,7 +66,7 @@ class Decoder:
         return None
 
     def read_fields(self) -> Iterable[Field]:
-        """Return the values directly inside, with steps that start at this content."""
+        """Return the values directly inside. Each field's `steps` are its path from this content, not the message."""
         raise NotImplementedError
 
     def render(self) -> Any:

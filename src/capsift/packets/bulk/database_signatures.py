@@ -24,7 +24,9 @@ def _possible_starts() -> frozenset[bytes]:
     starts = set()
     for length in range(8, 256):
         starts.add(b"\0\0\0%c" % length)  # PostgreSQL's login, with a big-endian length
-        starts.add(b"%c\0\0\0" % length)  # MySQL, little-endian; this covers PostgreSQL's short Query and Parse
+        # MySQL, with a little-endian length. The lengths 81 and 80 are the letters Q and P, so this also covers
+        # PostgreSQL's Query and Parse of less than 256 bytes.
+        starts.add(b"%c\0\0\0" % length)
     for high_byte in range(1, 8):
         starts.add(b"Q\0\0%c" % high_byte)  # PostgreSQL's Query of 256 bytes or more
         starts.add(b"P\0\0%c" % high_byte)  # and Parse

@@ -1,8 +1,8 @@
 """Numbers the TCP and UDP streams as Wireshark would in the whole capture.
 
 The queries read two working views of `table_builder`: `bulk_rows` has the frames whose headers were read without
-tshark, and `shard_rows` those that tshark dissected. tshark ran once for each shard, so its stream numbers are the
-shard's own.
+tshark, and `shard_rows` those that tshark dissected. A *shard* is the part of the capture that one run of tshark read,
+so tshark's stream numbers hold only within their shard.
 
 A *flow* is all that passes between two endpoints. It holds several TCP streams if its ports were used again.
 Wireshark's versions differ on whether a SYN begins a new stream. So within a file tshark decides, and is given the
@@ -22,7 +22,8 @@ CREATE MACRO ends(a, a_port, b, b_port) AS
 SEGMENT_PLACE = "frame * 2 + (outer_src NOT NULL)::INTEGER"
 """SQL for a segment's `place`, which identifies and orders it: twice its frame, plus one if it is inside a tunnel.
 
-A frame has two segments if it carries a tunnel over TCP. So `place // 2` is the frame.
+A frame has two segments if it carries a tunnel over TCP. `outer_src` is set only for what is inside a tunnel. So in
+frame 7 the outer segment has the place 14 and the inner one 15, and `place // 2` is the frame.
 """
 
 SIDE = "hash(src, src_port) < hash(dst, dst_port)"
@@ -182,7 +183,8 @@ _NUMBERED = with_tables(
 def statements(udp_flows: str, is_single_pass: bool) -> list[str]:
     """Return the statements that make `segments`, with each TCP segment's stream, and `numbered`, with each frame's.
 
-    `udp_flows` is SQL for the shards' tables of that name. `is_single_pass` says that there is only one shard.
+    `udp_flows` is SQL that reads the `udp_flows` tables of all shards. Each row is a UDP stream of one shard, and its
+    `file_index` is that shard's number. `is_single_pass` says that there is only one shard.
     """
     return [
         ENDS_MACRO,

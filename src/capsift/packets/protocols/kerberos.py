@@ -10,6 +10,7 @@ _AS_REP = 11
 _TGS_REQ = 12
 _TGS_REP = 13
 
+# Each tshark field is a list of its values in the frame. The macro `num` gives the first as a number, and `nums` all.
 _MESSAGES = """
 SELECT frame, src, dst,
     num("kerberos.msg_type") AS kind,
@@ -30,7 +31,8 @@ SELECT count(*) FILTER (kind = {_AS_REQ}) AS logon_requests,
 FROM messages
 """
 
-# The tickets that an account was granted for a service.
+# The tickets that an account was granted for a service. A column "cipher@kerberos.etype" is shown as `cipher`, with
+# Wireshark's names for the values of the field after the @.
 _TICKETS = f"""
 SELECT account, realm, service,
     -- The last two ciphers in a reply are the ticket's, and then that of the reply's own encrypted part.

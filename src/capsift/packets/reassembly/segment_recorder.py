@@ -34,7 +34,7 @@ _MAY_DECRYPT = f"coalesce(decrypted OR not_decrypted = '{KEYS_FAILED}', false)"
 _HAS_NULL_CIPHER = "(transport = 'tcp' AND stream IN (FROM null_ciphers))"
 _HAS_KEYS = f"({_MAY_DECRYPT} AND NOT {_HAS_NULL_CIPHER})"
 
-# Each connection with a payload, and whether its first is encrypted.
+# Each connection with a payload, and whether its first payload is encrypted.
 _FIRST_PAYLOADS = """
 SELECT transport, stream, arg_min(encrypted, frame) AS opens_encrypted
 FROM packets WHERE payload_bytes > 0 GROUP BY ALL
@@ -136,11 +136,12 @@ def _record_wire(index: PacketIndex, writer: SegmentWriter) -> None:
     from .payload_references import PACKET_COLUMNS, record_plain
 
     ends = _ends(index)
-    if index.is_foreign:
+    if index.is_foreign:  # a file format whose packets only tshark can read
         for_tshark = set(ends)
     else:
+        # `half_stream` is one of `PACKET_COLUMNS`. It numbers the two directions of each connection in the batch.
         packets = index.arrays(f"SELECT {PACKET_COLUMNS} {_PACKETS_OF_BATCH} ORDER BY half_stream, frame")
-        for_tshark = record_plain(index, writer, ends, packets)
+        for_tshark = record_plain(index, writer, ends, packets)  # It returns the connections that it did not record.
     if for_tshark:
         TsharkReader(writer, ends).record(index, _frames(index, for_tshark))
 

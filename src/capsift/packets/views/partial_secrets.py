@@ -16,10 +16,11 @@ SHORTEST_DISTINCT_PART = 4
 """A shorter part of a secret could be anything, and is recognised only by the bytes around it."""
 
 # Wireshark marks a label that it cut short. Depending on the version, the mark is at the label's start, after its
-# title, or at the cut. `_MARK_ANYWHERE` tells only that the label was cut; the other two match where the cut may be.
+# title, or at the cut. `_MARK_ANYWHERE` tells only that the label was cut. `_MARK_AT_CUT` finds where the cut may be.
 _MARK_ANYWHERE = re.compile(r"\[truncated\]|\[…\]".encode())
 _MARK_AT_CUT = re.compile(r" ?\[truncated\]| ?\[…\]|…|(?<![. ])\.\.\.(?!\.)".encode())
-_MARKS = tuple(mark.encode() for mark in ("…", "...", " [truncated]", " […]"))
+_MARKS_AFTER_PART = tuple(mark.encode() for mark in ("…", "...", " [truncated]", " […]"))
+"""If the start of a secret is directly followed by one of these, its rest was cut off."""
 _BIT_PATTERN = re.compile(rb"[01. ]*")
 """The bit pattern that starts a flag's label, such as "..1. ....". Its dots are not a truncation mark."""
 _ENDING_BYTES = 8
@@ -45,8 +46,8 @@ def cut_positions(text: bytes) -> list[int]:
 def find_short_head(text: bytes, cut: int, sources: Sequence[MaskedBytes], remnants: Remnants) -> Iterator[Range]:
     """Yield the ranges just before `cut` that hold only the first one to three bytes of a secret.
 
-    If the text before the cut occurs in the packet's bytes (`sources`), their masks decide. Otherwise the start of any
-    known secret counts.
+    If the text before the cut occurs in the packet's bytes (`sources`), their masks decide: a mask has `SECRET` for
+    each secret byte. Otherwise, if the text was likely cut, the start of any known secret (`remnants`) counts.
     """
     if _BIT_PATTERN.fullmatch(text, 0, cut):
         return
@@ -90,7 +91,7 @@ def find_long_part(text: bytes, secret: bytes) -> Iterator[Range]:
     while start >= 0:
         matched = _common_prefix_length(as_printed, text[start : start + len(as_printed)])
         end = start + matched
-        is_cut = end == len(text) or text.startswith(_MARKS, end)
+        is_cut = end == len(text) or text.startswith(_MARKS_AFTER_PART, end)
         if matched == len(as_printed) or is_cut:
             yield start, end
         start = text.find(head, end)

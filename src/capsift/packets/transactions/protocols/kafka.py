@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 
+# API keys, which give the type of a request.
+_PRODUCE, _FETCH, _JOIN_GROUP, _SYNC_GROUP = 0, 1, 11, 14
 # Produce gets no answer with acks=0. Fetch, JoinGroup and SyncGroup wait for data or for the group's other members.
-_WAITING_REQUESTS = (0, 1, 11, 14)
+_WAITING_REQUESTS = (_PRODUCE, _FETCH, _JOIN_GROUP, _SYNC_GROUP)
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:

@@ -24,6 +24,10 @@ export class Timeline {
     });
   }
 
+  /**
+   * Draw the requests with these `indexes`. `order` is the server's reply about the whole list: `starts_ms` has each
+   * request's start by its index, or null if it has no time, and `failed` has the indexes of the failed requests.
+   */
   draw(order, indexes) {
     this.#starts = order.starts_ms;
     this.#indexes = indexes.filter((index) => this.#starts[index] !== null);
@@ -77,7 +81,7 @@ export class Timeline {
     return [line, dots];
   }
 
-  /** Where several requests of the trace share a bucket, the origin gives it its role. */
+  /** Return the role of each bucket's request in the trace. Of several in one bucket, the value's origin wins. */
   #roleByBucket() {
     const timed = [...trace.places.keys()].filter((index) => typeof this.#starts[index] === "number");
     const roles = new Map();
