@@ -70,7 +70,10 @@ class CaptureBase:
         return self.workspace.add(resolver.open_capture(self.settings, os.fspath(other)))
 
     def _table(self, rows: ResultSet) -> Table:
-        """Return the rows as a table. It is read after its method has returned, so it explains its own errors."""
+        """Return the rows as a table that raises capsift's errors in place of the system's.
+
+        The rows are fetched after the public method has returned, when that method's guard no longer applies.
+        """
 
         def fetch(offset: int, count: int) -> TablePage:
             with explained(self.settings, [self.source]):

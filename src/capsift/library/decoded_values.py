@@ -42,9 +42,9 @@ def decode_value(
 ) -> DecodedValue:
     """Return a value, or the secret behind a masked id, with its encodings undone.
 
-    `encoding` lists them with commas; with `auto` they are detected. `key` is for xor, in hex, or for aes, as a
-    rule of `decrypt`. `format` is for struct. Raises InvalidParameter if an encoding is unknown or does not fit, or the
-    key is wrong, and NotFound for an unknown id.
+    `encoding` lists the encodings, separated by commas; with `auto` they are detected. For xor, `key` is the key in
+    hex, and for aes it is a rule of `decrypt`. `format` is the layout for struct. Raises InvalidParameter if an
+    encoding is unknown or does not fit, or the key is wrong, and NotFound for an unknown id.
 
     The result is not masked. The workspace's redactor learns the secrets in it, so that a reply can mask them.
     """

@@ -24,8 +24,9 @@ _MAX_BYTES_PER_ENCODED_BYTE = 16
 _WINDOW_MARGIN = 256
 # Below this length, a value that `-` or `_` joins to more text is part of another value.
 _LENGTH_BEYOND_CHANCE = 16
-# A line break, or the start of an escape, which may stand for one. And how far from half an anchor it can lie.
+# A line break, or the start of an escape, which may stand for one.
 _BREAK = re.compile(rb"[\r\n\\%&]")
+# How far from one half of a run of base64 to look for a line break, or for the whole run.
 _BREAK_REACH = 24
 
 
@@ -42,7 +43,7 @@ class Match(NamedTuple):
 class Target:
     def __init__(self, value: str) -> None:
         self.value = value
-        self._forms = plain_forms(value)
+        self._forms = plain_forms(value)  # its spellings before any encoding, such as `a b` and `a+b`
         self._digests = {name: hashlib.new(name, value.encode(), usedforsecurity=False).digest() for name in DIGESTS}
         self._whole_anchors: set[bytes] = set()
         self._halved_runs: set[bytes] = set()
@@ -128,7 +129,7 @@ class Target:
             if position >= 0:
                 span = view.locate(position, position + len(digest))
                 *outer_encodings, encoding = span.via
-                via = (*outer_encodings, f"{algorithm}-{encoding}")
+                via = (*outer_encodings, f"{algorithm}-{encoding}")  # such as `md5-hex`
                 return Match(via, window[span.start : span.end], is_digest=True)
         return None
 

@@ -2,7 +2,8 @@
 
 `7` is in many responses by chance. So the evidence is where it first appears in its context, such as `/issues/7`.
 Throughout, `sent` is the value's field in the request, and an `offer` is a field of an earlier response with that
-value. A *write* is a request that may change something, such as a POST.
+value. A *write* is a request that may change something, such as a POST. A field's *context* is a key for what its value
+names: `issues/` for `/issues/7`, or `issue_id`. Its *subjects* are the words for that thing: `issue` for both.
 """
 
 from itertools import takewhile
@@ -19,6 +20,7 @@ from .id_mentions import MIN_DIGITS_WITHOUT_A_NAME, Mention, mentions_of, share_
 from .login_sessions import Sessions
 
 _NO_OBJECT = ("", "0", "-1", "true", "false", "null")
+# A number under one of these names, or without a name, may refer to an object although it is not named as an id.
 _REFERRING_NAMES = ("parent", "target", "object", "item", "params", "args", "")
 _MIN_RANDOM_NAME_LENGTH = 5
 
@@ -77,7 +79,7 @@ class IdentifierFinder:
         """Return the last place in which the answer to a write names a new object by the sent value."""
         for position in reversed(range(len(candidates))):
             answer = candidates[position]
-            write = self._history.first_hop(answer)
+            write = self._history.first_hop(answer)  # the answer may be the page to which a write redirected
             if self._sessions.is_successful_write(write):
                 offer = self._new_id_in(answer, write, sent, earlier=candidates[:position])
                 if offer:
@@ -111,7 +113,10 @@ class IdentifierFinder:
         return IdOrigin(first, creator)
 
     def origin_of_row_id(self, number: str, page: Exchange, request: Exchange) -> IdOrigin | None:
-        """Return the place of a new object's id that a page also has in the name of a field, as in `select_7`."""
+        """Return where a response gave the number as a new object's id, if the page has it as an id too.
+
+        The number is part of the name of a field, as 7 is of `select_7`.
+        """
         for offer in mentions_of(self._history, number, page, "response"):
             origin = self.origin_in_write(Mention(offer.node, request)) if offer.may_be_id else None
             if origin:
@@ -123,20 +128,23 @@ class IdentifierFinder:
         if sent.field.value in _NO_OBJECT:
             return None
         for exchange in self._history.recent(sent.exchange):
-            requested = mentions_of(self._history, sent.field.value, exchange, "request")
-            if any(mention.context == sent.context for mention in requested):
+            in_request = mentions_of(self._history, sent.field.value, exchange, "request")
+            if any(mention.context == sent.context for mention in in_request):
                 return None  # the client knew the id before any response gave it
             if self._sessions.answers_ordinary_write(exchange) and not has_succeeded(exchange):
                 continue
-            offer = self._offer_in(exchange, sent, requested)
+            offer = self._offer_in(exchange, sent, in_request)
             if offer:
                 return IdOrigin(offer, None)
         return None
 
-    def _offer_in(self, exchange: Exchange, sent: Mention, requested: list[Mention]) -> Mention | None:
-        """Return where the response gives the sent id as data. `requested` are its mentions in the request itself."""
+    def _offer_in(self, exchange: Exchange, sent: Mention, in_request: list[Mention]) -> Mention | None:
+        """Return where the response gives the sent id as data.
+
+        `in_request` are the id's mentions in the same exchange's request, which the response may only be repeating.
+        """
         for offer in mentions_of(self._history, sent.field.value, exchange, "response"):
-            is_echo = any(mention.is_in_url or mention.context == offer.context for mention in requested)
+            is_echo = any(mention.is_in_url or mention.context == offer.context for mention in in_request)
             if not is_echo and _is_data(offer) and self._names_agree(sent, offer):
                 return offer
         return None
@@ -226,7 +234,7 @@ class IdentifierFinder:
 
 
 def _is_last_segment(mention: Mention) -> bool:
-    position = mention.field.steps[-1].key
+    position = mention.field.steps[-1].key  # a segment's position counts from 1: it is 2 for the `7` of `/issues/7`
     return position == mention.url.path.count("/")
 
 

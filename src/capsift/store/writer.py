@@ -78,6 +78,7 @@ class StoreWriter:
         self._waiting: list[Exchange] = []
         self._inserting: deque[Future[None]] = deque()
         self._may_have_unused_bodies = False
+        # A notice is a successful response whose JSON has a message and no data. `finish` judges if it is a failure.
         self._notices_by_host: dict[str, list[int]] = defaultdict(list)
         db.executescript(TABLES)
         self._body_ids: dict[bytes, int] = dict(db.execute("SELECT digest, id FROM bodies"))
@@ -103,9 +104,9 @@ class StoreWriter:
             self._submit_batch()
 
     def put_rows(self, first_index: int, rows: Rows, evidence: Evidence, size: int) -> None:
-        """Add exchanges whose rows were made elsewhere, and numbered from 0. `size` is that of their content.
+        """Add exchanges whose rows were made elsewhere, and numbered from 0. Call this before any `put`.
 
-        `first_index` is the index in the store of the first of them. Call it before any `put`.
+        `first_index` is the index in the store of the first of them, and `size` is the sum of their `content_bytes`.
         """
         self.bytes_seen += size
         _renumber(rows, evidence, first_index)
@@ -202,8 +203,8 @@ class StoreWriter:
             self._body_ids[body.digest] = self._last_body_id
             rows.append((self._last_body_id, *astuple(body)))
             if body.readable:
-                # A compressed body must not evade the limit on a capture's size, so its decoded text counts too, as
-                # far as it is more than twice as long.
+                # A compressed body must not evade the limit on a capture's size, so the part of its decoded text
+                # beyond twice the body's own size counts too.
                 self.bytes_seen += max(len(body.readable) - 2 * len(body.data), 0)
         return rows
 

@@ -15,7 +15,7 @@ from capsift.packets.tcp_flags import FIN, RST
 from .context import NetworkContext
 
 _AT_ONCE_S = 1
-"""A browser's spare connection stays open for longer than this."""
+"""A session ended *at once* if it closed this soon after the Server Hello. A browser's spare one stays open longer."""
 _MAX_PACKETS = 40
 # The sizes of TLS 1.3's records. A Change Cipher Spec (CCS) may come before any other.
 _CCS_BYTES = 6
@@ -58,7 +58,7 @@ QUALIFY row_number() OVER (PARTITION BY stream, from_client, seq, payload_bytes 
 # Those that came after their session's last Client Hello.
 _AFTER_HELLO = "FROM first_copies QUALIFY frame > max(frame) FILTER (is_hello) OVER (PARTITION BY stream)"
 
-# The frame in which each client's second flight begins.
+# The frame in which each client's second flight begins: its first segment that holds more than a CCS.
 _SECOND_FLIGHTS = f"""
 SELECT stream, min(frame) AS second_flight_frame
 FROM after_hello WHERE from_client AND payload_bytes > {_CCS_BYTES} GROUP BY stream
@@ -85,7 +85,7 @@ _TLS_TRAFFIC = with_tables(
     select=_TOTALS,
 )
 
-# Each session, with the signs of how it ended.
+# Each session, with the signs of how it ended. Only brief sessions have a row in `tls_traffic`.
 _SIGNS = f"""
 SELECT *,
     is_brief AND coalesce(server_hello_to_close_s <= {_AT_ONCE_S}, false) AS ended_at_once,

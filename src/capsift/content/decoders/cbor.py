@@ -10,7 +10,8 @@ from capsift.content.msgpack_cbor_base import Packed, Tagged, may_be_unlabelled
 
 from . import decoder
 
-# The first byte of an array, of a map, or of the tag by which CBOR describes itself.
+# The first byte of an array (81-9A, 9F), of a map (A1-BA, BF), or of the tag by which CBOR describes itself (D9).
+# The empty array (80) and the empty map (A0) are left out.
 _CONTAINER_STARTS = frozenset([*range(0x81, 0x9B), 0x9F, *range(0xA1, 0xBB), 0xBF, 0xD9])
 # Decimals, fractions, regexes, MIME messages and sets are kept as they were sent: building them can take very long.
 _COSTLY_TAGS = (4, 5, 30, 35, 36, 258)

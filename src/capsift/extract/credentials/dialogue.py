@@ -24,9 +24,7 @@ class Dialogue:
 
     @property
     def line_protocol(self) -> str:
-        """The text protocol that the client speaks: `ftp`, `pop3`, `imap`, `smtp` or `irc`. Empty if it is none of
-        them.
-        """
+        """The client's text protocol: `ftp`, `pop3`, `imap`, `smtp` or `irc`. Empty if it is none of them."""
         if self._line_protocol is None:
             self._line_protocol = line_protocol_recognition.recognise(
                 self.client.data[:OPENING_BYTES], self.server.data[:3]
@@ -57,6 +55,7 @@ def outcome_of_reply(reply: re.Match[bytes] | None) -> Outcome:
 
 def _position_after(sender: HalfStream, end: int, receiver: HalfStream) -> int:
     """Return the position in the receiver's stream at which its answer to the sender's bytes up to `end` starts."""
+    # A piece is the part of a stream that one frame carried.
     last_frame = sender.piece_at(end - 1).frame
     earlier_count = bisect_right(receiver.pieces, last_frame, key=lambda piece: piece.frame)
     if not earlier_count:

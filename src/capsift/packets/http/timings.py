@@ -64,36 +64,39 @@ def _arrivals(response: RawMessage, started: float) -> Iterator[tuple[int, float
 
 
 def add_handshake_times(exchange: Exchange, connection: Connection, layer: int, client: int) -> None:
-    """Add the TCP and TLS handshake times to a connection's first exchange, if its request waited for them."""
-    requested = exchange.started
-    if not exchange.timings or not requested:
+    """Add the TCP and TLS handshake times to a connection's first exchange, if its request waited for them.
+
+    `layer` is the layer of the connection that carried the exchange. `client` says which end, 0 or 1, is the client.
+    """
+    requested_at = exchange.started
+    if not exchange.timings or not requested_at:
         return
-    handshake = _handshake_just_before(requested, connection, client)
+    handshake = _handshake_just_before(requested_at, connection, client)
     if not handshake:
         return
-    opening_ms = _milliseconds(handshake.syn_at, requested)
+    opening_ms = _milliseconds(handshake.syn_at, requested_at)
     if layer == TLS:
         exchange.timings.connect = _milliseconds(handshake.syn_at, handshake.syn_ack_at)
-        exchange.timings.tls = _milliseconds(handshake.syn_ack_at, requested)
+        exchange.timings.tls = _milliseconds(handshake.syn_ack_at, requested_at)
     else:
         exchange.timings.connect = opening_ms
     exchange.started = handshake.syn_at
     exchange.duration_ms = round((exchange.duration_ms or 0) + opening_ms, 3)
 
 
-def _handshake_just_before(requested: float, connection: Connection, client: int) -> _Handshake | None:
-    """Return the connection's TCP handshake, if the request at this time followed the opening at once.
+def _handshake_just_before(requested_at: float, connection: Connection, client: int) -> _Handshake | None:
+    """Return the connection's TCP handshake, if the request was sent as soon as the connection was ready.
 
-    After a pause the connection was opened in advance, as browsers do, and the request did not wait for it.
+    If a pause lies between them, the connection was opened in advance, as browsers do, so the request did not wait.
     """
     server_stream = connection.half_stream(WIRE, 1 - client)
     syn = connection.half_stream(WIRE, client).opening
     syn_ack = server_stream.opening
-    if not (syn and syn_ack and syn.time <= syn_ack.time <= requested):
+    if not (syn and syn_ack and syn.time <= syn_ack.time <= requested_at):
         return None
     # All that the server sent before the request is handshake. Without TLS there is only the SYN-ACK.
-    ready = max((piece.time for piece in server_stream.pieces if piece.time <= requested), default=syn_ack.time)
-    if requested >= ready + _LONGEST_PAUSE_AFTER_HANDSHAKE_S:
+    ready_at = max((piece.time for piece in server_stream.pieces if piece.time <= requested_at), default=syn_ack.time)
+    if requested_at >= ready_at + _LONGEST_PAUSE_AFTER_HANDSHAKE_S:
         return None
     return _Handshake(syn.time, syn_ack.time)
 

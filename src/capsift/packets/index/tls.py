@@ -50,6 +50,8 @@ WHERE (connections.encrypted AND connections.protocol != 'ssh') OR hello_frame N
 """
 
 # Each session, with whether it was decrypted. `logged` holds the client randoms that the key logs name.
+# `read_finished` and `read_data` say that tshark could read a Finished, or TLS 1.3 or QUIC data, which takes the keys.
+# `answered` says that there is a Server Hello.
 _WITH_SIGNS = f"""
 SELECT with_handshake.*,
     logged.random NOT NULL AS is_in_keylog,
@@ -61,7 +63,7 @@ SELECT with_handshake.*,
 FROM with_handshake LEFT JOIN logged ON logged.random = with_handshake.random
 """
 
-# Each session, with why it was not decrypted. `has_keys` is true or false for the whole capture.
+# Each session, with why it was not decrypted. `save_sessions` fills in `has_keys`: whether there is any key log.
 _WITH_REASON = f"""
 SELECT *,
     CASE WHEN decrypted THEN NULL

@@ -20,6 +20,7 @@ class CaptureRedaction:
     def __init__(
         self, packets: PacketCapture, redactor: Redactor, remnants: Remnants, find_logins: LoginFinder
     ) -> None:
+        """`remnants` finds the parts of secrets that are left at the edges of bytes that were cut."""
         self._packets = packets
         self._redactor = redactor
         self._remnants = remnants

@@ -69,6 +69,7 @@ class Assignment:
 
     text: Text
     before_name: str
+    """A short stretch of the text, which ends where the name starts. It may hold earlier lines."""
     name: str
     operator: bytes
     """Such as `=` or `:`, with the spaces after it."""
@@ -133,7 +134,7 @@ def values_of(assignment: Assignment) -> Iterable[tuple[str, Standing]]:
 
 
 def _unquoted_value_in_code(assignment: Assignment) -> Iterable[tuple[str, Standing]]:
-    """Return the word after the operator where it may lie in one of the program's strings or comments."""
+    """Return the word after the operator, if the assignment may lie inside one of the program's strings or comments."""
     if assignment.is_in_libpq_string:
         return _word(assignment, _WORD)
     if assignment.starts_field:
@@ -157,8 +158,8 @@ def _ends_with_url_separator(text: str) -> bool:
 def _string_at(data: bytes, start: int) -> str | None:
     """Return the content of the quoted string that starts here, or None if none does.
 
-    It is empty where the quotes do not enclose a whole value: they hold only its start, as in `token = "ab" + c`, or
-    the code between two strings.
+    The result is empty where the quotes do not enclose a whole value: they hold only its start, as in
+    `token = "ab" + c`, or the code between two strings.
     """
     long_string = _TRIPLE_QUOTED.match(data, start)
     if long_string:
@@ -210,7 +211,8 @@ def _rest_of_line(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
     value = _AFTER_VALUE.sub("", as_text(line_rest[0])).strip()
     credentials = _SCHEME_AND_CREDENTIALS.fullmatch(value)
     if credentials:
-        if credentials["scheme"].lower() != "basic":  # only its password is secret, and `auth_schemes` reads that
+        # Of Basic credentials only the password is secret, and `auth_schemes` reads that.
+        if credentials["scheme"].lower() != "basic":
             yield credentials["credentials"], Standing.MENTION
     elif _is_reference(value) or _TYPE.fullmatch(value) or value.startswith(("{", "[")):
         yield from _word_in_code(data, start)
@@ -246,7 +248,7 @@ def _word_in_code(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
 def _word(assignment: Assignment, pattern: re.Pattern[bytes]) -> Iterator[tuple[str, Standing]]:
     """Yield the word after a name in the middle of a line, unless it is a URL, code or a type.
 
-    It is a setting if a bare `=` joins them or if it ends a field, and otherwise only a mention.
+    The word is a setting if a bare `=` joins it to the name or if it ends a field, and otherwise only a mention.
     """
     data = assignment.text.data
     word = pattern.match(data, assignment.value_start)

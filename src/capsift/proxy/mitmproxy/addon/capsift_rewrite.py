@@ -48,7 +48,10 @@ class RuleType(IntEnum):
 
 
 class Rewrite:
-    """Applies one rewrite rule. Each method that is given a message returns whether it changed the message."""
+    """Applies one rewrite rule. `apply` and each `_edit_` method return whether they changed the message.
+
+    A rule for the query has the parameter's name in `match_header` and `new_header`, as a rule for a header does.
+    """
 
     def __init__(self, rule: dict[str, Any]) -> None:
         self._rule = rule
@@ -265,7 +268,10 @@ def _anchored(regex: str) -> str:
 
 
 def _replace(pattern: re.Pattern[str], new: str, text: str, is_template: bool, everywhere: bool) -> str:
-    """Replace the first match by `new`, or with `everywhere` all. With `is_template`, `$1` in it stands for a group."""
+    """Replace the first match by `new`, or every match if `everywhere` is set.
+
+    With `is_template`, `$1` in `new` stands for a group.
+    """
 
     def replacement(match: re.Match[str]) -> str:
         return _expand(new, match) if is_template else new
