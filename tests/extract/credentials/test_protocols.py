@@ -235,3 +235,21 @@ def test_a_login_is_judged_by_its_own_clients_next_page(capsift, tmp_path):
 )
 def test_public_captures(shared, file, login):
     assert listed(shared, corpus(f"pcap/{file}"))[0] == login
+
+
+@pytest.mark.tshark
+def test_an_interim_smb_reply_does_not_decide_a_login(capsift, tmp_path):
+    def session_setup(status, flags, body):
+        message = b"\xfeSMB" + struct.pack("<HHIHHIIQ32x", 64, 1, status, 1, 1, flags, 0, 2) + body
+        return struct.pack("!I", len(message)) + message
+
+    pending, success, logon_failure = 0x103, 0, 0xC000006D
+    token = base64.b64decode(ntlm("CORP", "max"))
+    login = session_setup(0, 0, struct.pack("<HBBIIHHQ", 25, 0, 1, 0, 0, 88, len(token), 0) + token)
+    wire = Wire()
+    for statuses in ([pending, success], [pending, logon_failure], [pending]):
+        connection = wire.tcp(445).client(login)
+        for status in statuses:
+            connection.server(session_setup(status, 3, b"\x09" + bytes(8)))
+    found = listed(capsift, wire.write(tmp_path / "smb.pcap"))
+    assert [outcome for *_, outcome in found] == ["succeeded", "failed", "unknown"]

@@ -15,6 +15,9 @@ from . import ldap
 _SMB_STATUS = re.compile(rb"\xfeSMB.{4}(?P<smb2>.{4})|\xffSMB.(?P<smb1>.{4})", re.DOTALL)
 _SMB_HEADER_REACH = 64
 _STATUS_SUCCESS = b"\0\0\0\0"
+# SMB2's interim reply has this status, and says only that the real reply will follow.
+_STATUS_PENDING = b"\x03\x01\0\0"
+_INTERIM_REPLY_BYTES = 73
 
 
 @stream_extractor("ntlm", order=180, layer="ntlmssp", only_from_client=True)
@@ -39,6 +42,11 @@ def _smb_outcome(server: HalfStream, reply_start: int) -> Outcome:
     header = _SMB_STATUS.search(server.data, reply_start, reply_start + _SMB_HEADER_REACH)
     if not header:
         return "unknown"
+    if header["smb2"] == _STATUS_PENDING:
+        after_interim = header.start() + _INTERIM_REPLY_BYTES
+        header = _SMB_STATUS.search(server.data, after_interim, after_interim + _SMB_HEADER_REACH)
+        if not header:
+            return "unknown"
     status = header["smb2"] or header["smb1"]
     return outcome_of(status == _STATUS_SUCCESS)
 
