@@ -1,6 +1,7 @@
 """Rebuilds a field of a request as its recorded text with *holes*: the places that a script fills with its own values.
 
-All outside the holes stays as it was.
+The text outside the holes stays as it was recorded. An *input* is a part of the request whose value has a source of
+its own, such as an earlier response or the user. A field's *steps* are the way to it from the outside of the message.
 """
 
 import re
@@ -60,7 +61,7 @@ class Templates:
         varying = [sent for sent in link.inputs if self._varies(sent)]
         self._unused = {_place_of(sent) for sent in varying if sent.source.basis != "typed"}
         """The places of the inputs that still need a hole. Typed text can do without one."""
-        self._inside = _by_enclosing_place(varying)
+        self._varying_inside = _by_enclosing_place(varying)
 
     def _varies(self, request_input: Input) -> bool:
         """Return whether the input needs a hole.
@@ -75,16 +76,20 @@ class Templates:
             return not self._is_signed
         if source.basis == "signature":
             return self._variables.redactor.would_hide(source.value)
-        return source.kind != "constant" and source.basis not in ("document", "computed")
+        if source.basis == "document":  # a response's document that the request writes back
+            return False
+        if source.basis == "computed":  # an Authorization header, which the script's authentication computes
+            return False
+        return source.kind != "constant"
 
     def is_unused(self, request_input: Input) -> bool:
         """Return whether the input varies, is not typed text, and no expression has filled a hole for it so far."""
         return _place_of(request_input) in self._unused
 
     def inputs_in(self, field: Field) -> list[Input]:
-        """Return the inputs, other than constants, that are this field or lie inside it."""
+        """Return the inputs that need a hole, and that are this field or lie inside it."""
         inputs = []
-        for candidate in self._inside.get(field.steps, []):
+        for candidate in self._varying_inside.get(field.steps, []):
             # In `tag=a&tag=b`, two fields have the same steps.
             is_sibling = candidate.field.steps == field.steps and candidate.field.value != field.value
             if not is_sibling:
@@ -96,7 +101,10 @@ class Templates:
         return self.expression(self.pieces(field), name_in(field.where))
 
     def expression(self, pieces: list[Piece], name: str = "") -> Expression:
-        """Return the pieces joined, with their holes filled. `name` is that of their field, if they are all of it."""
+        """Return the pieces joined, with their holes filled, and with a parameter for any secret in their constants.
+
+        Pass a field's `name` if the pieces are its whole value. If there is no hole, the name helps to tell a secret.
+        """
         parts = []
         constant = ""
         for piece in pieces:
@@ -113,7 +121,7 @@ class Templates:
         """Return the field's text as constants and holes."""
         text = field.value
         if not text and field.content:
-            text = field.content.text
+            text = field.content.text  # a body, a WebSocket message or a binary part has content in place of a value
         inputs = self.inputs_in(Field(field.steps, field.name, text))
         if not inputs:
             return [Piece(text)]
@@ -124,10 +132,10 @@ class Templates:
         kind, key = steps_inside[0]
         if kind == ENCODED:
             return self._encoded(field, CODECS[str(key)])
-        if kind == "basic":
+        if kind == "basic":  # the `user:password` of HTTP Basic authentication
             user, password = children(field)
             return self._recoded(text, BASIC, [*self.pieces(user), Piece(":"), *self.pieces(password)])
-        if kind == "part":
+        if kind == "part":  # a value somewhere in a longer text, and not a part of a multipart body
             return self._with_parts(text, inputs)
         return self.with_holes(text, list(children(field)))
 
@@ -219,7 +227,7 @@ class Templates:
             return piece._replace(text=raw)
         # Which of its characters a secret left unescaped would tell something about it.
         is_secret = piece.is_from_user and not piece.is_typed
-        escapers = _escapers(syntax, "" if is_secret else raw)
+        escapers = _escapers(syntax, example="" if is_secret else raw)
         scope = Scope({}, self._link.exchange)
         exact = [escape for escape in escapers if result_of(escape(piece.text), scope) == raw]
         if piece.is_typed and not exact:
@@ -252,14 +260,17 @@ def _place_of(request_input: Input) -> tuple[tuple[Step, ...], str]:
     return request_input.field.steps, request_input.field.value
 
 
-def _escapers(syntax: Syntax, raw: str) -> list[Escaper]:
-    """Return the ways to escape a value, the most usual first. A URL keeps the punctuation that `raw` has."""
+def _escapers(syntax: Syntax, example: str) -> list[Escaper]:
+    """Return the ways to escape a value, the most usual first.
+
+    In a URL or a form, they leave unescaped the punctuation that `example` leaves unescaped: the `/` of `a/b%3Ac`.
+    """
     if syntax == "json":
         in_ascii = [_encoder(variant) for variant in CODECS["json-escape"].variants()]
         return [lambda value: call("json_escaped", value), *in_ascii]
     if syntax == "xml":
         return [_encoder(CODECS["html-entity"])]
-    safe = "".join(character for character in _MAY_STAY_IN_URL if character in raw)
+    safe = "".join(character for character in _MAY_STAY_IN_URL if character in example)
     escapers: list[Escaper] = [lambda value: call("quote", value, safe)]
     if syntax == "form":
         escapers.append(lambda value: call("quote_plus", value, safe))

@@ -30,7 +30,7 @@ class HeaderPlanner:
         self._earlier = earlier
 
     def headers(self, is_target: bool) -> list[tuple[Expression, Expression]]:
-        """Return the names and values. `is_target` says that it is the request which the script is made for."""
+        """Return the headers' names and values. `is_target` says whether the script is made for this very request."""
         left_out = {sent.field.name for sent in self._link.inputs if self._is_left_out(sent)}
         if self._exchange.method == "GET" and not is_target:
             left_out.update(CACHE_VALIDATORS)  # an earlier step needs the whole reply, and not a 304
@@ -41,7 +41,7 @@ class HeaderPlanner:
         return headers
 
     def _is_left_out(self, request_input: Input) -> bool:
-        """Return whether the script's authentication computes it, or it is a signature that must not be shown."""
+        """Return whether the input is computed by the script's authentication, or is a signature to be hidden."""
         basis = request_input.source.basis
         if basis == "signature":
             return self._variables.redactor.would_hide(request_input.field.value)
@@ -56,7 +56,8 @@ class HeaderPlanner:
             case "authorization":
                 return self._step.authentication is None
             case "referer":
-                return self._link.context.continues is None
+                follows_a_redirect = self._link.context.continues is not None
+                return not follows_a_redirect
             case "host":
                 url = self._exchange.target
                 return value.lower() not in (url.address.lower(), url.host, f"{url.host}:{url.port}")
@@ -82,10 +83,12 @@ class HeaderPlanner:
         submission = self._link.context.submission
         if submission is None:
             return None
-        index = submission.source_index
-        page = next((link for link in self._earlier if link.exchange.index == index), None)
+        page_index = submission.source_index
+        page = next((link for link in self._earlier if link.exchange.index == page_index), None)
         if page and is_same_url(page.exchange.url, referer) and _has_holes_in_url(page):
-            return self._holes.assign_after(index, (index, "url"), "page_url", ReplyPart("url"))
+            return self._holes.assign_after(
+                page_index, key=(page_index, "url"), label="page_url", value=ReplyPart("url")
+            )
         return None
 
     def _recorded_referer(self, referer: str) -> Expression:

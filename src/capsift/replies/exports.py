@@ -14,6 +14,7 @@ _NOT_RECOGNISED = (
 
 def export_session(context: ReplyContext, result: Export) -> Record:
     reply = Record(path=result.path, format=OwnText(result.format))
+    # Each of these is None where it does not apply: `requests`, for example, if Charles wrote the file.
     if result.requests is not None:
         reply["requests"] = result.requests
         reply["bytes"] = result.size

@@ -20,7 +20,7 @@ _record_decoder = msgspec.msgpack.Decoder(Exchange)
 def captured_exchanges(store: ExchangeStore, indexes: Iterable[int] | None = None) -> Iterator[Exchange]:
     """Yield the exchanges with these indexes, or all, as they were captured: with ciphertext where the app sent it."""
     for head in store.heads(indexes):
-        if head.encrypted:
+        if head.encrypted:  # a rule found ciphertext in it, so its original is kept in the table `captured`
             yield _record_decoder.decode(store._value("SELECT record FROM captured WHERE idx = ?", (head.index,)))
         else:
             yield store.with_content(head)
@@ -69,7 +69,7 @@ class _Tally:
 
     @property
     def matched(self) -> int:
-        """How many values the rule pointed at."""
+        """How many values the rule pointed at. NO_VALUE counts requests that lack the rule's field or body."""
         return self.counts.total() - self.counts[Outcome.NO_VALUE]
 
 

@@ -91,7 +91,10 @@ def _finding(scans: Sequence[Scan], summary: str, evidence: Evidence, targets: l
 
 
 def _describe_outcome(scan: Scan, answered: str) -> str:
-    """Return the end of the summary's first sentence: how long the scan took, and what answered."""
+    """Return the end of the summary's first sentence: how long the scan took, and what answered.
+
+    `answered` lists the open ports or hosts, as in "22, 80". It is empty if none was found open.
+    """
     text = f"in {scan.ended - scan.time:.0f} s"
     if scan.without_syn:
         text += ", without a SYN"

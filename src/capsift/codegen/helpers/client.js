@@ -1,5 +1,6 @@
 // What k6 and Postman share in sending a request and reading its reply. A reply has a url, a status, headers in lower
-// case, a text and perhaps bytes. k6.js and postman.js each supply loadCookies and saveCookies.
+// case, a text and perhaps bytes. k6.js and postman.js each supply loadCookies and saveCookies. values.js supplies
+// at, splitUrl and urljoin. The script's writer defines SECURE_COOKIES_OVER_HTTP.
 // A comment that stands alone explains the next definition, and is not copied into scripts.
 
 // Returns the URL to connect to. `hosts` is like `shop.test=http://127.0.0.1:8000,*=http://127.0.0.1:9000`.

@@ -42,7 +42,8 @@ def add(answer: Answer, event: dict[str, Any]) -> None:
     elif event_type == f"{_INPUT_TRANSCRIPT}delta":
         answer.add_piece("input_transcript", event, "delta")
     elif event_type == f"{_INPUT_TRANSCRIPT}completed":
-        if "input_transcript" not in answer.runs:  # some models send no deltas
+        had_deltas = "input_transcript" in answer.runs
+        if not had_deltas:  # some models send only the whole transcript
             answer.add_piece("input_transcript", event, "transcript")
         answer.is_finished = True
     elif event_type == f"{_INPUT_TRANSCRIPT}failed":

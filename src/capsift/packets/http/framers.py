@@ -29,6 +29,7 @@ def _transactions_in_layer(connection: Connection, layer: int) -> Iterable[Trans
     from . import http1, http2, http2_frames
 
     streams = connection.half_streams(layer)
+    # `client_of` gives the index of the client's stream, 0 or 1, or None if the streams are not in that HTTP version.
     client = http1.client_of(streams)
     if client is not None:
         return http1.transactions(streams, client)

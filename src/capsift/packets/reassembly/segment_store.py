@@ -1,4 +1,8 @@
-"""Reads recorded connections, so that one at a time can be put together without dissecting the capture again."""
+"""Reads recorded connections, so that one at a time can be put together without dissecting the capture again.
+
+The payloads of plain TCP and UDP stay in the capture, and a connection's row holds *references* to them. Payloads that
+tshark had to decrypt or unwrap are copied into the table `segments`.
+"""
 
 import sqlite3
 import struct
@@ -23,6 +27,8 @@ _unpack_references = struct.Struct("=" + "".join(SEGMENT_REFERENCE.values())).it
 
 
 class _ConnectionRow(NamedTuple):
+    """A row of `connections`. Columns that end in 0 are the client's, and those that end in 1 the server's."""
+
     id: int
     transport: Transport
     number: int
@@ -34,6 +40,7 @@ class _ConnectionRow(NamedTuple):
     layers: str
     null_trailer: int | None
     references0: bytes | None
+    """The packed references to the client's payloads, or None if those payloads are in `segments`."""
     references1: bytes | None
 
 
@@ -93,7 +100,8 @@ class SegmentStore:
         return list(self._connections_where(condition, self._id_referring_to(frame), frame))
 
     def _id_referring_to(self, frame: int) -> int:
-        """Return the id of the connection that has a reference to this frame's payload, or 0."""
+        """Return the id of the connection that has a reference to this frame's payload, or 0 if none has."""
+        # The table `carriers` holds a single blob: an array of connection ids, indexed by frame number.
         with self._db.blobopen("carriers", "connection_ids", _ONLY_ROW, readonly=True) as ids_by_frame:
             start = frame * CONNECTION_ID.size
             if not 0 <= start < len(ids_by_frame):
@@ -125,12 +133,12 @@ class SegmentStore:
 
     def _segments_in_capture(self, references: bytes) -> Iterator[Segment]:
         for reference in _unpack_references(references):
-            frame, time, offset, flags, has_ack, ack, size, file_number, position, captured = reference
+            frame, time, offset, flags, has_ack, ack, size, file_number, position, captured_size = reference
             data = b""
-            if captured:
+            if captured_size:
                 file = self._open_files.get(file_number) or self._open_capture_file(file_number)
                 file.seek(position)
-                data = file.read(captured)
+                data = file.read(captured_size)
             yield Segment(frame, time, offset, data, flags, ack if has_ack else None, size)
 
     def _open_capture_file(self, number: int) -> BinaryIO:

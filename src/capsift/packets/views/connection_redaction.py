@@ -142,10 +142,11 @@ class ConnectionRedaction:
         must_hide: Callable[[], bool],
         is_split: Callable[[], bool],
     ) -> None:
-        """Add a message whose `content` is hidden whole if either check says so. They run once, and only on demand.
+        """Add a message whose `content` is hidden whole if `is_split()` or `must_hide()` is true.
 
-        `extents` are all of the message's bytes. `is_split` checks for a secret that is streamed in pieces, and
-        `must_hide` for any other secret that a plain search would miss.
+        `content` is the ranges of its body or WebSocket data, and `extents` those of all its bytes, framing included.
+        `is_split` checks for a secret that is streamed in pieces, and `must_hide` for any other secret that a plain
+        search would miss. Each check runs at most once, and only on demand.
         """
         is_split = cache(is_split)
 
@@ -249,6 +250,7 @@ def _chunks_with_split_secret(redactor: Redactor, chunks: list[WebSocketChunk]) 
     """Return the indexes of the chunks that have a part of a secret which is divided among messages."""
     in_order = _messages_in_order(chunks)
     socket = MaskedSocket([entry.message for entry in in_order], redactor)
+    # `changed` is keyed by the positions, in that list, of the messages that had a part of a secret.
     return {in_order[message_number].chunk_number for message_number in socket.changed}
 
 
@@ -279,7 +281,7 @@ def _must_hide_body(redactor: Redactor, message: RawMessage) -> bool:
     if was_decompressed and (not body.complete or redactor.spans(body.data)):
         return True
 
-    content = Content(body.data, message.header("content-type"), "", message.header("grpc-encoding"))
+    content = Content(body.data, message.header("content-type"), grpc_encoding=message.header("grpc-encoding"))
     return _conceals_a_secret(redactor, content)
 
 
@@ -292,7 +294,8 @@ def _may_be_compressed(message: RawMessage) -> bool:
 
 def _conceals_a_secret(redactor: Redactor, content: Content) -> bool:
     """Return whether decoding the content shows a secret that its raw bytes do not, or it cannot be unpacked."""
-    if with_secrets_rejoined(content, redactor):
+    has_secret_divided_among_events = bool(with_secrets_rejoined(content, redactor))
+    if has_secret_divided_among_events:
         return True
     compressed = Compressed.read(content)
     if compressed:
