@@ -60,6 +60,7 @@ def store_over_dicom(link, instance, pixels):
 
 
 MAIL = mail()
+MAIL_HEADERS = b"Subject: b\r\n\r\n"
 MAIL_START = b"Subject: a\r\n\r\nDe"
 
 
@@ -81,7 +82,9 @@ def found(shared, tmp_path_factory):
     control.client(b"ABOR\r\n").server(b"426 aborted\r\n226 closing\r\n")
     stuffed = MAIL.replace(b"\r\n.", b"\r\n..") + b"."
     wire.tcp(25).talk(b"220 hi", b"EHLO me", b"250 ok", b"DATA", b"354 go", stuffed, b"250 sent")
-    wire.tcp(110).talk(b"+OK hi", b"USER a", b"+OK", b"LIST", b"+OK\r\n1 20\r\n.", b"RETR 1", b"+OK\r\n" + stuffed)
+    pop3 = wire.tcp(110)
+    pop3.talk(b"+OK hi", b"USER a", b"+OK", b"LIST", b"+OK\r\n1 20\r\n.", b"RETR 1", b"+OK\r\n" + stuffed)
+    pop3.client(b"TOP 2 0\r\n").server(b"+OK\r\n" + MAIL_HEADERS + b".\r\n")
     imap = wire.tcp(143).talk(
         b"* OK", b"a CAPABILITY", b"a OK", b"b FETCH 1 BODY[]", b"* 1 FETCH (BODY[] {%d}\r\n%b)" % (len(MAIL), MAIL)
     )
@@ -119,8 +122,8 @@ def test_ftp_in_both_modes(found):
 @pytest.mark.parametrize("protocol", ["smtp", "pop3", "imap"])
 def test_mail_and_its_attachment(found, protocol):
     whole = [("Rechnung für März.eml", MAIL, False), ("März.pdf", SAMPLES["pdf"], False)]
-    fetched_in_part = [("a.eml", MAIL_START, True)] if protocol == "imap" else []
-    assert of(found, protocol) == whole + fetched_in_part
+    fetched_in_part = {"imap": [("a.eml", MAIL_START, True)], "pop3": [("b.eml", MAIL_HEADERS, True)]}
+    assert of(found, protocol) == whole + fetched_in_part.get(protocol, [])
 
 
 @pytest.mark.tshark

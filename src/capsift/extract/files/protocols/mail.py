@@ -21,6 +21,8 @@ _SMTP_COMMAND = re.compile(rb"(?:DATA\r\n|BDAT (?P<chunk_size>\d{1,12})(?P<last>
 _SMTP_COMMAND_LINE = re.compile(b"^" + _SMTP_COMMAND.pattern, re.IGNORECASE | re.MULTILINE)
 # A reply whose next line is a mail header.
 _POP3_REPLY = re.compile(rb"(?m)^\+OK[^\r\n]*\r\n(?=[!-9;-~]{1,76}:)")
+# A client's request for a mail's headers and the first lines of its body: `TOP 1 20`.
+_POP3_TOP = re.compile(rb"(?im)^TOP \d+ (\d{1,12})\r$")
 # What precedes a mail that is fetched or appended, such as `BODY[] {2048}`. The number is how many bytes follow.
 _IMAP_LITERAL = re.compile(
     rb"(?i)(?:(?:BODY|BINARY)\[\](?:<0>)? |RFC822 | APPEND [^\r\n{]*)~?\{(?P<size>\d{1,12})\+?\}\r\n"
@@ -61,7 +63,7 @@ def _mails(dialogue: Dialogue) -> Iterator[_Mail]:
     if dialogue.line_protocol == "smtp":
         yield from _smtp_mails(dialogue.client)
     elif dialogue.line_protocol == "pop3":
-        yield from _pop3_mails(dialogue.server)
+        yield from _pop3_mails(dialogue)
     elif dialogue.line_protocol == "imap":
         yield from _imap_mails(dialogue.server, _sizes_of_cut_mails(dialogue))
         yield from _imap_mails(dialogue.client)
@@ -91,12 +93,17 @@ def _smtp_mails(stream: HalfStream) -> Iterator[_Mail]:
         yield _Mail(stream, chunks, stream.read(chunks), complete=False)
 
 
-def _pop3_mails(stream: HalfStream) -> Iterator[_Mail]:
+def _pop3_mails(dialogue: Dialogue) -> Iterator[_Mail]:
+    """Yield the fetched mails. One whose body has just as many lines as a TOP command asked for was cut short."""
+    line_limits = {int(limit) for limit in _POP3_TOP.findall(dialogue.client.data)}
+    stream = dialogue.server
     position = 0
     while reply := _POP3_REPLY.search(stream.data, position):
         mail = _dot_terminated_mail(stream, reply.end())
         position = mail.end
-        yield mail
+        _, _, body = mail.data.partition(_LINE_END * 2)
+        was_cut = body.count(_LINE_END) in line_limits
+        yield mail._replace(complete=False) if was_cut else mail
 
 
 def _sizes_of_cut_mails(dialogue: Dialogue) -> set[bytes]:
