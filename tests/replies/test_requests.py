@@ -2,6 +2,7 @@
 
 import json
 
+from capsift.content import jsonpath
 from tests.support.client import rows
 from tests.support.files import SESSION_HAR, entry, write_har
 
@@ -26,6 +27,13 @@ def test_a_large_body_is_paged_to_its_end_and_queried(capsift, tmp_path):
     assert json.loads(text) == document
     selected = capsift.get_request(path, 0, json_path="$.items[?search(@.name, ' 899$')].id")["response"]["body"]
     assert selected["content"] == {"$['items'][899]['id']": 899}
+
+
+def test_a_path_with_too_many_matches_is_refused_and_not_cut_short(capsift, tmp_path, monkeypatch):
+    monkeypatch.setattr(jsonpath, "MAX_MATCHES", 2)
+    path = write_har(tmp_path, entry(reply=[1, 2, 3]))
+    assert len(capsift.get_request(path, 0, json_path="$[:2]")["response"]["body"]["content"]) == 2
+    assert capsift.error("get_request", path, 0, json_path="$[*]").startswith("LimitExceeded")
 
 
 def test_no_reply_passes_the_limit(capsift, tmp_path):

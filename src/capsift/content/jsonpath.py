@@ -6,7 +6,7 @@ from typing import Any
 
 import re2
 
-from capsift.errors import InvalidParameter
+from capsift.errors import InvalidParameter, LimitExceeded
 
 from .json_content import parse_json
 from .json_numbers import exact_value, is_number
@@ -66,9 +66,10 @@ def _environment() -> Any:
 
 
 def select(document: Any, path: str) -> dict[str, Any]:
-    """Return the first `MAX_MATCHES` matches by their normalised path, such as `$['items'][0]`.
+    """Return the matches by their normalised path, such as `$['items'][0]`.
 
-    The leading `$.` of `path` may be left out. Raises InvalidParameter.
+    The leading `$.` of `path` may be left out. Raises InvalidParameter if the path is faulty, and LimitExceeded if it
+    has too many matches.
     """
     from jsonpath import JSONPathError
 
@@ -81,8 +82,10 @@ def select(document: Any, path: str) -> dict[str, Any]:
     if not isinstance(document, dict | list):
         document = [document]  # the library would take a bare string for JSON text, and parse it
     try:
-        matches = _environment().finditer(path, document)
-        return {match.path: match.obj for match in islice(matches, MAX_MATCHES)}
+        matches = list(islice(_environment().finditer(path, document), MAX_MATCHES + 1))
     except (JSONPathError, re2.error, RecursionError) as error:
         reason = str(getattr(error, "message", "a regex in it is faulty"))[:_LONGEST_REASON]
         raise InvalidParameter(f"json_path is not valid: {reason}. An example: $.items[0].id") from None
+    if len(matches) > MAX_MATCHES:
+        raise LimitExceeded(f"json_path has more than {MAX_MATCHES:,} matches. Narrow it, as in $.items[:1000].id")
+    return {match.path: match.obj for match in matches}
