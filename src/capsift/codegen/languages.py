@@ -34,6 +34,7 @@ def script_for(chain: Chain, language: Language, redactor: Redactor, encryption:
         link = chain.last
         signatures = [sent.source.value for sent in link.inputs if sent.source.basis == "signature"]
         return curl_command(link.exchange, redactor, link.context.authentication, signatures, encryption)
+    # Before planning, the redactor must learn the decoded text of each encoded input that it masks.
     for link in chain.links:
         hide_masked_decodings(input_roots(link.exchange), redactor)
     plan = make_plan(chain, redactor, encryption)

@@ -24,9 +24,10 @@ _SLICE_BYTES = 1 << 12
 # Each level of dividing reads its bytes once more.
 _MAX_LEVELS = 12
 _CONTAINER_START = re.compile(rb"\s*[\[{]")
-# Four letters of base64 that decode to three printable ASCII characters, which limits the first three letters.
+# A *group* is four letters of base64, which decode to three bytes. This pattern fits a group whose bytes are printable
+# ASCII, such as `YWJj` for `abc`. Only some letters can then stand in each of the first three places.
 GROUP_OF_TEXT = r"[I-Za-f][C-HS-Xi-nyz0-3][ABEFIJMNQRUVYZcdghklopstwx014589][\w+/-]"
-# Any whole groups, and then three of those in a row.
+# Any number of arbitrary groups, and then three groups of text in a row.
 _TEXT_IN_BASE64 = rf"(?:[\w+/-]{{4}})*(?:{GROUP_OF_TEXT}){{3}}"
 # `{`, `[` or `<`, and five more characters of ASCII.
 _DOCUMENT_IN_HEX = r"(?:7[bB]|5[bB]|3[cC])(?:[02-7][0-9A-Fa-f]){5}"
@@ -45,6 +46,7 @@ class JsonSlice(Struct, gc=False):
     name: str
     """The nearest key in `path`, or "". The items of a list take it as their field name."""
     first_position: int
+    """The position of the slice's first member in that list or object."""
     sibling_count: int
     """How many members the whole list or object has."""
     data: bytes
@@ -71,6 +73,7 @@ def json_slices(content: Content) -> list[JsonSlice] | None:
     data = content.data
     if len(data) < SMALLEST_SLICED or not _CONTAINER_START.match(data):
         return None
+    # JSON is plain if it is in UTF-8 and no more specific decoder takes it.
     is_plain_json = content.is_text and not is_read_before(Json, content) and _is_utf8(content)
     if not is_plain_json:
         return None

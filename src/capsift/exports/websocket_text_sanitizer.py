@@ -1,6 +1,7 @@
-"""Sanitises the texts that a WebSocket streams in pieces. A stand-in is spread over its secret's messages.
+"""Sanitises the texts that a WebSocket streams in pieces.
 
 A *run* is the pieces that make one text. Each piece lies in an *event*, and a message holds one event or several.
+A secret may span several pieces, so a run is cleaned as one text and then divided among its pieces again.
 """
 
 from collections.abc import Callable, Iterator
@@ -28,10 +29,10 @@ def cleaned_pieces(
     clean_value: Callable[[str, str], str],
     clean_message: Callable[[bytes], bytes],
 ) -> dict[int, bytes | None]:
-    """Return the new bytes of each message whose pieces changed, by its number, or None if it must be dropped.
+    """Return the new bytes of each changed message, by the message's number. A message that must be dropped gets None.
 
-    `clean_value(text, name)` cleans a whole text, and `clean_message` what else a message holds. Both may raise
-    CannotClean.
+    `clean_value(text, name)` cleans a whole text, and `clean_message` cleans whatever else a message holds. Both may
+    raise CannotClean.
     """
     dropped_events: set[int] = set()
 

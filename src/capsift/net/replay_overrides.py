@@ -45,7 +45,10 @@ class Overrides:
     path: str = ""
     """With a `?`, it replaces the query too."""
     resolve_key: Callable[[str], str] = str
-    """Gives the real text of a key in a path of `json`. It is applied after the split, since a key may hold dots."""
+    """Replaces the masks in a key of a `json` path by their real values.
+
+    It is applied after the path is split into keys, since a real value may hold dots.
+    """
 
     @property
     def names_a_host(self) -> bool:
@@ -53,7 +56,7 @@ class Overrides:
 
     @property
     def gives_body(self) -> bool:
-        """Whether they set or edit the body."""
+        """Whether the overrides set or edit the body."""
         return self.body is not None or bool(self.json)
 
     @property

@@ -47,13 +47,17 @@ _USUAL = _Spelling(
     after_password_stem=r"[\w$-]*",
 )
 
-# `suspicion_of` ignores all that is between words, as in `card[number]`, `card%5Bnumber%5D` or `pin_1[]`.
+# `secret_names.suspicion_of`, which judges a parsed field's name, ignores all that is between words, as in
+# `card[number]`, `card%5Bnumber%5D` or `pin_1[]`.
+# A gap is one such character: plain, or percent-encoded once (`%5b`) or twice (`%255b`).
 _GAP = r"(?:[ _.+':\[\]-]|%(?:25)?[235][0abde])"
+# Underscores, and square brackets that are plain or percent-encoded once or twice.
 _BRACKETS = r"(?:[_\[\]]|%(?:25)?5[bd])*"
 # Further words have spaces between them only in quotes. Otherwise any sentence about a password would match.
 _ANY_WORDS = r"""(?:[\w$\[\]-]|[.:+%]\w)*(?: [\w ]*\\*")?"""
 _LOOSE = _Spelling(
     separator=f"{_GAP}*",
+    # A plural, any qualifiers and digits, and then brackets: the `s[0]` of `tokens[0]`, or the `[id]` of `token[id]`.
     name_end=rf"s?(?:{_GAP}*(?:id|{'|'.join(QUALIFIERS)})|[_.\[\]-]*\d| \d|%(?:25)?5[bd]\d)*{_BRACKETS}",
     after_password_word=rf"(?:(?-i:[A-Z_\d$\[\]%-]|[.:+ ]\w){_ANY_WORDS})?",
     after_password_stem=_ANY_WORDS,
@@ -125,7 +129,7 @@ TAN_PATTERN = rf"(?:{_WORD_START}(?i:tan)|{_in_camel_case(['tan'])})(?i:{_LOOSE.
 
 
 def first_halves_pattern() -> str:
-    """Return a pattern for the keys, such as `card`, that make a secret's name with one of those second halves."""
+    """Return a pattern for the keys that make a secret's name with a key inside them, as `card` does with `number`."""
     first_halves = []
     for name in _TELLING_NAMES + names_of("password_stems"):
         for second_half in SECOND_HALVES_OF_A_NAME:

@@ -37,7 +37,8 @@ FROM numbered WHERE kind = {DISCOVER}
 GROUP BY mac, search HAVING count(*) >= {_MIN_TRIES} AND ended - began >= {_MIN_SPAN_S}
 """
 
-# Each of them, with whether its client got an offer or a lease later, and a server that gave one to another client.
+# Each long search, with whether its client got a *grant* (an offer or an ACK) later.
+# `server` is a server that gave a grant to another client, or NULL.
 _JUDGED = """
 SELECT *,
     EXISTS (FROM grants WHERE grants.mac = long_searches.mac AND grants.time >= ended) AS was_served_later,
@@ -45,7 +46,7 @@ SELECT *,
 FROM long_searches
 """
 
-# Their discoveries, summed up over the clients that fared alike.
+# The discoveries of the long searches, summed up over the clients that fared alike.
 _DISCOVERIES_BY_FATE = """
 SELECT was_served_later, server,
     lowest_distinct(mac) AS macs,

@@ -8,6 +8,7 @@ no stall if the message was complete, or is a stream that is meant to pause. So 
 - `bulk`: much data came at once before and after the pause.
 
 `packets/time_budget/pauses.py` describes the tables `steps`, `lead_times`, `waits` and `time_split`.
+`broken_paths` has the connections that an MTU black hole or an idle time-out explains. They get no stalls.
 """
 
 from capsift.packets.index.query_steps import with_tables
@@ -44,7 +45,10 @@ _PAUSES = with_tables(
     WHERE continues_turn AND seconds > 0
     """,
 )
-"""Each pause within a turn. `frame` and `time` are those of the packet that ends it."""
+"""Each pause within a turn, except a request's wait for its response, which is in `waits`.
+
+`frame` and `time` are those of the packet that ends the pause.
+"""
 
 # The HTTP requests over TCP.
 _HTTP_REQUESTS = """
@@ -73,7 +77,8 @@ FROM pauses ASOF JOIN http1_requests AS request
 WHERE NOT from_client AND bytes_before < declared_bytes + {_MAX_HEADER_BYTES}
 """
 
-# The client's pauses before a request's last frame, which is its `request_frame`. ASOF picks the next request to end.
+# The client's pauses in the middle of a request. `request_frame` is a request's last frame.
+# ASOF picks the next request to end: of those that end in frames 5 and 40, a pause before frame 30 gets the second.
 _IN_REQUESTS = """
 SELECT pauses.*
 FROM pauses ASOF JOIN http1_requests AS request

@@ -61,7 +61,8 @@ def floods(context: ThreatContext) -> Iterator[Finding]:
 def _is_feed(packets: NetworkContext, row: Flood) -> bool:
     """Return whether the packets are metrics or logs, rather than an attack.
 
-    At a low rate, the pattern of a feed is enough. At a higher one, the payloads must also be text.
+    Such a *feed* is UDP that hosts of the victim's own network keep sending to one service. At a low rate, that pattern
+    is enough. At a higher one, the payloads must also be text.
     """
     if not row.may_be_a_feed or row.peak_rate >= _MAX_FEED_RATE:
         return False

@@ -58,7 +58,7 @@ def _elements_in(html: str, depth: int = 0) -> Iterator["LexborNode"]:
         if node.is_element_node:
             yield node
         if node.tag == "template" and depth < MAX_NESTING:
-            # Its start tag is made an end tag, which the parser skips, so that only its content remains.
+            # `<template><p>…` becomes `</template><p>…`. The parser skips that stray end tag and reads the content.
             yield from _elements_in((node.html or "").replace("<", "</", 1), depth + 1)
 
 

@@ -164,6 +164,7 @@ def _add_own_metadata(exchange: Exchange, metadata: dict[str, Any]) -> None:
         changed_by.append(Change(as_text(stored["tool"]), as_text(stored["name"]), stored["sets_outcome"] is True))
     exchange.changed_by = tuple(changed_by)
 
+    # Why each incomplete part is so, under the keys "request", "response" and "websocket".
     reasons = as_object(metadata.get("capsift_cut"))
     for side, message in exchange.sides():
         if side in reasons:

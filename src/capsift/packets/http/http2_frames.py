@@ -171,7 +171,11 @@ def _first_header_names(stream: HalfStream) -> Iterator[set[str]]:
 
 
 def _was_joined_late(streams: HalfStreams) -> bool:
-    """Return whether each direction with data starts mid-connection, at plausible frames, with enough in all."""
+    """Return whether the capture seems to begin in the middle of an HTTP/2 connection.
+
+    Each direction that has data must lack its start and begin with plausible frames. The two directions together must
+    have at least `_MIN_FRAMES_WITHOUT_HEADERS` frames.
+    """
     frame_count = 0
     for stream in streams:
         if not stream:

@@ -2,7 +2,8 @@
 
 Beside `packets` and `details`, it reads working tables that `table_builder.join` creates:
 
-- `frames` and `numbered`: the `depth` to which each frame was dissected above its transport, and its stream;
+- `frames`: the `depth` to which each frame was dissected: -1 for bare TCP or UDP, 0 for HTTP, 1 for HTTP inside TLS;
+- `numbered`: the stream of each frame;
 - `streams`: the client and the server of each stream;
 - `openings`: the protocol that a payload's first bytes suggest, by frame.
 """

@@ -57,7 +57,10 @@ def _prepare(protocol: Protocol, capture: SummaryInput) -> None:
 
 
 def _create_packet_details(protocol: Protocol, index: PacketIndex) -> None:
-    """Create the view `packet_details`. ICMP errors are left out, since their fields are the quoted packet's."""
+    """Create the view `packet_details`.
+
+    ICMP errors, which are the packets with a `quoted_src`, are left out: their fields are those of the quoted packet.
+    """
     source = "details"
     missing_fields = tuple(field for field in protocol.extra_fields if field not in DETAIL_FIELDS)
     if missing_fields:

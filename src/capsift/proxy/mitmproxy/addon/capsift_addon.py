@@ -64,7 +64,7 @@ class CapsiftAddon:
         self._control = WatchedFile(folder / "control.json")
         self._spool = Spool(folder / "spool", self._settings["longest_body"])
         self._hits = HitCounts(folder / "hits.json", self._rule_book())
-        self._link = Link(self._control.read)
+        self._link = Link(self._control.read)  # the simulated network, for throttling
         self._shared = Shared(self._spool, self._hits, self._recordings, self._link, self._http2_requests)
         self._is_running.set()
         self._ticker = asyncio.create_task(self._tick())
@@ -115,7 +115,9 @@ class CapsiftAddon:
             connection.set_context(next_layer.context)
 
     def server_connect(self, data: Any) -> None:
-        if data.server.address == DEAD_END:  # a request that is held for a mock has outgrown mitmproxy's buffer
+        # A request that a rule may answer is held back, with `DEAD_END` as its upstream proxy. mitmproxy tries to
+        # connect there only if the request's body has outgrown the buffer in which it is held.
+        if data.server.address == DEAD_END:
             data.server.error = "a rule answers this request, and takes no body above max_body_mb"
         self._http2_requests.before_connecting(data.client, data.server)
 
