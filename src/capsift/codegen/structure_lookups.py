@@ -35,9 +35,10 @@ class Reached(NamedTuple):
 
     lookup: Lookup
     text: str
+    """What the lookup gives on the recorded reply."""
     is_html: bool = False
     depth: int = 0
-    """How many steps the field has."""
+    """How many steps lead from the outside of the reply to the field."""
 
 
 class StructureLookups:
@@ -47,7 +48,10 @@ class StructureLookups:
         self._scope = Scope(variables.recorded, wanted.producer)
 
     def walk_towards(self, node: Node) -> list[Reached]:
-        """Return the fields from the outside towards this one, as far as the structure alone leads."""
+        """Return the fields around the node's field, the outermost first, and then that field itself.
+
+        The list ends early, and may be empty, if a field has no lookup that gives its recorded value.
+        """
         fields = [*node.around, node.field]
         reached: list[Reached] = []
         for field, inner_field in zip_longest(fields, fields[1:]):
@@ -62,13 +66,13 @@ class StructureLookups:
         return reached
 
     def _recorded_text(self, lookup: Lookup, field: Field) -> str | None:
-        """Return what the lookup gives on the recorded reply, or None unless that is the field."""
+        """Return what the lookup gives on the recorded reply, or None if that is not the field's value."""
         text = result_of(lookup.expression, self._scope)
-        is_field = field.content or text == field.value  # a body has no value to compare
-        return str(text) if text is not None and is_field else None
+        agrees_with_field = field.content or text == field.value  # a body has no value to compare
+        return str(text) if text is not None and agrees_with_field else None
 
     def _step_from(self, outer: Reached, field: Field) -> Lookup | None:
-        """Return the lookup of a field within the outer one. It is by position if the outer one's is."""
+        """Return the lookup of a field within the outer field. It inherits the outer lookup's `is_by_position`."""
         lookup = self._step(outer, field, field.steps[outer.depth :])
         if lookup is None:
             return None
@@ -140,7 +144,7 @@ class StructureLookups:
     def rows(self, page: Reached) -> list[Reached]:
         """Return the rows of an HTML page that show the value's object, each with a lookup by a text in that row.
 
-        For an object that the script creates, this text must be a name that the user gave. Without one, it has no rows.
+        For an object that the script creates, this text must be a name that the user gave, or no row is returned.
         """
         if not page.is_html:
             return []
@@ -151,7 +155,8 @@ class StructureLookups:
                 return []
         rows = []
         for selector, label in page_lookups.rows_around(page.text, self._wanted.value, list(labels)):
-            expression = call("rows_with", page.lookup.expression, selector, labels.get(label, label))
+            live_label = labels.get(label, label)  # the expression for a name that the user gave, or else a literal
+            expression = call("rows_with", page.lookup.expression, selector, live_label)
             rows.append(Reached(Lookup(expression), values.rows_with(page.text, selector, label)))
         return rows
 
@@ -166,8 +171,8 @@ def _outermost(field: Field) -> Expression:
     kind, name = field.steps[0]
     if kind != "set-cookie":
         return ReplyPart("header", str(name))
-    was_escaped = bool(field.via)
-    return call("unquote", Cookie(field.name)) if was_escaped else Cookie(field.name)
+    was_percent_encoded = bool(field.via)
+    return call("unquote", Cookie(field.name)) if was_percent_encoded else Cookie(field.name)
 
 
 def _is_element_of(inner: Field, outer: Field) -> bool:
@@ -213,7 +218,10 @@ def _protobuf_steps(steps: tuple[Step, ...], is_number: bool) -> Lookup | None:
 
 
 def _fields_and_positions(path: JsonPath) -> Iterator[tuple[str, int]]:
-    """Yield each field of a protobuf path with the position of its value: `("2", 3, "1")` gives (2, 3) and (1, 0)."""
+    """Yield each field of a protobuf path, with the position of the wanted value among that field's values.
+
+    In the path, a field is a text and a position is an integer. So `("2", 3, "1")` gives `("2", 3)` and `("1", 0)`.
+    """
     for part, following in zip_longest(path, path[1:]):
         if isinstance(part, str):
             yield part, following if isinstance(following, int) else 0

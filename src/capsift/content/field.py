@@ -30,9 +30,9 @@ ENCODED = "encoded"
 _HIDDEN_STEPS = frozenset(
     {"scheme", "basic", "quoted", ENCODED, "assigned", "frame", "attribute", "line", "part", "record"}
 )
-# Real data seldom packs better than this, and deflate allows five times as much.
+# Real data seldom packs better than this, though a crafted deflate stream can reach about 1,000 to 1.
 _MAX_COMPRESSION_RATIO = 200
-_ALWAYS_UNPACKED = 1 << 14
+_BASE_UNPACKING_ALLOWANCE = 1 << 14
 # A key that can follow a dot in a path without being misread.
 _PLAIN_KEY = re.compile(r"[^\s.\[\]|\"]+")
 
@@ -93,7 +93,7 @@ class Content:
         """The most bytes that may be decompressed from it, in all layers together."""
         if self.unpacking_share is not None:
             return self.unpacking_share
-        return min(_ALWAYS_UNPACKED + _MAX_COMPRESSION_RATIO * len(self.data), MAX_UNPACKED)
+        return min(_BASE_UNPACKING_ALLOWANCE + _MAX_COMPRESSION_RATIO * len(self.data), MAX_UNPACKED)
 
     def part(self, data: bytes, content_type: str = "") -> "Content":
         """Return content that lies within this one, such as the body of a STOMP frame."""

@@ -15,6 +15,7 @@ _BEFORE_ITEM = re.compile(r"\s*[\[,]\s*(?=\{)")
 # A first `data:` line that opens a JSON object or list, unlike a data URL. A byte order mark, empty lines, and a few
 # comments or other fields may come before it.
 _SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*+(?:(?:event|id|retry|):[^\r\n]*+[\r\n]++){0,8}+data:(?: ?[{\[])")
+# The bytes that `_SSE_START` can begin with: a field's initial, a colon, a line break or a byte order mark's first.
 _SSE_FIRST_BYTES = b"deir:\r\n\xef"
 _GENERIC_TYPES = ("", "text/plain", "application/json", "application/octet-stream", "application/x-ndjson")
 

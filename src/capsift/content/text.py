@@ -12,7 +12,8 @@ _SAMPLE_BYTES = 512
 # Text protocols divide their records with ASCII's four separators, and STOMP ends a frame with NUL.
 _SEPARATORS = re.compile(rb"[\x1c-\x1f]|\x00(?=\n*(?:\Z|[A-Z]{3,}\r?\n))")
 # How such a protocol starts: with two printable characters, a digit and a separator, or an empty comment of SSE.
-# A binary format may have the same bytes as lengths, but then has one right after its first byte.
+# A binary format such as protobuf may use the separators' bytes as lengths. It seldom starts in these ways, since its
+# second byte is usually such a length.
 _SEPARATED_START = re.compile(rb"\x1e?[ -~]{2}|[0-9]\x1e|:\r?\n")
 # The first byte of a map or an array in MessagePack or CBOR.
 _PACKED_START = re.compile(rb"[\x80-\xbf\xd9\xdc-\xdf]")
@@ -67,7 +68,7 @@ def _has_no_controls(sample: bytes) -> bool:
 def _is_packed(data: bytes, content_type: str) -> bool:
     """Return whether the data is MessagePack or CBOR.
 
-    If those hold only strings they have no control byte, and so resemble text in a legacy character set.
+    A document in either format that holds only strings has no control byte, so it resembles text in a legacy charset.
     """
     if _PACKED_TYPE.search(content_type):
         return True

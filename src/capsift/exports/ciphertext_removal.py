@@ -24,6 +24,10 @@ def without_ciphertext(exchange: Exchange, sanitizer: Sanitizer) -> Exchange:
 
 
 def _fit_headers_to_body(message: Message) -> None:
+    """Make the headers describe the decrypted body: drop its digests, and rewrite its length and its type.
+
+    Decryption has set `message.content_type` to the plain text's type, but has left the headers as they were captured.
+    """
     headers = []
     for name, value in headers_for_new_body(message.headers, message.body, old_length=None):
         if name.lower() == "content-type":

@@ -12,7 +12,7 @@ ROUNDING_S = 0.002
 
 # Recorders stamp starts and durations by different clocks, so a reply can seem to come just after its first use.
 _CLOCK_SLACK_S = 0.03
-# A reply that is held back this long may be waiting to echo the next request, so it gets no such benefit.
+# A reply that is held back this long may be waiting to echo the next request, so the slack is not taken off its time.
 _LONG_POLL_S = 1
 # How many WebSocket messages are searched backwards for the last one that the client sent.
 _RECENT_MESSAGES = 49

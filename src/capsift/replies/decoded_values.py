@@ -25,7 +25,8 @@ def decode_value(context: ReplyContext, decoded: DecodedValue, *, offset: int = 
     elif offset or len(text) >= context.room // 2:
         reply.update(text_window(text, offset, context.room - _ROOM_FOR_OTHER_FIELDS, context.redactor))
     elif decoded.kind == "hex":
-        # These are the caller's own bytes, which hold no known secret. In hex, any bytes would look random.
+        # The caller gave this value, and either it held no known secret or secrets are revealed. `OwnText` keeps the
+        # result from being masked, as the hex of any bytes would be for looking random.
         reply["result"] = OwnText(text)
     else:
         reply["result"] = Document(result)

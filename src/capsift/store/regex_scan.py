@@ -32,7 +32,10 @@ class RegexScanner(ThreadPoolExecutor):
         return self._regex.search(joined_texts) is not None
 
     def matching(self, rows: Iterable[tuple[int, bytes, bytes | None]]) -> list[int]:
-        """Return the key of each row `(key, text, second text or None)` in which either text matches, once."""
+        """Return the key of each row `(key, text, second text or None)` in which either text matches.
+
+        A body's second text is its readable form, where it has one besides its bytes. No key is returned twice.
+        """
         keys: list[int] = []
         running: deque[Future[list[int]]] = deque()
         for batch_keys, texts in _batches(rows):

@@ -95,8 +95,9 @@ def _empty_message_bytes(series: Series) -> int:
 
 def _series_finding(packets: NetworkContext, series: Series, periodicity: Periodicity) -> Finding:
     summary = _describe_series(packets, series, periodicity)
+    first_frames_of_bursts = [series.frames[position] for position in periodicity.starts]
     evidence = frames_as_evidence(
-        [series.frames[start] for start in periodicity.starts],
+        first_frames_of_bursts,
         _display_filter(series),
         **periodicity.numbers(),
         transport=series.transport,
@@ -124,7 +125,8 @@ def _describe_series(packets: NetworkContext, series: Series, periodicity: Perio
 
 def _display_filter(series: Series) -> str:
     conditions = [display_filters.host(series.client)]
-    if len(series.servers) == series.server_count:  # a filter on a truncated list would hide packets
+    lists_every_server = len(series.servers) == series.server_count
+    if lists_every_server:  # a filter on only some of the servers would hide packets
         to_servers = [display_filters.host(server) for server in series.servers]
         conditions.append(display_filters.any_of(*to_servers))
     if series.is_within_connection:
@@ -212,8 +214,8 @@ def _requests_finding(requests: list[RequestSize], last: Exchange, periodicity: 
     if last.server_address:
         server += f" ({last.server_address})"
     summary = f"The client called {server} {periodicity.describe()}, not from a web page."
-    indexes = [requests[start].request_index for start in periodicity.starts]
-    evidence = requests_as_evidence(indexes, call="", **periodicity.numbers())
+    first_requests_of_bursts = [requests[position].request_index for position in periodicity.starts]
+    evidence = requests_as_evidence(first_requests_of_bursts, call="", **periodicity.numbers())
     severity: Severity = "medium" if periodicity.has_steady_size and periodicity.span >= _LASTING_SPAN_S else "low"
     hosts = distinct_texts([last.server_address, first.host])
     return Finding("beacon", severity, "possible", summary, evidence, _MITRE_WEB_PROTOCOLS, hosts, first.started)

@@ -53,7 +53,7 @@ class EventLog:
 
     @property
     def has_raw_bytes(self) -> bool:
-        """Whether the log says that it was recorded with them. Older ones do not say."""
+        """Whether the log says that it was recorded with the transferred bytes. Older logs do not say."""
         return self._constants.get("logCaptureMode") in ("Everything", "IncludeSocketBytes")
 
     def error_name(self, code: int) -> str:
@@ -110,13 +110,13 @@ class EventLog:
                 yield event
 
     def _clock_offset_ms(self) -> int:
-        """Return what turns the log's own clock into the time of day. If the log does not say, that is noted."""
-        clock_offset = timestamp(self._constants.get("timeTickOffset"))
-        if clock_offset is None:
+        """Return what to add to an event's time to count it from the epoch. If it is unknown, note that and give 0."""
+        clock_offset_s = timestamp(self._constants.get("timeTickOffset"))
+        if clock_offset_s is None:
             self._context.note(
                 "The log does not say when its clock started, so its dates are wrong; durations are not."
             )
-        return round((clock_offset or 0) * 1000)
+        return round((clock_offset_s or 0) * 1000)
 
 
 def _by_number(table: Any) -> dict[Any, str]:

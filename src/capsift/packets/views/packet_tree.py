@@ -78,6 +78,7 @@ class PacketTree:
         masked = []
         for number, source in enumerate(self._dissection.sources):
             is_frame_itself = number == 0
+            # Any other source, such as a reassembled one, may be a body that is still compressed.
             is_plain = is_frame_itself or bool(_UNPACKED_SOURCE.search(source.name))
             masked.append(self._redaction.data(bytes(source.data), is_plain=is_plain, payload_start=payload_start))
         return masked
@@ -149,7 +150,8 @@ class PacketTree:
 
     def _hex_label(self, label: str, name: str, masked: MaskedBytes) -> str:
         """Return the label of a field whose value is bytes, with `**` for each secret byte."""
-        # The redactor would take any long run of hex digits for a secret, so those too are made from the masked bytes.
+        # The redactor would take any long run of hex digits for a secret. So a label with such a run is also rebuilt
+        # from the masked bytes, even if it has no secret.
         needs_own_digits = masked.has_secret or _LONG_HEX_RUN.search(label)
         if not needs_own_digits:
             return self._redaction.text(label, self._sources_with_secrets)
@@ -198,7 +200,10 @@ class PacketTree:
         return masked
 
     def _renumbered(self, label: str, name: str, value: str) -> str:
-        """Return the label with the capture's frame and stream numbers in place of the excerpt's."""
+        """Return the label with the capture's own frame and stream numbers.
+
+        tshark may have read only an excerpt of the capture, in which it numbered the frames and streams anew.
+        """
         renumbering = self._dissection.renumbering
         if name in renumbering and value.isdecimal():
             original = renumbering[name].get(int(value), value)

@@ -25,7 +25,7 @@ _LONGEST_MESSAGE = 4000
 _KEY_BYTES = 32
 
 CallFactory = Callable[[Workspace], Call]
-"""Makes the `Call` that a tool is given. The viewer's opens only one capture, and allows larger replies."""
+"""Makes the `Call` that a tool is given. The viewer's `Call` opens only one capture, and allows larger replies."""
 
 
 class Outcome(NamedTuple):
