@@ -34,7 +34,12 @@ class CookiePlanner:
         return cookies
 
     def _cookie_value(self, field: Field, name: str, raw: str) -> Expression | None:
-        """Return the cookie's value, or None if a reply sets it or it is left out. `raw` is as it was sent."""
+        """Return the cookie's value, or None if a reply sets the cookie or the script leaves it out.
+
+        `raw` is the value as it was sent, with any percent escapes.
+        """
+        # The parts of the value that are not constant, each with its source. The source's `basis` is "cookie" if a
+        # response set the cookie, and "script" if the page's JavaScript wrote it.
         inputs = self._templates.inputs_in(field)
         is_set_by_server = any(part.source.basis == "cookie" and part.field.steps == field.steps for part in inputs)
         if is_set_by_server and self._is_in_the_jar(name):
@@ -53,16 +58,17 @@ class CookiePlanner:
     def _recorded_value(self, name: str, raw: str, inputs: list[Input]) -> Expression | None:
         """Return the value of a cookie that is a constant, or was set by a request that the script does not send.
 
-        A secret becomes a parameter if the request needs it, and is otherwise left out.
+        A secret becomes a parameter if its source names a request that must be sent first, and is otherwise left out.
         """
         if not self._variables.redactor.would_hide(raw, name=name):
             return raw
-        is_needed = any(part.source.needs for part in inputs)
-        if is_needed:
+        needs_earlier_request = any(part.source.needs for part in inputs)
+        if needs_earlier_request:
             return self._variables.required(raw, name, "required; no step sets this cookie")
         return None
 
     def _is_in_the_jar(self, name: str) -> bool:
+        """Return whether the response to an earlier link sets this cookie for the request's host."""
         host = self._exchange.target.host
         for link in self._earlier:
             for cookie in response_cookies(link.exchange.response):

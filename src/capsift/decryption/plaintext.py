@@ -14,7 +14,7 @@ from .encoded_bytes import BLOCK_SIZE, decoded
 from .outcomes import NotDecrypted, Outcome
 
 CERTAIN = 128.0
-"""The bits of a plain text that a tag or a checksum vouches for."""
+"""The evidence, in `Plaintext.bits`, for a plain text that a tag or a checksum vouches for."""
 
 # Of random bytes, 38% are printable ASCII, and each further one continues valid UTF-8 a little under half the time.
 _BITS_PER_ASCII_BYTE = 1.35
@@ -255,6 +255,7 @@ def _in_binary_format(output: bytes, mode: str) -> Plaintext | None:
     bits = float(_BITS_PER_PADDING_BYTE * padding)
     if data.startswith(_FILE_SIGNATURES):
         return Plaintext(data, bits + _BITS_OF_SIGNATURE)
+    # Data that no decoder recognises counts as literal, as text does. Only a format such as protobuf does not.
     if len(data) >= _SHORTEST_BINARY and not decode(Content(data)).is_literal:
         return Plaintext(data, bits + _BITS_OF_BINARY_FORMAT + _bits_of_strings(data))
     return None

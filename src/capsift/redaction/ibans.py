@@ -54,7 +54,8 @@ def _end_of_iban(beginning: re.Match[str]) -> int | None:
     end = beginning.start() + length + spaces
     iban = text[beginning.start() : end].replace(" ", "")
     following = text[end : end + 1]
-    goes_on = following.isascii() and following.isalnum()  # in Latin-1, the first byte of `”` or `。` is a letter
+    # Only ASCII continues a word. The text may be UTF-8 read as Latin-1, in which `”` and `。` start with a letter.
+    goes_on = following.isascii() and following.isalnum()
     is_whole = len(iban) == length and not goes_on
     if is_whole and _passes_mod_97(iban):
         return end

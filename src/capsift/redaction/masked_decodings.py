@@ -37,7 +37,10 @@ def _unnamed_texts(decoded: Node) -> list[str]:
 
 
 def _encoded_forms(decoded: Node) -> Iterator[str]:
-    """Yield the text in each of the encodings around it, from the innermost to the form that was sent."""
+    """Yield each encoded form of the decoded text, from the innermost to the form that was sent.
+
+    If `hi` was sent as Base64 of hex, the forms are `6869` and then `Njg2OQ==`.
+    """
     for outer in reversed(decoded.around):
         yield outer.value
         if outer.kind != ENCODED:

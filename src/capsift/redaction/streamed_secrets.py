@@ -1,4 +1,8 @@
-"""Masks the secrets that a streamed answer divides among its events, where no search of one event would find them."""
+"""Masks the secrets that a streamed answer divides among its events, where no search of one event would find them.
+
+A "piece" is the bit of text that one event carries. A "run" is the pieces that make one text, and its "place" names
+that text, such as `reasoning` or `tool_calls[0].arguments`. A "remnant" is the start of a secret that was cut off.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -59,7 +63,7 @@ def _may_hold_secret(stream: StreamedAnswer, redactor: Redactor) -> bool:
 
 
 def masked_events(stream: StreamedAnswer, redactor: Redactor) -> list[Any]:
-    """Return the events. The one in which a secret starts has its placeholder, and the next ones lack their parts."""
+    """Return the events, masked. A secret's placeholder is in the event where it starts, and its rest is removed."""
     add_remnants(stream, redactor)
 
     def masked_pieces(place: str, run: Run) -> list[str]:
@@ -97,7 +101,7 @@ class MaskedSocket:
         self.changed: dict[int, bytes] = {number: data or b"" for number, data in rejoined.items()}
         """The messages that had a part of a secret, by their numbers. One that cannot be written anew is empty."""
         self.streams: list[SocketStream] = socket_streams(_with_data(messages, self.changed))
-        """Their runs and answers have the masked pieces."""
+        """The texts that the messages stream. Their runs and answers hold the pieces as they are after masking."""
         if not redactor.reveal:
             for stream in self.streams:
                 self._mask(stream, redactor)
@@ -129,12 +133,14 @@ def _with_data(messages: Sequence[WebSocketMessage], new_data: dict[int, bytes])
 def _known_values(finder: SecretFinder) -> list[str]:
     values: list[str] = []
     for known in finder.known:
-        values += known.names
+        values += known.names.keys()  # `names` maps each secret's value to the names under which it travelled
     return values
 
 
 def _spans_in(run: Run, place: str, redactor: Redactor) -> list[Span]:
-    return redactor.spans(b"".join(_encoded(run)), name=place.rpartition(".")[2])
+    """Return the secrets in the run's text, as ranges of its UTF-8 bytes."""
+    name = place.rpartition(".")[2]  # `arguments` for `tool_calls[0].arguments`
+    return redactor.spans(b"".join(_encoded(run)), name=name)
 
 
 def _encoded(run: Run) -> list[bytes]:

@@ -63,7 +63,7 @@ class HttpContext:
 
     @cached_property
     def changes(self) -> dict[int, tuple[Change, ...]]:
-        """What the recording proxy's rules did to each request, by index, for those that they acted on."""
+        """What the recording proxy's rules did, by the request's index. A request that no rule changed is absent."""
         return lookups.changed_by_proxy(self.store)
 
     def is_proxys_outcome(self, row: RequestSummary) -> bool:

@@ -58,7 +58,7 @@ SELECT *,
 FROM pings
 """
 
-# The loss between each pair of hosts.
+# The loss between each pair of hosts. The macro `earliest` lists the lowest frame numbers, as many as a finding cites.
 _PAIRS = """
 SELECT client, server,
     count(*) AS sent,
@@ -74,7 +74,8 @@ FROM timed WHERE NOT is_unanswered OR reply_due_at < $ended
 GROUP BY client, server
 """
 
-# The pairs for which an ICMP error gives the reason, and so has a finding of its own. A quoted ping has no port.
+# The pairs whose loss an ICMP error explains. That error has a finding of its own. An ICMP error quotes the packet
+# that caused it, and a quoted ping has no port.
 _EXPLAINED = f"""
 SELECT quoted_src AS client, quoted_dst AS server
 FROM packets WHERE quoted_src_port IS NULL AND ({IS_DESTINATION_UNREACHABLE} OR {IS_TOO_BIG})
@@ -102,7 +103,8 @@ SELECT *,
 FROM lossy
 """
 
-# A client that pings many silent addresses is making a sweep.
+# The pairs to report: those with some replies, and those whose server seems down. A client to which many hosts seem
+# down is making a sweep, so those hosts are left out.
 _REPORTED = f"""
 FROM judged WHERE NOT answered_none OR (seems_down AND hosts_down <= {MANY_HOSTS}) ORDER BY lost DESC, time
 """

@@ -61,6 +61,9 @@ function highest(text, pattern) {
   return findAll(text, pattern).reduce((best, number) => (isHigher(number, best) ? number : best));
 }
 
+// The pattern takes the key and the value in a lookahead, which consumes nothing. So `?next=/a?id=7` has both `next`
+// and `id`, although the second lies inside the first.
+
 // Returns a parameter of a URL's query or fragment, or of a form.
 function parameter(text, name) {
   const keyAndValue = /(?:^|[?#&])(?=([^?#&=]*)=([^#&]+))/g;

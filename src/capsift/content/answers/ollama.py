@@ -17,12 +17,14 @@ def add(answer: Answer, event: dict[str, Any]) -> None:
     answer.model = answer.model or as_string(event.get("model"))
     choice = answer.choice()
     message = as_object(event.get("message"))
+    # /api/chat has its text and its thinking inside `message`, and /api/generate has them in the event itself.
     answer.add_piece("text", message, "content")
     answer.add_piece("text", event, "response")
     answer.add_piece("reasoning", message or event, "thinking")
     for sent in objects_in(message.get("tool_calls")):
         function = as_object(sent.get("function"))
-        call = answer.tool_call(choice, len(choice.tool_calls))
+        unused_key = len(choice.tool_calls)  # each call arrives whole, so it never continues an earlier one
+        call = answer.tool_call(choice, unused_key)
         call.name = as_string(function.get("name"))
         call.whole_arguments = function.get("arguments")
     if event.get("done"):

@@ -45,11 +45,12 @@ class Multipart(Decoder):
 
     def read_fields(self) -> Iterator[Field]:
         for name, filename, content in self.parts:
+            is_plain_form_field = filename is None and not content.content_type
             if not content.is_text:
                 yield Field((Step("multipart", name),), name, "", content=content)
-            elif filename is None and not content.content_type:
+            elif is_plain_form_field:
                 yield located("multipart", name, content.text)
-            else:
+            else:  # a text file, or text with a declared type, has both a value and a content
                 yield Field((Step("multipart", name),), name, content.text, content=content)
 
     def render(self) -> dict[str, Any]:

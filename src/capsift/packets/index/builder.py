@@ -158,6 +158,7 @@ def _cached_rows(task: FileTask, cache: IndexFolder, pool: Workers) -> Path:
         shard_planner.dissect_file(task, pool, draft)
 
     progress.checkpoint()
+    # In a set, the rows depend on the previous file too: tshark is first shown its packets whose flows continue.
     inputs = [layout.source for layout in task.layouts] + list(task.options.key_files)
     folder = cache.part(rows_part(task.layout.source), inputs, build_rows, variant(task.settings, task.options))
     if was_cached:  # otherwise the dissection has counted these frames towards the progress

@@ -32,7 +32,9 @@ class PrintedRows(NamedTuple):
     fields: list[str]
 
 
-# The functions below return SQL expressions. Their argument `end` is `src` or `dst`.
+# The functions below return SQL expressions. Their argument `end` is `src` or `dst`. They read the view `printed`,
+# which has tshark's fields, joined to the table `stacks`, which describes each stack of protocols, such
+# as `eth:ip:tcp`.
 #
 # A frame may have several IP and transport layers: in a tunnel, or where an ICMP error quotes a packet. Its *own* layer
 # is the innermost that is not quoted. These columns of `stacks` tell the layers apart:
@@ -150,7 +152,7 @@ SELECT {_FRAME_COLUMNS}, {_LINK_AND_IP_COLUMNS}, {_TRANSPORT_COLUMNS}, {_ICMP_CO
 FROM printed JOIN stacks ON stacks.protocols = coalesce("frame.protocols", '')
 """
 
-# The UDP stream of each frame's own transport layer.
+# The UDP stream of each frame's own transport layer. `ends` hashes two endpoints, the same in either direction.
 _OWN_STREAMS = """
 SELECT frame, stream, ends(src, src_port, dst, dst_port) AS ends
 FROM packets WHERE transport = 'udp' AND stream NOT NULL
@@ -172,7 +174,8 @@ SELECT frame,
 FROM listed_streams AS listed WHERE ('udp', listed_stream) IS DISTINCT FROM (listed.transport, listed.stream)
 """
 
-# Each UDP stream number that tshark assigned. Frame 0 is a warm-up frame of the previous file, so `nullif` omits it.
+# Each UDP stream number that tshark assigned. In a set of rotated files, tshark is first shown the previous file's
+# packets whose flows continue. Those warm-up frames are all numbered 0, so `nullif` omits them.
 _FIRST_SIGHTINGS = """
 SELECT stream,
     min(nullif(frame, 0)) AS first_frame,

@@ -2,6 +2,8 @@
 
 Commands and the library share the tail that is stored with the session. An MCP client, or `capsift tail`, has its own
 in memory, and makes each call within `reading`.
+
+A row is one request of the session. Each time a row is added or changed, it gets the session's next revision number.
 """
 
 import threading

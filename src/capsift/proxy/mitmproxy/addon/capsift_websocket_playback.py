@@ -21,6 +21,7 @@ class SocketPlayback:
     """Sends the server's recorded messages in order. Where the client sent one, it waits for the client's next."""
 
     def __init__(self, entry: Any, request: Any) -> None:
+        """`entry` is the recorded exchange, a `capsift_recording_playback.Entry`. `request` is mitmproxy's live one."""
         self._entry = entry
         self._request = request
         self._address = (request.scheme, request.host, request.port)
@@ -84,7 +85,7 @@ class SocketPlayback:
         messages: list[events.Event] = []
         while self._unplayed and not self._unplayed[0]["from_client"]:
             recorded = self._unplayed.popleft()
-            data = self._entry.read(recorded["data"])
+            data = self._entry.read(recorded["data"])  # the record holds only the data's offset and size
             if recorded["is_text"]:
                 messages.append(events.TextMessage(data.decode(errors="replace")))
             else:

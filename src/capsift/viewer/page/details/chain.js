@@ -31,7 +31,10 @@ export async function chainTab(index, signal) {
   ];
 }
 
-/** Draw the requests in order. Each has a line down to the last that needs it, with a branch to every such one. */
+/**
+ * Draw the requests in order. An arrow's `start` is the index of a request, and its `end` that of a later request which
+ * needs it. The arrows from one request share a vertical line, from which each branches off to its end.
+ */
 function graph({ chain, arrows }, selected) {
   const nodes = placedNodes(chain, arrows);
   const labels = chain.map((link) => nodeLabel(link, arrows, nodes, selected));
@@ -89,6 +92,7 @@ function freeColour(lanes, row) {
   return row % COLOURS;
 }
 
+/** Return an SVG path that runs straight down from the `start` dot, and then curves to the `end` dot. */
 function arrowPath(start, end) {
   return `M${start.x} ${start.y}V${end.y - LANE_WIDTH}Q${start.x} ${end.y} ${end.x} ${end.y}`;
 }
