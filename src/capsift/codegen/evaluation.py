@@ -56,7 +56,7 @@ def evaluate(expression: Expression, scope: Scope) -> Any:
             return [(evaluate(name, scope), evaluate(value, scope)) for name, value in pairs]
         case Number():
             return values.Number(expression.text)
-    return expression
+    return expression  # a literal, such as a string
 
 
 def _list_of(expression: Items, scope: Scope) -> list[Any]:
@@ -97,11 +97,11 @@ def _part_of_exchange(part: ReplyPart | Cookie, scope: Scope) -> str | bytes:
             return response.all_headers(part.name)[0]
         case "location":
             return resolved(exchange.url, response.header("location"))
-    return exchange.url
+    return exchange.url  # the remaining kind, "url"
 
 
 def is_scriptable(codec: Codec) -> bool:
     """Return whether scripts have expressions for the codec."""
     with CODECS.guarding(codec.name):
         return "python" in codec.scripts()
-    return False
+    return False  # The codec raised an error, which `guarding` has reported and suppressed.

@@ -22,7 +22,7 @@ class Lookup(NamedTuple):
 
 class JsonLookups(NamedTuple):
     typed: Mapping[str, Expression]
-    """What the user typed, by its recorded text."""
+    """For each text that the user typed in the recording, the expression that gives that input in the script."""
     is_new: bool
     """Whether the path leads into an object that the script has just created."""
     holds_no_secret: Callable[[str], bool]
@@ -50,9 +50,9 @@ class JsonLookups(NamedTuple):
         path takes next, which is usually the object's id. It is empty if the path ends at the object.
         """
         has_others = len(recorded) > 1
-        with_typed_name = self._with_typed_name(items, recorded[position])
-        if with_typed_name:
-            return Lookup(_newest(with_typed_name, recorded, position, id_key))
+        items_with_typed_name = self._with_typed_name(items, recorded[position])
+        if items_with_typed_name:
+            return Lookup(_newest(items_with_typed_name, recorded, position, id_key))
         if self.is_new:
             is_by_position = has_others and not _has_highest_id(recorded, position, id_key)
             return Lookup(_newest(items, recorded, position, id_key), is_by_position)
@@ -62,14 +62,21 @@ class JsonLookups(NamedTuple):
         return Lookup(Item(items, position), is_by_position=has_others)
 
     def _with_typed_name(self, items: Expression, wanted: dict[str, Any]) -> Expression | None:
-        """If the wanted object has a text that the user typed, return the live items that have the live text there."""
+        """If a member of the wanted object is a text that the user typed, return the live items filtered by it.
+
+        For example, the user typed "Trip" and the object is `{"title": "Trip"}`. The expression then gives the live
+        items whose `title` is whatever the script uses in place of "Trip".
+        """
         for key, value in wanted.items():
             if isinstance(value, str) and value in self.typed and self.holds_no_secret(key):
                 return call("having", items, key, self.typed[value])
         return None
 
     def _by_unique_name(self, items: Expression, recorded: list[Any], position: int, id_key: str) -> Expression | None:
-        """If the object has a name that no other in the recorded list has, return the live item with that name."""
+        """If the object has a name that no other in the recorded list has, return the live item with that name.
+
+        If the live list has only one item, `only_or_having` takes that item whatever its name is.
+        """
         for key, name in _names_of(recorded[position]):
             if key != id_key and self.holds_no_secret(f"{key} {name}") and _is_only_one_with(recorded, key, name):
                 return call("only_or_having", items, key, name)

@@ -31,7 +31,7 @@ _LONG_HEX = regex(rb"(?=[0-9]*+[A-Fa-f])(?<![0-9A-Za-z])[0-9A-Fa-f]{32,}+(?![0-9
 _MIN_DIGEST_LETTERS = 20
 _MIN_SIGNATURE = 12
 _MAX_SHARED_TEXT = 7
-"""A JWT's stand-in has no longer stretch of text in common with it."""
+"""The most bytes in a row that the header and claims of a JWT's stand-in may have in common with the real JWT."""
 
 # In North America, the numbers from 555-0100 to 555-0199 are reserved for fiction under every area code.
 _FIRST_AREA_CODE = 201
@@ -81,10 +81,13 @@ class StandIns:
         """
         return b"%d" % self._generator(secret).choice(_TYPED_STAND_INS)
 
-    def of_length(self, value: bytes, length: int) -> bytes:
-        """Return random letters, for where the length cannot change. The stand-in of an address stays an address."""
-        letters = bytes(self._generator(value).choices(string.ascii_lowercase.encode(), k=length))
-        if b"@" in value and length > len(_SHORT_DOMAIN) and self.is_personal(value):
+    def of_length(self, stand_in: bytes, length: int) -> bytes:
+        """Return random letters to use in place of a stand-in, where the data's length cannot change.
+
+        The stand-in of an e-mail address stays an address if there is room, such as `kqz@x.test`.
+        """
+        letters = bytes(self._generator(stand_in).choices(string.ascii_lowercase.encode(), k=length))
+        if b"@" in stand_in and length > len(_SHORT_DOMAIN) and self.is_personal(stand_in):
             return letters[len(_SHORT_DOMAIN) :] + _SHORT_DOMAIN
         return letters
 
@@ -117,8 +120,8 @@ class StandIns:
         if not letters_and_digits:
             return b"x" * len(secret)
         generator = self._generator(letters_and_digits)
-        # A stand-in usually keeps the places of digits and capitals. In a digest, they would confirm a guess of the
-        # password behind it.
+        # A stand-in usually keeps the places of digits and capitals. If the secret is a digest, those places would
+        # confirm a guess of the password behind it.
         if _may_be_digest(letters_and_digits) and not secret.isdigit():
             scrambled = bytearray(_scrambled_freely(secret, generator))
         else:

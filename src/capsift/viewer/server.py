@@ -20,7 +20,10 @@ _SHUTDOWN_GRACE_S = 2
 
 
 class Viewer(uvicorn.Server):
-    """It listens from its creation on, so that its link can be given out before `serve_until_stopped` is called."""
+    """The viewer's HTTP server.
+
+    It listens from its creation on, so that its link can be given out before `serve_until_stopped` is called.
+    """
 
     def __init__(self, session: Session, port: int = 0) -> None:
         """Port 0 picks a free one. Raises ConfigurationError if the port cannot be had."""
@@ -34,7 +37,7 @@ class Viewer(uvicorn.Server):
         origin = f"http://{_HOST}:{self._listener.getsockname()[1]}"
         self.link = f"{origin}/{tokens.link}/"
         self.launch_link = f"{origin}/{tokens.launch}/"
-        """Leads to `link`, once."""
+        """A link that leads to `link`, and that works only once."""
         self._session = session
         config = uvicorn.Config(
             build_app(session, tokens),

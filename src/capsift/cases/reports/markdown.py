@@ -107,12 +107,15 @@ def _waterfall(waterfall: Waterfall) -> Iterator[str]:
 
 
 def _text_bar(row: WaterfallRow) -> str:
-    """Draw a waterfall's bar, such as `···░░██████░····`. The solid part is what most of the time went to."""
+    """Draw a waterfall's bar, such as `···░░██████░····`. The solid part is what most of the time went to.
+
+    The row's `offset` and each span's `share` are fractions of the whole width.
+    """
     bar = "·" * round(row.offset * _BAR_CHARACTERS)
     end_share = row.offset
     for span in row.spans:
         end_share += span.share
-        is_longest_use = span.use == row.totals[0].use
+        is_longest_use = span.use == row.totals[0].use  # The totals are sorted, the longest first.
         bar = bar.ljust(round(end_share * _BAR_CHARACTERS), "█" if is_longest_use else "░")
     return bar.ljust(_BAR_CHARACTERS, "·")
 

@@ -17,12 +17,15 @@ from .time_split import create_time_split
 _MIN_WINDOWS = 10
 _MIN_SHARE_OF_TIME = 0.6
 
+# `create_time_split` makes two tables that these queries read. `steps` has a row for each TCP packet, and `time_split`
+# has one for each connection.
+
 # The slow transfers. Each is one turn: a run of data in one direction.
 _TRANSFERS = f"""
 SELECT stream, from_client,
     sum(payload_bytes)::BIGINT AS sent,
     max(time) - min(time) AS seconds,
-    earliest(frame) AS frames,
+    earliest(frame) AS frames,  -- a list of the first few, as evidence
     min(time) AS time
 FROM steps WHERE is_data GROUP BY stream, turn, from_client HAVING seconds >= {SLOW_S}
 """

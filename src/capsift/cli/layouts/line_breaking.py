@@ -8,7 +8,7 @@ import re
 from rich.cells import cell_len, chop_cells
 
 GLUE = "\0"
-"""A space at which no line breaks. Captured text cannot hold it, since its control characters are escaped."""
+"""A space at which no line breaks. It never occurs in captured text, whose control characters are escaped earlier."""
 PLACEHOLDER_START = "<REDACTED "
 _WORD = re.compile(
     r"""
@@ -83,7 +83,7 @@ def _length_before_cut(text: str, width: int, word_start: int) -> int:
     length = len(fitting)
 
     placeholder_start = _start_of_split_placeholder(text, length)
-    if placeholder_start:  # One that starts the line is too wide for any, and must be split.
+    if placeholder_start:  # A placeholder at position 0 is wider than a whole line, so it must be split.
         return placeholder_start
     after_separator = max(text.rfind(separator, word_start, length) for separator in _SEPARATORS) + 1
     if after_separator > length // 2:

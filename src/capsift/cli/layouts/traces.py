@@ -135,9 +135,10 @@ def _jwt_nodes(jwt: dict[str, Any] | None) -> list[Node]:
 
 def _summary_nodes(summary: dict[str, Any]) -> list[Node]:
     """Return the short form of a value's trace: its origin, the requests that used it, and any JWT claims."""
-    if summary["uses"]:
+    use_count = summary["uses"]
+    if use_count:
         places = Node(Text.assemble("at ", (inline(summary["used_as"]), "cyan")))
-        uses = Node(f"Used in {numbered('request', summary['used_in'], total=summary['uses'])}", (places,))
+        uses = Node(f"Used in {numbered('request', summary['used_in'], total=use_count)}", (places,))
     else:
         uses = Node("Never sent")
     return [*_origin_nodes(summary["origin"]), uses, *_jwt_nodes(summary.get("jwt"))]
@@ -238,8 +239,8 @@ def _write_user_inputs(screen: Screen, user_inputs: list[dict[str, Any]]) -> Non
 
 def _script_command(screen: Screen, index: int) -> str:
     """Return the command that writes the same chain as a script."""
-    same_chain = screen.commands.given(("other", "include", "exclude"))
-    return screen.commands.for_tool("generate_script", index=index, **same_chain)
+    chain_arguments = screen.commands.given(("other", "include", "exclude"))  # as trace_request was given them
+    return screen.commands.for_tool("generate_script", index=index, **chain_arguments)
 
 
 def _input_nodes(inputs: list[dict[str, Any]], chain: list[dict[str, Any]]) -> list[Node]:

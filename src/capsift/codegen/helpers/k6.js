@@ -56,7 +56,8 @@ function replyOf(url, response) {
   return { url, status: response.status, headers, text: response.body || "" };
 }
 
-// Takes a reply that k6 read as binary, whose `text` is a buffer. Returns it with `bytes`, and with those as `text`.
+// Takes a reply that k6 read as binary, whose `text` is a buffer. Returns the reply with `bytes` added, and with
+// `text` decoded from them as UTF-8. To decode them, each byte is written as a percent escape, which `unquote` reads.
 function withBytes(reply) {
   const bytes = new Uint8Array(reply.text || 0);
   return { ...reply, bytes, text: unquote(toHex(bytes).replace(/../g, "%$&")) };

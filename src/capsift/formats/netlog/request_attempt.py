@@ -19,9 +19,10 @@ _END_OF_HEAD = b"\r\n\r\n"
 
 @dataclass
 class Attempt:
-    """One request and its response. Chrome's own requests make several if redirected, or asked for a password.
+    """One request and its response.
 
-    `started`, `sending`, `sent`, `first_byte` and `ended` are the times of its steps, in seconds since the epoch.
+    What Chrome calls a request has several attempts if it is redirected, or if the server asks for a password.
+    `started`, `sending`, `sent`, `first_byte` and `ended` are the times of the steps, in seconds since the epoch.
     """
 
     exchange: Exchange
@@ -44,6 +45,7 @@ class Attempt:
     body: bytearray = field(default_factory=bytearray)
     """The response's body, as Chrome decoded it."""
     has_unlogged_bytes: bool = False
+    """Whether the log says that bytes of the body were read, but does not hold them."""
 
     @property
     def is_websocket(self) -> bool:
@@ -51,6 +53,7 @@ class Attempt:
 
     @property
     def is_open_websocket(self) -> bool:
+        # A server accepts a WebSocket with 101 over HTTP/1, and with 200 over later versions.
         return self.is_websocket and self.exchange.status in (101, 200)
 
     @property
@@ -183,7 +186,8 @@ def _body_without_bytes(attempt: Attempt, declared_length: float | None, has_raw
 
 def _add_websocket_messages(attempt: Attempt, has_raw_bytes: bool, context: ReadContext) -> None:
     exchange = attempt.exchange
-    # Of an HTTP/2 session that is older than the log, only what the client sent can be followed.
+    # Of an HTTP/2 session that is older than the log, only what the client sent can be followed. The keys of
+    # `frames` are the sides whose HTTP/2 frames are followed.
     has_only_sent_frames = attempt.connection and list(attempt.connection.frames) == ["request"]
     if not attempt.tap or has_only_sent_frames:
         if has_raw_bytes:

@@ -40,6 +40,7 @@ class Frames:
     batch: RecordBatch
     memory: Memory
     record_start: Numbers
+    """Where the frame's record starts in `memory`. A record is the frame with the header that the file gives it."""
     record_size: Numbers
     start: Numbers
     """Where the captured bytes start in `memory`."""

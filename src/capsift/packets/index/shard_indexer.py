@@ -31,9 +31,9 @@ class Shard(NamedTuple):
     """A capture file, or the pieces from which whoever indexes the shard makes one."""
     arguments: tuple[str, ...]
     unlikely_layers: frozenset[str]
-    """The protocols that it is not expected to hold, whose fields are not asked for."""
+    """The protocols that the shard is not expected to hold. tshark is not asked for their fields."""
     frames: int
-    """How many frames it should have."""
+    """How many frames the shard should have."""
     frame_numbers: Path | None
     """A file with each frame's number in the original capture file. None if the shard is that whole file."""
     parent: Path
@@ -58,7 +58,7 @@ class _TsharkPass(NamedTuple):
 
 
 class _UnexpectedProtocol(Exception):
-    """The shard holds one of its unlikely layers."""
+    """The shard holds one of its `unlikely_layers`."""
 
 
 def index_shard(shard: Shard) -> ShardResult:

@@ -1,6 +1,15 @@
 """The query for the table `delayed_acks`: each wait of a TCP sender for an acknowledgement that was held back.
 
 A bare acknowledgement comes a timer's length after the data, and the sender then goes on at once.
+
+The query reads `steps`, which has a row for each packet. Among its columns are:
+
+    pause             the time since the connection's previous packet
+    own_leg           the least time in which the packet's sender can react to what was captured before
+    cause             a loss or a full receive buffer that explains the pause, or NULL
+    client_sent_last  whether the last data before the packet was the client's
+    continues_turn    whether the packet is data in the same direction as that last data
+    data_before       how many packets of data the connection had before this packet
 """
 
 from capsift.packets.index.query_steps import with_tables

@@ -46,12 +46,13 @@ def dissect(index: PacketIndex, frame: int) -> Dissection:
     """Return tshark's full dissection of a frame. Raises NotFound if the capture has no such frame."""
     index.check_frame(frame)
     with _excerpt_for(index, frame) as excerpt:
-        number = excerpt.local(frame)
+        number = excerpt.local(frame)  # tshark numbers the excerpt's frames from 1
         arguments = ["-r", str(excerpt.file), *index.arguments, "-c", str(number), "-Y", f"frame.number == {number}"]
         is_whole_capture = isinstance(excerpt.frames, range)  # as `whole_capture` gives them
         if is_whole_capture:
             pdml, sources = _pdml_and_bytes(index, arguments)
             return Dissection(pdml, sources, renumbering={})
+        # `_renumbering` needs the fields' types, so another thread loads them while tshark dissects.
         with field_catalogue.loading_field_types(index.settings):
             pdml, sources = _pdml_and_bytes(index, arguments)
     return Dissection(pdml, sources, _renumbering(index, excerpt, frame, pdml))
@@ -100,7 +101,7 @@ def _renumbering(index: PacketIndex, excerpt: Excerpt, frame: int, pdml: bytes) 
 
 
 def _frame_renumbering(index: PacketIndex, excerpt: Excerpt, pdml: bytes) -> Renumbering:
-    """Cover the frame's own number, and each field that refers to another frame."""
+    """Return the renumbering of the frame's own number, and of each field that refers to another frame."""
     frames = dict(enumerate(excerpt.frames, 1))
     renumbering = {"frame.number": frames}
     for name in {match.decode() for match in _MAY_NAME_A_FRAME.findall(pdml)}:
@@ -110,7 +111,10 @@ def _frame_renumbering(index: PacketIndex, excerpt: Excerpt, pdml: bytes) -> Ren
 
 
 def _stream_renumbering(index: PacketIndex, frame: int, pdml: bytes) -> Renumbering:
-    """Cover `tcp.stream` or `udp.stream`. A tunnel has several, and the index knows only the innermost."""
+    """Return the renumbering of `tcp.stream` or `udp.stream`.
+
+    A tunnelled frame has several streams, and the index knows only the innermost.
+    """
     transport, stream = index.rows("SELECT transport, stream FROM packets WHERE frame = ?", [frame])[0]
     stream_field = f"{transport}.stream"
     streams_in_excerpt = re.findall(rb'name="%b"[^>]* show="(\d+)"' % re.escape(stream_field).encode(), pdml)

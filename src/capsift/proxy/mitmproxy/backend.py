@@ -97,10 +97,13 @@ class EmbeddedProxy(Proxy):
         return context.notes
 
     def _take_spooled_rows(self, keep: Keep, context: ReadContext) -> int:
-        """Give the spool's rows to `keep`, and delete their files. Returns how many files vanished meanwhile."""
+        """Give the spool's rows to `keep`, and delete their files. Returns how many files vanished meanwhile.
+
+        The spool is where the addon in mitmdump leaves the exchanges that it records, as files.
+        """
         files = self._process.spooled_files()
         keep(spool.read_rows(files, context))
-        return spool.discard(files)
+        return spool.discard(files)  # It counts the files that were gone already, not those that it deletes.
 
     def trust(self, servers: Sequence[OwnServer]) -> None:
         with cache.locked(self._lock_file):
@@ -195,7 +198,7 @@ class EmbeddedProxy(Proxy):
     @contextmanager
     def _with_copied_recordings(self, rules: Rules, open_capture: OpenCapture) -> Iterator[Rules]:
         """Yield the rules with a copy made of each recording. Afterwards, delete the copies that no rule serves."""
-        earlier = read_rule_book(self.settings).rules.recordings
+        served_before = read_rule_book(self.settings).rules.recordings
         copies: list[Recording] = []
         try:
             for recording in rules.recordings:
@@ -203,8 +206,8 @@ class EmbeddedProxy(Proxy):
                     copies.append(playback_files.save(recording, exchanges, self.settings))
             yield replace(rules, recordings=tuple(copies))
         finally:
-            served = read_rule_book(self.settings).rules.recordings
-            playback_files.discard([*earlier, *copies], self.settings, keep=served)
+            served_now = read_rule_book(self.settings).rules.recordings
+            playback_files.discard([*served_before, *copies], self.settings, keep=served_now)
 
     def export(self, format: str, target: Path) -> list[str]:
         raise UnsupportedFormat(

@@ -42,8 +42,14 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
         yield attempt
 
 
+def _field_of_message(message: ber.Element, number: int) -> ber.Element:
+    """Return a field of a Kerberos message. The message's tag wraps one sequence, which holds the fields."""
+    sequence = message.children()[0]
+    return sequence.field(number)
+
+
 def _principal(request: ber.Element) -> str:
-    body = request.children()[0].field(_REQUEST_BODY)
+    body = _field_of_message(request, _REQUEST_BODY)
     parts = body.field(_CLIENT_NAME).field(_NAME_PARTS).children()
     name = "/".join(to_text(part.content) for part in parts)
     realm = to_text(body.field(_REALM).content)
@@ -53,11 +59,11 @@ def _principal(request: ber.Element) -> str:
 
 
 def _error_code(server: HalfStream, position: int) -> int | None:
-    """Return the error code of the reply at this position, or None if no reply is there."""
+    """Return the error code of the reply at this position: `_NO_ERROR` for a ticket, and None if no reply is there."""
     try:
         reply = ber.Element.at(server, position)
         if reply.tag == _ERROR:
-            return int.from_bytes(reply.children()[0].field(_ERROR_CODE).content)
+            return int.from_bytes(_field_of_message(reply, _ERROR_CODE).content)
     except ber.MALFORMED:
         return None
     if reply.tag == _AS_REPLY:

@@ -26,11 +26,11 @@ export async function detailsOf(signal, transport, stream) {
     el("div.url", `${endpoint(client, client_port)} → ${endpoint(server, server_port)}`),
     barWithLegend(connectionParts(connection)),
   );
-  const all = [
+  const tabList = [
     { name: "facts", title: "Facts", load: () => factsOf(connection) },
     { name: "dialogue", title: "Dialogue", load: (signal) => dialogue(connection, signal) },
   ];
-  return [heading, tabs(all, signal)];
+  return [heading, tabs(tabList, signal)];
 }
 
 function factsOf(connection) {
@@ -40,6 +40,7 @@ function factsOf(connection) {
   const showTransactions = () => update({ view: "transactions", stream: `${transport}:${stream}` });
   return el(
     "div.padded",
+    // A fact whose value is false, null or empty is left out.
     facts([
       ["Server name", connection.server_name && maskedText(connection.server_name)],
       ["Client sent", amount(connection.client_packets, connection.client_payload)],
