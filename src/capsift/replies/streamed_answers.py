@@ -40,8 +40,9 @@ def socket_answers(
 ) -> Record:
     """Return the answers to show beside a page of a WebSocket's messages: as many as fit, from that page on.
 
-    `numbers` are the messages that are listed, and the page starts at `offset` in them. Only the first page, and a page
-    that starts where an answer does, show answers. `text_offset` is where to start in the first answer's text.
+    `numbers` has the number of each listed message, over all pages, and this page starts with `numbers[offset]`. Only
+    the first page, and a page that starts where an answer does, show answers. `text_offset` is where to start in the
+    first answer's text.
     """
     answers = [listed for listed in _listed_answers(socket, numbers) if listed.offset >= offset]
     is_first_page = offset == 0
@@ -84,7 +85,10 @@ def _listed_answer_view(listed: _ListedAnswer, redactor: Redactor, room: int, te
 
 
 def _summary_view(summary: dict[str, Any], about: Record, redactor: Redactor, room: int, text_offset: int) -> Record:
-    """Return the whole summary if it fits, or else its short facts and a window of its texts. `about` is appended."""
+    """Return the whole summary if it fits, or else its short facts and a window of its texts.
+
+    `about` holds capsift's own remarks on the answer, such as its API. They become the last keys of the result.
+    """
     if not text_offset and len(as_text(summary)) <= room:
         return Record(answer=_masked(summary, redactor), **about)
 

@@ -42,7 +42,7 @@ FROM transactions
 WHERE protocol != 'dns' AND (list_contains($frames, request_frame) OR list_contains($frames, response_frame))
 """
 
-# Each of them that has no answer, with the first FIN or RST after it.
+# Each cited request that has no answer, with the first FIN or RST after the request.
 _CLOSINGS = f"""
 SELECT transport, stream, cited.request_frame,
     min(packets.frame) AS closing_frame,
@@ -52,13 +52,14 @@ WHERE cited.response_frame IS NULL AND packets.frame > cited.request_frame AND p
 GROUP BY ALL
 """
 
-# The first request on each of their connections.
+# The first request on each connection that carries a cited request.
 _FIRST_REQUESTS = """
 SELECT transport, stream, min(request_frame) AS first_request_frame
 FROM transactions SEMI JOIN cited USING (transport, stream) GROUP BY ALL
 """
 
-# Each cited request, with its wait. That ends with the answer, or else at the close, or else with the last frame.
+# Each cited request, with its wait. The wait ends with the answer, or else at the close, or else with the
+# connection's last frame.
 _WAITS = """
 SELECT cited.*, connections.server_name, connections.rtt, connections.first_frame,
     connections.saw_syn AND cited.request_frame = first_request_frame AS opens_connection,
@@ -95,7 +96,8 @@ SELECT transport, stream, count(*) AS citations
 FROM packets WHERE transport = 'tcp' AND list_contains($frames, frame) GROUP BY ALL
 """
 
-# Their packets. One that follows its sender's zero window is the update that opens it again.
+# The packets of those connections. After a host has announced a zero window, its next packet is taken for the update
+# that opens the window again.
 _SEGMENTS = """
 SELECT *, lag(zero_window) OVER (PARTITION BY stream, from_client ORDER BY frame) AS follows_zero_window
 FROM packets SEMI JOIN cited USING (transport, stream)
@@ -123,7 +125,8 @@ CITED_CONNECTIONS = with_tables(
 class CitedLookUp(NamedTuple):
     """A look-up, from a cited query until an answer with an address.
 
-    After a failed query, a client tries other resolvers and other search domains, so that may be another query's.
+    After a failed query, a client tries other resolvers and other search domains. So the answer that ends the look-up
+    may belong to a later query than the cited one.
     """
 
     started: float | None
@@ -136,7 +139,8 @@ class CitedLookUp(NamedTuple):
 
 _QUERIES = "FROM dns WHERE list_contains($frames, query_frame) OR list_contains($frames, response_frame)"
 
-# Each cited query, paired with each answered one that may have ended its look-up, if there is any.
+# Each cited query, paired with each answered query that may have ended its look-up. If there is no such query, the
+# three added columns are NULL.
 _OUTCOMES = f"""
 SELECT cited.*,
     answered.name AS answered_name,

@@ -64,7 +64,7 @@ class PacketHops:
     def request(self, frames: list[int], during: Hop | None, longest_wait_s: float | None) -> Hop | None:
         """Return the slowest request that has one of these frames, preferring one that was made `during` that hop.
 
-        `longest_wait_s` ends the wait for an answer that never came, as when the client cancelled but kept connected.
+        If no answer came, the wait is cut to `longest_wait_s`: a client may cancel a request and stay connected.
         """
         if not frames:
             return None
@@ -80,12 +80,13 @@ class PacketHops:
     def _request_hop(self, request: CitedRequest) -> Hop:
         exchange = self._exchange_of(request)
         with connection_time(self._index, request.transport, request.stream) as pauses:
-            sending = self._opening_and_sending(request, exchange, pauses)
+            opening_and_sending = self._opening_and_sending(request, exchange, pauses)
             waiting = _waiting(request, pauses)
             receiving = self._receiving(exchange, pauses)
         hop = Hop(
-            started=request.time - sum(part.seconds for part in sending),  # `request.time` is when the sending ended
-            parts=[*sending, *waiting, *receiving],
+            # `request.time` is when the sending ended.
+            started=request.time - sum(part.seconds for part in opening_and_sending),
+            parts=[*opening_and_sending, *waiting, *receiving],
             server=request.server_name or request.server,
             client=request.client,
             protocol=request.protocol,
@@ -162,7 +163,7 @@ class PacketHops:
         sending = self._one_message(sending_frame, request.request_frame, pauses)
         if not request.opens_connection:
             return sending
-        handshakes = pauses.parts(request.first_frame, sending_frame)
+        handshakes = pauses.parts(request.first_frame, sending_frame)  # `first_frame` opened the connection
         was_opened_in_advance = any(part.use == "client" and part.seconds > _LONGEST_IDLE_S for part in handshakes)
         if was_opened_in_advance:
             return sending

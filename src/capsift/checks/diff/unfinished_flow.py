@@ -18,7 +18,8 @@ from .alignment import Alignment
 def unfinished_flow(alignment: Alignment) -> Iterator[Finding]:
     """Report a second capture that stops early.
 
-    It lacks at least half of the first's pages and API calls, among them a write, and has few new ones in their place.
+    The second capture lacks at least half of the first capture's pages and API calls, among them a write, and has few
+    new ones in their place. In the alignment, `old` is the first capture, and `new` or `after` is the second.
     """
     shared_endpoints = _endpoints_of(pair.old for pair in alignment.pairs)
     gone = [row for row in alignment.only_old if _is_gone(row, shared_endpoints)]
@@ -43,7 +44,7 @@ def _endpoints_of(rows: Iterable[RequestSummary]) -> set[str]:
 
 
 def _is_gone(old: RequestSummary, shared_endpoints: set[str]) -> bool:
-    """Return whether it is a successful page or API call to an endpoint that the second capture does not reach."""
+    """Return whether the request is a successful page or API call whose endpoint the second capture does not reach."""
     return old.is_page_or_api_call and not old.failed and old.endpoint not in shared_endpoints
 
 

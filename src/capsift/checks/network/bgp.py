@@ -13,7 +13,7 @@ from capsift.wording import quoted, times
 from . import display_filters
 from .context import NetworkContext, PairRow
 
-# The error codes of a NOTIFICATION, and below them the subcodes.
+# A NOTIFICATION states its error as a code and a subcode, whose meaning depends on the code.
 _OPEN, _CEASE = 2, 6
 _REASON_BY_CODE = {
     1: "bad message header",
@@ -61,7 +61,8 @@ SELECT frame, time, stream, src, dst,
 FROM bgp_fields JOIN packets USING (frame) WHERE quoted_src IS NULL
 """
 
-# The equal notifications from one router to another.
+# The notifications with the same code and subcode from one router to another. As in any `PairRow`, the ends are
+# called `client` and `server`; here `client` is the sender, whichever router opened the connection.
 _BY_PAIR = """
 SELECT src AS client, dst AS server, code,
     coalesce(stated_subcode, 0) AS subcode,
@@ -75,12 +76,13 @@ FROM notifications WHERE code NOT NULL GROUP BY src, dst, code, subcode ORDER BY
 
 @dataclass(frozen=True, kw_only=True)
 class _Notifications(PairRow):
-    """Equal notifications from `client` to `server`."""
+    """Notifications with the same code and subcode, sent by `client` to `server`."""
 
     code: int
     subcode: int
     message: str | None
     count: int
+    """How many connections carried such a notification."""
 
 
 @check(NETWORK_CHECKS, "bgp_errors", order=5, kinds=["protocol_error"])

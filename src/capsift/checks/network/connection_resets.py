@@ -17,7 +17,8 @@ from .context import NetworkContext
 from .failure_groups import FailureGroup, describe_group_ends, group_finding, select_failure_groups
 from .idle_timeouts_table import create_broken_paths
 
-_TIMEOUT_S = 3
+_SHORTEST_SILENCE_S = 3
+"""A reset this long or longer after the last data ends a wait or an idle connection, rather than a transfer."""
 _TLS_CONTROL_BYTES = 50
 """A TLS record up to this size is taken for an alert or an acknowledgement, rather than data."""
 
@@ -29,13 +30,14 @@ FROM packets WHERE transport = 'tcp' AND tcp_flags & {FIN | RST} > 0
 GROUP BY stream HAVING reset_frame = min(frame)
 """
 
-# The first RST of each, with the details of its connection.
+# The first RST of each of those connections, with the connection's details. The test of `state` leaves out the
+# connections whose handshake failed, such as the refused ones.
 _RESETS = f"""
 SELECT stream, reset_frame, client, server, server_port, server_name, saw_syn,
     packets.time AS reset_at,
     packets.ttl AS reset_ttl,
     packets.from_client AS is_by_client,
-    -- A payload of up to this size is no data.
+    -- A payload of up to this size does not count as data. A TCP keep-alive may carry one byte.
     if(connections.encrypted, {_TLS_CONTROL_BYTES}, 1) AS control_bytes
 FROM aborted
 JOIN connections USING (stream)
@@ -48,18 +50,19 @@ _BEFORE_RESET = """
 SELECT stream,
     arg_max(from_client, frame) FILTER (payload_bytes > control_bytes) AS client_sent_last,
     max(time) FILTER (payload_bytes > control_bytes) AS last_data_at,
-    count(*) FILTER (payload_bytes > 0 AND NOT from_client) AS answers,
+    count(*) FILTER (payload_bytes > 0 AND NOT from_client) AS server_payloads,
     mode(ttl) FILTER (from_client = is_by_client) AS usual_ttl
 FROM resets JOIN packets USING (stream)
 WHERE transport = 'tcp' AND frame < reset_frame
 GROUP BY stream
 """
 
-# Each reset that no other check explains, with the signs of what it interrupted.
+# Each reset, with the signs of what it interrupted. `broken_paths` holds the streams that an MTU black hole or an idle
+# time-out explains, which other checks report.
 _SIGNS = f"""
 SELECT *,
-    reset_at - last_data_at < {_TIMEOUT_S} AS follows_data_closely,
-    client_sent_last AND answers = 0 AND NOT follows_data_closely AS client_waited_in_vain,
+    reset_at - last_data_at < {_SHORTEST_SILENCE_S} AS follows_data_closely,
+    client_sent_last AND server_payloads = 0 AND NOT follows_data_closely AS client_waited_in_vain,
     -- Without the SYN, there may have been data before the capture began.
     last_data_at IS NULL AND saw_syn AS carried_no_data
 FROM resets JOIN before_reset USING (stream) ANTI JOIN broken_paths USING (stream)

@@ -6,10 +6,11 @@ from capsift.packets.tcp_flags import FIN, RST
 from .context import IS_ANSWERED_UDP, NetworkContext
 from .idle_timeouts_table import create_broken_paths
 
-_MIN_SENDS_OF_EACH = 2
+_MIN_SENDS_PER_REQUEST = 2
 _MIN_SENDS = 3
 
-# The requests that expect an answer and have none. DNS, MTU black holes and idle time-outs have checks of their own.
+# The requests that expect an answer and have none. A request that `may_block` is meant to wait, as a long poll is.
+# DNS has checks of its own, and so have the MTU black holes and idle time-outs, whose streams are in `broken_paths`.
 _UNANSWERED = """
 FROM transactions
 WHERE response_frame IS NULL AND NOT may_block AND protocol != 'dns'
@@ -63,15 +64,17 @@ _REFUSED_BY_ICMP = """
 SELECT DISTINCT (quoted_src, quoted_dst) FROM packets WHERE quoted_src NOT NULL AND quoted_dst NOT NULL
 """
 
-# The UDP streams on which an answer would have been captured, and none was.
+# The UDP streams without an answer. Those that are `one_way` are left out, since the capture lacks their way back.
 _SILENT_UDP = f"FROM connections WHERE transport = 'udp' AND NOT {IS_ANSWERED_UDP} AND NOT one_way"
 
-# Those whose client sent the service its requests several times over, on average.
-# That shows that it got no answer, and not merely that the capture missed one.
+# The silent streams whose client repeated its requests: over all its silent streams to one server and port, it sent
+# at least `_MIN_SENDS` packets, and `_MIN_SENDS_PER_REQUEST` for each request on average. The repeats show that the
+# client got no answer, and not merely that the capture missed one.
 _REPEATED = f"""
 SELECT (transport, stream) FROM silent_udp LEFT JOIN request_counts USING (transport, stream)
 WINDOW service AS (PARTITION BY client, server, server_port)
-QUALIFY sum(client_packets) OVER service >= greatest({_MIN_SENDS}, {_MIN_SENDS_OF_EACH} * sum(requests) OVER service)
+QUALIFY sum(client_packets) OVER service
+    >= greatest({_MIN_SENDS}, {_MIN_SENDS_PER_REQUEST} * sum(requests) OVER service)
 """
 
 # Each unanswered request, with the columns that `create_open_requests` describes.

@@ -23,6 +23,7 @@ _HEAD = re.compile(
 )
 _TEXT_TAG = "T"
 _ERROR_TAG = "E"
+_HINT_TAG_PREFIX = "H"  # as in `HL`, which tells the browser to preload a file
 _TAG_NAMES = {"I": "import", "E": "error", "D": "debug", "W": "console"}
 # `$@1` is a promise of row 1, and `$1` is that row.
 _REFERENCE = re.compile(r"\$@?([0-9a-f]+)")
@@ -35,7 +36,9 @@ class Row(NamedTuple):
     tag: str
     payload: bytes
     has_length: bool
+    """Whether the row states its length, as text and typed arrays do. Any other row is a line of JSON."""
     value: Any
+    """The text, the bytes of a typed array in base64, or the parsed JSON. It is None for a tag with no payload."""
 
 
 @decoder(order=32)
@@ -46,6 +49,7 @@ class ReactRows(Decoder):
         super().__init__(content)
         self.rows = rows
         self._rest = rest
+        """What follows the last row that could be read."""
 
     @classmethod
     def may_read(cls, first_byte: bytes, mime: str) -> bool:
@@ -77,7 +81,7 @@ class ReactRows(Decoder):
         for row in self.rows:
             if row.tag in ("", _TEXT_TAG):
                 pairs.append((row.id, row.value))
-            elif row.tag.startswith("H"):
+            elif row.tag.startswith(_HINT_TAG_PREFIX):
                 pairs.append(("hints", row.value))
             else:
                 pairs.append((row.id, {_TAG_NAMES.get(row.tag, row.tag): row.value}))

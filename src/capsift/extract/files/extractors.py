@@ -22,14 +22,16 @@ class FileSearch:
     scratch: Path
     """A folder for temporary files."""
     handled_connections: set[str] = field(default_factory=set)
-    """The labels of the connections that carried a file of a known protocol. These are not carved."""
+    """The labels of the connections that carried a file of a known protocol. Carving, which recognises a file by its
+    own structure, skips these connections."""
 
 
 @dataclass(frozen=True)
 class ConnectionExtractor:
     """Extracts files from a connection.
 
-    It is called for each layer of each TCP connection, so it must reject other protocols quickly.
+    It is called for each TCP connection: for its bytes on the wire, and again for any that were decrypted from TLS. So
+    it must reject other protocols quickly.
     """
 
     find: Callable[[FileSearch, Connection, Dialogue], Iterable[TransferredFile]]

@@ -93,7 +93,7 @@ def _totals(case: Case) -> Iterator[str]:
 def _review_sentence(case: Case) -> str:
     reviewed = 0
     for entry in case.findings():
-        if entry.origin == ANALYST or case.status(entry) != "open":
+        if entry.origin == ANALYST or case.status(entry) == "confirmed":
             reviewed += 1
     if not reviewed:
         return "No finding has been confirmed by an analyst."

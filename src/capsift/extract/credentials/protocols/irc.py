@@ -70,7 +70,10 @@ def _command_attempts(dialogue: Dialogue, pattern: re.Pattern[bytes], kind: str 
 
 
 def _nick_at(dialogue: Dialogue, nick_commands: list[re.Match[bytes]], position: int) -> bytes:
-    """Return the nick that the client last asked for, or else its first, since PASS comes before NICK."""
+    """Return the nick that the client last asked for before `position`.
+
+    PASS comes before any NICK, so it gets the first nick that follows, if the connection's start was captured.
+    """
     earlier_count = bisect_right(nick_commands, position, key=lambda command: command.start())
     if earlier_count:
         return nick_commands[earlier_count - 1]["nick"]
@@ -90,9 +93,10 @@ def _sasl_attempts(dialogue: Dialogue) -> list[Attempt]:
 
 
 def _judged(dialogue: Dialogue, sent: list[Attempt], reply_pattern: re.Pattern[bytes]) -> list[Attempt]:
-    """Return the attempts with their outcomes. Each reply decides one of them, and they are answered in order.
+    """Return the attempts with their outcomes. Each reply decides one attempt, and the server answers them in order.
 
-    Attempts that were sent before the server said anything more share a reply start, and take its replies in turn.
+    An attempt's reply start is the position of the first byte that the server sent after the attempt. Attempts that
+    were sent without a word from the server in between have the same reply start, and take the replies there in turn.
     """
     reply_starts = [dialogue.reply_start(attempt.extent[1]) for attempt in sent]
     read_until = 0

@@ -17,11 +17,11 @@ import h2.exceptions
 from mitmproxy.proxy import commands, events  # type: ignore[import-not-found]
 from mitmproxy.proxy.layers.http import HttpLayer, _http2, _http_h2  # type: ignore[import-not-found]
 
+# A stream is full when more than this waits to be sent to its receiver.
 _MAX_FRAMES = 256
 _MAX_BYTES = 4 << 20
-"""What may wait for one stream."""
 _WINDOW_BYTES = 6 << 20
-"""What an HTTP/2 sender may send beyond that. It is Chrome's window; mitmproxy's own is 2 GB."""
+"""How much more an HTTP/2 sender may send on a full stream. It is Chrome's window; mitmproxy's own is 2 GB."""
 _POLL_S = 0.01
 
 Handler = Callable[[Any, Any], Iterator[Any]]

@@ -20,7 +20,9 @@ export function createView() {
 
 class RequestsView {
   #latest = new Latest();
-  #order = null; // the reply of request_order
+  // The reply of request_order. Its `indexes` are the requests that pass the filters, and its `starts_ms` has an item
+  // for every request of the capture.
+  #order = null;
   #isLoading = false;
   #tracedValue = undefined;
   #total = el("span.total", { role: "status" });
@@ -72,10 +74,10 @@ class RequestsView {
   /** Take in what the proxy has recorded since the last time. Returns the reply's notes. */
   async #follow(refresh) {
     if (!this.#isLoading) {
-      const before = this.#order?.starts_ms.length;
+      const countBefore = this.#order?.starts_ms.length;
       this.#rows.expire();
       await this.#load({ keepPlace: true, refresh });
-      if (this.#order?.starts_ms.length !== before && trace.reply) {
+      if (this.#order?.starts_ms.length !== countBefore && trace.reply) {
         await loadTrace();
       }
     }
@@ -91,8 +93,8 @@ class RequestsView {
   #showTrace() {
     const isNew = trace.reply?.value !== this.#tracedValue;
     this.#tracedValue = trace.reply?.value;
-    const listsOtherRequests = isNew && state.only;
-    this.#show({ keepPlace: !listsOtherRequests });
+    const listChanges = isNew && state.only; // with "Only these" ticked, the list has only the requests of the trace
+    this.#show({ keepPlace: !listChanges });
     if (isNew) {
       this.#scrollToOrigin();
     }
@@ -111,9 +113,9 @@ class RequestsView {
       return;
     }
     const indexes = this.#listedIndexes();
-    const all = order.starts_ms.length;
-    const isFiltered = indexes.length < all;
-    fill(this.#total, isFiltered && `${count(indexes.length)} of `, counted(all, "request"));
+    const total = order.starts_ms.length;
+    const isFiltered = indexes.length < total;
+    fill(this.#total, isFiltered && `${count(indexes.length)} of `, counted(total, "request"));
     this.#rows.setIndexes(indexes);
     this.#waterfall.setOrder(order, indexes);
     this.#timeline.draw(order, indexes);

@@ -13,11 +13,12 @@ const QUOTED_TOKEN = /(?<=["'])[\w+/=.~%-]+(?=["'])/g;
 const LONGEST_WORD = 4000;
 
 let revealed = null; // the one chip that shows its secret
-let hideCount = 0; // a secret that arrives after this has risen is not shown
+let hideCount = 0; // the calls of hideSecret: if one comes while a secret is being fetched, that secret is not shown
 
 watch(["view", "item", "tab"], hideSecret);
 document.addEventListener("visibilitychange", hideSecret);
 
+/** Return the text with each invisible character written as an escape, such as `\u{202e}`. */
 export function visible(text) {
   return text.replace(INVISIBLE, (character) => `\\u{${character.codePointAt(0).toString(16)}}`);
 }
