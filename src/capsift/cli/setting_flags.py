@@ -64,9 +64,9 @@ def with_settings(command: C) -> C:
     own_flags = set()
     for parameter in command.params:
         own_flags.update(parameter.opts)
-    for flag in setting_options(hidden=not isinstance(command, click.Group)):
-        if flag.opts[0] not in own_flags:
-            command.params.append(flag)
+    for option in setting_options(hidden=not isinstance(command, click.Group)):
+        if option.opts[0] not in own_flags:
+            command.params.append(option)
     return command
 
 

@@ -56,7 +56,7 @@ def parts_of(path: Path, settings: Settings) -> list[Part]:
         separator = re.compile(rb",\s{0,80}(?=%b)" % re.escape(opening[0]))
         parts = []
         start = opening.start()
-        while end := _end_of_next(separator, file, start + shortest, start + longest):
+        while end := _end_of_next_separator(separator, file, start + shortest, start + longest):
             parts.append(Part(start, end))
             start = end
     return parts
@@ -72,7 +72,8 @@ def _first_entry_in(preamble: bytes) -> re.Match[bytes] | None:
     key = _ENTRIES_KEY.search(preamble)
     if key is None:
         return None
-    # The key may be one of some other object. If it is the log's, then a dummy entry and three brackets end a HAR.
+    # The key may belong to some other object. It is the log's if a dummy entry and three brackets complete the text
+    # as a HAR, such as `{"log": {"entries": [0]}}`.
     closed_early = preamble[: key.end()] + b"0]}}"
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         if json.loads(closed_early)["log"]["entries"] == [0]:
@@ -80,7 +81,7 @@ def _first_entry_in(preamble: bytes) -> re.Match[bytes] | None:
     return None
 
 
-def _end_of_next(separator: re.Pattern[bytes], file: BufferedReader, start: int, limit: int) -> int | None:
+def _end_of_next_separator(separator: re.Pattern[bytes], file: BufferedReader, start: int, limit: int) -> int | None:
     """Return the position after the first separator from `start` on, or None.
 
     The search gives up after the chunk that reaches `limit`, so the position may lie a little past it.

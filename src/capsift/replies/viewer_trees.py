@@ -17,7 +17,10 @@ from capsift.redaction.reply_types import OwnText, Redacted
 
 Kind = Literal["object", "list", "string", "number", "literal"]
 Row = list[Any]
-"""Its depth, name, `Kind`, value as text, and the encoding that was undone to get it. Children follow their parent."""
+"""A row is `[depth, name, Kind, value as text, encoding that was undone to get the value]`.
+
+The rows of a parent's children follow the parent's row.
+"""
 
 # A placeholder has spaces, `=` and `<`, which parsers take for syntax. So before parsing, each placeholder is
 # replaced by a number between two private-use characters.
@@ -111,6 +114,7 @@ class TreeBuilder:
             if self._inner_rows >= _MAX_INNER_ROWS:
                 self.is_cut = True
                 return
+            # A "scheme" field is the `abc` of `Bearer abc`, and a "quoted" field is the `abc` of `"abc"`.
             if field.kind in ("scheme", "quoted") and _NUMBERED_PLACEHOLDER.fullmatch(field.value):
                 continue  # the row around it already shows that placeholder
             self._inner_rows += 1
@@ -146,6 +150,7 @@ class TreeBuilder:
         return _NUMBERED_PLACEHOLDER.sub(placeholder, parsable)
 
     def _masked(self, parsable: str, name: str) -> str:
+        """Restore the text's placeholders, and mask it as the value of `name`. With `KEY`, it is masked as a name."""
         return self._redactor.text(self._restored(parsable), name=name)
 
 

@@ -34,7 +34,8 @@ def _is_after(later: str, earlier: str) -> str:
     return f"({later} - {earlier}) & {_SEQ_MASK} BETWEEN 1 AND {_SEQ_MASK // 2}"
 
 
-# The large segments that were sent again several times.
+# The large segments that were sent again several times. `tries` leaves out the original transmission. The macro
+# `earliest` lists the first few frames, as evidence.
 _REPEATED = f"""
 SELECT stream, from_client, seq,
     max(payload_bytes) AS bytes,
@@ -137,9 +138,11 @@ FROM segments GROUP BY stream
 _OPEN_HOLES = f"""
 SELECT *,
     largest_payload >= mss - {_MAX_TCP_OPTIONS_BYTES} AS full_segment_arrived,
-    -- A packet without data may draw no ACK, so then an ACK from shortly before it will do.
+    -- The receiver still asked for the hole's first byte after the packet that showed the hole. A packet without
+    -- data may draw no ACK, so then an ACK from shortly before that packet will do.
     last_ack_at > after_hole.time - if(has_data, 0, {_STALL_S}) AS was_still_awaited,
-    -- How long the connection lasted after the packet that showed the hole or, if that has no data, the last data.
+    -- How long the sender had to fill the hole before the connection's last packet. This counts from the packet that
+    -- showed the hole. If that packet has no data, it counts from the connection's last data or SYN.
     last_packet_at - if(has_data, after_hole.time, last_data_at) AS time_to_retransmit_s
 FROM after_hole JOIN arrivals USING (stream, from_client) JOIN progress USING (stream)
 WHERE hole_bytes >= {LARGE_SEGMENT_BYTES} AND NOT awaited_byte_arrived
@@ -168,7 +171,7 @@ _SEEN_AT_RECEIVER = with_tables(
     select=_LOST_IN_BLACK_HOLE,
 )
 
-# One row for each connection, preferably as seen at the sender.
+# One row for each connection. A row seen at the sender is preferred: only such a row has `tries` above 0.
 _BLACK_HOLES = with_tables(
     seen_at_sender=_SEEN_AT_SENDER,
     seen_at_receiver=_SEEN_AT_RECEIVER,

@@ -14,7 +14,7 @@ from .context import NetworkContext
 
 # For each flaw, a query for the number and time of the frames that show it. The network card's offloading is left
 # out: most captures made on a host have it, and it hides nothing.
-_FRAMES = {
+_FRAMES_QUERY_BY_FLAW = {
     "duplicates": "SELECT frame, time FROM packets WHERE duplicate_of NOT NULL",
     "one_way": "SELECT first_frame AS frame, started AS time FROM connections WHERE one_way",
     "snap_length": "SELECT frame, time FROM packets WHERE captured_length < length",
@@ -33,12 +33,13 @@ def capture_quality(packets: NetworkContext) -> Iterator[Finding]:
     for flaw, summary in quality.notes().items():
         if flaw == "one_way" and quality.one_way:
             summary += f" The captured side is that of {listed(quality.one_way.senders)}."
-        if flaw in _FRAMES:
+        if flaw in _FRAMES_QUERY_BY_FLAW:
             yield _finding(packets, flaw, summary)
 
 
 def _finding(packets: NetworkContext, flaw: str, summary: str) -> Finding:
-    rows = packets.as_recorded.select(_Frame, f"{_FRAMES[flaw]} ORDER BY frame LIMIT {MAX_EVIDENCE}")
+    query = f"{_FRAMES_QUERY_BY_FLAW[flaw]} ORDER BY frame LIMIT {MAX_EVIDENCE}"
+    rows = packets.as_recorded.select(_Frame, query)
     frames = [row.frame for row in rows]
     evidence = frames_as_evidence(frames, display_filters.among("frame.number", frames), flaw=OwnText(flaw))
     return Finding("capture_quality", "info", "confirmed", summary, evidence, time=rows[0].time)

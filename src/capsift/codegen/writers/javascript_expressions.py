@@ -37,7 +37,7 @@ _NOT_IN_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 # A number that JavaScript prints as it is written here: `1.5`, but not `1.50`, `007` or `1e3`.
 _PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d*(\.\d*[1-9])?")
 _SHORT = 24
-"""Code of this length is never broken."""
+"""A string literal of at most this length is never broken into lines."""
 _LONGEST_KEY = 60
 _LONGEST_LEADING_ARGUMENTS = 60
 _LONGEST_TITLE = 60
@@ -56,7 +56,7 @@ def twin_of(function: str) -> str:
 
 
 def escaped(character: str, quote: str = "") -> str:
-    """Return a character as it stands between these quotes."""
+    """Return a character as it is written in a string literal that is enclosed in `quote`."""
     if character in _ESCAPES:
         return _ESCAPES[character]
     if character == quote:
@@ -151,7 +151,7 @@ def has_header(headers: Iterable[tuple[Expression, Expression]], name: str) -> b
 
 
 def outline(expression: Expression) -> str:
-    """Return a URL or a method for a reader, with `{name}` for each hole."""
+    """Return a URL or a method for a reader, with `{name}` for each value that is known only at run time."""
     match expression:
         case str():
             return "".join(map(escaped, expression))
@@ -173,7 +173,7 @@ def title(step: Step) -> str:
 
 
 def common_limits(step: Step, tool: str) -> list[str]:
-    """Return what neither k6 nor Postman can do of a step."""
+    """Return a warning for each part of the step that neither k6 nor Postman can run. The warnings name `tool`."""
     limits = []
     for expression in step.expressions():
         if isinstance(expression, Recode) and "javascript" not in expression.codec.scripts():
@@ -244,13 +244,14 @@ class Printer:
     def _template(self, parts: tuple[Expression, ...]) -> Code:
         """Return a template literal or, where that does not fit on a line, a list that is joined."""
         codes = [self.code(part) for part in parts]
+        # Until the end, a NUL stands for each literal `{`. So a literal `${` can be told from a substitution's, even if
+        # it lies across two parts. The text's own NULs have been escaped by then.
         template = ""
         for part, code in zip(parts, codes, strict=True):
             if isinstance(part, str):
                 template += "".join(escaped(character, "`") for character in part).replace("{", "\0")
             else:
                 template += f"${{{flat(code)}}}"
-        # A NUL marks each literal brace, so that a literal `${` is escaped even if it lies across two parts.
         template = template.replace("$\0", "\\${").replace("\0", "{")
         return Group("[", codes, '].join("")', is_filled=True, on_one_line=f"`{template}`")
 
@@ -272,10 +273,10 @@ class Printer:
         return self._table(collection)
 
     def _table(self, table: Table) -> Code:
-        pairs = table.pairs or ()
+        pairs = table.pairs or ()  # `pairs` is None for a table with a `Spread`, which always becomes an object
         # An object lists the keys that are numbers first, and a Map keeps their order.
-        has_number = any(isinstance(key, str) and key.isdecimal() for key, _ in pairs)
-        if has_number and len(pairs) > 1:
+        has_numeric_key = any(isinstance(key, str) and key.isdecimal() for key, _ in pairs)
+        if has_numeric_key and len(pairs) > 1:
             return around("new Map(", self.code(Pairs(pairs)), ")")
         return braces([self._member(entry) for entry in table.members])
 
@@ -293,7 +294,7 @@ class Printer:
             return self.call("unsupported", string(f"{recode.direction} {recode.codec.name}"))
         template = expressions.encode if recode.direction == "encode" else expressions.decode
         self.helpers |= names_in(template)
-        before, _, after = template.partition("{}")
+        before, _, after = template.partition("{}")  # in a codec's template, `{}` stands for the input
         return Group(before, [self.code(recode.of)], after, separator="")
 
     def _reply_part(self, part: ReplyPart) -> Code:

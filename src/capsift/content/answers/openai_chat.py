@@ -1,4 +1,8 @@
-"""OpenAI's chat completions and its older completions, which many other servers copy."""
+"""OpenAI's chat completions and its older completions, which many other servers copy.
+
+A text of the answer is streamed in *pieces*. `Answer.add_piece(place, holder, key)` appends `holder[key]` to the text
+that `place` names, such as `reasoning`, or `choices[1].reasoning` for the second choice.
+"""
 
 from typing import Any
 
@@ -8,9 +12,9 @@ from . import APIS, Api
 from .answer import Answer, Choice, ToolCall, as_string
 from .unknown_api import strings_in
 
-# A delta is what one event adds to a choice. Each of these members adds to the answer's run of the given name.
+# A delta is what one event adds to a choice. This gives the place of each well-known member of a delta.
 _PLACES = {"content": "text", "refusal": "refusal", "reasoning": "reasoning", "reasoning_content": "reasoning"}
-# Members of a delta that label its pieces.
+# The members of a delta that only describe its pieces, and are no part of any text.
 _LABELS = ("role", "type", "id", "format", "channel")
 
 
@@ -53,7 +57,7 @@ def _add_member(answer: Answer, choice: Choice, delta: dict[str, Any], key: str)
 
 
 def _place_of_text(delta: dict[str, Any], key: str) -> str:
-    """Return the name of the run to which this member of a delta adds."""
+    """Return the place of the text to which this member of a delta adds."""
     if key == "reasoning" and delta.get("reasoning_content"):
         return "delta.reasoning"  # some servers send both, and the two copies must not be interleaved
     return _PLACES.get(key, f"delta.{key}")

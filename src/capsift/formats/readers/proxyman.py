@@ -63,6 +63,7 @@ def _members(archive: ZipFile) -> list[str]:
 
 
 def _exchange(member: str, context: ReadContext) -> Exchange:
+    # `attachment` reads any member of the archive, and stops one byte past the body limit.
     document = context.attachment(member) or b""
     if len(document) > context.settings.max_body_bytes:
         return unreadable_entry("the entry is past the body limit (max_body_mb)")
@@ -114,7 +115,7 @@ def _url(sent: dict[str, Any]) -> str:
     if "://" in whole:
         return whole
     target = text(sent.get("uri"))
-    if not target.startswith("/"):  # that of a CONNECT
+    if not target.startswith("/"):  # a CONNECT has `host:port` in place of a path
         target = ""
     return build_url(text(sent.get("scheme")) or "https", text(sent["host"]), number(sent.get("port")), target)
 

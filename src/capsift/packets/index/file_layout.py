@@ -60,7 +60,11 @@ class FileFacts(msgspec.Struct):
     breaks_off: bool = False
     """Whether the file is truncated or damaged, and was read only up to there."""
     irregular: bool = False
-    """Whether sharding is ruled out: some frames are not packets, or the keys affect several pairs of hosts."""
+    """Whether the file cannot be cut into *shards*, the excerpts that tshark dissects independently.
+
+    That is so if the file is foreign, if some of its frames are not packets, or if it embeds keys that may affect
+    several pairs of hosts, such as WireGuard's.
+    """
     is_foreign: bool = False
     """Whether tshark reads the file but pcapng cannot hold its packets. Such a file is never cut into shards."""
     header_blocks: list[FileBlock] = []
@@ -94,7 +98,7 @@ class Layout:
         """What tshark reads."""
         self.embedded_keylog = self._existing("keys.log")
         self.repeats = folder / "repeats"
-        """What `RepeatFinder` wrote."""
+        """The CSV file in which `RepeatFinder` lists each frame that holds the same packet as a recent frame."""
 
     def _existing(self, name: str) -> Path | None:
         file = self._folder / name

@@ -1,7 +1,8 @@
 """Judges each TCP segment by the ones before it: retransmissions, gaps, windows and round trips.
 
 The rules are Wireshark's, with the differences that docs/packet-index.md lists. The queries read the table `segments`,
-in which `side` tells a stream's two directions apart. `place` gives the order, and `place // 2` is the frame.
+in which `side` tells a stream's two directions apart. `place` orders the segments: it is twice the frame's number, plus
+one for a segment inside a tunnel. So `place // 2` is the frame.
 """
 
 from capsift.packets.tcp_flags import ACK, FIN, IS_ACK, IS_SYN, RST, SYN
@@ -11,7 +12,7 @@ from .tcp_events import EVENTS_BY_PLACE
 
 _MAX_WINDOW_SHIFT = 14
 _LONGEST_ACK_DELAY_S = 120
-"""A sequence number that was sent longer ago has come round again."""
+"""An ACK is not paired with a segment older than this: the numbers would match only because they have wrapped."""
 
 _MACROS = f"""
 -- How far one sequence number lies ahead of another. They wrap at 32 bits.
@@ -51,13 +52,14 @@ FROM sides own LEFT JOIN sides other ON other.stream = own.stream AND other.side
 
 _DIRECTIONS = with_tables(sides=_SIDES, select=_WITH_OTHER_SIDE)
 
-# The segments of the usual directions, each with its `position`: its sequence number counted from the first.
+# The segments of the directions that cannot wrap. A segment's `position` is its sequence number, counted from that of
+# its direction's first segment.
 _PLACED_DIRECTLY = """
 SELECT *, ahead(seq, first_seq) AS position
 FROM originals JOIN directions USING (stream, side) WHERE NOT may_wrap
 """
 
-# The segments of the directions with gigabytes, each with the sequence number before it.
+# The segments of the directions that may wrap, which carry gigabytes. Each has the previous segment's sequence number.
 _WRAPPING = """
 SELECT *, lag(seq) OVER (PARTITION BY stream, side ORDER BY place) AS previous_seq
 FROM originals JOIN directions USING (stream, side) WHERE may_wrap
@@ -123,7 +125,7 @@ _IN_ORDER = with_tables(
     select=_WITH_SIGNS,
 )
 
-# Each new acknowledgement, with the time since the first copy of the segment that it ends exactly with.
+# Each new acknowledgement whose number is exactly the end of a segment, with the time since that segment's first copy.
 _ACK_RTTS = f"""
 SELECT reply.place, round(reply.time - min(sent.time), 6) AS ack_rtt
 FROM in_order reply JOIN in_order sent
@@ -141,7 +143,9 @@ TCP_ANALYSIS = [
     f"CREATE TABLE tcp_events AS {EVENTS_BY_PLACE}",
     "DROP TABLE in_order",
 ]
-"""The statements that make `directions`, with each one's window `shift`, and `ack_rtts` and `tcp_events`, by `place`.
+"""The statements that make the tables `directions`, `ack_rtts` and `tcp_events`.
 
-An event may be NULL for false. Duplicate frames are not judged, and do not affect the verdict on others.
+`directions` gives the window `shift` of each direction. The other two identify a segment by its `place`.
+In `tcp_events`, an event that did not happen may be NULL instead of false.
+Duplicate frames are not judged, and do not affect the verdict on others.
 """

@@ -8,7 +8,7 @@ _IS_CONTROL = "kind // 16 = 1"
 _IS_DATA = "kind // 16 = 2"
 _IS_JOINING = "kind IN (0, 2, 11)"  # association request, reassociation request, authentication
 _IS_DISCONNECTION = "kind IN (10, 12)"  # disassociation, deauthentication
-# The second hex digit of a multicast address is odd.
+# The second hex digit of a multicast address is odd. DuckDB counts characters from 1.
 _STATION_IS_UNICAST = "station[2] NOT IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')"
 _PROBE_REQUEST = 4
 _PROBE_RESPONSE = 5
@@ -39,7 +39,8 @@ SELECT count(*) FILTER ({_IS_MANAGEMENT}) AS management_frames,
 FROM wifi
 """
 
-# Each access point, as it announces itself.
+# Each access point, as it announces itself. The macros `each` and `each_of` list the distinct values of a plain column
+# and of a column of lists.
 _NETWORKS = f"""
 SELECT mode(ssid) AS ssid,
     bssid,

@@ -59,8 +59,8 @@ def plaintext_ranges(stream: HalfStream, trailer: int) -> list[Range]:
     is_tls13 = trailer in _TLS13_TRAILERS.values()
     ranges = []
     for start, size in records:
-        end, lost = stream.advance(start, max(size - trailer, 0))
-        is_other_type = is_tls13 and not lost and _has_other_inner_type(stream, end)
+        end, uncaptured_bytes = stream.advance(start, max(size - trailer, 0))
+        is_other_type = is_tls13 and not uncaptured_bytes and _has_other_inner_type(stream, end)
         if start < end and not is_other_type:
             ranges.append((start, end))
     return ranges
@@ -108,7 +108,8 @@ def _likely_trailer(stream: HalfStream, records: list[tuple[int, int]]) -> int:
 def _trailer_after_text(record: bytes) -> int | None:
     """Return the smallest known trailer that leaves only text before it, or None.
 
-    One that leaves a line feed last is preferred: a MAC that starts with printable bytes makes the text seem longer.
+    A larger trailer is preferred if the text before it ends with a line feed, because a MAC that starts with printable
+    bytes makes the text seem longer than it is.
     """
     text = _TEXT.match(record)
     text_size = text.end() if text else 0

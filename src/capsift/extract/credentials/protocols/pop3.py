@@ -26,8 +26,10 @@ def _unanswered_commands(dialogue: Dialogue, attempt: Attempt) -> int:
     A client may send USER and PASS together. The next reply then answers USER, and the count is 1.
     """
     _, attempt_end = attempt.extent
-    server_sent_until = dialogue.reply_start(attempt_end)
+    server_bytes_so_far = dialogue.reply_start(attempt_end)
+    # Whatever the client sent after the last of those bytes is unanswered.
     unanswered_start = 0
-    if server_sent_until:
-        unanswered_start = dialogue.next_request_start(server_sent_until)
+    if server_bytes_so_far:
+        unanswered_start = dialogue.next_request_start(server_bytes_so_far)
+    # The attempt's extent ends before its last line break, so that line is not counted.
     return dialogue.client.data[unanswered_start:attempt_end].count(b"\n")
