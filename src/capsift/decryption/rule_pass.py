@@ -20,6 +20,7 @@ from .rules import PREFIX, Place, place_in
 from .value_decryptor import ValueDecryptor
 
 _JSON_IN_BASE64 = "eyJ"
+"""How a JSON object starts in base64: `{"` and a letter."""
 
 
 class MatchedValue(NamedTuple):
@@ -29,10 +30,10 @@ class MatchedValue(NamedTuple):
     outcome: Outcome
     side: Side
     message_number: int | None
-    """That of its WebSocket message, if it is in one."""
+    """The number of the WebSocket message that holds the value, or None if the value is in a query or a body."""
     where: str
     text: str
-    """As it was captured. Empty if it is binary."""
+    """The value as it was captured, or an empty string if the value is binary."""
 
     @property
     def place(self) -> tuple[Side, int | None, str]:
@@ -40,7 +41,10 @@ class MatchedValue(NamedTuple):
 
 
 class RulePass:
-    """Applies one rule to one exchange, which it changes."""
+    """Applies one rule to one exchange, and changes that exchange in place.
+
+    A rule with a `field` points at the fields of that name. A rule without one points at whole bodies and messages.
+    """
 
     def __init__(self, decryptor: ValueDecryptor, exchange: Exchange, max_unpacked_bytes: int) -> None:
         self._decryptor = decryptor
@@ -201,7 +205,8 @@ class RulePass:
             plaintext = self._decryptor.decrypt(value, parameters, self._unpacked_bytes_left)
         except NotDecrypted as failure:
             if failure.outcome is Outcome.TOO_LARGE:
-                self._unpacked_bytes_left = 0  # or each further value could unpack as far
+                # The failed attempt spends the budget. Otherwise every later value could unpack as many bytes again.
+                self._unpacked_bytes_left = 0
             self._record(failure.outcome, where, value)
             return None
         if plaintext.was_compressed:
@@ -223,7 +228,7 @@ class RulePass:
 
     def _readings(self, setting: str, field: Field | None, neighbours: Neighbours | None) -> list[Reading]:
         """Return the readings of a rule's IV, tag, aad or salt, which is a value or names a place in the exchange."""
-        if setting in ("", PREFIX):
+        if setting in ("", PREFIX):  # PREFIX says that the IV is at the start of the ciphertext itself
             return []
         place = place_in(setting)
         if place is None:
@@ -257,7 +262,7 @@ def _place_inside(field: Field, outer: str) -> str:
 
 
 def _json_in(value: str) -> bytes | None:
-    """Return the JSON that a value holds as text or in base64, as an envelope with a ciphertext and its IV may be."""
+    """Return the JSON that a value holds as text or in base64, or None. Apps wrap a ciphertext and its IV that way."""
     if value.startswith(("{", "[")):
         return to_bytes(value)
     if not value.startswith(_JSON_IN_BASE64):

@@ -160,7 +160,8 @@ class RequestDetails:
     def content(self, side: Side) -> Content:
         """Return the body of the `request` or the `response`.
 
-        Raises InvalidParameter unless `proto_type` names exactly one type.
+        Raises InvalidParameter if the body's protobuf type is left to the `proto_*` arguments, and they do not single
+        out one type.
         """
         return self._protobuf_types.assign_to(Content.of(self.exchange.side(side)), self.exchange, side)
 

@@ -22,7 +22,10 @@ _DEFAULT_PORTS = {"http": "80", "https": "443", "ws": "80", "wss": "443"}
 
 
 class RuleGroups(TypedDict, total=False):
-    """Rules as JSON values, under the names of the fields of `Rules`. `mocks` also gives `Rules.recordings`."""
+    """Rules as JSON values, under the names of the fields of `Rules`.
+
+    An item of `mocks` that has a `capture` becomes one of `Rules.recordings` instead.
+    """
 
     map_local: Sequence[Any] | None
     map_remote: Sequence[Any] | None
@@ -45,15 +48,15 @@ def parse(groups: RuleGroups, settings: Settings, resolve: Callable[[str], str])
             items = [items]
         return tuple(parse_item(item, f"{group}[{number}]") for number, item in enumerate(items))
 
-    mocks = parse_group("mocks", partial(parse_mock, resolve=resolve))
+    mocks_and_recordings = parse_group("mocks", partial(parse_mock, resolve=resolve))
     return Rules(
         map_local=parse_group("map_local", partial(_parse_map_local, settings=settings)),
         map_remote=parse_group("map_remote", _parse_map_remote),
         rewrite_sets=parse_group("rewrite_sets", partial(parse_rewrite_set, settings=settings, resolve=resolve)),
         block_list=parse_group("block_list", parse_location),
         ignore_hosts=parse_group("ignore_hosts", parse_location),
-        mocks=tuple(mock for mock in mocks if isinstance(mock, Mock)),
-        recordings=tuple(mock for mock in mocks if isinstance(mock, Recording)),
+        mocks=tuple(rule for rule in mocks_and_recordings if isinstance(rule, Mock)),
+        recordings=tuple(rule for rule in mocks_and_recordings if isinstance(rule, Recording)),
         passthrough_hosts=parse_group("passthrough_hosts", _parse_passthrough_host),
     )
 

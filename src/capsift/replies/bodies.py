@@ -54,7 +54,8 @@ def content_view(context: ReplyContext, content: Content, room: int, offset: int
     view = Record(kind=OwnText(unpacked.kind))
     if isinstance(as_sent, Compressed):
         view.update(non_empty(compression=OwnText(as_sent.coding_name), problem=OwnText(as_sent.problem)))
-    if unpacked.kind in ("grpc", "protobuf") and not content.message_type and "json" not in content.mime:
+    has_field_names = content.message_type or "json" in content.mime  # gRPC may carry JSON in place of protobuf
+    if unpacked.kind in ("grpc", "protobuf") and not has_field_names:
         context.note("Protobuf fields show as numbers. For their names, give open_capture a proto_file.")
     if isinstance(unpacked, StreamedAnswer):
         view["kind"] = OwnText(unpacked.framing)

@@ -32,7 +32,8 @@ GROUP BY client, client_port, server, server_port HAVING sum(client_packets) > 0
 IS_ANSWERED_UDP = f"(transport = 'udp' AND (client, client_port, server, server_port) IN ({_UDP_PORTS_THAT_BOTH_SENT}))"
 """SQL for whether a row of `connections` is UDP between two ports that both sent.
 
-Its `state` does not tell: Wireshark 4.0 gives a first SNMP request a stream of its own, apart from its answer.
+The row's `state` cannot show this. Wireshark 4.0 puts a first SNMP request and its answer in different streams, so the
+request's row looks unanswered.
 """
 
 _IP_PROTOCOLS = {"ip", "ipv6", "tcp", "udp", "arp"}

@@ -22,7 +22,8 @@ _PERIODIC_PROTOCOLS = (
 _MAX_NTP_REQUEST_BYTES = 72
 _MAX_NTP_REQUEST_TO_ANSWER_RATIO = 1.2
 
-# The connections that may be a beacon's. The table `contacts` is the connections, with their servers' names.
+# The connections that may be a beacon's. The table `contacts` has the unicast connections, with three more columns
+# about each one's server: its `name`, which may be NULL, and the `client_count` and `is_common` of `Series`.
 _CANDIDATES = f"""
 SELECT *,
     protocol = 'ntp' AND client_payload > {_MAX_NTP_REQUEST_BYTES} * client_packets

@@ -43,8 +43,10 @@ def code_of(expression: Expression | Spread) -> Code:
             return around("", code_of(of), f"[{flat(code_of(key))}]")
         case Recode(direction, codec, of):
             return recoded(codec, direction, code_of(of))
-        case ReplyPart(kind, name):
-            return _REPLY_PARTS.get(kind) or f"reply.headers[{quoted(name)}]"
+        case ReplyPart("header", name):
+            return f"reply.headers[{quoted(name)}]"
+        case ReplyPart(kind):
+            return _REPLY_PARTS[kind]
         case Cookie(name, is_ambiguous):
             return f"cookie(client, {quoted(name)})" if is_ambiguous else f"client.cookies[{quoted(name)}]"
         case Table() | Items() | Pairs() | Spread():
@@ -72,10 +74,10 @@ def _call(expression: Call) -> Code:
     if expression == Call("parse_json", (REPLY_TEXT,)):
         return "reply.json()"
     arguments = [code_of(argument) for argument in expression.arguments]
-    if expression.function in ("search", "highest"):
+    if expression.function in ("search", "highest"):  # the script's helpers, which take (text, pattern, ...)
         pattern = expression.arguments[1]
         arguments[1] = _raw_literal(pattern)
-    if expression.function in ("quote", "quote_plus"):
+    if expression.function in ("quote", "quote_plus"):  # urllib's, which take (text, safe)
         arguments[1] = around("safe=", arguments[1])
     function = "json.loads" if expression.function == "parse_json" else expression.function
     return Group(f"{function}(", arguments, ")")
@@ -95,7 +97,7 @@ def _can_be_raw(text: str) -> bool:
 
 
 def _concatenation(parts: tuple[Expression, ...]) -> Code:
-    if len(parts) == 1:
+    if len(parts) == 1:  # the result must be text, and the one part may be a number
         return Group("str(", [code_of(parts[0])], ")")
     f_string = _f_string(parts)
     if f_string:

@@ -41,11 +41,11 @@ def message_of(lines: list[str], context: ReadContext) -> Message:
     """Return a message with these headers, apart from pseudo-headers and those whose value Chrome stripped."""
     headers = []
     for line in lines:
-        name, _, value = line.partition(":")  # a pseudo-header gets an empty name, and is dropped as such below
+        name, _, value = line.partition(":")  # `:path: /` gets an empty name, so `normalized_headers` drops it
         if _STRIPPED.search(value):
             context.has_stripped_headers = True
             context.note(_STRIPPED_NOTE)
-            value = _STRIPPED.sub("", value)  # a challenge keeps its scheme
+            value = _STRIPPED.sub("", value)  # `NTLM [40 bytes were stripped]` keeps its `NTLM`
             if not value.strip():
                 continue
         for part in value.split("\0"):  # for HTTP/2, Chrome joins a repeated header's values with NUL

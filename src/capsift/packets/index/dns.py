@@ -45,7 +45,8 @@ def _answer_list(record_type: int, field: str) -> str:
 _ANSWER_LISTS = ", ".join(_answer_list(record_type, field) for record_type, field in _ANSWER_FIELDS.items())
 _TXT_LIST = f"""if(list_contains(answer_types, '{_TXT}'), coalesce("dns.txt", []), [])"""
 
-# Each frame's DNS fields, as lists. Those of records are cut to the answer section.
+# Each frame's DNS fields, as lists. The lists about records are cut to the answer section.
+# In all of these steps, a `kind` is a record type's number, such as 28 for AAAA.
 _DNS_FRAMES = f"""
 SELECT frame,
     "dns.id" AS ids,

@@ -88,7 +88,11 @@ class SessionReader:
         self._state_file = paths.cache_dir(settings) / f"charles-{cache.fingerprint(web.address)}.json"
 
     def read(self, keep: Keep, freshness: Freshness) -> list[str]:
-        """Give the session's rows to `keep`, and return notes for `coverage`. A read that is skipped has a note."""
+        """Give the session's rows to `keep`, and return notes for `coverage`.
+
+        The read is skipped, with a note, in two cases: Charles holds too much of our own exports and `freshness` is not
+        `forced`, or the last read is younger than cache_ttl_ms and `freshness` is `recent`.
+        """
         recorded = self._load_state()
         is_over_budget = recorded.growing and recorded.size > self._settings.self_recording_max_mb * MB
         if is_over_budget and freshness != "forced":
@@ -189,7 +193,7 @@ class SessionReader:
             if not exchange:
                 continue
             if exchange.in_flight:
-                # These grow with the clock, and would make the row look changed at every read.
+                # The duration and timings grow with the clock, and would make the row look changed at every read.
                 exchange.duration_ms = None
                 exchange.timings = None
             # Charles gives its rows no id. Rows with the same key are told apart by their order.

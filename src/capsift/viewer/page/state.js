@@ -37,7 +37,7 @@ export function update(changes, { replace = false } = {}) {
   if (replace) {
     replaceTimer = setTimeout(() => history.replaceState(null, "", fragmentOf(state)), REPLACE_DELAY_MS);
   } else {
-    history.replaceState(null, "", fragmentOf(state)); // in case that was still to come
+    history.replaceState(null, "", fragmentOf(state)); // the cancelled timer may not have stored this state yet
     history.pushState(null, "", fragmentOf(next));
   }
   apply(next);

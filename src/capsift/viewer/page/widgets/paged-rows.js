@@ -57,6 +57,7 @@ export class PagedRows {
     return -1;
   }
 
+  /** Fetch a missing page of the rows from `first` up to `end`, unless a fetch is already under way. */
   async load(first, end) {
     if (end <= first || this.#isFetching) {
       return;
@@ -85,6 +86,7 @@ export class PagedRows {
       }
       return false;
     } finally {
+      // A later `reload` aborts this fetch and starts another, which then owns `#isFetching`.
       if (!signal.aborted) {
         this.#isFetching = false;
       }
