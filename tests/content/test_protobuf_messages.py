@@ -35,3 +35,11 @@ def test_the_only_message_needs_no_name_and_a_bad_schema_is_not_quoted(capsift, 
     message = capsift.error("get_request", orders, 1, proto_file=schema)
     assert "does not compile" in message
     assert "private" not in message
+
+
+def test_a_password_of_words_is_masked_in_a_request_that_a_schema_names(capsift, tmp_path):
+    (schema := tmp_path / "login.proto").write_text('syntax = "proto3"; message Login { string password = 1; }')
+    password = b"Open sesame please"  # in a response, these words would pass for a caption
+    login = entry(send=grpc_frame(b"\x0a\x12" + password), send_type="application/grpc")
+    shown = capsift.get_request(write_har(tmp_path, login), 0, proto_file=schema)
+    assert shown["request"]["body"]["content"]["messages"][0]["password"].startswith("<REDACTED")

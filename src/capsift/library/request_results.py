@@ -84,7 +84,7 @@ class ProtobufTypes:
         content.message_type = self._type_for(content, exchange, side)
         if content.message_type:
             # The type gives the fields names, which may show that some are secrets.
-            fields = secret_fields([body_field(content)], "response", self._workspace.settings)
+            fields = secret_fields([body_field(content)], side, self._workspace.settings)
             self._workspace.redactor.add_secrets(Secret(field.value, field.name) for field in fields)
         return content
 
