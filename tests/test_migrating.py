@@ -13,7 +13,7 @@ from starlette.responses import FileResponse
 
 from capsift.net import address_policy
 from capsift.server.app import build
-from capsift.server.parked_calls import Jobs
+from capsift.server.background_calls import Jobs
 from lab.make_pcap import make_pcap
 from tests.support.charles import stand_in
 from tests.support.client import rows

@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capsift.codecs.all_views import unescaped
-from capsift.codecs.views import View
+from capsift.codecs.decoded_text_search import unescaped
+from capsift.codecs.decoded_views import View
 
 PARTS = [b"%41", b"%25", b"%5C", b"\\", b"n", b"\\u00e9", b"&amp;", b"lt;", b"&#65;", b"%", b"A" * 64, b"\r\n", b"\n"]
 PADDING = b" " * 20_000

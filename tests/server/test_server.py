@@ -15,7 +15,7 @@ from capsift import progress, settings, tools
 from capsift.errors import ConfigurationError
 from capsift.redaction.reply_types import Record
 from capsift.server.app import build
-from capsift.server.parked_calls import Jobs
+from capsift.server.background_calls import Jobs
 from capsift.tools.framework.definition import Tool
 from scripts.reference import listed_tools
 from tests.support.client import command, data_of, mcp_client

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from capsift import cache
-from capsift.server.parked_calls import Jobs
+from capsift.server.background_calls import Jobs
 from capsift.tools import all_tools
 from tests.support.files import EXAMPLES, entry, write_har
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from capsift import progress
-from capsift.checks.causes import chains_of
+from capsift.checks.cause_ordering import chains_of
 from capsift.checks.findings import Finding
 from capsift.checks.grouping import grouped
 from capsift.wording import counted

@@ -19,9 +19,9 @@ from .case import Case
 from .entry_dicts import entry_record, run_record
 from .indicators import indicators_of
 from .model import Entry, Hypothesis, Observation
-from .operations import CaseListing, OpenedCase, Report, UpdatedCase
 from .playbook_catalog import PlaybookCatalog
 from .redaction import already_redacted
+from .tool_operations import CaseListing, OpenedCase, Report, UpdatedCase
 
 _LATEST_NOTES = 10
 _LONGEST_PREVIEW = 300

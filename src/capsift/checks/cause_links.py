@@ -11,7 +11,7 @@ from enum import IntEnum
 from itertools import product
 from typing import NamedTuple
 
-from .cited_episodes import Episode, cited_episodes, similar_episodes
+from .finding_time_spans import Episode, cited_episodes, similar_episodes
 from .findings import Finding
 from .network.context import NetworkContext
 

@@ -6,10 +6,10 @@ from capsift.packets.transactions.table import attach_transactions, may_have_htt
 from capsift.redaction.reply_types import OwnText
 from capsift.sources.source import Source
 
-from .causes import with_causes_first
+from .cause_ordering import with_causes_first
 from .http.context import HttpContext
 from .http.proxy_changes import mention_changes
-from .layer_merging import NETWORK_DELAY_KINDS, merge_layers
+from .http_and_packet_merging import NETWORK_DELAY_KINDS, merge_layers
 from .network.context import NetworkContext
 from .registry import HTTP_CHECKS, NETWORK_CHECKS, CannotCheck
 from .runner import CheckResults, must_reach_caller, run_checks

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from capsift.registry import LAST, Registry
 
-from .views import RunView, View
+from .decoded_views import RunView, View
 
 SHORTEST_ENCODED_FIELD = 12
 """A shorter value fits an alphabet too often by chance."""

@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from .codec import CODECS, EscapeCodec
-from .views import DecodedView, Edit, EncodedSpan, Splice, View
+from .decoded_views import DecodedView, Edit, EncodedSpan, Splice, View
 
 # A line break between 64 letters of base64 and one more. It is undone like an escape that stands for nothing.
 _LINE_WRAPS = (

@@ -23,7 +23,7 @@ from .evaluation import Scope, is_scriptable, result_of
 from .expressions import Expression, Recode, call, joined
 from .field_positions import Span, Syntax, raw_offsets, spans_of, whole_value_pattern
 from .input_expressions import Holes
-from .live_form import LiveForm
+from .submitted_form_expressions import LiveForm
 
 Escaper = Callable[[Expression], Expression]
 

@@ -1,7 +1,7 @@
 """Gives each input of a request the expression that a script computes it by, such as a lookup in an earlier reply.
 
 A *hole* is the input's place in the recorded request. A *live* value is one of the script's own run.
-`live_form` gives the inputs that a script reads from a form.
+`submitted_form_expressions` gives the inputs that a script reads from a form.
 """
 
 import re

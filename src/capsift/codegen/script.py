@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from capsift.codecs.all_views import plain_forms
+from capsift.codecs.decoded_text_search import plain_forms
 from capsift.content.decoders import concealed_text
 from capsift.content.field import Content
 from capsift.model import Url

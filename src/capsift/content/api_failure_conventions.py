@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .call_comparison import key_paths
 from .error_envelopes import SUCCESS_WORDS, Envelope, has_data, is_prose, message_of
+from .same_operation import key_paths
 from .text import well_formed
 
 _LONGEST_CODE = 30

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from capsift.model import DecryptRule, EncryptedPlace, Exchange, Url
 
-from .key_evidence import Evidence
 from .outcomes import FAILURES, Outcome
-from .rule_pass import MatchedValue, RulePass
+from .plaintext_trust import Evidence
+from .rule_application import MatchedValue, RulePass
 from .value_decryptor import ValueDecryptor
 
 

@@ -4,9 +4,9 @@ from capsift.model import DecryptRule
 
 from . import aes, plaintext
 from .encoded_bytes import BLOCK_SIZE, Reading, ciphertext_readings
-from .key_evidence import Evidence
 from .outcomes import NotDecrypted, Outcome
 from .plaintext import Plaintext
+from .plaintext_trust import Evidence
 from .rules import PREFIX
 
 # ISO 10126 pads with random bytes, so a wrong key's output passes for it far more often than for any other padding.

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from capsift.content.call_comparison import top_level_fields
 from capsift.content.decoders import decode
 from capsift.content.field import Content
 from capsift.content.form_syntax import form_pairs
 from capsift.content.json_numbers import Number
 from capsift.content.jwt import Jwt
+from capsift.content.same_operation import top_level_fields
 from capsift.model import Exchange, Message
 from capsift.provenance.request_inputs import is_automatic
 from capsift.redaction.redactor import PLACEHOLDER, Redactor

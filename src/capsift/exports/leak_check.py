@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from capsift.content.csv_limit import allow_long_cells
+from capsift.content.csv_cell_limit import allow_long_cells
 from capsift.errors import ExecutionError
 from capsift.formats import capture_files
 from capsift.formats.read_context import ReadContext

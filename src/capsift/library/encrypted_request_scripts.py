@@ -18,7 +18,7 @@ from capsift.model import Body, Exchange, Side
 from capsift.provenance.request_chain import Chain, Link
 from capsift.redaction.redactor import Redactor
 from capsift.sources.source import Source
-from capsift.sources.undecrypted import UndecryptedSource
+from capsift.sources.still_encrypted_source import UndecryptedSource
 from capsift.wording import listed
 
 from .ciphertext_masking import hide_ciphertexts

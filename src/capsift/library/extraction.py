@@ -43,7 +43,7 @@ class ExtractionMethods(CaptureBase):
 
         Logins that repeat the same client, server, user, secret and outcome are one credential, with their count.
         """
-        from capsift.checks.http.judged_logins import with_judged_outcomes
+        from capsift.checks.http.extracted_login_outcomes import with_judged_outcomes
 
         credentials = distinct(with_judged_outcomes(self.source.logins(), self.source))
         self.workspace.redactor.add_secrets(credential.login.secret for credential in credentials)

@@ -18,7 +18,7 @@ from capsift.store.clients import Client, Clients
 from capsift.store.reader import ExchangeStore
 from capsift.store.redirect_followers import is_prompt, likeliest_follower, may_follow
 
-from .cookie_jars import CookieJars, Jar
+from .browser_identification import CookieJars, Jar
 from .message_order import Moment, moment
 from .parsed_messages import ParsedMessages
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
-from capsift.codecs.all_views import plain_forms, views
-from capsift.codecs.anchors import binary_anchors, halves_of, whole_and_halved_anchors
-from capsift.codecs.views import View
+from capsift.codecs.decoded_text_search import plain_forms, views
+from capsift.codecs.decoded_views import View
+from capsift.codecs.search_anchors import binary_anchors, halves_of, whole_and_halved_anchors
 
 DIGESTS = ("md5", "sha1", "sha256")
 MIN_LENGTH = 4

@@ -21,11 +21,11 @@ from capsift.store.reader import ExchangeStore
 from capsift.store.schema import BODY
 
 from .anchor_scanner import AnchorScanner
-from .divided_values import first_divided_piece
 from .message_order import moment
 from .occurrences import Occurrence
 from .search_target import Match, Target
 from .sliced_bodies import SlicedBodies, SlicedBody
+from .streamed_value_pieces import first_divided_piece
 
 _LONGEST_KEPT_VALUE = 4096
 _REMEMBERED_TEXTS = 20_000

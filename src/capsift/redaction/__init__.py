@@ -12,7 +12,7 @@ The words that this package uses:
 - A *caption* is text for the user in a secret's place, as in `"password": "Required"` (`harmless_captions`).
 - An *opaque* value looks machine-made: it is neither words nor a small number (`value_shapes`).
 - A *weak* secret is so short or word-like that other data may equal it by chance (`chance_matches`).
-- A *view* is a text with an encoding undone. It is *recoded* if that was base64 or hex (`capsift.codecs.views`).
+- A *view* is a text with an encoding undone. It is *recoded* if that was base64 or hex (`codecs.decoded_views`).
 - A *placeholder* masks a secret in a reply, and its id is the secret's *handle* (`redactor`, `placeholder_store`).
 - A *stand-in* is the made-up value that replaces a secret in a sanitised file (`stand_ins`).
 """

@@ -9,8 +9,8 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
 
-from capsift.codecs.all_views import fully_unescaped
-from capsift.codecs.views import View
+from capsift.codecs.decoded_text_search import fully_unescaped
+from capsift.codecs.decoded_views import View
 
 from .lazy_regexes import regex
 from .secret_names import Suspicion, suspicion_of, words_of

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from capsift.codecs.all_views import fully_unescaped, plain_forms, views
-from capsift.codecs.views import View
+from capsift.codecs.decoded_text_search import fully_unescaped, plain_forms, views
+from capsift.codecs.decoded_views import View
 
 from .card_numbers import card_spellings
 from .chance_matches import Occurrence, WeakSecret, is_weak

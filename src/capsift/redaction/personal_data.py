@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 
-from capsift.codecs.all_views import views
+from capsift.codecs.decoded_text_search import views
+from capsift.codecs.decoded_views import View
 from capsift.codecs.unescaping import UnescapedView
-from capsift.codecs.views import View
 from capsift.content.domains import has_public_suffix
 
 from .finder import Hit

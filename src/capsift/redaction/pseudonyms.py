@@ -9,20 +9,20 @@ import copy
 from enum import StrEnum
 from functools import lru_cache
 
-from capsift.codecs.all_views import unescaped
 from capsift.codecs.codec import CODECS
+from capsift.codecs.decoded_text_search import unescaped
+from capsift.codecs.decoded_views import View, apply_edits
 from capsift.codecs.encodings.base64 import from_base64, to_base64url
 from capsift.codecs.encodings.http_basic import BASIC
 from capsift.codecs.printable import printable
-from capsift.codecs.recent_views import RecentViews
-from capsift.codecs.views import View, apply_edits
+from capsift.codecs.view_cache import RecentViews
 from capsift.content.jwt import Jwt
 
-from .concealing_values import opaque_hits
+from .digests_and_base64 import opaque_hits
+from .encoded_replacement import Replacement, ResizableRuns, apply_replacements, bytes_of, outermost
 from .finder import Hit, KnownSecrets, SecretFinder, blanked, original_span
 from .lazy_regexes import regex
 from .personal_data import digits_of, personal_hits
-from .replacements import Replacement, ResizableRuns, apply_replacements, bytes_of, outermost
 from .secret_digests import SecretDigests
 from .stand_ins import StandIns, as_jwt, is_machine_made, is_named_as_password
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from capsift.codecs.all_views import plain_forms, views
-from capsift.codecs.views import View
+from capsift.codecs.decoded_text_search import plain_forms, views
+from capsift.codecs.decoded_views import View
 
 from .lazy_regexes import regex
 

@@ -18,9 +18,9 @@ from capsift.tools.framework.runner import Outcome, failure
 from capsift.version import __version__
 from capsift.wording import echoed
 
+from .background_calls import Jobs
 from .client_identity import client_of
 from .guidance.handlers import handlers
-from .parked_calls import Jobs
 
 INSTRUCTIONS = """\
 capsift answers questions about network traffic. `capture` is a path, a name from open_capture, or `live` for the \

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from capsift.decryption.key_evidence import Evidence
 from capsift.decryption.outcomes import FAILURES, Outcome
+from capsift.decryption.plaintext_trust import Evidence
 from capsift.model import DecryptRule, Exchange
 from capsift.wording import counted, listed
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from capsift import progress
 from capsift.content import rpc_calls
-from capsift.content.call_comparison import Call, top_level_fields
+from capsift.content.same_operation import Call, top_level_fields
 from capsift.model import Url
 
 from .endpoint_names import path_template

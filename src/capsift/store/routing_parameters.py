@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from itertools import combinations, islice, product
 from typing import Any, NamedTuple
 
-from capsift.content.call_comparison import Call, Likeness, likeness
+from capsift.content.same_operation import Call, Likeness, likeness
 from capsift.redaction.secret_names import suspicion_of, words_of
 from capsift.redaction.value_shapes import is_opaque
 

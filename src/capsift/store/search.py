@@ -15,7 +15,7 @@ from capsift.model import Side, WebSocketMessage
 from capsift.redaction.collector import JOINED_MESSAGES
 
 from .filters import compile_regex
-from .percent_forms import decoded_forms, offset_as_written
+from .percent_decoded_search import decoded_forms, offset_as_written
 from .reader import ExchangeStore
 from .regex_scan import RegexScanner
 from .request_rows import RequestRow, request_row

@@ -58,17 +58,17 @@ def investigate(
     playbook: triage (all checks), malware_c2, slow_network, login_failure…
     show: An entry's id
     """
-    from capsift.cases import operations, presenters
+    from capsift.cases import presenters, tool_operations
     from capsift.cases.step_calls import StepRules
 
     rules = StepRules(_bind_step, offered(call.settings))
     if not capture and not case:
         if playbook or show:
             raise InvalidParameter("Name the capture to investigate, or a case. Without arguments, both are listed.")
-        return presenters.list_cases(call, operations.list_cases(call.workspace, rules), offset=offset)
+        return presenters.list_cases(call, tool_operations.list_cases(call.workspace, rules), offset=offset)
     if offset:
         playbook = ""  # A caller who repeats the call for its next page is not asking for another run.
-    opened = operations.investigate(call.workspace, rules, capture, case, playbook)
+    opened = tool_operations.investigate(call.workspace, rules, capture, case, playbook)
     return presenters.investigate(call, opened, playbook=playbook, show=show, offset=offset)
 
 
@@ -98,7 +98,7 @@ def update_case(
     cites: Finding ids
     indicators: Hostile hosts, URLs, hashes
     """
-    from capsift.cases import operations, presenters
+    from capsift.cases import presenters, tool_operations
     from capsift.cases.analyst_updates import Update
 
     update = Update(
@@ -117,7 +117,7 @@ def update_case(
         indicators=indicators or [],
         mitre=mitre,
     )
-    return presenters.update_case(call, operations.update_case(call.workspace, case, update))
+    return presenters.update_case(call, tool_operations.update_case(call.workspace, case, update))
 
 
 @tool("cases", writes=True, shows_traffic=False)
@@ -130,7 +130,7 @@ def generate_report(
     offset: int = 0,
 ) -> Record:
     """A case's report, its indicators (csv, stix) or detection rules, in the reply or at path. Holds no secret."""
-    from capsift.cases import operations, presenters
+    from capsift.cases import presenters, tool_operations
 
-    report = operations.generate_report(call.workspace, case, format, path, overwrite)
+    report = tool_operations.generate_report(call.workspace, case, format, path, overwrite)
     return presenters.generate_report(call, report, offset=offset)

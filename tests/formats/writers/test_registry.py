@@ -31,7 +31,7 @@ def test_trailers_read_back(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["har", "chlsj"])
 def test_a_large_body_is_written_without_a_copy(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("capsift.formats.json_output._CHUNK_BYTES", 3000, raising=False)
+    monkeypatch.setattr("capsift.formats.json_writer_helpers._CHUNK_BYTES", 3000, raising=False)
     text = Body('a "白"\n'.encode() * 50_000, BodyState.WHOLE, "utf-8")  # some chunks end within a character
     binary = Body(bytes(range(256)) * 2000, BodyState.WHOLE)
     exchange = Exchange(

@@ -8,7 +8,7 @@ import pytest
 
 from capsift.progress import Cancelled, Job
 from capsift.proxy.charles.backend import Charles
-from capsift.server.parked_calls import Jobs
+from capsift.server.background_calls import Jobs
 from capsift.tools import all_tools
 from tests.support.charles import complete, transaction
 from tests.support.client import column

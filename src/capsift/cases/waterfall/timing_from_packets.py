@@ -19,7 +19,7 @@ from .cited_traffic import (
     CitedLookUp,
     CitedRequest,
 )
-from .connection_time import ConnectionTime, connection_time
+from .time_by_cause import ConnectionTime, connection_time
 from .timing_from_exchanges import endpoint_of
 
 _LONGEST_IDLE_S = 1

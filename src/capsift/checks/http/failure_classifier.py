@@ -10,7 +10,7 @@ from capsift.store.resource_classes import SAFE_METHODS
 from capsift.store.schema import Missing
 
 from .background_requests import is_background, is_third_party, page_host, was_cancelled
-from .expected_failures import existence_checks
+from .existence_probes import existence_checks
 from .long_polled_endpoints import long_polls_at
 from .recoveries import Recoveries
 from .request_timeline import ClientAt, LaterRequests, Timeline, has_succeeded

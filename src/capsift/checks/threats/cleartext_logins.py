@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from capsift.checks.evidence import lowest
 from capsift.checks.findings import MAX_EVIDENCE, Evidence, Finding, Severity
 from capsift.checks.grouping import distinct_texts, grouped
-from capsift.checks.http.judged_logins import with_judged_outcomes
+from capsift.checks.http.extracted_login_outcomes import with_judged_outcomes
 from capsift.checks.network import display_filters
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.content.domains import is_loopback

@@ -13,7 +13,7 @@ from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.packets.index.query_steps import with_tables
 from capsift.wording import counted, size
 
-from .contacts_table import create_contacts
+from .client_server_contacts_table import create_contacts
 from .context import ThreatContext
 
 LARGE_UPLOAD = Kind("large_upload", Suspect("upload destination", SuspectIn.OTHER_HOSTS))

@@ -14,7 +14,7 @@ from capsift.content.domains import is_loopback
 from capsift.packets.index.query_steps import with_tables
 from capsift.wording import counted, listed
 
-from .contacts_table import create_contacts
+from .client_server_contacts_table import create_contacts
 from .context import ThreatContext
 
 ODD_PORT = Kind("odd_port", Suspect("server on an odd port", SuspectIn.OTHER_HOSTS))

@@ -14,8 +14,8 @@ from functools import cached_property
 from operator import itemgetter
 
 from capsift.codecs.codec import AlphabetCodec, Expressions, codec
+from capsift.codecs.decoded_views import DecodedView, Edit, EncodedSpan, Splice, View, apply_edits, apply_splices
 from capsift.codecs.printable import printable
-from capsift.codecs.views import DecodedView, Edit, EncodedSpan, Splice, View, apply_edits, apply_splices
 
 # Base64 writes each group of three bytes as four letters.
 _GROUP_BYTES = 3

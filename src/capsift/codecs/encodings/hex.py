@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from capsift.codecs.codec import AlphabetCodec, Expressions, codec
-from capsift.codecs.views import DecodedView, Edit, EncodedSpan, Splice, View
+from capsift.codecs.decoded_views import DecodedView, Edit, EncodedSpan, Splice, View
 
 # Both kinds of run begin with a pair. A pattern that starts with a plain digit lets `re` skip other text quickly.
 _FIRST_PAIR = rb"[0-9A-Fa-f][0-9A-Fa-f]"

@@ -11,7 +11,7 @@ from capsift.redaction.secret import Secret
 from capsift.registry import FailureLog
 from capsift.store.writer import store_variant
 
-from . import cleartext_http_logins, field_logins
+from . import cleartext_http_logins, tshark_field_logins
 from .extractors import LOGIN_EXTRACTORS
 from .login import Login
 from .secret_scan import scan_for_secrets
@@ -79,7 +79,7 @@ def _scan_into(folder: Path, packets: PacketCapture, schema: proto_schema.Schema
     """Read every connection, and write the logins and secrets to the folder."""
     with FailureLog() as failures:
         scanned = scan_for_secrets(packets, schema)
-        all_logins = [*scanned.logins, *field_logins.logins(packets.index)]
+        all_logins = [*scanned.logins, *tshark_field_logins.logins(packets.index)]
     login_secrets = {Secret(login.secret) for login in all_logins if login.secret}
     _write(folder / _LOGINS, all_logins)
     _write(folder / _ACCOUNT_BY_PASSWORD, scanned.account_by_password)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from capsift.formats.json_output import LongString, body_base64, body_text, name_value_records, write_list
+from capsift.formats.json_writer_helpers import LongString, body_base64, body_text, name_value_records, write_list
 from capsift.model import BodyState, Exchange, Side, iso_time
 
 from . import WRITERS, Writer

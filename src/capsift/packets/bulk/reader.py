@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from capsift import progress
 from capsift.packets.index import file_layout
 from capsift.packets.index.database import Database
+from capsift.packets.index.duplicate_candidates import RepeatFinder
 from capsift.packets.index.file_layout import FileFacts
 from capsift.packets.index.pcap_records import RecordBatch, Records
-from capsift.packets.index.repeat_finder import RepeatFinder
 from capsift.settings import MB
 
 from .ciphertext import CiphertextFinder

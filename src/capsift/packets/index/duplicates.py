@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .database import Database, file_literal
+from .duplicate_candidates import REPEAT_COLUMNS
 from .query_steps import with_tables
-from .repeat_finder import REPEAT_COLUMNS
 
 _LONGEST_QUEUE_S = 1
 """How long a packet may take from one interface to the next."""

@@ -12,7 +12,7 @@ from capsift.errors import ConfigurationError, DependencyMissing, ExecutionError
 from capsift.settings import Settings
 from capsift.threads import usable_cores
 
-from .byte_ranges import sample_digest
+from .frame_byte_ranges import sample_digest
 from .shard_indexer import Shard, ShardResult, index_shard
 
 _MAX_CORES = 8

@@ -13,9 +13,9 @@ from capsift.packets.tshark import capabilities, field_catalogue, field_output, 
 from capsift.settings import MB, Settings
 
 from . import shard_tables
-from .byte_ranges import ByteRanges
 from .database import Database
 from .file_layout import concatenate
+from .frame_byte_ranges import ByteRanges
 from .shard_tables import PrintedRows
 from .tshark_fields import DETAIL_FIELDS, PACKET_FIELDS, SPEED_OPTIONS
 

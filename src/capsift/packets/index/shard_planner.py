@@ -23,9 +23,9 @@ import msgspec
 from capsift.packets.tshark.options import TsharkOptions
 from capsift.settings import MB, Settings
 
-from .byte_ranges import ByteRanges, byte_ranges
 from .database import Database
 from .file_layout import Layout, concatenate
+from .frame_byte_ranges import ByteRanges, byte_ranges
 from .shard_executor import Workers
 from .shard_indexer import WARM_UP_FRAME, Shard, ShardResult
 from .table_builder import shard_table, with_all_details

@@ -16,12 +16,12 @@ of its name:
 """
 
 from .delayed_acks_table import DELAYED_ACKS
-from .lead_times_table import LEAD_TIMES
-from .legs_table import legs_query
+from .packet_steps_table import STEPS
+from .response_waits_table import WAITS
 from .retransmitted_table import RETRANSMITTED
-from .steps_table import STEPS
+from .round_trip_legs_table import legs_query
+from .silence_before_data_table import LEAD_TIMES
 from .time_split_table import TIME_SPLIT
-from .waits_table import WAITS
 
 __all__ = ["RETRANSMITTED", "pause_tables"]
 

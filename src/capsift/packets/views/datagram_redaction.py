@@ -15,10 +15,10 @@ from capsift.redaction.redactor import Redactor
 from capsift.redaction.truncated_secrets import Remnants
 
 from .connection_redaction import ConnectionRedaction
-from .frame_bytes import FrameBytes
+from .frame_loader import FrameBytes
 from .ip_packets import ICMP, ICMPV6, TCP, UDP, Hosts, IpPacket
 from .masked_bytes import SECRET, MaskedBytes
-from .transport_segment import TransportSegment
+from .segment_parser import TransportSegment
 
 _NEIGHBOURS = 256
 """How many of the hosts' packets before and after a fragment are searched for the datagram's other fragments."""

@@ -13,7 +13,7 @@ from capsift.redaction.redactor import Redactor
 from capsift.redaction.reply_types import Redacted
 from capsift.redaction.truncated_secrets import Remnants
 
-from . import partial_secrets
+from . import secret_fragments
 from .checksum_redaction import without_checksums
 from .connection_redaction import ConnectionRedaction
 from .datagram_redaction import PartialDatagram
@@ -213,19 +213,19 @@ class FrameRedaction:
         if not parts:
             return text
         whole_secrets = self.redactor.spans(encoded, by_entropy=by_entropy)
-        return partial_secrets.hide_parts(encoded, parts, whole_secrets)
+        return secret_fragments.hide_parts(encoded, parts, whole_secrets)
 
     def _long_parts(self, text: bytes, sources: Sequence[MaskedBytes]) -> list[Range]:
         """Return the ranges of the text that hold the sources' secret bytes, or the start of a secret that was cut."""
         parts: list[Range] = []
         for source in sources:
             for start, end in source.secret_ranges():
-                parts += partial_secrets.find_long_part(text, source.data[start:end])
+                parts += secret_fragments.find_long_part(text, source.data[start:end])
         # A secret that is an ordinary word may also occur by chance, as in a path or a host name.
         parts = [(start, end) for start, end in parts if not is_chance_match_at(text, start, end)]
-        for cut in partial_secrets.cut_positions(text):
+        for cut in secret_fragments.cut_positions(text):
             parts += self._remnants.before(text, cut)
-            parts += partial_secrets.find_short_head(text, cut, sources, self._remnants)
+            parts += secret_fragments.find_short_head(text, cut, sources, self._remnants)
         return parts
 
 
@@ -233,8 +233,8 @@ def _without_short_parts(text: str, sources: Sequence[MaskedBytes]) -> str:
     """Hide the sources' secret runs of only a few bytes, such as one typed key of a password."""
     for source in sources:
         for start, end in source.secret_ranges():
-            if end - start < partial_secrets.SHORTEST_DISTINCT_PART:
-                text = partial_secrets.hide_short_part(text, source.data, start, end)
+            if end - start < secret_fragments.SHORTEST_DISTINCT_PART:
+                text = secret_fragments.hide_short_part(text, source.data, start, end)
     return text
 
 

@@ -10,7 +10,7 @@ from capsift.redaction.truncated_secrets import Remnants
 
 from .connection_redaction import ConnectionRedaction, LoginFinder
 from .datagram_redaction import DatagramRedaction
-from .frame_bytes import FrameBytes
+from .frame_loader import FrameBytes
 from .frame_redaction import FrameRedaction
 
 

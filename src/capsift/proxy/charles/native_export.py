@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from capsift import paths, progress
-from capsift.content.csv_limit import allow_long_cells
+from capsift.content.csv_cell_limit import allow_long_cells
 from capsift.errors import InvalidParameter, NetworkError
 from capsift.formats.charles_transactions import transaction_members
 from capsift.formats.csv_formula_guard import spreadsheet_cell

@@ -30,7 +30,7 @@ from capsift.proxy.detached_process import start_detached
 from capsift.proxy.interface import HIGHEST_PORT, OwnServer
 from capsift.settings import Settings
 
-from . import private_install, proxy_users, spool
+from . import private_install, proxy_keep_alive, spool
 from .throttling_presets import NetworkProfile
 
 IDLE_HOURS = 1
@@ -178,7 +178,7 @@ class Mitmdump:
             with suppress(OSError):  # it is stopping
                 os.utime(self._running_file)
             if not _detached.get():
-                proxy_users.register_user(self._folder)
+                proxy_keep_alive.register_user(self._folder)
         return running
 
     def detach_if_wanted(self) -> None:
@@ -222,7 +222,7 @@ class Mitmdump:
         self._own_servers_file.unlink(missing_ok=True)
         self.write_control(Control())
         if not detached:
-            proxy_users.register_user(self._folder)  # before the start, or the addon would find no user and stop
+            proxy_keep_alive.register_user(self._folder)  # before the start, or the addon would find no user and stop
         process = start_detached(
             command, self._log_file, home(self._settings), self._environment(credentials, detached)
         )

@@ -19,8 +19,8 @@ from capsift.redaction.secret_names import is_word_for_id
 from capsift.redaction.value_shapes import UUID, reads_as_words
 
 from .login_words import words_in
+from .response_prefilter import ValueSearch, longest_run, response_text
 from .submissions import Submission
-from .value_search import ValueSearch, longest_run, response_text
 
 _TOKEN = regex(r"[\w+/=:.|~$-]{8,1024}", re.ASCII)
 _MIN_RUN_LENGTH = 6

@@ -15,8 +15,8 @@ from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret import Secret
 from capsift.redaction.short_random_ids import is_unlike_a_word
 
+from .response_prefilter import ValueSearch, response_text
 from .submissions import Submission
-from .value_search import ValueSearch, response_text
 
 _NAME_ENDINGS = ("session", "Session", "SESSION")
 _SHORT_ID = regex(r"[A-Za-z0-9]{8,16}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from capsift.codecs.all_views import fully_unescaped
+from capsift.codecs.decoded_text_search import fully_unescaped
 from capsift.content.field import Field, located
 
 from . import (

@@ -7,7 +7,7 @@ import csv
 import io
 from collections.abc import Iterator
 
-from capsift.content.csv_limit import allow_long_cells
+from capsift.content.csv_cell_limit import allow_long_cells
 from capsift.content.field import Content
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.name_spellings import names_of, pattern_in_charsets, pattern_of, without_accents

@@ -1,6 +1,6 @@
 """Tells capsift that the proxy listens, and stops the proxy once nobody needs it.
 
-`capsift.proxy.mitmproxy.proxy_users` describes how a process shows that it uses the proxy.
+`capsift.proxy.mitmproxy.proxy_keep_alive` describes how a process shows that it uses the proxy.
 """
 
 import asyncio

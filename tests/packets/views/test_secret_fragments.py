@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from capsift.packets.views.partial_secrets import cut_positions
+from capsift.packets.views.secret_fragments import cut_positions
 from capsift.redaction.truncated_secrets import Remnants
 from tests.support.files import corpus
 from tests.support.indexes import opened

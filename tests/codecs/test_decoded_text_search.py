@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from capsift.codecs.all_views import views
+from capsift.codecs.decoded_text_search import views
+from capsift.codecs.decoded_views import apply_edits
 from capsift.codecs.encodings.hex import Hex
-from capsift.codecs.views import apply_edits
 from capsift.provenance.search_target import Target
 
 VALUE = b"Zx81kq?>>~Lm3Pq92Aa"

@@ -7,9 +7,9 @@ which tells whether a value looks machine-made.
 from collections.abc import Iterator
 
 from capsift.codecs.compression import coding_by_magic
+from capsift.codecs.decoded_views import View
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.codecs.printable import printable
-from capsift.codecs.views import View
 
 from .finder import Hit
 from .lazy_regexes import bytes_pattern, regex

@@ -1,4 +1,4 @@
-from capsift.content.call_comparison import Call
+from capsift.content.same_operation import Call
 from capsift.model import Body, Exchange, Message
 
 

@@ -11,7 +11,7 @@ change the length.
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from capsift.codecs.views import Edit, Splice, View, apply_edits, can_splice, spliced
+from capsift.codecs.decoded_views import Edit, Splice, View, apply_edits, can_splice, spliced
 
 from .finder import Hit, original_span
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from .codec import CODECS
+from .decoded_views import View
 from .unescaping import UnescapedView, unescaper_for
-from .views import View
 
 MAX_ESCAPE_ROUNDS = 4
 

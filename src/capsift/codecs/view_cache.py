@@ -6,8 +6,8 @@ A *view* is what the text reads as after some decoding, such as undoing its esca
 from collections.abc import Iterable
 from itertools import chain, islice
 
-from .all_views import fully_unescaped, views
-from .views import View
+from .decoded_text_search import fully_unescaped, views
+from .decoded_views import View
 
 # The views of a text are several times its size, and each run of hex digits has its own.
 _MAX_BYTES = 8 << 20

@@ -1,15 +1,15 @@
 import pytest
 
-from capsift.codecs import recent_views
-from capsift.codecs.all_views import views
-from capsift.codecs.recent_views import RecentViews
+from capsift.codecs import view_cache
+from capsift.codecs.decoded_text_search import views
+from capsift.codecs.view_cache import RecentViews
 
 TEXTS = [b"a%2541 &amp; 73656372657421 c2VjcmV0IQ", b"", b"plain", b"61:62:63:64 \\u0041 6162636465"]
 
 
 @pytest.mark.parametrize(("limit", "value"), [("_MAX_VIEWS", 1000), ("_MAX_VIEWS", 2), ("_MAX_BYTES", 8)])
 def test_every_view_is_given_each_time_whether_or_not_it_is_remembered(monkeypatch, limit, value):
-    monkeypatch.setattr(recent_views, limit, value)
+    monkeypatch.setattr(view_cache, limit, value)
     recent = RecentViews()
     for text in TEXTS:
         expected = [view.data for view in views(text)]
