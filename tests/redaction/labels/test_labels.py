@@ -103,6 +103,7 @@ PLACEMENTS += [
     (TEXT, "INSERT INTO t (note, password) VALUES ($$a, b$$, '§')", MIXED),
     (TEXT, "insert into t (name, password) values (n'ann', n'§')", MIXED),
     (TEXT, "CREATE USER ann PASSWORD $$§$$", "plum;tree7x"),
+    (TEXT, "MIGRATE db.test 6379 cart 0 5000 AUTH2 ann §", MIXED),
     (TEXT, "USERNAME,PASSWORD\nann,§\n", MIXED),
     (JSON, '{"csv": "Passwort;Name\\n§;ann\\n"}', MIXED),
     (TEXT, "Prénom,password,City/Town,Quota (GB)\nann,§,Nice,5\n", MIXED),

@@ -12,6 +12,7 @@ _GAP = rf"{SPACE}+(?:\$\d+{SPACE}+)?"
 SIGNS = (
     rf"(?i:config{_GAP}set|acl{_GAP}setuser|sentinel{_GAP}(?:set|config)){SPACE}",
     r"(?i:migrate|requirepass|masterauth)\r\n\$",
+    r"(?i:migrate) [\w.:-]+ \d+ ",  # as it is typed, with a host and a port
 )
 
 _MAX_WORDS = 64
