@@ -253,3 +253,10 @@ def test_an_interim_smb_reply_does_not_decide_a_login(capsift, tmp_path):
             connection.server(session_setup(status, 3, b"\x09" + bytes(8)))
     found = listed(capsift, wire.write(tmp_path / "smb.pcap"))
     assert [outcome for *_, outcome in found] == ["succeeded", "failed", "unknown"]
+
+
+def test_a_device_uuid_is_no_user_name_and_a_login_host_is_no_login_page(capsift, tmp_path):
+    fields = {"deviceUUID": "7f3a", "userName": "ann", "password": "pw-1"}
+    home = {"Location": "https://login.app.test/dashboard"}
+    har = write_har(tmp_path, entry("https://app.test/in", send=fields, status=302, reply_headers=home))
+    assert listed(capsift, har) == [("http", "form", "ann", "pw-1", "succeeded")]

@@ -27,7 +27,7 @@ _SEARCHED_RESPONSE_BYTES = 1 << 18
 # A name whose last word, after a separator or in camel case, is a way to identify the user.
 _USER_FIELD = re.compile(
     r"""
-    (?: ^ | [\W_] | (?<=[a-z])(?-i:(?=[A-Z])) )  # the start of a word, as in form_user or formUser
+    (?: ^ | [\W_] | (?-i:(?<=[a-z])(?=[A-Z])) )  # the start of a word, as in form_user or formUser
     (?: user(?:_?(?:name|id|login))? | usr | uname | uid
       | log(?:in)?(?:_?(?:name|id))?
       | e?-?mail(?:_?address)?
@@ -207,7 +207,7 @@ def _body_outcome(exchange: Exchange) -> Outcome:
 
 def _redirects_to_login(exchange: Exchange) -> bool:
     """Return whether the redirect leads back to the request's own path, or to one that is named like a login page."""
-    location = exchange.response.header("location").partition("?")[0]
+    location = _SCHEME_AND_HOST.sub("", exchange.response.header("location")).partition("?")[0]
     path = exchange.target.path
     if path != "/" and location.endswith(path):
         return True
