@@ -118,3 +118,13 @@ def test_an_id_belongs_to_the_collection_that_its_name_is_the_singular_of(trace_
         entry("https://a.test/posts", send={f"{one}_id": 1}),
     )
     assert sources(traced)[f"json:{one}_id"] == {"index": 1, "where": "json:id"}
+
+
+def test_a_login_is_not_taken_for_failed_because_another_host_has_the_same_form(capsift, tmp_path):
+    def login(host):
+        fields = {"user": "ann", "password": f"plum-{host}-7"}
+        return entry(f"https://{host}/login", send=fields, headers={"Cookie": f"sid=Qm8xK2pLw9-{host}"})
+
+    order = entry("https://shop.test/orders", send={"item": "tea"}, headers={"Cookie": "sid=Qm8xK2pLw9-shop.test"})
+    har = write_har(tmp_path, login("shop.test"), login("wiki.test"), order)
+    assert [link["index"] for link in capsift.trace_request(har, 2)["chain"]] == [0, 2]

@@ -97,13 +97,14 @@ def _offers_among(occurrences: list[Occurrence]) -> list[Occurrence]:
     """
     if not occurrences or occurrences[0].side == "request":
         return []
-    echoing = {occurrence.index for occurrence in occurrences if _may_be_echoed(occurrence)}
+    # An occurrence's `index` is that of its exchange, which a request shares with its response.
+    exchanges_that_sent_it = {occurrence.index for occurrence in occurrences if _is_repeatable_in_request(occurrence)}
     in_responses = [occurrence for occurrence in occurrences if occurrence.side == "response"]
-    offers = [occurrence for occurrence in in_responses if occurrence.index not in echoing]
+    offers = [occurrence for occurrence in in_responses if occurrence.index not in exchanges_that_sent_it]
     return offers[:_MAX_OFFERS]
 
 
-def _may_be_echoed(occurrence: Occurrence) -> bool:
+def _is_repeatable_in_request(occurrence: Occurrence) -> bool:
     """Return whether the occurrence is in a request, in a place that the response may merely repeat.
 
     A cookie and the Referer are no such places: a page that is fetched with them may well issue the same token anew.

@@ -10,6 +10,7 @@ from capsift.sources.source import Source
 
 from . import digests
 from .client_values import ClientValues
+from .cookie_origins import CookieOrigins
 from .exchange_history import History
 from .form_submissions import SubmissionFinder
 from .form_values import FormValues
@@ -38,7 +39,7 @@ class Judge:
         """`in_chain` holds the indexes of the requests that a script sends anyway."""
         self.secrecy = Secrecy(source)
         self._history = history
-        self._sessions = sessions
+        self._cookies = CookieOrigins(sessions)
         self._in_chain = in_chain
         self.producers = ProducerFinder(history, sessions, in_chain)
         self._credentials = CredentialFinder(history, sessions, self.producers, self.secrecy)
@@ -67,7 +68,7 @@ class Judge:
     def is_settled(self, field: Field, context: RequestContext) -> bool:
         """Return whether the field needs no tracing: it is a cookie that a response set, or is kept from a document."""
         if field.kind == "cookie":
-            return self._sessions.origin_of(field, context.request, self._in_chain) is not None
+            return self._cookies.origin_of(field, context.request, self._in_chain) is not None
         return bool(context.document and context.document.has_kept(field))
 
     def _from_cookie_jar(self, field: Field, request: Exchange) -> ValueSource | None:
@@ -76,7 +77,7 @@ class Judge:
         cookie = field if is_cookie else self._cookie_repeated_by(field, request)
         if cookie is None:
             return None
-        origin = self._sessions.origin_of(cookie, request, self._in_chain)
+        origin = self._cookies.origin_of(cookie, request, self._in_chain)
         if origin is None:
             return None
         place = Field((Step("set-cookie", cookie.name),), cookie.name, cookie.value)
