@@ -11,7 +11,7 @@ from capsift.codecs.codec import EscapeCodec, Expressions, codec
 class HtmlEntities(EscapeCodec):
     name = "html-entity"
     short_name = "html"
-    pattern = re.compile(rb"&#[0-9]{1,7};|&#[xX][0-9A-Fa-f]{1,6};|&[A-Za-z]{2,8};")
+    pattern = re.compile(rb"&#[0-9]{1,7};|&#[xX][0-9A-Fa-f]{1,6};|&[A-Za-z][A-Za-z0-9]{1,7};")
 
     def decode(self, encoded: bytes) -> bytes:
         return html.unescape(encoded.decode(errors="replace")).encode()
