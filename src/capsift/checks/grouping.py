@@ -15,6 +15,16 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return groups
 
 
+def split_by_ending(items: list[T], owner: Callable[[T], Hashable], ended_well: Callable[[T], bool]) -> list[list[T]]:
+    """Split the items into at most two groups, by whether `ended_well` holds for their owner's last item.
+
+    So the failures of the clients that recovered are told from those of the clients that did not. No group is empty.
+    """
+    last_by_owner = {owner(item): item for item in items}
+    groups = grouped(items, lambda item: ended_well(last_by_owner[owner(item)]))
+    return list(groups.values())
+
+
 def distinct(items: Iterable[K]) -> list[K]:
     return list(dict.fromkeys(items))
 

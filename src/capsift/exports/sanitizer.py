@@ -14,7 +14,7 @@ from capsift.redaction.rejoined_secrets import rejoined_messages
 
 from .content_cleaner import REMOVED, ContentCleaner
 from .searchable_content import searchable_content
-from .websocket_text_sanitizer import cleaned_pieces
+from .websocket_streamed_text_sanitizer import cleaned_pieces
 
 _STANDARD_METHODS = frozenset(HTTPMethod)
 _TEXT_FIELDS = ("reason", "http_version", "error", "parse_error", "comment", "client_address", "server_address")

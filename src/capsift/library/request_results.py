@@ -77,7 +77,7 @@ class ProtobufTypes:
             raise InvalidParameter("proto_type needs proto_file, the .proto file that defines it.")
         self._workspace = workspace
         self._type_name = type_name
-        self._has_arguments = bool(file or type_name)
+        self._has_callers_file = bool(file)
 
     def assign_to(self, content: Content, exchange: Exchange, side: Side) -> Content:
         """Set the content's message type, if one applies, and return it."""
@@ -91,13 +91,13 @@ class ProtobufTypes:
     def _type_for(self, content: Content, exchange: Exchange, side: Side) -> "type[ProtobufMessage] | None":
         if not self._schema or not _may_be_protobuf(content):
             return None
-        # The first that applies: the type that the caller named; the one that the schema declares for this RPC method;
-        # the only message of a file that the caller gave, which `named` returns for an empty name.
-        type_of_method = self._schema.for_call(exchange.target.path, side)
-        if type_of_method and not self._type_name:
-            return type_of_method
-        if self._has_arguments:
+        if self._type_name:
             return self._schema.named(self._type_name)
+        type_of_rpc_method = self._schema.for_call(exchange.target.path, side)
+        if type_of_rpc_method:
+            return type_of_rpc_method
+        if self._has_callers_file:
+            return self._schema.named("")  # an empty name gives the file's only message
         return None
 
 

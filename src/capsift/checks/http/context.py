@@ -4,13 +4,12 @@ A "row" is a `RequestSummary`: the URL, status and timing of one exchange, witho
 one value found in a message, such as a cookie or a JSON member.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import Confidence, Finding, Severity
-from capsift.checks.grouping import grouped
 from capsift.checks.registry import CannotCheck
 from capsift.content.field import Field
 from capsift.content.walk import descend, header_fields, roots
@@ -72,16 +71,6 @@ class HttpContext:
 
     def client_of(self, row: RequestSummary) -> Client:
         return self.timeline.client_of(row)
-
-    def split_by_ending(
-        self, failed: list[RequestSummary], ended_well: Callable[[RequestSummary], bool]
-    ) -> list[list[RequestSummary]]:
-        """Split failed requests into at most two groups, by whether `ended_well` holds for their client's last failure.
-
-        All of a client's failures stay together. No group is empty, and either may come first.
-        """
-        last_by_client = {self.client_of(row): row for row in failed}
-        return list(grouped(failed, lambda row: ended_well(last_by_client[self.client_of(row)])).values())
 
     def for_clients(self, rows: list[RequestSummary]) -> str:
         """Return words such as " for 3 clients" if several sent these requests, or else an empty string."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from capsift.checks.findings import Finding, Severity
-from capsift.checks.grouping import distinct, grouped
+from capsift.checks.grouping import distinct, grouped, split_by_ending
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.store.request_summaries import RequestSummary
 from capsift.wording import counted, quoted, times
@@ -38,7 +38,7 @@ def _reported_failures(traffic: HttpContext) -> list[RequestSummary]:
 def failed_requests(traffic: HttpContext) -> Iterator[Finding]:
     for alike in grouped(_reported_failures(traffic), _failure_group).values():
         # The clients whose last failure was followed by a success get one finding, and the other clients another.
-        for rows in traffic.split_by_ending(alike, traffic.outcomes.recoveries.has_recovered):
+        for rows in split_by_ending(alike, traffic.client_of, traffic.outcomes.recoveries.has_recovered):
             yield _failure_finding(traffic, rows)
 
 

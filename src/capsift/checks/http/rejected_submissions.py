@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from capsift.checks.findings import Finding, Grade
-from capsift.checks.grouping import grouped
+from capsift.checks.grouping import grouped, split_by_ending
 from capsift.checks.registry import HTTP_CHECKS, check
-from capsift.store.request_summaries import RequestSummary
+from capsift.store.clients import Client
 from capsift.wording import times
 
 from .context import HttpContext, request_finding, trace_call
@@ -43,11 +43,13 @@ def _rejection_finding(traffic: HttpContext, kind: str, noun: str, attempts: lis
 
 def _failed_attempts(traffic: HttpContext, verdicts: list[Verdict]) -> Iterator[list[Verdict]]:
     """Yield the failed attempts at each endpoint. Those of clients that later succeeded are a separate group."""
-    verdict_by_failed_row = {traffic.by_index[verdict.request]: verdict for verdict in verdicts if verdict.has_failed}
 
-    def was_accepted_later(row: RequestSummary) -> bool:
-        return traffic.outcomes.submissions.was_accepted_later(verdict_by_failed_row[row])
+    def endpoint_of(verdict: Verdict) -> str:
+        return traffic.by_index[verdict.request].endpoint
 
-    for at_endpoint in grouped(verdict_by_failed_row, lambda row: row.endpoint).values():
-        for rows in traffic.split_by_ending(at_endpoint, was_accepted_later):
-            yield [verdict_by_failed_row[row] for row in rows]
+    def client_of(verdict: Verdict) -> Client:
+        return traffic.client_of(traffic.by_index[verdict.request])
+
+    failures = [verdict for verdict in verdicts if verdict.has_failed]
+    for failures_at_endpoint in grouped(failures, endpoint_of).values():
+        yield from split_by_ending(failures_at_endpoint, client_of, traffic.outcomes.submissions.was_accepted_later)

@@ -51,42 +51,48 @@ FROM extra_fields JOIN packets USING (frame)
 WHERE quoted_src IS NULL AND "sctp.chunk_type" NOT NULL
 """
 
-# Each packet with its `dialogue`, which an INIT shares with the packets that come back: the initiator's address, both
-# ports and the initiator's tag. The peer's address is left out, since a multihomed host may answer from another one.
-_IN_DIALOGUES = f"""
+# Each packet with the `attempt` to associate that it belongs to. An INIT and its answers share the attempt, since the
+# answers go back to the initiator's address and port, and repeat its tag. The peer's address is left out, since a
+# multihomed host may answer from another one.
+_IN_ATTEMPTS = f"""
 SELECT *,
     chunk_types = [{_INIT}] AS is_init,
-    if(is_init, (src, src_port, dst_port, initiate_tag), (dst, dst_port, src_port, verification_tag)) AS dialogue
+    if(is_init, src, dst) AS initiator,
+    if(is_init, src_port, dst_port) AS initiator_port,
+    if(is_init, dst_port, src_port) AS peer_port,
+    if(is_init, initiate_tag, verification_tag) AS initiator_tag,
+    (initiator, initiator_port, peer_port, initiator_tag) AS attempt
 FROM sctp_packets
 """
 
-# Each packet, with what the packets around it show.
-_IN_CONTEXT = f"""
+# Each packet, with what the other packets of its attempt and of its direction show.
+_WITH_NEIGHBOURS = f"""
 SELECT *,
-    lag(is_init) OVER (PARTITION BY dialogue ORDER BY frame) AS follows_init,
-    bool_and(is_init) OVER (PARTITION BY dialogue) AS dialogue_has_only_inits,
+    lag(is_init) OVER (PARTITION BY attempt ORDER BY frame) AS answers_init,
+    bool_and(is_init) OVER (PARTITION BY attempt) AS attempt_has_only_inits,
     max(frame) FILTER (chunk_types[1] = {_COOKIE_ECHO}) OVER same_direction AS last_cookie_echo_frame
-FROM in_dialogues
+FROM in_attempts
 WINDOW same_direction AS (PARTITION BY src, dst, src_port, dst_port)
 """
 
 # Each packet, with the signs of a failure.
-_SIGNS = f"""
+_WITH_SIGNS = f"""
 SELECT *,
     list_contains(chunk_types, {_ABORT}) AS is_abort,
     list_contains(chunk_types, {_ERROR}) AND coalesce(cause, 0) NOT IN {_NEGOTIATION_CAUSES} AS is_error,
     -- A COOKIE ECHO shows that its sender's earlier INITs got an answer, even if the capture lacks it.
-    dialogue_has_only_inits AND frame > coalesce(last_cookie_echo_frame, 0) AS is_unanswered_init
-FROM in_context
+    attempt_has_only_inits AND frame > coalesce(last_cookie_echo_frame, 0) AS is_unanswered_init
+FROM with_neighbours
 """
 
-# The packets that show a failure.
+# The packets that show a failure. An ABORT that answers an INIT refuses the association, and any other ends it.
 _FAILED_PACKETS = """
 SELECT *,
-    CASE WHEN is_abort THEN if(follows_init, 'refused', 'aborted')
+    CASE WHEN is_abort AND answers_init THEN 'refused'
+        WHEN is_abort THEN 'aborted'
         WHEN is_error THEN 'error'
         WHEN is_unanswered_init THEN 'unanswered' END AS outcome
-FROM signs WHERE outcome NOT NULL
+FROM with_signs WHERE outcome NOT NULL
 """
 
 # Each kind of failure that one host's packets to another show. `earliest` lists the first few frames.
@@ -104,9 +110,9 @@ def _failures_query(extra_fields: str) -> str:
     return with_tables(
         extra_fields=f"FROM {extra_fields}",
         sctp_packets=_SCTP_PACKETS,
-        in_dialogues=_IN_DIALOGUES,
-        in_context=_IN_CONTEXT,
-        signs=_SIGNS,
+        in_attempts=_IN_ATTEMPTS,
+        with_neighbours=_WITH_NEIGHBOURS,
+        with_signs=_WITH_SIGNS,
         failed_packets=_FAILED_PACKETS,
         failures=_FAILURES,
         # INITs count as unanswered only if they were repeated.

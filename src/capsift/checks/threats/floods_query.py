@@ -46,7 +46,7 @@ class Flood(EvidenceRow):
     """The packets of one type that one host received at a flood's rate."""
 
     type: str
-    """`syn`, `tcp`, `icmp`, `udp` or `reflection`."""
+    """`syn`, `tcp` (stray packets outside any connection), `icmp`, `udp` or `reflection`."""
     victim: str
     count: int
     bytes: int
@@ -55,10 +55,11 @@ class Flood(EvidenceRow):
     """The packets per second in the busiest slot."""
     smallest_payload: int
     flows: int
-    """How many flows it has, apart from those in which no answer was to be expected."""
+    """How many flows waited in vain for an answer. Many of them tell a UDP flood from a stream."""
     sources: list[str]
-    highest_source: str
-    """`sources` has only the lowest few addresses. With this one, their whole range is known."""
+    """The lowest few addresses."""
+    all_udp_sources: list[str] | None
+    """None for any other type than `udp`."""
     source_count: int
     port: int | None
     port_count: int
@@ -72,7 +73,7 @@ class Flood(EvidenceRow):
         """Whether hosts of the victim's own network keep sending data to one service, as they do metrics or logs."""
         if self.type != "udp" or self.port_count > _FEED_MAX_PORTS or not self.smallest_payload:
             return False
-        if any(is_outside(source, self.victim) for source in [*self.sources, self.highest_source]):
+        if any(is_outside(source, self.victim) for source in self.all_udp_sources or ()):
             return False
         return self.count >= _FEED_MIN_PACKETS_PER_SOURCE * self.source_count
 
@@ -92,7 +93,9 @@ WHERE (is_failed_attempt AND protocol NOT IN {_OFTEN_ONE_WAY}) OR is_stray
 # The packets of those flows, each with the type of flood that it could be part of.
 _FAILED_PACKETS = f"""
 SELECT frame, time, src, dst, dst_port, stream, length, payload_bytes, needs_no_answer,
-    CASE WHEN transport = 'tcp' THEN if(saw_syn, 'syn', 'tcp')
+    transport = 'tcp' AND NOT saw_syn AS is_stray_tcp,
+    CASE WHEN is_stray_tcp THEN 'tcp'
+        WHEN transport = 'tcp' THEN 'syn'
         WHEN needs_no_answer THEN 'udp'
         WHEN src_port IN {_REFLECTOR_PORTS} AND payload_bytes >= {_AMPLIFIED_BYTES} THEN 'reflection'
         ELSE 'udp' END AS type
@@ -103,7 +106,8 @@ WHERE transport = 'udp' OR if(saw_syn, {IS_SYN}, from_client)
 
 # The pings, in the same form. They have no port and no stream.
 _PINGS = """
-SELECT frame, time, src, dst, length, payload_bytes, false AS needs_no_answer, 'icmp' AS type
+SELECT frame, time, src, dst, length, payload_bytes,
+    false AS needs_no_answer, false AS is_stray_tcp, 'icmp' AS type
 FROM packets WHERE is_echo(transport, icmp_type)
 """
 
@@ -118,8 +122,8 @@ SELECT *, floor(time / {_SLOT_S}) AS slot FROM pings
 _SLOTS = """
 SELECT type, dst, slot,
     count(*) AS packets_in_slot,
-    -- UDP flows that need no answer are not counted.
-    count(DISTINCT stream) FILTER (type = 'tcp' OR NOT needs_no_answer) AS flows_in_slot
+    -- A flow is suspicious if it lacks an answer that it needs, or is a stray TCP packet, which is useless anyway.
+    count(DISTINCT stream) FILTER (NOT needs_no_answer OR is_stray_tcp) AS suspicious_flows
 FROM suspects WHERE NOT is_multicast_or_broadcast(dst) GROUP BY type, dst, slot
 """
 
@@ -130,7 +134,7 @@ SELECT type, dst, slot,
     CASE WHEN type = 'reflection' THEN {_REFLECTION_RATE}
         WHEN type = 'syn' THEN {_SYN_RATE}
         WHEN type = 'icmp' THEN {_PING_RATE}
-        WHEN flows_in_slot >= {_MANY_FLOWS} THEN {_MANY_FLOWS_RATE}
+        WHEN suspicious_flows >= {_MANY_FLOWS} THEN {_MANY_FLOWS_RATE}
         ELSE {FEW_FLOWS_RATE} END AS flood_rate
 FROM slots WHERE rate >= flood_rate
 """
@@ -146,7 +150,7 @@ SELECT type, dst AS victim,
     avg(payload_bytes) AS mean_payload,
     count(DISTINCT stream) FILTER (NOT needs_no_answer) AS flows,
     lowest_distinct(src) AS sources,
-    max(src) AS highest_source,
+    list(DISTINCT src) FILTER (type = 'udp') AS all_udp_sources,
     count(DISTINCT src) AS source_count,
     mode(dst_port) AS port,
     count(DISTINCT dst_port) AS port_count,

@@ -39,26 +39,35 @@ function prepare(compute = () => {}, encode = undefined) {
     pm.variables.set("capsift.url", url); // checking the reply needs the URL as it was before rerouting
     request.url.update(rerouted(url, pm.variables.get("HOSTS")));
 
-    request.headers.each((headerRow) => {
-      if (headerRow.disabled) return;
-      headerRow.key = filledIn(headerRow.key);
-      // Node writes headers in UTF-8 if a body follows. Otherwise it writes a byte for each character.
-      headerRow.value = request.body ? filledIn(headerRow.value) : byteString(filledIn(headerRow.value));
-    });
-    for (const [key, value] of [["Host", splitUrl(url).address], ["Cookie", cookieHeader(url)]]) {
-      if (value && !request.headers.has(key)) request.headers.add({ key, value });
-    }
-
-    const body = request.body || {};
-    if (encode) {
-      const rows = body[body.mode].filter((row) => !row.disabled);
-      body.update({ mode: "raw", raw: encode(rows.map((row) => [filledIn(row.key), filledIn(row.value)])) });
-    } else if (body.raw) {
-      body.raw = filledIn(body.raw);
-    }
-    holdBraces([url, request.headers.toString(), body.raw].join("\n"));
+    prepareHeaders(request, url);
+    const rawBody = prepareBody(request.body || {}, encode);
+    holdBraces([url, request.headers.toString(), rawBody].join("\n"));
   });
   if (!isReady) pm.execution.skipRequest();
+}
+
+// Fills in the variables of the request's headers, and adds Host and Cookie unless it has them.
+function prepareHeaders(request, url) {
+  request.headers.each((headerRow) => {
+    if (headerRow.disabled) return;
+    headerRow.key = filledIn(headerRow.key);
+    // Node writes headers in UTF-8 if a body follows. Otherwise it writes a byte for each character.
+    headerRow.value = request.body ? filledIn(headerRow.value) : byteString(filledIn(headerRow.value));
+  });
+  for (const [key, value] of [["Host", splitUrl(url).address], ["Cookie", cookieHeader(url)]]) {
+    if (value && !request.headers.has(key)) request.headers.add({ key, value });
+  }
+}
+
+// Fills in the variables of the body, and returns its raw text.
+function prepareBody(body, encode) {
+  if (encode) {
+    const rows = body[body.mode].filter((row) => !row.disabled);
+    body.update({ mode: "raw", raw: encode(rows.map((row) => [filledIn(row.key), filledIn(row.value)])) });
+  } else if (body.raw) {
+    body.raw = filledIn(body.raw);
+  }
+  return body.raw;
 }
 
 // Fills in variables once. Postman would go on to fill in any {{name}} that a value holds.
@@ -94,7 +103,7 @@ function verify(expected, extract = () => {}) {
   const test = () => {
     if (!pm.response || !pm.response.code) throw new Error("There is no reply.");
     const url = pm.variables.get("capsift.url");
-    const headers = {};
+    const headers = Object.create(null);
     pm.response.headers.each(({ key, value }) => {
       const name = key.toLowerCase();
       headers[name] = name in headers ? `${headers[name]}, ${value}` : value;

@@ -39,7 +39,10 @@ class Judge:
     A *submission* is a set of values that a client sent, in a request or a WebSocket message. A *write* is a request
     with a method such as POST, and a *guard token* is a value that protects a write, such as a CSRF token.
 
-    `conclude` reads the capture again only for a form with oddly named secrets, a possible guard token, or a word-like
+    A form's secret field is *oddly named* if its name does not show that it is one, as `p` or `f3` do not. Only the
+    form can tell what such a field holds.
+
+    `conclude` reads the capture again only for a new form with such a field, a possible guard token, or a word-like
     session id.
     """
 
@@ -48,31 +51,32 @@ class Judge:
         self._guards = GuardTokens()
         self._sent_session_ids: set[Secret] = set()
         self._must_reread_requests = False
-        """Whether a new form has a secret field whose name does not show that. Earlier requests may have filled it."""
+        """Whether a new form has an oddly named secret field, which earlier requests may have filled in."""
         self._possible_logins: list[Submission] = []
         self._secrets: set[Secret] = set()
         self._logins: set[EvidentLogin] = set()
 
     def add_forms(self, forms: Iterable[FoundForm]) -> None:
         for form in forms:
-            is_new_and_telling = self.forms.add(form)
-            if is_new_and_telling:
+            has_new_oddly_named_secret = self.forms.add(form)
+            if has_new_oddly_named_secret:
                 self._must_reread_requests = True
 
     def may_need(self, exchange: Exchange) -> bool:
         """Return False if `add_request` would learn nothing from the exchange, as for most GET requests."""
         if not is_plain_read(exchange) or tokens_in_link(exchange.url) or ids_in_head(exchange):
             return True
-        return self.forms.tell_more_than_names or certainty_of_read(exchange.url) is not Certainty.NONE
+        return self.forms.has_oddly_named_secret or certainty_of_read(exchange.url) is not Certainty.NONE
 
     def add_request(self, exchange: Exchange, known: set[str]) -> None:
         """Note the request's tokens and possible logins. `known` are the values that are secrets already."""
         self._secrets.update(tokens_in_link(exchange.url))
         self._sent_session_ids.update(ids_in_head(exchange))
+        # The forms are needed only for oddly named secrets. If `conclude` rereads all requests, it applies them then.
+        applies_forms_now = self.forms.has_oddly_named_secret and not self._must_reread_requests
         for submission in submissions_of(exchange):
             self._note_tokens(submission, known)
-            # If `conclude` is going to read all requests again, this one is judged by the forms then.
-            if self.forms.tell_more_than_names and not self._must_reread_requests:
+            if applies_forms_now:
                 self._judge_by_forms(submission)
             self._note_if_possible_login(submission)
 
@@ -153,21 +157,22 @@ class Judge:
             self._add_login(submission, account_name_in(fields, form.typed), passwords[0])
 
     def _judge_as_login(self, submission: Submission, certainty: Certainty) -> None:
-        """Note as secret what the user typed beside the account name, if the submission's values fit a login.
-
-        The login itself is recorded here only if neither a form nor a field's name tells which value is the password.
-        """
+        """Note the secrets that the user typed beside the account name, if the submission's values fit a login."""
         forms = [form for form, _ in self._forms_of(submission)]
         presets = {name for form in forms for name in form.presets}
         login = typed_login(submission, certainty, presets)
         if login is None:
             return
-        if forms:  # a form has said which field is the password, which leaves secrets such as a one-time code
+        if forms:
+            # The form tells which field is the password. That leaves only secrets such as a one-time code.
             self._add_secrets(login.second_secrets)
-            return
-        self._add_secrets(login.secrets)
-        if not login.has_named_password:
-            self._add_login(submission, login.account, password=login.secrets[0])
+        elif login.has_named_password:
+            # The password is found by its name. `secrets` has what else was typed.
+            self._add_secrets(login.secrets)
+        else:
+            # Nothing else tells which value is the password, so the login is recorded with the likeliest.
+            self._add_secrets(login.secrets)
+            self._add_login(submission, login.account, login.likeliest_password)
 
     def _add_secrets(self, fields: list[Field]) -> None:
         for field in fields:

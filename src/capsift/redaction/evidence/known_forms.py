@@ -23,8 +23,8 @@ class KnownForms:
 
     def __init__(self, forms: Iterable[FoundForm] = ()) -> None:
         self.found: set[FoundForm] = set()
-        self.tell_more_than_names = False
-        """Whether any form is *telling*: a secret field has no name, or a name that announces no password."""
+        self.has_oddly_named_secret = False
+        """Whether any form has a secret field without a name, or with a name that announces no password."""
         self._targets: dict[Form, set[str]] = {}
         self._hosts: dict[Form, set[str]] = {}
         self._by_secret_name: dict[str, list[Form]] = {}
@@ -33,7 +33,7 @@ class KnownForms:
             self.add(form)
 
     def add(self, found: FoundForm) -> bool:
-        """Remember the form. Returns True if it is new and telling (see `tell_more_than_names`)."""
+        """Remember the form. Returns True if it is new, and has an oddly named secret field."""
         if found in self.found:
             return False
         self.found.add(found)
@@ -46,9 +46,9 @@ class KnownForms:
         self._hosts.setdefault(form, set()).add(host)
         if found.is_scripted:
             self._scripted_targets.add(found.target)
-        is_telling = found.is_scripted or not all(map(_announces_password, form.secret_names))
-        self.tell_more_than_names |= is_telling
-        return is_telling
+        is_oddly_named = found.is_scripted or not all(map(_announces_password, form.secret_names))
+        self.has_oddly_named_secret |= is_oddly_named
+        return is_oddly_named
 
     def is_scripted_login(self, submission: Submission) -> bool:
         """Return whether this is a write to the action of a form whose password field has no name."""

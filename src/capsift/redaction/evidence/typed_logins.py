@@ -48,6 +48,10 @@ class TypedLogin(NamedTuple):
     has_named_password: bool
 
     @property
+    def likeliest_password(self) -> Field:
+        return self.secrets[0]
+
+    @property
     def second_secrets(self) -> list[Field]:
         """The secrets that still count when another field is known to be the password, such as a one-time code."""
         return [field for field in self.secrets if _is_second_secret(field) and field.value != self.account]

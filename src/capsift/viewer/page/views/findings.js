@@ -7,7 +7,7 @@ import { update } from "../state.js";
 import { frameLink, linkList, requestLink } from "../widgets/links.js";
 import { loadInto, moreButton, notice } from "../widgets/notices.js";
 import { maskedText, valueText } from "../widgets/values.js";
-import { moveBetweenCards } from "./cards.js";
+import { moveBetweenCards } from "../widgets/card-keys.js";
 import { showFrames } from "./frames.js";
 
 const PAGE_SIZE = 200;

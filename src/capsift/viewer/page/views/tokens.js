@@ -6,7 +6,7 @@ import { counted } from "../format.js";
 import { itemLink } from "../widgets/links.js";
 import { loadInto, moreButton, notice } from "../widgets/notices.js";
 import { maskedText, valueText } from "../widgets/values.js";
-import { moveBetweenCards } from "./cards.js";
+import { moveBetweenCards } from "../widgets/card-keys.js";
 
 const PAGE_SIZE = 100;
 const MAKERS = { server: "issued by", client: "made for", unknown: "first seen in" };
