@@ -114,7 +114,7 @@ def inflate(data: bytes, window_bits: int) -> Iterator[bytes]:
     """
     inflater = zlib.decompressobj(window_bits)
     position = 0
-    while not inflater.eof:
+    while True:
         # zlib copies the input that it has not used, so it is given little at a time.
         fed = data[position : position + _FED_BYTES]
         chunk = inflater.decompress(fed, CHUNK_BYTES)
@@ -122,9 +122,10 @@ def inflate(data: bytes, window_bits: int) -> Iterator[bytes]:
             yield chunk
         if inflater.eof:
             position += len(fed) - len(inflater.unused_data)
-            if data.startswith(GZIP_MAGIC, position):  # a further gzip member
-                inflater = zlib.decompressobj(window_bits)
-        elif fed or chunk:
-            position += len(fed) - len(inflater.unconsumed_tail)
-        else:  # the input is used up, and zlib holds no more output
+            if not data.startswith(GZIP_MAGIC, position):
+                return
+            inflater = zlib.decompressobj(window_bits)  # for a further gzip member
+        elif not fed and not chunk:  # the input is used up, and zlib holds no more output
             raise EOFError
+        else:
+            position += len(fed) - len(inflater.unconsumed_tail)

@@ -78,16 +78,17 @@ def _error_in(notice: error_envelopes.Envelope, conventions: list[_Convention]) 
 def _conventions_of(db: sqlite3.Connection, all_samples: _Samples) -> list[_Convention]:
     """Return the ways in which a host is seen to report failures."""
     samples = dict(islice(all_samples.items(), _MAX_ENDPOINTS))
-    longest = {endpoint: _envelope_of(db, indexes[0]) for endpoint, indexes in samples.items()}
+    longest_by_endpoint = {endpoint: _envelope_of(db, longest) for endpoint, (longest, *_) in samples.items()}
     # An API with one path for all its operations shows them only in responses of different lengths. So the endpoint
     # with the most lengths is sampled further.
     most_varied = max(samples.values(), key=len, default=[])
-    varied_envelopes = [_envelope_of(db, index) for index in _spread(most_varied)]
+    envelopes_of_most_varied = [_envelope_of(db, index) for index in _spread(most_varied)]
+    shorter_of_most_varied = envelopes_of_most_varied[1:]
 
-    codes = ApiSuccessCodes(longest.items())
+    codes = ApiSuccessCodes(longest_by_endpoint.items())
     if not codes.is_known:  # try again, with each shape of data at that endpoint in the role of an endpoint
-        codes = ApiSuccessCodes(by_kind_of_data(varied_envelopes))
-    results = ResultInWords([*longest.values(), *varied_envelopes[1:]])  # the first is in `longest` already
+        codes = ApiSuccessCodes(by_kind_of_data(envelopes_of_most_varied))
+    results = ResultInWords([*longest_by_endpoint.values(), *shorter_of_most_varied])
     return [convention for convention in (codes, results) if convention.is_known]
 
 

@@ -54,19 +54,12 @@ def _failure_group(row: RequestSummary) -> tuple[str, int]:
 
 
 def _failure_finding(traffic: HttpContext, rows: list[RequestSummary]) -> Finding:
-    first = rows[0]
-    subject = first.endpoint
-    if any(row.endpoint != first.endpoint for row in rows):
-        subject = f"Assets of {quoted(first.host)}"
-    outcomes = distinct(row.outcome for row in rows)[:_MAX_OUTCOMES_SHOWN]
-    summary = f"{subject} failed {times(len(rows))}{traffic.for_clients(rows)} with {', '.join(outcomes)}"
-    message = failure_message(traffic.store, first.idx)
-    if message:
-        summary += f": {quoted(message)}"
-    if traffic.outcomes.recoveries.has_recovered(rows[-1]):
+    first, last = rows[0], rows[-1]
+    summary = _what_failed(traffic, rows)
+    if traffic.outcomes.recoveries.has_recovered(last):
         summary += "; a later call succeeded"
         recovered = True
-    elif traffic.outcomes.recoveries.has_recovered_for_anyone(rows[-1]):
+    elif traffic.outcomes.recoveries.has_recovered_for_anyone(last):
         summary += "; another client's later call succeeded"
         # The server is well again, but a client that got no answer may still be cut off.
         recovered = bool(first.status)
@@ -75,6 +68,19 @@ def _failure_finding(traffic: HttpContext, rows: list[RequestSummary]) -> Findin
     is_real = any(traffic.outcomes.failures[row.idx] is Failure.REAL for row in rows)
     severity = _severity(first, recovered) if is_real else "low"
     return request_finding("failed_requests", severity, f"{summary}.", rows, count=len(rows), status=first.status)
+
+
+def _what_failed(traffic: HttpContext, rows: list[RequestSummary]) -> str:
+    """Return the start of a summary: what failed, how often and how, and the message of the first failure."""
+    first = rows[0]
+    is_one_endpoint = all(row.endpoint == first.endpoint for row in rows)
+    subject = first.endpoint if is_one_endpoint else f"Assets of {quoted(first.host)}"
+    outcomes = distinct(row.outcome for row in rows)[:_MAX_OUTCOMES_SHOWN]
+    summary = f"{subject} failed {times(len(rows))}{traffic.for_clients(rows)} with {', '.join(outcomes)}"
+    message = failure_message(traffic.store, first.idx)
+    if message:
+        summary += f": {quoted(message)}"
+    return summary
 
 
 def _severity(first: RequestSummary, recovered: bool) -> Severity:

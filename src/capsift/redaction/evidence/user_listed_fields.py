@@ -13,7 +13,10 @@ from capsift.redaction.lazy_regexes import bytes_pattern, regex
 from capsift.redaction.secret import Secret
 
 # What follows a name in free text: perhaps a quote or a bracket, then `=` or `:`, and a value that may be in quotes.
-_ASSIGNED_VALUE = r"""\\?["']?\]?[ \t]{0,8}[:=][ \t]{0,8}(?:\\?"([^"\\\n]++)|'([^'\n]++)|([^\s"'&;,<>(){}\[\]]++))"""
+_ASSIGNED_VALUE = (
+    r"""\\?["']?\]?[ \t]{0,8}[:=][ \t]{0,8}"""
+    r"""(?:\\?"(?P<double_quoted>[^"\\\n]++)|'(?P<single_quoted>[^'\n]++)|(?P<bare>[^\s"'&;,<>(){}\[\]]++))"""
+)
 # What divides the parts of a name such as `user[pin]` or `ctl00$pin`.
 _SEPARATOR = regex(r"[\[\].$:]")
 _KEYWORDS = frozenset({"true", "false", "null"})
@@ -32,7 +35,7 @@ class SensitiveFields:
         self.scan_pattern = _scan_pattern_for(given)
         self._scan_regex = bytes_pattern(self.scan_pattern)
         any_name = "|".join(map(re.escape, given))
-        self._assignment = regex(rf"(?<![\w-])({any_name}){_ASSIGNED_VALUE}", re.IGNORECASE)
+        self._assignment = regex(rf"(?<![\w-])(?P<name>{any_name}){_ASSIGNED_VALUE}", re.IGNORECASE)
         """Matches `name=value` or `name: value` in decoded text."""
 
     def may_be_in(self, text: str) -> bool:
@@ -70,10 +73,9 @@ class SensitiveFields:
         if field.content and field.content.is_text and decode(field.content).kind == "text":
             text = field.content.text
         for match in self._assignment.finditer(text):
-            # The value has one group for each kind of quoting, and only one of them matches.
-            name, value = [group for group in match.groups() if group]
+            value = match["double_quoted"] or match["single_quoted"] or match["bare"]
             if value not in _KEYWORDS:
-                yield Secret(unquote(value), name)
+                yield Secret(unquote(value), match["name"])
 
 
 def _scan_pattern_for(names: list[str]) -> str:
