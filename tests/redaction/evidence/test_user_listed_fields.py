@@ -36,6 +36,13 @@ def test_a_name_is_found_in_json_escapes_and_in_brackets_of_a_log_line(tmp_path)
         assert sorted(capture.source.secrets()) == ["fawn", "ivory"]
 
 
+def test_a_name_labels_a_value_in_capitalised_xml(tmp_path):
+    xml = '<Car><P><Name>Shade</Name><Value>gold</Value></P><P Key="Shade" Value="jade"/><Value>large</Value></Car>'
+    path = write_har(tmp_path, entry(reply=xml, reply_type="text/xml"))
+    with library.open(path, secret_fields=["shade"], settings=library.Settings(db_path=":memory:")) as capture:
+        assert sorted(capture.source.secrets()) == ["gold", "jade"]
+
+
 def test_the_words_stay_with_the_capture_and_are_never_shown(capsift, tmp_path):
     path = write_har(tmp_path, entry(reply={"note": "ask marigold", "shade": "amber", "size": "large"}))
     opened = capsift.open_capture(path, secrets=["marigold"], secret_fields=["shade"])

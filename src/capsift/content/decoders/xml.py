@@ -12,7 +12,7 @@ from . import Decoder, decoder
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
-# In `<key>pin</key><string>1234</string>`, the first element labels the second.
+# In `<key>pin</key><string>1234</string>`, the first element labels the second. The tags match in any case.
 _LABEL_TAGS = ("key", "name")
 _UNNAMED_VALUE_TAGS = ("value", "string", "data", "integer", "int")
 
@@ -69,8 +69,9 @@ def _own_fields(located: _Located) -> Iterator[Field]:
     for qualified_name, value in element.attrib.items():
         attribute = _local_name(qualified_name)
         name = attribute
-        if attribute == "value":  # as in <add key="password" value="…"/>
-            name = element.get("name", element.get("key", tag))
+        if attribute.lower() == "value":  # as in <add key="password" value="…"/>
+            attributes = {key.lower(): text for key, text in element.attrib.items()}
+            name = attributes.get("name", attributes.get("key", tag))
         yield Field((Step("xml", f"{located.path}/@{attribute}"),), name, value, HtmlEntities.name)
     text = (element.text or "").strip()
     if text:
@@ -88,9 +89,9 @@ def _children(parent: _Located) -> list[_Located]:
     label_for_next = parent.label
     for child in parent.element:
         tag = _local_name(child.tag)
-        label = label_for_next if tag in _UNNAMED_VALUE_TAGS else ""
+        label = label_for_next if tag.lower() in _UNNAMED_VALUE_TAGS else ""
         children.append(_Located(child, f"{parent.path}/{tag}", parent.depth + 1, label))
-        if tag in _LABEL_TAGS:
+        if tag.lower() in _LABEL_TAGS:
             label_for_next = child.text or ""
         else:
             label_for_next = ""
