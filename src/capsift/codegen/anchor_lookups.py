@@ -69,17 +69,18 @@ class AnchorLookups:
             matches = re.findall(pattern, outer.text)
             if written not in matches:
                 continue
-            expression, is_by_position = self._pick(outer.lookup.expression, pattern, matches, written)
-            if is_object_row and matches[0] == written:
-                is_by_position = False
-            yield Lookup(expression, is_by_position or outer.lookup.is_by_position)
+            picked = self._pick(outer.lookup.expression, pattern, matches, written, is_object_row)
+            yield Lookup(picked.expression, picked.is_by_position or outer.lookup.is_by_position)
 
-    def _pick(self, live_text: Expression, pattern: str, matches: list[str], written: str) -> Lookup:
-        """Return the lookup that picks `written` from the pattern's matches: as the highest id, or by position."""
+    def _pick(
+        self, live_text: Expression, pattern: str, matches: list[str], written: str, is_object_row: bool
+    ) -> Lookup:
+        """Return the lookup that picks `written` from the matches: the highest id, the first, or a later one."""
         if self._wanted.names_new_object and all(map(str.isdecimal, matches)) and max(matches, key=int) == written:
             return Lookup(call("highest", live_text, pattern))
         if matches[0] == written:
-            return Lookup(call("search", live_text, pattern), is_by_position=len(set(matches)) > 1)
+            may_match_other_objects = not is_object_row and len(set(matches)) > 1
+            return Lookup(call("search", live_text, pattern), is_by_position=may_match_other_objects)
         position = -1 if matches[-1] == written else matches.index(written)
         return Lookup(call("search", live_text, pattern, position), is_by_position=True)
 

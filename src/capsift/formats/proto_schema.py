@@ -118,13 +118,19 @@ def load(settings: Settings, proto_file: str, proto_root: str = "") -> Schema:
     root = paths.folder(settings, proto_root) if proto_root else None
     file = locate(settings, proto_file, root)
     roots = _import_roots(file, root)
-    files = [file]
+    imports = _imports_of(settings, file, roots)
+    return _compiled(file, imports, roots, tuple(identity([file, *imports])))
+
+
+def _imports_of(settings: Settings, main: Path, roots: tuple[Path, ...]) -> tuple[Path, ...]:
+    """Return the other files that `main` imports, directly or not."""
+    files = [main]
     for importer in files:  # the list grows during the loop, so this reaches the imports of imports
         for name in _IMPORT.findall(importer.read_bytes()):
             imported = _find_import(settings, name.decode(errors="replace"), roots)
             if imported and imported not in files:
                 files.append(imported)
-    return _compiled(tuple(files), roots, tuple(identity(files)))
+    return tuple(file for file in files if file != main)
 
 
 def _import_roots(file: Path, root: Path | None) -> tuple[Path, ...]:
@@ -152,8 +158,9 @@ def _import_name(file: Path, roots: tuple[Path, ...]) -> str:
 
 
 @lru_cache(maxsize=16)
-def _compiled(files: tuple[Path, ...], roots: tuple[Path, ...], _identity: object) -> Schema:
-    """Compile `files[0]`, which imports the others. `_identity` only makes the cache miss when a file has changed."""
+def _compiled(main: Path, imports: tuple[Path, ...], roots: tuple[Path, ...], _identity: object) -> Schema:
+    """Compile `main` with its imports. `_identity` only makes the cache miss when a file has changed."""
+    files = [main, *imports]
     with tempfile.TemporaryDirectory() as folder:
         # protoc gets copies of the files that were checked, so no import can lead it elsewhere.
         for file in files:
@@ -162,13 +169,11 @@ def _compiled(files: tuple[Path, ...], roots: tuple[Path, ...], _identity: objec
                 copy = Path(folder, name)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(file.read_bytes())
-        protoc = _run_protoc(folder, _import_name(files[0], roots))
+        protoc = _run_protoc(folder, _import_name(main, roots))
         if protoc.returncode:
             where = _fault_location(protoc.stderr)
-            raise InvalidParameter(
-                f"{files[0].name} does not compile{where}. Check it, and proto_root for its imports."
-            )
-        return Schema(Path(folder, _DESCRIPTORS).read_bytes(), list(files))
+            raise InvalidParameter(f"{main.name} does not compile{where}. Check it, and proto_root for its imports.")
+        return Schema(Path(folder, _DESCRIPTORS).read_bytes(), files)
 
 
 def _run_protoc(folder: str, name: str) -> subprocess.CompletedProcess[str]:

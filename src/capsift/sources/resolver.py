@@ -94,19 +94,26 @@ def open_source(settings: Settings, location: str, name: str, options: Options) 
     return source
 
 
-def _prepared(make_source: Callable[[], Source], *, may_rebuild: bool = True) -> Source:
+def _prepared(make_source: Callable[[], Source]) -> Source:
     """Return a source that is prepared for use. If a cached index proves damaged, the indexes are built once more."""
     source = make_source()
     try:
-        source.prepare()
-    except BaseException as error:
-        source.close()
-        is_damage = isinstance(error, Exception) and cache.is_damage(error)
-        if not is_damage or not may_rebuild:
+        _prepare_or_close(source)
+    except Exception as error:
+        if not cache.is_damage(error):
             raise
         source.drop_indexes()
-        return _prepared(make_source, may_rebuild=False)
+        source = make_source()
+        _prepare_or_close(source)
     return source
+
+
+def _prepare_or_close(source: Source) -> None:
+    try:
+        source.prepare()
+    except BaseException:
+        source.close()
+        raise
 
 
 def open_capture(settings: Settings, reference: str) -> Source:

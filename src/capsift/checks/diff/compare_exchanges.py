@@ -45,16 +45,16 @@ def differences(
     """
     diff = ExchangeDiff([], [])
     for side in sides:
-        old_fields = _fields_by_place(before, side)
-        new_fields = _fields_by_place(after, side)
-        for where in old_fields | new_fields:
-            old = _joined_values(old_fields.get(where))
-            new = _joined_values(new_fields.get(where))
-            if old == new:
+        before_by_place = _fields_by_place(before, side)
+        after_by_place = _fields_by_place(after, side)
+        for where in before_by_place | after_by_place:
+            fields_before = before_by_place.get(where)
+            fields_after = after_by_place.get(where)
+            difference = Difference(side, where, _joined_values(fields_before), _joined_values(fields_after))
+            if difference.before == difference.after:
                 continue
-            difference = Difference(side, where, old, new)
-            field_name = (old_fields.get(where) or new_fields[where])[0].name
-            if _is_expected(difference, field_name, fresh_values):
+            # A field that came or went is never expected.
+            if fields_before and fields_after and _is_expected(difference, fields_before[0].name, fresh_values):
                 diff.set_aside.append(f"{side} {where}")
             else:
                 diff.differences.append(difference)
@@ -62,9 +62,7 @@ def differences(
 
 
 def _is_expected(difference: Difference, field_name: str, fresh_values: Collection[str]) -> bool:
-    """Return whether the field's value changes in every run. A field that came or went is never expected."""
-    if difference.before is None or difference.after is None:
-        return False
+    """Return whether the field's value changes in every run."""
     are_both_fresh = difference.before in fresh_values and difference.after in fresh_values
     return are_both_fresh or bool(_ALWAYS_VARIES.search(field_name))
 
