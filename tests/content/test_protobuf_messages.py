@@ -28,6 +28,16 @@ def test_a_schema_names_the_fields_and_so_the_secrets(capsift, orders):
     assert "Set proto_type to one of: shop.CreateRequest" in capsift.error("get_request", orders, 1, proto_file=schema)
 
 
+def test_proto_root_may_be_a_folder_beside_the_schema(capsift, orders, tmp_path):
+    (root := tmp_path / "vendor").mkdir()
+    (root / "money.proto").write_text('syntax = "proto3"; message Money {}')
+    (schema := tmp_path / "one.proto").write_text(
+        'syntax = "proto3"; import "money.proto"; message Only { string id = 1; }'
+    )
+    shown = capsift.get_request(orders, 1, proto_file=schema, proto_root=root)
+    assert shown["response"]["body"]["content"] == {"id": "ord_1"}
+
+
 def test_the_only_message_needs_no_name_and_a_bad_schema_is_not_quoted(capsift, orders, tmp_path):
     (schema := tmp_path / "one.proto").write_text('syntax = "proto3"; message Only { string id = 1; }')
     assert capsift.get_request(orders, 1, proto_file=schema)["response"]["body"]["content"] == {"id": "ord_1"}

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from capsift import paths
 from capsift.cache import identity
@@ -25,6 +25,17 @@ _FAULT = re.compile(r"^(?P<position>.*\.proto:\d+:\d+): |^(?P<missing>.*\.proto)
 _DESCRIPTORS = ".descriptors"
 _MAX_LISTED_TYPES = 40
 _MAX_LISTED_FILES = 20
+
+
+class _ProtoFile(NamedTuple):
+    path: Path
+    root: Path
+    """The folder of imports in which it was found. A link or `..` may have led `path` out of it."""
+
+    @property
+    def import_name(self) -> str:
+        """Its path from its root. Empty if it lies outside."""
+        return self.path.relative_to(self.root).as_posix() if self.path.is_relative_to(self.root) else ""
 
 
 class Schema:
@@ -118,15 +129,16 @@ def load(settings: Settings, proto_file: str, proto_root: str = "") -> Schema:
     root = paths.folder(settings, proto_root) if proto_root else None
     file = locate(settings, proto_file, root)
     roots = _import_roots(file, root)
-    imports = _imports_of(settings, file, roots)
-    return _compiled(file, imports, roots, tuple(identity([file, *imports])))
+    main = _ProtoFile(file, next(folder for folder in roots if file.is_relative_to(folder)))
+    imports = _imports_of(settings, main, roots)
+    return _compiled(main, imports, tuple(identity([file, *(imported.path for imported in imports)])))
 
 
-def _imports_of(settings: Settings, main: Path, roots: tuple[Path, ...]) -> tuple[Path, ...]:
+def _imports_of(settings: Settings, main: _ProtoFile, roots: tuple[Path, ...]) -> tuple[_ProtoFile, ...]:
     """Return the other files that `main` imports, directly or not."""
     files = [main]
     for importer in files:  # the list grows during the loop, so this reaches the imports of imports
-        for name in _IMPORT.findall(importer.read_bytes()):
+        for name in _IMPORT.findall(importer.path.read_bytes()):
             imported = _find_import(settings, name.decode(errors="replace"), roots)
             if imported and imported not in files:
                 files.append(imported)
@@ -141,39 +153,32 @@ def _import_roots(file: Path, root: Path | None) -> tuple[Path, ...]:
     return (file.parent, root)
 
 
-def _find_import(settings: Settings, name: str, roots: tuple[Path, ...]) -> Path | None:
+def _find_import(settings: Settings, name: str, roots: tuple[Path, ...]) -> _ProtoFile | None:
     for root in roots:
         path = paths.allowed(settings, root / name)
         if path.is_file():
-            return path
+            return _ProtoFile(path, root)
     return None
 
 
-def _import_name(file: Path, roots: tuple[Path, ...]) -> str:
-    """Return the file's path from the first root that holds it. Empty if none does."""
-    for root in roots:
-        if file.is_relative_to(root):
-            return file.relative_to(root).as_posix()
-    return ""
-
-
 @lru_cache(maxsize=16)
-def _compiled(main: Path, imports: tuple[Path, ...], roots: tuple[Path, ...], _identity: object) -> Schema:
+def _compiled(main: _ProtoFile, imports: tuple[_ProtoFile, ...], _identity: object) -> Schema:
     """Compile `main` with its imports. `_identity` only makes the cache miss when a file has changed."""
     files = [main, *imports]
     with tempfile.TemporaryDirectory() as folder:
         # protoc gets copies of the files that were checked, so no import can lead it elsewhere.
         for file in files:
-            name = _import_name(file, roots)
-            if name:
-                copy = Path(folder, name)
+            if file.import_name:
+                copy = Path(folder, file.import_name)
                 copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.write_bytes(file.read_bytes())
-        protoc = _run_protoc(folder, _import_name(main, roots))
+                copy.write_bytes(file.path.read_bytes())
+        protoc = _run_protoc(folder, main.import_name)
         if protoc.returncode:
             where = _fault_location(protoc.stderr)
-            raise InvalidParameter(f"{main.name} does not compile{where}. Check it, and proto_root for its imports.")
-        return Schema(Path(folder, _DESCRIPTORS).read_bytes(), files)
+            raise InvalidParameter(
+                f"{main.path.name} does not compile{where}. Check it, and proto_root for its imports."
+            )
+        return Schema(Path(folder, _DESCRIPTORS).read_bytes(), [file.path for file in files])
 
 
 def _run_protoc(folder: str, name: str) -> subprocess.CompletedProcess[str]:
