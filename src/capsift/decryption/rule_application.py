@@ -222,9 +222,12 @@ class RulePass:
 
     def _parameters(self, field: Field | None, neighbours: Neighbours | None) -> Parameters:
         """Return the IV and the like for the ciphertext in this field or, without one, in the whole content."""
-        rule = self._rule
-        settings = (rule.iv, rule.tag, rule.aad, rule.salt)
-        return Parameters(*[self._readings(setting, field, neighbours) for setting in settings])
+        return Parameters(
+            ivs=self._readings(self._rule.iv, field, neighbours),
+            tags=self._readings(self._rule.tag, field, neighbours),
+            aads=self._readings(self._rule.aad, field, neighbours),
+            salts=self._readings(self._rule.salt, field, neighbours),
+        )
 
     def _readings(self, setting: str, field: Field | None, neighbours: Neighbours | None) -> list[Reading]:
         """Return the readings of a rule's IV, tag, aad or salt, which is a value or names a place in the exchange."""

@@ -121,14 +121,17 @@ def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int, n
     is_inside_password = _names_password(name)
     safe = Record()
     for key, item in mapping.items():
-        # Some sites name a cookie after a hash, which would be masked for looking random. So only known secrets are
-        # masked in a cookie's name. A cookie without a value gets no such exception.
         if name == "cookies" and item:
+            # Some sites name a cookie after a hash, which would be masked for looking random. So only known secrets are
+            # masked in a cookie's name. A cookie without a value gets no such exception.
             safe_key = redactor.name(str(key), by_entropy=False)
         elif isinstance(key, OwnText):
             safe_key = key
+        elif is_counter and isinstance(key, str) and not suspicion_of(key):
+            # The keys of a `Counter` are counted values, unless one reads like a secret's name, such as `password`.
+            safe_key = redactor.text(key)
         else:
-            safe_key = _redact_key(key, redactor, is_value=is_counter)
+            safe_key = redactor.name(str(key))
         item_name = name if is_inside_password else str(key)
         safe[safe_key] = _redact(item, redactor, longest, is_captured=not is_counter, name=item_name)
     return safe
@@ -158,16 +161,6 @@ def _names_password(name: str) -> bool:
     The values of a mapping so named are masked under that name, not their keys: `{"password": {"old": …, "new": …}}`.
     """
     return suspicion_of(name) is Suspicion.PASSWORD
-
-
-def _redact_key(key: Any, redactor: Redactor, is_value: bool) -> str:
-    """Mask a key as a field's name or, with `is_value`, as a value: the keys of a `Counter` are counted values.
-
-    A key that is no string, or that reads like a secret's name, such as `password`, is always masked as a name.
-    """
-    if is_value and isinstance(key, str) and not suspicion_of(key):
-        return redactor.text(key)
-    return redactor.name(str(key))
 
 
 def as_record(struct: msgspec.Struct) -> Record:

@@ -88,6 +88,11 @@ def _is_complete_chunk(chunk: str) -> bool:
     return chunk.endswith((" ", "&", ",")) and len(chunk) >= _LONGEST_CHUNK * 3 / 4
 
 
+def _template_text(text: str) -> str:
+    """Return literal text as it is written in a template literal."""
+    return "".join(escaped(character, "`") for character in text).replace("${", "\\${")
+
+
 def braces(members: list[Code]) -> Code:
     """Return an object literal with these members."""
     if not members:
@@ -244,15 +249,15 @@ class Printer:
     def _template(self, parts: tuple[Expression, ...]) -> Code:
         """Return a template literal or, where that does not fit on a line, a list that is joined."""
         codes = [self.code(part) for part in parts]
-        # Until the end, a NUL stands for each literal `{`. So a literal `${` can be told from a substitution's, even if
-        # it lies across two parts. The text's own NULs have been escaped by then.
         template = ""
+        literal = ""  # the text since the last substitution, kept together since a `${` may lie across two parts
         for part, code in zip(parts, codes, strict=True):
             if isinstance(part, str):
-                template += "".join(escaped(character, "`") for character in part).replace("{", "\0")
+                literal += part
             else:
-                template += f"${{{flat(code)}}}"
-        template = template.replace("$\0", "\\${").replace("\0", "{")
+                template += _template_text(literal) + "${" + flat(code) + "}"
+                literal = ""
+        template += _template_text(literal)
         return Group("[", codes, '].join("")', is_filled=True, on_one_line=f"`{template}`")
 
     def _item(self, item: Item) -> Code:

@@ -145,23 +145,25 @@ def _parse_preference(settings: Settings, text: str) -> _Preference:
 
 
 def _check_plain_preference(settings: Settings, name: str) -> None:
-    """Refuse a preference that Wireshark lacks, or that could name a file or run a program.
-
-    It could name a file if its type is a path, or if its name suggests one and its type is a string or unknown.
-    """
+    """Refuse a preference that could name a file or run a program, or that Wireshark lacks."""
     described = _DESCRIBED_PREFERENCE.findall(capabilities.glossary(settings, "defaultprefs"))
     types = {known_name: known_type for known_type, known_name in described}
     value_type = types.get(name, "")  # empty if this Wireshark lacks the preference
-    may_be_text = value_type in ("A string", "")
-    may_be_path = value_type.startswith("A path") or (may_be_text and _FILE_PREFERENCE_NAME.search(name))
     module = name.partition(".")[0]
-    if may_be_path or module in _FORBIDDEN_MODULES:
+    if _may_name_a_file(name, value_type) or module in _FORBIDDEN_MODULES:
         raise PermissionDenied(
             f"The preference {name[:80]} could make Wireshark run a program, look names up or open a file of its "
             f"choice. Leave it out; the files that may be named are {', '.join(sorted(_KEY_FILE_PREFERENCES))}."
         )
     if not value_type:
         raise InvalidParameter(f"Wireshark has no preference {name[:80]}.{suggestion(name, types)}")
+
+
+def _may_name_a_file(preference_name: str, value_type: str) -> bool:
+    """Judge a string, or a preference of unknown type, by its name, and any other by its type."""
+    if value_type in ("A string", ""):
+        return bool(_FILE_PREFERENCE_NAME.search(preference_name))
+    return value_type.startswith("A path")
 
 
 def _parse_table_row(settings: Settings, value: str) -> _Preference:
