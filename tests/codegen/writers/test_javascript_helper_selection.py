@@ -165,3 +165,8 @@ def test_the_real_tools_give_the_same_results(tmp_path, language, write):
 
 def test_a_parameter_keeps_the_question_mark_in_its_value():
     assert values.parameter("/in?next=/a?b=1&c=2", "next") == "/a?b=1"
+
+
+def test_a_key_that_equals_its_literal_is_not_shortened():
+    table = Table((("null", None), ("true", True)))
+    assert flat(Printer(str).code(table)) == "{ null: null, true: true }"

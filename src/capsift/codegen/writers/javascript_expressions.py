@@ -32,6 +32,7 @@ _OTHER_NAMES = {"int": "integer", "Number": "jsonNumber", "exact_json": "parseJs
 _CONTENT_TYPES = {"form": "application/x-www-form-urlencoded", "json": "application/json"}
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_KEYWORD_LITERALS = ("null", "true", "false")
 # The control characters, except the tab.
 _NOT_IN_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 # A number that JavaScript prints as it is written here: `1.5`, but not `1.50`, `007` or `1e3`.
@@ -107,7 +108,7 @@ def member(key: str, value: Code) -> Code:
         return _computed_member(string(key), value)
     if not _IDENTIFIER.fullmatch(key):
         return around(f"{flat(string(key))}: ", value)
-    if value == key:
+    if value == key and key not in _KEYWORD_LITERALS:
         return key  # the shorthand for `key: key`
     return around(f"{key}: ", value)
 
