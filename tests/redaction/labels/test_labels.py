@@ -283,3 +283,9 @@ def test_labelled_secrets_are_hidden_in_replies_and_exports(capsift, tmp_path):
     for shown in (capsift.text("get_request", path, 0), (tmp_path / "clean.har").read_text("utf-8")):
         assert "dbserver" in shown
         assert [secret for secret in (OPAQUE, PHRASE, "sqlforest") if secret in shown] == []
+
+
+def test_a_quoted_secret_may_start_like_an_operator():
+    for password in ("+Zk8Qw3mPx7Lr2Vb=", ".Winter2024!"):
+        assert found_in(SCRIPT, f'var password = "{password}";') == {password}
+    assert not found_in(SCRIPT, 'var a="token="+e2,b="x",c="password=";d="y"')

@@ -21,6 +21,8 @@ _STRING = regex(rb"(?:[bruNE@]|\[\s*)?(?P<string>" + QUOTED + rb")(?P<joined>\s?
 _TRIPLE_QUOTED = regex(rb"(?P<quotes>\"{3}|'{3})(?P<value>.{1,4096}?)(?P=quotes)", re.DOTALL)
 # A string that the end of the text cuts off.
 _CUT_STRING = regex(rb"""["'](?P<value>[^"'\n]{1,4096}+)\s*\Z""")
+# Padded base64 such as `+Zk8Qw3=`, or a password such as `.Winter24!`. It starts like code, but does not end like it.
+_PUNCTUATED_WORD = regex(r"[+.][\w+/.-]*\w[=!@#$%^*]+")
 # YAML's `|` or `>`, and the indented lines after it.
 _BLOCK_SCALAR = regex(rb"[|>][+-]?\d?[ \t]*\r?\n(?P<block>(?P<indent>[ \t]+).*(?:\n(?P=indent).*)*)")
 _REST_OF_LINE = regex(rb"[^\x00-\x1f]{1,4096}+")
@@ -167,13 +169,17 @@ def _string_at(data: bytes, start: int) -> str | None:
     string = _STRING.match(data, start)
     if string:
         value = without_quotes(string["string"])
-        # In `"token=" + t + "&"`, the first quote after the name closes a string, so `value` is the code ` + t + `.
-        is_between_strings = value.lstrip().startswith(("+", ",", ")", ";", ".")) and not value[-1].isalnum()
-        if string["joined"] or is_between_strings:
+        if string["joined"] or _is_code_between_strings(value):
             return ""
         return value
     cut_string = _CUT_STRING.match(data, start)
     return as_text(cut_string["value"]) if cut_string else None
+
+
+def _is_code_between_strings(quoted: str) -> bool:
+    """True for the ` + t + ` of `"token=" + t + "&"`, where the first quote after the name closes a string."""
+    starts_like_code = quoted.lstrip().startswith(("+", ",", ")", ";", "."))
+    return starts_like_code and not quoted[-1].isalnum() and not _PUNCTUATED_WORD.fullmatch(quoted)
 
 
 def _connection_value(assignment: Assignment) -> Iterator[tuple[str, Standing]]:
