@@ -17,6 +17,14 @@ def test_one_call_fewer_on_another_host(capsift, tmp_path):
     assert finding["severity"] == "info" and "1 more request" in finding["summary"]
 
 
+def test_calls_on_another_host_are_paired_by_path_and_query_before_order(capsift, tmp_path):
+    calls = [("items/1", 200), ("items/2", 404), ("find?q=a", 200), ("find?q=b", 404)]
+    staging = [entry(f"https://staging.test/api/{path}", status=status) for path, status in calls]
+    reordered = [entry(f"{API}/{path}", status=status) for path, status in reversed(calls)]
+    compared = capsift.diff_captures(write_har(tmp_path, *staging, name="before.har"), write_har(tmp_path, *reordered))
+    assert (compared["matched"], compared["total"]) == (4, 0)
+
+
 def test_regressions_are_named_and_gate_a_build(capsift, tmp_path):
     before = write_har(
         tmp_path,

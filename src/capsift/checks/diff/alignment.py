@@ -103,7 +103,11 @@ def _targets(share_a_host: bool) -> list[_Target]:
         lambda row: (row.host, _WORD_LIKE_ID.sub("{id}", row.template)),
     ]
     if not share_a_host:  # such as staging and production
-        targets.append(lambda row: row.template)
+        targets += [
+            lambda row: (row.path, row.url.partition("?")[2]),
+            lambda row: row.path,
+            lambda row: row.template,
+        ]
     return targets
 
 
