@@ -89,8 +89,10 @@ class Step:
     def expressions(self) -> Iterator[Expression | Spread]:
         """Yield every expression of the step, at any depth."""
         outermost: list[Expression] = [self.method, self.url]
-        for name, value in [*self.headers, *self.cookies, *self.before, *self.after]:
+        for name, value in [*self.headers, *self.cookies]:
             outermost += [name, value]
+        for assignment in self.before + self.after:
+            outermost += [assignment.name, assignment.value]
         if self.body:
             outermost.append(self.body.value)
         if self.authentication:

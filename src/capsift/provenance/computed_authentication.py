@@ -101,10 +101,10 @@ class AuthenticationFinder:
 
     def _after_challenge(self, request: Exchange) -> ComputedAuthentication | None:
         """Return the scheme of a challenge from this server, if the challenged request was then repeated and let in."""
-        address = request.target.address
-        newest_first = self._history.own_before(request)
-        to_same_server = [earlier for earlier in newest_first if earlier.target.address == address]
-        for challenge, repeated in _repeated_after_challenge([*reversed(to_same_server), request]):
+        newest_first = [request, *self._history.own_before(request)]
+        oldest_first = reversed(newest_first)
+        to_same_server = [exchange for exchange in oldest_first if exchange.target.address == request.target.address]
+        for challenge, repeated in _repeated_after_challenge(to_same_server):
             schemes = _offered_schemes(challenge)
             if schemes and not _has_new_cookie(challenge, repeated):
                 return ComputedAuthentication("digest" if "digest" in schemes else "basic")
@@ -134,11 +134,11 @@ def _is_fetched_by_browser(exchange: Exchange) -> bool:
     return exchange.request.header("accept").startswith("text/html") or is_asset(exchange)
 
 
-def _has_new_cookie(challenged: Exchange, repeated: Exchange) -> bool:
+def _has_new_cookie(challenge: Exchange, repeated: Exchange) -> bool:
     """Return whether the cookies changed although the challenge set none.
 
     Then the repeated request may owe its success to a login by form, and not to HTTP authentication.
     """
-    if challenged.response.header("set-cookie"):
+    if challenge.response.header("set-cookie"):
         return False
-    return challenged.request.header("cookie") != repeated.request.header("cookie")
+    return challenge.request.header("cookie") != repeated.request.header("cookie")

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Callable, Hashable
+from itertools import chain
 from typing import NamedTuple
 
 from capsift.checks.evidence import requests_as_evidence
@@ -72,19 +73,16 @@ class Alignment:
             return client, row.method, row.operation, target(row)
 
         old_by_key = grouped(self.only_old, lambda row: key(row, self.old_outcomes))
-        unpaired_old = {row_key: deque(rows) for row_key, rows in old_by_key.items()}
+        unpaired_old_by_key = {row_key: deque(rows) for row_key, rows in old_by_key.items()}
         unpaired_new = []
         for row in self.only_new:
-            candidates = unpaired_old.get(key(row, self.new_outcomes))
+            candidates = unpaired_old_by_key.get(key(row, self.new_outcomes))
             if candidates:
                 self.pairs.append(Pair(candidates.popleft(), row))
             else:
                 unpaired_new.append(row)
         self.only_new = unpaired_new
-        self.only_old = []
-        for rows in unpaired_old.values():
-            self.only_old += rows
-        self.only_old.sort(key=lambda row: row.idx)
+        self.only_old = sorted(chain.from_iterable(unpaired_old_by_key.values()), key=lambda row: row.idx)
 
     def failures_of(self, pair: Pair) -> tuple[Failure | None, Failure | None]:
         """Return how the old request failed and how the new one did, with None for a success."""

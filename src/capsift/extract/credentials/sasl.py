@@ -84,7 +84,9 @@ def _read_responses(mechanism: str, responses: list[bytes]) -> SaslLogin:
     if mechanism == "PLAIN":
         return read_plain(responses[0])
     if mechanism == "LOGIN":
-        return SaslLogin("password", to_text(responses[0]), to_text(b"".join(responses[1:])))
+        user = responses[0]
+        password = b"".join(responses[1:])  # empty if the client stopped after the user's name
+        return SaslLogin("password", to_text(user), to_text(password))
     if mechanism == "NTLM":
         message = ntlm_message.parse(responses[-1])
         return SaslLogin("ntlm", message.account if message else "", "")

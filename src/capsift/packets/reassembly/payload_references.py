@@ -116,7 +116,8 @@ def _connection_runs(packets: Packets) -> Iterator[_ConnectionRun]:
     # `reduceat` gives one minimum or sum for each run.
     first_frames = np.minimum.reduceat(packets["frame"], starts)
     payload_totals = np.add.reduceat(packets["captured"], starts)
-    columns = (positions, first_frames, payload_totals, starts, server_starts, starts + packet_counts)
+    stops = starts + packet_counts
+    columns = (positions, first_frames, payload_totals, starts, server_starts, stops)
     return map(_ConnectionRun, *(column.tolist() for column in columns))
 
 
@@ -149,9 +150,11 @@ def _offsets(packets: Packets) -> Numbers:
     """
     seq = packets["seq"]
     is_first = packets["half_stream"] != _previous(packets["half_stream"])
-    # A step is the distance from the previous packet's offset. A half stream starts at its first `seq`, 0 for UDP.
-    steps = np.where(packets["is_udp"], _previous(packets["captured"]), _ahead(seq, _previous(seq)))
-    steps[is_first] = seq[is_first]
+    # A step is the distance from the previous packet's offset.
+    tcp_steps = _ahead(seq, _previous(seq))
+    udp_steps = _previous(packets["captured"])
+    steps = np.where(packets["is_udp"], udp_steps, tcp_steps)
+    steps[is_first] = seq[is_first]  # a half stream starts at its first `seq`, which is 0 for UDP
     return _running_sums(steps, restart_at=is_first)
 
 

@@ -164,16 +164,13 @@ class PacketTree:
         """Return the label with its secrets masked, or rebuilt from the bytes if masking its text may miss one."""
         name = field.get("name", "")
         is_leaf_with_secret = _is_leaf(field) and masked.has_secret
-        if not is_leaf_with_secret:
-            return self._redaction.text(label, self._sources_with_secrets, name)
-
         is_layer = field.tag == "proto"
-        if not is_layer and not self._is_found_by_search(masked):
+        if is_leaf_with_secret and not is_layer and not self._is_found_by_search(masked):
             return self._label_from_bytes(label, name, masked)
 
         masked_label = self._redaction.text(label, self._sources_with_secrets, name)
-        may_quote_bytes = masked.data.isascii()  # the label of binary data only describes it
-        if may_quote_bytes and "<REDACTED" not in masked_label:
+        may_quote_secret = is_leaf_with_secret and masked.data.isascii()  # the label of binary data only describes it
+        if may_quote_secret and "<REDACTED" not in masked_label:
             return self._label_from_bytes(label, name, masked)
         return masked_label
 
