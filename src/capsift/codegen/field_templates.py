@@ -59,7 +59,7 @@ class Templates:
         """The form that the request submits, if any."""
         self._is_signed = any(sent.source.basis == "signature" for sent in link.inputs)
         varying = [sent for sent in link.inputs if self._varies(sent)]
-        self._unused = {_place_of(sent) for sent in varying if sent.source.basis != "typed"}
+        self._places_without_hole = {_place_of(sent) for sent in varying if sent.source.basis != "typed"}
         """The places of the inputs that still need a hole. Typed text can do without one."""
         self._varying_inside = _by_enclosing_place(varying)
 
@@ -84,7 +84,7 @@ class Templates:
 
     def is_unused(self, request_input: Input) -> bool:
         """Return whether the input varies, is not typed text, and no expression has filled a hole for it so far."""
-        return _place_of(request_input) in self._unused
+        return _place_of(request_input) in self._places_without_hole
 
     def inputs_in(self, field: Field) -> list[Input]:
         """Return the inputs that need a hole, and that are this field or lie inside it."""
@@ -143,7 +143,7 @@ class Templates:
         source = request_input.source
 
         def fill() -> Expression:
-            self._unused.discard(_place_of(request_input))
+            self._places_without_hole.discard(_place_of(request_input))
             return self._filling(request_input)
 
         text = request_input.field.value
@@ -229,10 +229,13 @@ class Templates:
         is_secret = piece.is_from_user and not piece.is_typed
         escapers = _escapers(syntax, example="" if is_secret else raw)
         scope = Scope({}, self._link.exchange)
-        exact = [escape for escape in escapers if result_of(escape(piece.text), scope) == raw]
-        if piece.is_typed and not exact:
+        as_recorded = [escape for escape in escapers if result_of(escape(piece.text), scope) == raw]
+        if as_recorded:
+            escape = as_recorded[0]
+        elif piece.is_typed:
             return Piece(raw)
-        escape = exact[0] if exact else escapers[0]
+        else:
+            escape = escapers[0]
         return piece._replace(text=raw, fill=lambda: escape(fill()))
 
 

@@ -140,9 +140,7 @@ class JsonBodies:
             self._notes.append(f"a list in its document is sent as recorded, since {obstacle}")
             return self.data(written, path)
         kept = self._kept_items(written, path, read, fresh, id_key)
-        read_ids = {_identity(item, id_key) for item in read}
-        is_old = [_identity(item, id_key) in read_ids for item in written]
-        return self._with_added_items(kept, written, path, is_old)
+        return self._with_added_items(written, path, read, kept, id_key)
 
     def _kept_items(
         self, written: list[Any], path: JsonPath, read: list[Any], fresh: Expression, id_key: str
@@ -162,21 +160,20 @@ class JsonBodies:
                 kept = call("replaced", kept, live, changed)
         return kept
 
-    def _with_added_items(self, kept: Expression, written: list[Any], path: JsonPath, is_old: list[bool]) -> Expression:
-        """Return the live list `kept` with the items that were added. `is_old` tells which written items were read.
+    def _with_added_items(
+        self, written: list[Any], path: JsonPath, read: list[Any], kept: Expression, id_key: str
+    ) -> Expression:
+        """Return the live list `kept` with the items that were written but not read.
 
         Those that were written before the first old item go in front, and all others go at the end.
         """
-        if all(is_old):
+        read_ids = {_identity(item, id_key) for item in read}
+        added = {position: item for position, item in enumerate(written) if _identity(item, id_key) not in read_ids}
+        if not added:
             return kept
-        first_old = is_old.index(True) if any(is_old) else 0
-        front = []
-        back = []
-        for position, item in enumerate(written):
-            if position < first_old:
-                front.append(self.data(item, (*path, position)))
-            elif not is_old[position]:
-                back.append(self.data(item, (*path, position)))
+        first_old = next((position for position in range(len(written)) if position not in added), 0)
+        front = [self.data(item, (*path, position)) for position, item in added.items() if position < first_old]
+        back = [self.data(item, (*path, position)) for position, item in added.items() if position >= first_old]
         return Items((*front, Spread(kept), *back))
 
     def _live_item(self, fresh: Expression, old: Any, id_key: str) -> Expression:

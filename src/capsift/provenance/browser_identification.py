@@ -96,12 +96,12 @@ class CookieJars:
         """
         issued = moment(self._store, mark.issuer, "response")
         last_use = moment(self._store, mark.senders[-1], "request")
-        is_open_to_scripts = "httponly" not in mark.cookie.attributes
-        if is_open_to_scripts or any(_removes(sender, mark.cookie) for sender in mark.senders):
-            return _Period(issued, last_use)
-        expiry = mark.cookie.expiry(issued.time)
-        expires = last_use._replace(time=math.inf if expiry is None else expiry)
-        return _Period(issued, max(last_use, expires))
+        is_http_only = "httponly" in mark.cookie.attributes
+        if is_http_only and not any(_removes(sender, mark.cookie) for sender in mark.senders):
+            expiry_time = mark.cookie.expiry(issued.time)
+            expired = last_use._replace(time=math.inf if expiry_time is None else expiry_time)
+            return _Period(issued, max(last_use, expired))
+        return _Period(issued, last_use)
 
 
 def _removes(exchange: Exchange, cookie: SetCookie) -> bool:

@@ -127,14 +127,18 @@ class Mention(NamedTuple):
         Credentials, API versions and reserved segments do not count.
         """
         value = self.field.value
-        is_credential = bool(suspicion_of(self.field.name)) or self.field.name.lower() in ("client_id", "clientid")
-        if value in _NO_OBJECT or is_credential:
-            return False
-        is_segment = self.field.kind == "path"
-        is_in_place_of_id = (not self._is_fixed_segment()) if is_segment else self.is_named_as_id
-        if not is_in_place_of_id:
+        if value in _NO_OBJECT or not self._is_in_place_of_id():
             return False
         return bool(_NUMBERED.fullmatch(value)) or is_distinctive(value)
+
+    def _is_in_place_of_id(self) -> bool:
+        name = self.field.name
+        is_credential = bool(suspicion_of(name)) or name.lower() in ("client_id", "clientid")
+        if is_credential:
+            return False
+        if self.field.kind == "path":
+            return not self._is_fixed_segment()
+        return self.is_named_as_id
 
     def _is_fixed_segment(self) -> bool:
         """Return whether this segment of a path is an API's version, as in `/api/2`, or is reserved."""

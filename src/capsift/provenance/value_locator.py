@@ -112,9 +112,9 @@ class Locator:
             return
         targets = self._targets_by_body[body_ids[side, JOINED_MESSAGES]]
         messages = self._store.with_content(self._store.head(head.index), only=side).messages
-        for number, found in self._divided_among(messages, targets):
-            when = moment(self._store, head, side, number)
-            place = _within((Step("ws", number),), found.field)
+        for message_number, found in self._divided_among(messages, targets):
+            when = moment(self._store, head, side, message_number)
+            place = _within((Step("ws", message_number),), found.field)
             yield found.target, Occurrence(when, side, place, found.match.via, found.match.is_digest)
 
     def _divided_among(
@@ -123,11 +123,11 @@ class Locator:
         """Like `_divided_in`, for all the streams of the messages. A match that is found twice comes once."""
         seen = set()
         for stream in socket_streams(messages):
-            for number, found in self._divided_in(stream, targets):
-                key = (found.target, number, found.field.steps)
+            for message_number, found in self._divided_in(stream, targets):
+                key = (found.target, message_number, found.field.steps)
                 if key not in seen:
                     seen.add(key)
-                    yield number, found
+                    yield message_number, found
 
     def _divided_in(self, stream: SocketStream, targets: set[int]) -> Iterator[tuple[int, _FieldMatch]]:
         """Yield (number of its first message, match) for each match that spans several pieces of a streamed text.
