@@ -445,6 +445,13 @@ def test_items_of_any_kind_are_removed_from_a_live_list(run):
     assert json.loads(played.received[-1].body)["flags"] == ["kept"]
 
 
+def test_an_added_item_may_repeat_a_name_or_a_value(run):
+    document = {"id": "5", "a": "x", "headers": [{"name": "Accept", "value": "one"}], "sizes": [1, 2]}
+    written = {**document, "headers": [*document["headers"], {"name": "Accept", "value": "two"}], "sizes": [1, 2, 2]}
+    played = run(api("/prefs", reply=document), api("/prefs", method="PUT", send=written))
+    assert json.loads(played.received[-1].body) == written
+
+
 @pytest.mark.parametrize("name", ["news-item", "elastic-row", "eventCard"])
 def test_a_row_is_selected_by_a_class_that_names_no_state(name):
     html = f'<div class="is-active rowOdd evenrow unselected {name}"><a href="/7">edit</a> Tea time</div>'

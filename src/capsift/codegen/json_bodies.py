@@ -5,6 +5,7 @@ applies only the change. `read` and `written` are the two recorded versions. *Fr
 """
 
 import re
+from collections import Counter
 from typing import Any
 
 from capsift.content.field import Content, Field, JsonPath
@@ -235,6 +236,10 @@ def _why_changes_cannot_be_applied(written: list[Any], read: list[Any], id_key: 
         return "its items have no ids"
     if _order_of(common, read_ids) != _order_of(common, written_ids):
         return "its items were put in another order"
+    read_counts = Counter(read_ids)
+    written_counts = Counter(written_ids)
+    if any(read_counts[identity] != written_counts[identity] for identity in common):
+        return "one of several equal items was added or removed"
     return ""
 
 
@@ -249,8 +254,15 @@ def _identity(item: Any, id_key: str) -> str:
 
 
 def _identifying_key(written: list[Any], read: list[Any]) -> str:
-    """Return the key by which every item of both lists has an id, or an empty string."""
+    """Return the key by which every item of both lists has an id, or an empty string.
+
+    An item that was read must share its id with no other of either list. New items may share one, such as 0.
+    """
     for key in _IDENTIFYING_KEYS:
-        if all(isinstance(item, dict) and isinstance(item.get(key), str | int) for item in written + read):
+        if not all(isinstance(item, dict) and isinstance(item.get(key), str | int) for item in written + read):
+            continue
+        read_counts = Counter(_identity(item, key) for item in read)
+        written_counts = Counter(_identity(item, key) for item in written)
+        if all(count == 1 and written_counts[identity] <= 1 for identity, count in read_counts.items()):
             return key
     return ""
