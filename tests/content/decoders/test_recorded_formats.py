@@ -77,6 +77,18 @@ def test_each_protocol_is_read(exchanges, port, kind, expected):
     assert any(expected in text for text in shown)
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        b'{"minorVersion":0}\x1e\x02\x91\x06',
+        b'\x80"' + msgspec.msgpack.encode([2, {}, "1", "a" * 4344]),  # the length 4352 ends in a quotation mark
+    ],
+    ids=["handshake", "length"],
+)
+def test_binary_signalr_that_starts_like_json_is_read(data):
+    assert decode(Content(data)).kind == "signalr-msgpack"
+
+
 def test_no_reply_shows_a_password_or_a_token(shared, exchanges):
     assert len(set(SECRET.findall(all_text(exchanges)))) > 30
     replies = [shared.text("search_traffic", FORMATS, query) for query in ("-Pw", "7Tk29")]

@@ -35,6 +35,7 @@ _LENGTH_BITS = 0x7F
 _SHORT_ARRAYS = range(0x91, 0x97)
 _SHORTEST_MESSAGE = 3
 _LONGEST_HANDSHAKE = 1000
+_HANDSHAKE_STARTS = (b"{}\x1e", b'{"protocol"', b'{"minorVersion"')
 
 
 class _Hub(Decoder):
@@ -104,9 +105,8 @@ class SignalRMessagePack(_Hub, MessagePack):
     @classmethod
     def read(cls, content: Content) -> Self | None:
         data = content.data
-        # Most messages are JSON, and the only JSON that may come first here is a handshake. This is a quick test
-        # for `{"protocol"`. The handshake's reply, `{}`, passes it too.
-        is_other_json = data[1:2] == b'"' and data[2:3] != b"p"
+        # Most messages are JSON, and the only JSON that may come first here is a handshake.
+        is_other_json = data.startswith(b'{"') and not data.startswith(_HANDSHAKE_STARTS)
         if is_other_json:
             return None
         start = _end_of_handshake(data)
@@ -143,7 +143,7 @@ class SignalRMessagePack(_Hub, MessagePack):
 
 def _end_of_handshake(data: bytes) -> int:
     """Return where the binary messages start. The handshake is JSON in both protocols, and may share their body."""
-    if not data.startswith((b"{}\x1e", b'{"protocol"', b'{"minorVersion"')):
+    if not data.startswith(_HANDSHAKE_STARTS):
         return 0
     separator = data.find(_SEPARATOR, 0, _LONGEST_HANDSHAKE)
     if separator < 0:
