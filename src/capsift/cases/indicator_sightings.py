@@ -103,10 +103,12 @@ def _url_matches(url: Url, wanted: Url) -> bool:
         return False
     if wanted.query and url.query != wanted.query:
         return False
-    if wanted.scheme == _ANY_SCHEME:
-        has_explicit_port = wanted.address.endswith(f":{wanted.port}")
-        return url.port == wanted.port if has_explicit_port else url.port in _HTTP_AND_HTTPS_PORTS
-    return url.scheme == wanted.scheme and url.port == wanted.port
+    if wanted.scheme != _ANY_SCHEME:
+        return url.scheme == wanted.scheme and url.port == wanted.port
+    has_explicit_port = wanted.address.endswith(f":{wanted.port}")
+    if has_explicit_port:
+        return url.port == wanted.port
+    return url.port in _HTTP_AND_HTTPS_PORTS
 
 
 def _file_sighting(contents: CaptureContents, sha256: str) -> Indicator | None:

@@ -133,19 +133,24 @@ def _salt_and_ciphertexts(
     raise NotDecrypted(Outcome.NOT_SALTED)
 
 
-def _inputs_from_passphrase(rule: DecryptRule, salt: bytes, readings: list[Reading]) -> Iterator[_Input]:
+def _inputs_from_passphrase(rule: DecryptRule, salt: bytes, ciphertexts: list[Reading]) -> Iterator[_Input]:
     """Derive the key and the IV as CryptoJS and `openssl enc` do. The data names neither the hash nor the key size."""
+    for hash_name, derived in _derivations(rule, salt):
+        for key_size, ciphertext in product(reversed(KEY_SIZES), ciphertexts):
+            key = derived[:key_size]
+            iv = derived[key_size : key_size + BLOCK_SIZE]
+            yield _Input(f"{ciphertext.name} {hash_name} {key_size}", key, iv, ciphertext.data)
+
+
+def _derivations(rule: DecryptRule, salt: bytes) -> Iterator[tuple[str, bytes]]:
+    """Yield the name of each possible hash, with enough bytes from the passphrase for the longest key and an IV."""
     passphrase = rule.passphrase.encode()
     length = max(KEY_SIZES) + BLOCK_SIZE
-    hash_names = ("sha256",) if rule.iterations else ("md5", "sha256")
-    for hash_name in hash_names:
-        if rule.iterations:
-            derived = hashlib.pbkdf2_hmac(hash_name, passphrase, salt, rule.iterations, length)
-        else:
-            derived = _bytes_to_key(hash_name, passphrase + salt, length)
-        for size, reading in product(reversed(KEY_SIZES), readings):
-            iv = derived[size : size + BLOCK_SIZE]
-            yield _Input(f"{reading.name} {hash_name} {size}", derived[:size], iv, reading.data)
+    if rule.iterations:
+        yield "sha256", hashlib.pbkdf2_hmac("sha256", passphrase, salt, rule.iterations, length)
+    else:
+        for hash_name in ("md5", "sha256"):
+            yield hash_name, _bytes_to_key(hash_name, passphrase + salt, length)
 
 
 def _bytes_to_key(hash_name: str, seed: bytes, length: int) -> bytes:

@@ -93,12 +93,11 @@ def _failure_severity(row: _Lookups) -> Severity:
 
 
 def _was_hardly_noticed(row: _Lookups) -> bool:
-    """Return whether another resolver answered each look-up at once, or only a stray query was lost."""
-    if row.fallbacks == row.count and not _waited_before_fallback(row):
-        return True
+    """Return whether another resolver answered each look-up at once, or a stray query was lost at little cost."""
+    were_all_answered_at_once = row.fallbacks == row.count and not _waited_before_fallback(row)
     is_stray_loss = row.outcome == "unanswered" and row.count < _SEVERAL_LOOKUPS and not row.repeated
     was_fallback_slow = (row.fallback_s or 0) >= SLOW_LOOKUP_S
-    return is_stray_loss and not was_fallback_slow
+    return were_all_answered_at_once or (is_stray_loss and not was_fallback_slow)
 
 
 @check(NETWORK_CHECKS, "slow_dns", order=70, kinds=["slow_dns"])

@@ -95,8 +95,9 @@ class SignalRMessagePack(_Hub, MessagePack):
         """
         super().__init__(content, handshake + arrays)
         self._handshake_count = len(handshake)
-        self.messages = self.document[: len(handshake)]
-        self.messages += map(_as_object, self.document[len(handshake) :])
+        shown_handshake = self.document[: self._handshake_count]
+        shown_arrays = self.document[self._handshake_count :]
+        self.messages = [*shown_handshake, *map(_as_object, shown_arrays)]
 
     @classmethod
     def may_read(cls, first_byte: bytes, mime: str) -> bool:

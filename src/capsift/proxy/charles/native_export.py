@@ -47,7 +47,7 @@ _TRACE_TOKEN = re.compile(
     """,
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
-_HOST_ATTRIBUTE = re.compile(rb'\shost="([^"]*)"')
+_HOST_ATTRIBUTE = re.compile(rb'\shost="(?P<host>[^"]*)"')
 # As in `"bodyFile": "7-res.json"`, by which a transaction's meta.json names the member that holds a body.
 _BODY_FILE_NUMBER = re.compile(rb'("bodyFile"\s*:\s*")\d+-')
 _DASH_OR_NEGATIVE_NUMBER = re.compile(r"-[\d.]*")
@@ -124,26 +124,27 @@ def _copy_session(asked_format: str, original: IO[bytes], cleaned: IO[bytes], is
 
 def _own_xml_transactions(data: mmap.mmap, is_own: IsOwnHost) -> Iterator[_Span]:
     """Yield the spans of capsift's own transactions. Raises NetworkError if the document lacks its end."""
-    for start_tag, end in _xml_transactions(data):
-        host = _HOST_ATTRIBUTE.search(start_tag[0])
-        if host and is_own(host[1].decode("latin-1")):
-            yield _Span(start_tag.start(), end)
+    for start_tag, span in _xml_transactions(data):
+        attribute = _HOST_ATTRIBUTE.search(start_tag)
+        if attribute and is_own(attribute["host"].decode("latin-1")):
+            yield span
     if b"charles-session" not in data[-_XML_TAIL_BYTES:]:  # the root's end tag
         raise NetworkError("Charles' export broke off. Nothing was written.")
 
 
-def _xml_transactions(data: mmap.mmap) -> Iterator[tuple[re.Match[bytes], int]]:
-    """Yield the start tag of each `<transaction>` element, and the offset at which the element ends."""
-    start_tag = None
+def _xml_transactions(data: mmap.mmap) -> Iterator[tuple[bytes, _Span]]:
+    """Yield the start tag of each `<transaction>` element, and the span of the whole element."""
+    unclosed = None
     for token in _XML_TOKEN.finditer(data):
-        if token["start_tag"]:
-            start_tag = token
-            ends_element = token["start_tag"].endswith(b"/>")
-        else:
-            ends_element = bool(token["end_tag"])
-        if start_tag and ends_element:
-            yield start_tag, token.end()
-            start_tag = None
+        start_tag = token["start_tag"]
+        if start_tag and start_tag.endswith(b"/>"):
+            yield start_tag, _Span(token.start(), token.end())
+            unclosed = None
+        elif start_tag:
+            unclosed = token
+        elif token["end_tag"] and unclosed:
+            yield unclosed["start_tag"], _Span(unclosed.start(), token.end())
+            unclosed = None
 
 
 def _own_trace_records(data: mmap.mmap, is_own: IsOwnHost) -> Iterator[_Span]:

@@ -42,8 +42,9 @@ function withChips(text, makeChip) {
   const nodes = [];
   let position = 0;
   for (const match of text.matchAll(PLACEHOLDER)) {
-    nodes.push(visible(text.slice(position, match.index)), makeChip(match[1], match[2]));
-    position = match.index + match[0].length;
+    const [placeholder, length, id] = match;
+    nodes.push(visible(text.slice(position, match.index)), makeChip(length, id));
+    position = match.index + placeholder.length;
   }
   nodes.push(visible(text.slice(position)));
   return nodes;
