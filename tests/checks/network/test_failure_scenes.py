@@ -405,6 +405,11 @@ def bgp_prefix_limit(stage):
     notification(stage, 6, 1)
 
 
+@shows("protocol_error high confirmed", "7/1: bad ROUTE-REFRESH")
+def bgp_bad_route_refresh(stage):
+    notification(stage, 7, 1)
+
+
 @shows()
 def bgp_connection_collision(stage):
     notification(stage, 6, 7)
