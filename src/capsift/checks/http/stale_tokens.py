@@ -60,12 +60,11 @@ def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
     for old_token, new_token, issuer in _replacements(traffic):
         stale = [row for row in requests_by_token.get(old_token, []) if start_of(row) > issuer.ended]
         rejected = _rejected(stale)
-        # If the old token was accepted and the new one is in use too, they are probably for different audiences.
-        is_new_token_unused = new_token not in requests_by_token
-        was_sent_well_after = any(start_of(row) > issuer.ended + _IN_FLIGHT_S for row in stale)
         if rejected:
             yield _stale_token_finding("high", rejected, issuer)
-        elif is_new_token_unused and was_sent_well_after:
+        elif new_token in requests_by_token:
+            continue  # the old token was not refused and the new one is in use too: probably for different audiences
+        elif any(start_of(row) > issuer.ended + _IN_FLIGHT_S for row in stale):
             yield _stale_token_finding("low", stale, issuer)
 
 

@@ -49,14 +49,14 @@ class ItemWriter:
     def __init__(self, plan: Plan, step: Step) -> None:
         self._plan = plan
         self._step = step
-        self._names = {name: f"{name}_value" for name in _OWN_VARIABLES}
+        self._postman_names = {name: f"{name}_value" for name in _OWN_VARIABLES}
         """Postman's name for each of the plan's variables that cannot keep its name."""
-        self._names |= {parameter.name: parameter.environment_name for parameter in plan.parameters}
-        self._taken = {*self._names, *self._names.values(), *variables_assigned(plan.steps)}
+        self._postman_names |= {parameter.name: parameter.environment_name for parameter in plan.parameters}
+        self._taken_names = {*self._postman_names, *self._postman_names.values(), *variables_assigned(plan.steps)}
         self._printer = Printer(self._read)
         self._preparation: list[Code] = []
         """The statements of the pre-request script."""
-        self._holes: dict[str, str] = {}
+        self._variable_by_code: dict[str, str] = {}
         """By the text of a piece of code, the variable that the pre-request script sets to that code's value."""
         self._encoder = ""
         """The function that turns the table of a form's fields into its body, if the step has such a table."""
@@ -83,7 +83,7 @@ class ItemWriter:
             self._preparation.append(printer.call("setCookie", string(step.host), string(name), printer.code(value)))
 
     def _name(self, variable: str) -> str:
-        return self._names.get(variable, variable)
+        return self._postman_names.get(variable, variable)
 
     def _read(self, variable: str) -> Code:
         return flat(self._printer.call("get", string(self._name(variable))))
@@ -185,12 +185,13 @@ class ItemWriter:
     def _authentication(self, authentication: Authentication) -> Json:
         user = self._template(authentication.user, "user")
         password = self._template(authentication.password, "password")
-        kind: str = authentication.scheme
-        settings = {"username": user, "password": password}
-        if kind == "aws":
-            kind = "awsv4"
+        if authentication.scheme == "aws":
+            kind: str = "awsv4"
             settings = {"accessKey": user, "secretKey": password}
             settings |= {"region": authentication.region, "service": authentication.service}
+        else:
+            kind = authentication.scheme
+            settings = {"username": user, "password": password}
         return {"type": kind, kind: [{"key": key, "value": value, "type": "string"} for key, value in settings.items()]}
 
     def _template(self, expression: Expression, label: str) -> str:
@@ -221,20 +222,21 @@ class ItemWriter:
 
     def _hole(self, code: Code, label: str) -> str:
         """Return a reference to a variable that the pre-request script sets to the code's value."""
-        if flat(code) not in self._holes:
+        code_text = flat(code)
+        if code_text not in self._variable_by_code:
             name = self._reserve_name(snake_case(label) or "value")
-            self._holes[flat(code)] = name
+            self._variable_by_code[code_text] = name
             self._preparation.append(self._printer.call("set", string(name), code))
-        return _reference(self._holes[flat(code)])
+        return _reference(self._variable_by_code[code_text])
 
     def _reserve_name(self, stem: str) -> str:
         """Return the first of `stem`, `stem_2` and so on that no variable has, and mark it as taken."""
         name = stem
         number = 1
-        while name in self._taken:
+        while name in self._taken_names:
             number += 1
             name = f"{stem}_{number}"
-        self._taken.add(name)
+        self._taken_names.add(name)
         return name
 
 

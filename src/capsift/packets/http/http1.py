@@ -101,8 +101,8 @@ class _PendingRequests:
         # An `ack` counts the server's bytes, lost ones included. So does an offset, unlike the position `start`.
         response_offset = response.raw.stream.offset_of(response.start)
         while pair := self._first_two_before(response):
-            first, second = pair
-            answer_was_acknowledged = first.ack < second.ack <= response_offset
+            earlier, following = pair
+            answer_was_acknowledged = earlier.ack < following.ack <= response_offset
             if not answer_was_acknowledged:
                 return
             yield self.take()
@@ -121,13 +121,12 @@ def transactions(streams: HalfStreams, client: int) -> Iterator[Transaction]:
     requests = _PendingRequests(streams[client])
     server_stream = streams[1 - client]
     responses = MessageReader(server_stream, STATUS_LINE)
-    is_first_response = True
+    follows_uncaptured_start = not server_stream.has_start
     while response := _read_final_head(responses):
-        capture_began_late = is_first_response and not server_stream.has_start
-        if capture_began_late or response.follows_loss:
+        if follows_uncaptured_start or response.follows_loss:
             for earlier_request in requests.take_answered_before(response):
                 yield _transaction(client, earlier_request, None, response_lost=True)
-        is_first_response = False
+        follows_uncaptured_start = False  # only the first response can
 
         request = requests.take_for(response)
         if _has_body(request, response):

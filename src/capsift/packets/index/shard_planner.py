@@ -127,17 +127,19 @@ def _dissect_selection(task: FileTask, workers: Workers, folder: Path) -> list[S
 
     selection = Selection(task.layout, task.previous, task.may_decrypt)
     workers.count_done(task.layout.facts.frames - selection.frame_count)
-    count = 1
-    if not task.needs_one_pass:
-        count = shard_count(selection.frame_count, selection.byte_count, workers.shards_at_once)
-    shards = _make_shards(task, selection, count, workers, folder)
+    if task.needs_one_pass:
+        most_shards = 1
+    else:
+        most_shards = shard_count(selection.frame_count, selection.byte_count, workers.shards_at_once)
+    shards = _make_shards(task, selection, most_shards, workers, folder)
     results = workers.index(shards, task.total_frames)
     if not all(map(_was_read_whole, shards, results)):
         workers.count_done(-task.layout.facts.frames)  # the progress goes back, since all is done again
         return None
     if len(shards) > 1 and _could_differ_from_one_pass(task, results):
         workers.count_done(-selection.frame_count)
-        return workers.index(_make_shards(task, selection, 1, workers, folder), task.total_frames)
+        as_one_shard = _make_shards(task, selection, 1, workers, folder)
+        return workers.index(as_one_shard, task.total_frames)
     return results
 
 
@@ -160,22 +162,24 @@ def _make_shards(task: FileTask, selection: "Selection", most: int, workers: Wor
     """Divide the selected frames into at most `most` shards, whose files go into the folder."""
     warm_up, of_this_file = selection.divide(most)
     count = max(of_this_file.shards, default=0) + 1  # there may be too few pairs of hosts to fill `most`
-    contents = list(map(_ShardFrames, _frames_by_shard(warm_up, count), _frames_by_shard(of_this_file, count)))
+    shard_frames = list(map(_ShardFrames, _frames_by_shard(warm_up, count), _frames_by_shard(of_this_file, count)))
     cluster_can_read_files = all(workers.cluster_sees(layout.plain) for layout in task.layouts)
     if cluster_can_read_files:
-        return _shards_of(task, [_byte_ranges_of(task, frames) for frames in contents], contents, folder)
+        shard_ranges = [_byte_ranges_of(task, frames) for frames in shard_frames]
+        return _shards_of(task, shard_ranges, shard_frames, folder)
     # One pass in the file's order is kinder to a disk than a pass of small reads for each shard.
-    return _shards_of(task, _write_shard_files(task, warm_up, of_this_file, count, folder), contents, folder)
+    shard_files = _write_shard_files(task, warm_up, of_this_file, count, folder)
+    return _shards_of(task, shard_files, shard_frames, folder)
 
 
 def _shards_of(
-    task: FileTask, sources: Sequence[Path | tuple[ByteRanges, ...]], contents: list[_ShardFrames], folder: Path
+    task: FileTask, sources: Sequence[Path | tuple[ByteRanges, ...]], shard_frames: list[_ShardFrames], folder: Path
 ) -> list[Shard]:
     """Return a shard for each source. The numbers of its frames are written to a file in the folder."""
     template = _whole_file_shard(task, folder)
     shards = []
     for number, source in enumerate(sources):
-        frame_numbers = contents[number].numbers()
+        frame_numbers = shard_frames[number].numbers()
         numbers_file = folder / f"{number}.numbers"
         numbers_file.write_bytes(frame_numbers)
         shards.append(template._replace(source=source, frames=len(frame_numbers), frame_numbers=numbers_file))

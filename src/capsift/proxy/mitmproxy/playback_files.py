@@ -102,7 +102,7 @@ class _Copy:
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
-        self._spans: dict[bytes, Span] = {}
+        self._span_by_digest: dict[bytes, Span] = {}
         self.listings: list[dict[str, Any]] = []
         self.servers: set[tuple[str, int]] = set()
         self.without_body = 0
@@ -111,14 +111,13 @@ class _Copy:
         url = exchange.target
         if url.scheme not in _HTTP_SCHEMES or not url.host:
             return
-        # A remote host is served on every port. A local one is not: its other ports belong to other programs, such as
-        # the front end that is being worked on.
-        port = url.port if is_loopback(url.host) else _ANY_PORT
-        self.servers.add((url.host.removesuffix("."), port))
+        self.servers.add(_server_of(url))
         is_websocket = exchange.status == HTTPStatus.SWITCHING_PROTOCOLS or bool(exchange.messages)
         has_final_response = exchange.status in _STATUSES and exchange.method != "CONNECT"
-        if not is_websocket and not has_final_response:
-            return
+        if is_websocket or has_final_response:
+            self._add_response(exchange, url, is_websocket)
+
+    def _add_response(self, exchange: Exchange, url: Url, is_websocket: bool) -> None:
         record = self._record(exchange, url, is_websocket)
         if record["lacks_body"]:
             self.without_body += 1
@@ -160,10 +159,20 @@ class _Copy:
     def _store(self, data: bytes) -> Span:
         """Write the data, unless the same is there already, and return its span."""
         digest = hashlib.sha256(data).digest()
-        if digest not in self._spans:
-            self._spans[digest] = (self._stream.tell(), len(data))
+        if digest not in self._span_by_digest:
+            self._span_by_digest[digest] = (self._stream.tell(), len(data))
             self._stream.write(data)
-        return self._spans[digest]
+        return self._span_by_digest[digest]
+
+
+def _server_of(url: Url) -> tuple[str, int]:
+    """Return the host and the port on which the URL's responses are served.
+
+    A local host is served only on the recorded port: its others belong to other programs, such as the front end that
+    is being worked on. A remote host is served on every port.
+    """
+    port = url.port if is_loopback(url.host) else _ANY_PORT
+    return url.host.removesuffix("."), port
 
 
 def _headers_to_match(request: Message) -> dict[str, str]:
