@@ -147,19 +147,19 @@ def _may_have_read(exchange: Exchange, request: Exchange) -> bool:
 def _is_same_object(overlap: _Overlap, request: Exchange) -> bool:
     """Return whether the request writes the object that was read, and not a new one with the same defaults.
 
-    It does if it keeps an id or a distinctive value, or if two of these hold: it goes to the path that was read, it is
-    a PUT or PATCH of what a plain read gave, and it keeps the bulk of the values.
+    It does if two of these hold: it goes to the path that was read, it is a PUT or PATCH of what a plain read gave, and
+    it keeps the bulk of the values. Otherwise it must keep an id or a distinctive value.
     """
     read = overlap.document.read
     is_same_path = read.target.path == request.target.path
     replaces = request.method in ("PUT", "PATCH") and not is_write(read)
-    if sum([is_same_path, replaces, overlap.keeps_bulk]) >= 2:
-        return True
-    for keys, value in overlap.kept:
-        is_id = bool(keys) and keys[-1].lower().lstrip("_") == "id"
-        if is_id or is_distinctive(value):
-            return True
-    return False
+    return sum([is_same_path, replaces, overlap.keeps_bulk]) >= 2 or any(map(_is_identifying, overlap.kept))
+
+
+def _is_identifying(leaf: Leaf) -> bool:
+    keys, value = leaf
+    is_id = bool(keys) and keys[-1].lower().lstrip("_") == "id"
+    return is_id or is_distinctive(value)
 
 
 def _parts(node: Any, path: JsonPath, depth: int) -> Iterator[tuple[JsonPath, Any]]:

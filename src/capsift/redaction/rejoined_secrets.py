@@ -53,18 +53,20 @@ def rejoined_messages(messages: Sequence[WebSocketMessage], finder: SecretFinder
 
 
 def _rejoined_on_one_side(messages: dict[int, bytes], finder: SecretFinder) -> dict[int, bytes | None]:
-    documents: list[Any] = []
-    message_numbers: list[int] = []  # of each document
+    documents: list[Any] = []  # `_rejoin` may replace its items
+    message_of_document: list[int] = []
+    slice_of_message: dict[int, slice] = {}
     for number, data in messages.items():
-        of_message = documents_in(data)
-        documents += of_message
-        message_numbers += [number] * len(of_message)
+        in_message = documents_in(data)
+        slice_of_message[number] = slice(len(documents), len(documents) + len(in_message))
+        documents += in_message
+        message_of_document += [number] * len(in_message)
+    changed_messages = {message_of_document[position] for position in _rejoin(documents, finder)}
 
     rejoined: dict[int, bytes | None] = {}
-    for number in {message_numbers[changed] for changed in _rejoin(documents, finder)}:
-        of_message = documents[bisect_left(message_numbers, number) : bisect_right(message_numbers, number)]
+    for number in changed_messages:
         try:
-            rejoined[number] = with_documents(messages[number], of_message)
+            rejoined[number] = with_documents(messages[number], documents[slice_of_message[number]])
         except (ValueError, TypeError, LookupError):
             rejoined[number] = None
     return rejoined

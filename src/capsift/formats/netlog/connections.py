@@ -57,10 +57,16 @@ class Connection:
     streams: dict[int, Tap] = field(default_factory=dict)
     """The taps of HTTP/2 streams."""
     frames: dict[Side, bytearray] = field(default_factory=dict)
-    """The bytes so far of the next HTTP/2 frame, for each side whose frames are followed.
+    """The bytes so far of the next HTTP/2 frame, for each side whose frames are followed."""
 
-    The dictionary is empty exactly as long as no socket is known to carry an HTTP/2 session for this connection.
-    """
+    @property
+    def has_http2_socket(self) -> bool:
+        """Whether a socket is known to carry an HTTP/2 session for this connection."""
+        return bool(self.frames)
+
+    def follow_frames(self, *sides: Side) -> None:
+        """Read these sides' decrypted bytes as HTTP/2 frames from now on."""
+        self.frames = {side: bytearray() for side in sides}
 
     def set_addresses(self, client: str, server: str) -> None:
         """Keep the client's address with its port, and the server's without."""
@@ -159,8 +165,7 @@ class Connections:
         connection.streams = {key: other for key, other in connection.streams.items() if not other.is_closed}
         if tap:
             connection.streams[stream_id] = tap
-        is_socket_known = bool(connection.frames)
-        if not is_socket_known:
+        if not connection.has_http2_socket:
             self._sessions_without_socket[session] = stream_id
         return connection
 
@@ -213,7 +218,7 @@ class Connections:
 
     def _http2_session(self, event: Event) -> None:
         self._bound(event)
-        self._by_source[event.source].frames = {"request": bytearray(), "response": bytearray()}
+        self._by_source[event.source].follow_frames("request", "response")
 
     def _quic_packet(self, event: Event) -> None:
         params = event.params
@@ -227,7 +232,7 @@ class Connections:
         if self._expected_heads and is_sent:
             self._find_socket_of_request(event)
         connection = self._by_source.get(event.source)
-        if connection and (connection.tap or connection.frames):
+        if connection and (connection.tap or connection.has_http2_socket):
             side: Side = "request" if is_sent else "response"
             connection.add_bytes(side, event.time, event.data() or b"", is_decrypted=is_decrypted)
 
@@ -247,15 +252,16 @@ class Connections:
         may begin in the middle of a frame, so they are not followed.
         """
         socket = self._by_source.get(event.source)
-        has_session_already = socket and socket.frames
+        has_session_already = socket and socket.has_http2_socket
         frame = event.data() or b""
         if has_session_already or not _is_headers_frame(frame):
             return
         sessions = self._socketless_sessions_that_opened(_stream_id(frame))
         if len(sessions) == 1:
-            del self._sessions_without_socket[sessions[0]]
-            connection = self._connection(sessions[0])
-            connection.frames = {"request": bytearray()}
+            (session,) = sessions
+            del self._sessions_without_socket[session]
+            connection = self._connection(session)
+            connection.follow_frames("request")
             self._by_source[event.source] = connection
 
     def _socketless_sessions_that_opened(self, stream_id: int) -> list[int]:

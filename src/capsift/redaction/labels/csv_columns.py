@@ -42,7 +42,7 @@ _LEGACY_CHARSETS = "cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp874 gbk b
 # The bytes of one character of UTF-8 count once.
 _COLUMN_NAME = rb"""(?:[\w" .-]|[\x80-\xff][\x80-\xbf]{0,3}+|(?<=[\w\x80-\xff])/|\([^(),;\t\n]{1,20}+\)){1,40}+"""
 # The first line of a table: short names, each followed by the same delimiter.
-_HEADER = regex(rb"%b([,;\t])(?:%b\1?){1,60}+\r?\n" % (_COLUMN_NAME, _COLUMN_NAME))
+_HEADER = regex(rb"%b(?P<delimiter>[,;\t])(?:%b(?P=delimiter)?){1,60}+\r?\n" % (_COLUMN_NAME, _COLUMN_NAME))
 _LONGEST_LEGACY_HEADER = 4096
 
 
@@ -57,7 +57,7 @@ def read(text: Text) -> Iterator[Label]:
     """Yield the cells of the password columns, if the text is a CSV table with a header."""
     header = _HEADER.match(text.data)
     if header:
-        rows = _rows(as_text(text.data), header[1])
+        rows = _rows(as_text(text.data), header["delimiter"])
         yield from _cells(_password_columns(next(rows)), rows)
 
 
@@ -75,10 +75,12 @@ def read_legacy(content: Content) -> Iterator[Label]:
         header = _HEADER.match(first_line.decode(charset, "replace").encode() + b"\n")
         if header is None:
             continue
-        columns = _password_columns(next(_rows(as_text(header[0]), header[1])))
+        delimiter = header["delimiter"]
+        names = next(_rows(as_text(header.group()), delimiter))
+        columns = _password_columns(names)
         if columns:
             _, _, below_header = content.text.partition("\n")
-            yield from _cells(columns, _rows(below_header, header[1]))
+            yield from _cells(columns, _rows(below_header, delimiter))
             return
 
 
