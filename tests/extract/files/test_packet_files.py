@@ -80,6 +80,9 @@ def found(shared, tmp_path_factory):
     control.talk(b"226 done", b"PASV", b"227 Passive (192,0,2,1,39,18)", b"RETR aborted.bin", b"150 go")
     wire.tcp(10002).server(b"half").close()
     control.client(b"ABOR\r\n").server(b"426 aborted\r\n226 closing\r\n")
+    control.client(b"PASV\r\n").talk(b"227 Passive (192,0,2,1,39,19)", b"RETR failed.bin", b"150 go")
+    wire.tcp(10003).server(b"some").close()
+    control.server(b"550 The network name is no longer available\r\n")
     stuffed = MAIL.replace(b"\r\n.", b"\r\n..") + b"."
     wire.tcp(25).talk(b"220 hi", b"EHLO me", b"250 ok", b"DATA", b"354 go", stuffed, b"250 sent")
     pop3 = wire.tcp(110)
@@ -115,6 +118,7 @@ def test_ftp_in_both_modes(found):
         ("pub/noise.bin", NOISE, False),
         ("holed.bin", b"startend", True),
         ("aborted.bin", b"half", True),
+        ("failed.bin", b"some", True),
     ]
 
 

@@ -23,7 +23,7 @@ _COMMAND = re.compile(
     rb"(?im)^(?:(?:RETR|STOR|STOU|APPE) ?(?P<name>[^\r\n]*)|(?P<listing>LIST|NLST|MLSD)\b|REST (?P<restart_at>\d+))"
 )
 # The reply that ends a transfer. `Dialogue.outcome_after` gives "failed" for a match without the group `success`.
-_LAST_REPLY = re.compile(rb"(?m)^(?:(?P<success>226|250)|426|451|452|552)[ -]")
+_LAST_REPLY = re.compile(rb"(?m)^(?:(?P<success>226|250)|426|45[0-2]|55[0-2])[ -]")
 
 
 class _Announcement(NamedTuple):
