@@ -108,6 +108,14 @@ def test_a_form_that_comes_back_with_an_error(diagnosed):
     assert diagnosed(page("/new", NOTE), refused, note("<p>Saved</p>"))["form_rejected"].severity == "low"
 
 
+def test_an_error_that_one_host_always_shows_is_still_new_at_another(diagnosed):
+    with_error = '<p class="error">This field is required.</p>' + NOTE
+    elsewhere = [page("/new", with_error), note(with_error)]
+    for made in elsewhere:
+        made["request"]["url"] = made["request"]["url"].replace(SITE, "https://other.example")
+    assert "form_rejected" in diagnosed(*elsewhere, page("/new", NOTE), note(with_error))
+
+
 def test_a_form_that_leads_to_the_login_page(diagnosed):
     lost = note(status=302, reply_headers={"Location": "/?next=%2Fnotes"})
     found = diagnosed(page("/new", NOTE), lost, page("/?next=%2Fnotes", LOGIN))

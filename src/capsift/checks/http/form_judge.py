@@ -1,5 +1,7 @@
 """Judges a form other than a login by the page that answers it."""
 
+from collections import defaultdict
+
 from capsift.content.form_syntax import unquote
 from capsift.model import Exchange
 from capsift.provenance.exchange_history import History
@@ -21,8 +23,8 @@ class FormJudge:
     def __init__(self, history: History, submissions: SubmissionFinder) -> None:
         self._history = history
         self._submissions = submissions
-        self._permanent_errors: set[str] = set()
-        """The error texts that pages were seen to show before any submission too."""
+        self._permanent_errors: defaultdict[str, set[str]] = defaultdict(set)
+        """The error texts that pages were seen to show before any submission too, by the pages' host."""
         self._first_pages: dict[int, Exchange] = {}
         """The page on which each submitted form first appeared, by the index of the submitting request."""
 
@@ -51,7 +53,7 @@ class FormJudge:
         return Verdict(request.index, "accepted")
 
     def _may_show_rejection(self, request: Exchange, landing: Exchange, page: Page) -> bool:
-        has_unfamiliar_error = not self._permanent_errors.issuperset(page.errors)
+        has_unfamiliar_error = not self._permanent_errors[landing.target.host].issuperset(page.errors)
         return has_unfamiliar_error or _asks_to_log_in(request, landing, page)
 
     def _compare_with_form_page(
@@ -68,7 +70,7 @@ class FormJudge:
             return Verdict(request.index, "rejected", "it came back with an error", landing.index, message)
         if _asks_to_log_in(request, landing, page) and not form_page.password_names:
             return Verdict(request.index, "rejected", "it led to the login page", landing.index, message)
-        self._permanent_errors.update(error for error in page.errors if error in form_page.errors)
+        self._permanent_errors[landing.target.host].update(error for error in page.errors if error in form_page.errors)
         return None
 
     def _page_before_any_attempt(self, request: Exchange, submission: Submission) -> Page:
