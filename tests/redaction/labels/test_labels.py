@@ -105,6 +105,7 @@ PLACEMENTS += [
     (TEXT, "CREATE USER ann PASSWORD $$§$$", "plum;tree7x"),
     (TEXT, "MIGRATE db.test 6379 cart 0 5000 AUTH2 ann §", MIXED),
     (TEXT, "USERNAME,PASSWORD\nann,§\n", MIXED),
+    (TEXT, "#,user,password,Active?\n1,ann,§,yes\n", MIXED),
     (JSON, '{"csv": "Passwort;Name\\n§;ann\\n"}', MIXED),
     (TEXT, "Prénom,password,City/Town,Quota (GB)\nann,§,Nice,5\n", MIXED),
     (TEXT, "correo,Contraseña\nann,§\n", MIXED),

@@ -38,9 +38,12 @@ SIGNS = (rf"(?:{_PASSWORD}){QUOTE}?{_CELL_END}",)
 # Spreadsheets save CSV in the system's character set, and neither the file nor its upload says which that is.
 _LEGACY_CHARSETS = "cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp874 gbk big5 cp932 cp949".split()
 
-# Such as `Prénom`, `City/Town` or `Quota (GB)`. A bracket closes within its name, unlike that of `f(a,password,b)`.
-# The bytes of one character of UTF-8 count once.
-_COLUMN_NAME = rb"""(?:[\w" .-]|[\x80-\xff][\x80-\xbf]{0,3}+|(?<=[\w\x80-\xff])/|\([^(),;\t\n]{1,20}+\)){1,40}+"""
+# Such as `Prénom`, `City/Town`, `Quota (GB)`, `Phone #` or `Active?`. The bytes of one character of UTF-8 count once.
+# A bracket closes within its name, unlike that of `f(a,password,b)`, and `#` or `?` ends it, unlike a comment's `#`.
+_COLUMN_NAME = (
+    rb"""(?:[\w" .-]|[\x80-\xff][\x80-\xbf]{0,3}+|(?<=[\w\x80-\xff])/|\([^(),;\t\n]{1,20}+\)"""
+    rb"""|[#?](?=[",;\t\r\n])){1,40}+"""
+)
 # The first line of a table: short names, each followed by the same delimiter.
 _HEADER = regex(rb"%b(?P<delimiter>[,;\t])(?:%b(?P=delimiter)?){1,60}+\r?\n" % (_COLUMN_NAME, _COLUMN_NAME))
 _LONGEST_LEGACY_HEADER = 4096
