@@ -106,3 +106,10 @@ def test_config_prints_a_file_that_parses(cli):
     assert json.loads(cli("config", "--read-only").output)["mcpServers"]["capsift"]["args"][-1] == "--read-only"
     assert tomllib.loads(cli("config", "--format", "codex-toml").output)["mcp_servers"]["capsift"]["command"]
     assert json.loads(cli("config", "--client", "zed").output)["context_servers"]["capsift"]["command"]
+
+
+def test_a_dry_run_hides_the_variables_that_a_wrapper_sets(cli, cursor):
+    arguments = ["run", "-e", "CHARLES_PASS=plum-tree-7", "capsift"]
+    cursor.write_text(json.dumps({"mcpServers": {"capsift": {"command": "docker", "args": arguments}}}))
+    shown = cli("update", "--dry-run", "--read-only", "--format", "json").output
+    assert "CHARLES_PASS" in shown and "plum-tree-7" not in shown

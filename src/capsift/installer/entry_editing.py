@@ -3,6 +3,7 @@
 A client's `shape` is "split" if its entries have `command` and `args`, or "joined" if `command` is a single list.
 """
 
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
@@ -14,6 +15,8 @@ from .entry_spec import NAME, SECRET_SETTINGS, SETTINGS, EntrySpec, negated, var
 Entry = dict[str, Any]
 
 _TSHARK_VARIABLE = variable_of("tshark_path")
+# A variable that a wrapper sets, as in `env NAME=value`, `docker run -e NAME=value` or `--env=NAME=value`.
+_VARIABLE_ASSIGNMENT = re.compile(r"^(?P<name>(?:--env=)?\w+)=.*", re.DOTALL)
 _HIDDEN = "<hidden>"
 
 
@@ -182,7 +185,7 @@ def without_secrets(client: Client, entry: Entry) -> Entry:
     launch = launch_of(client, entry)
     if launch is None:
         return {}
-    command = launch.command
+    command = [_VARIABLE_ASSIGNMENT.sub(rf"\g<name>={_HIDDEN}", word) for word in launch.command]
     for name in SECRET_SETTINGS:
         flag = SETTINGS[name].flag
         has_flag = _without_flag(command, flag) != command
