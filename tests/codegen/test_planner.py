@@ -211,7 +211,7 @@ def test_a_rejected_login_stops_the_script_though_its_status_is_the_recorded_one
 
 
 def test_basic_is_computed_where_the_recorder_left_the_header_out(run):
-    challenge = {"status": 401, "reply_headers": {"WWW-Authenticate": 'Negotiate, Basic realm="Daily digest"'}}
+    challenge = {"status": 401, "reply_headers": {"WWW-Authenticate": 'Negotiate, Basic realm="Files, digest archive"'}}
     played = run(api("/private", **challenge), api("/private"), inputs={"username": "ann", **PASSWORD})
     assert played.received[-1].all("authorization") == ["Basic " + base64.b64encode(b"ann:live-secret").decode()]
 

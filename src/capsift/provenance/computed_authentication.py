@@ -21,6 +21,7 @@ _DIGEST_USER = re.compile(r'(?i)Digest\s.*?\busername="([^"]*)"')
 _AWS_CREDENTIAL = re.compile(r"AWS4-HMAC-SHA256 Credential=([^/]+)/\d{8}/([\w-]+)/([\w-]+)/aws4_request")
 # `Basic` in `Negotiate, Basic realm="Daily digest"`.
 _CHALLENGE_SCHEME = re.compile(r"(?im)(?:^|,)\s*(basic|digest)\b")
+_QUOTED_TEXT = re.compile(r'"[^"]*"')
 
 
 class ComputedAuthentication(NamedTuple):
@@ -124,7 +125,7 @@ def _repeated_after_challenge(exchanges: list[Exchange]) -> Iterator[tuple[Excha
 def _offered_schemes(challenge: Exchange) -> list[str]:
     """Return which of `basic` and `digest` the response's WWW-Authenticate headers offer."""
     offered = ",".join(challenge.response.all_headers("www-authenticate"))
-    return [scheme.lower() for scheme in _CHALLENGE_SCHEME.findall(offered)]
+    return [scheme.lower() for scheme in _CHALLENGE_SCHEME.findall(_QUOTED_TEXT.sub("", offered))]
 
 
 def _is_fetched_by_browser(exchange: Exchange) -> bool:
