@@ -369,7 +369,7 @@ def poisoning(stage):
         stage.claim(at, stage.client, stage.inside(66), told=stage.inside(1))
 
 
-@shows("medium arp_spoofing", "same address")
+@shows("medium arp_spoofing", "given to two hosts by mistake")
 def fight_over_an_address(stage):
     if stage.version == 6:  # a link-local address beside it is no second claim
         for owner in range(2):
