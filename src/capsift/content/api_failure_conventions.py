@@ -63,14 +63,16 @@ def by_kind_of_data(replies: Iterable[Envelope]) -> Iterator[tuple[str, Envelope
 
     Two replies are of different kinds, and seem to answer different operations, if each has a key that the other lacks.
     """
-    kinds: list[set[str]] = []
+    keys_of_kinds: list[set[str]] = []
     for envelope in filter(has_data, replies):
         keys = key_paths(envelope, _DEPTH_OF_KIND)
-        kind = next((known for known in kinds if known <= keys or keys <= known), None)
-        if kind is None:
-            kind = keys
-            kinds.append(kind)
-        yield f"kind {kinds.index(kind)}", envelope
+        for number, keys_of_kind in enumerate(keys_of_kinds):
+            if keys_of_kind <= keys or keys <= keys_of_kind:
+                yield f"kind {number}", envelope
+                break
+        else:  # the first of a new kind
+            yield f"kind {len(keys_of_kinds)}", envelope
+            keys_of_kinds.append(keys)
 
 
 class ResultInWords:

@@ -128,23 +128,24 @@ def _json_objects(message: Message) -> list[dict[str, Any]]:
 def _graphql_name(call: dict[str, Any]) -> str:
     """Return a name such as `query GetUser` or `persisted GetUser`, or an empty string if the call has none.
 
-    `operationName` chooses among the document's operations, and the first is the default. A persisted call sends no
-    document, so its type is unknown.
+    A persisted call sends no document, so its type is unknown. Otherwise `operationName` chooses among the document's
+    operations, and the first is the default.
     """
-    name = call.get("operationName")
-    if not isinstance(name, str):
-        name = ""
+    chosen_name = call.get("operationName")
+    if not isinstance(chosen_name, str):
+        chosen_name = ""
     query = call.get("query")
     if not isinstance(query, str):
         is_persisted = "extensions" in call or "variables" in call
-        return f"persisted {name}" if name and is_persisted else ""
+        return f"persisted {chosen_name}" if chosen_name and is_persisted else ""
 
-    types = _operation_types(_COMMENT.sub("", query))
-    first_name, first_type = next(iter(types.items()), ("", "query"))  # `types` is empty if the text is not GraphQL
-    name = name or first_name
-    if not name:
-        return ""
-    return f"{types.get(name, first_type)} {name}"
+    types_by_name = _operation_types(_COMMENT.sub("", query))
+    if not types_by_name:  # the text was not recognised as GraphQL
+        return f"query {chosen_name}" if chosen_name else ""
+    first_name, first_type = next(iter(types_by_name.items()))
+    if chosen_name:
+        return f"{types_by_name.get(chosen_name, first_type)} {chosen_name}"
+    return f"{first_type} {first_name}" if first_name else ""
 
 
 def _operation_types(document: str) -> dict[str, str]:

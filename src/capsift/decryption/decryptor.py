@@ -96,14 +96,11 @@ def _matches(text: str, pattern: str) -> bool:
 
 def _without_overruled(values: list[MatchedValue]) -> list[MatchedValue]:
     """Leave out a rule's failure where another rule decrypted the value, as when an app has two keys."""
-    successful_rules_by_place: dict[object, set[int]] = {}
-    for value in values:
-        if value.outcome is Outcome.DECRYPTED:
-            successful_rules_by_place.setdefault(value.place, set()).add(value.rule_number)
+    successes = {(value.place, value.rule_number) for value in values if value.outcome is Outcome.DECRYPTED}
+    decrypted_places = {place for place, _ in successes}
     kept = []
     for value in values:
-        successful_rules = successful_rules_by_place.get(value.place)
-        is_overruled = successful_rules and value.rule_number not in successful_rules
+        is_overruled = value.place in decrypted_places and (value.place, value.rule_number) not in successes
         if not is_overruled:
             kept.append(value)
     return kept

@@ -51,8 +51,10 @@ _NAME = regex(r"[\w$./\[\]:-]+(?: [\w-]+){0,2}:?")
 def read_fields(fields: list[Field]) -> Iterator[tuple[str, Field]]:
     """Yield each field that a neighbour gives a secret's name, with that name."""
     for members in _records_that_name_a_secret(fields):
-        is_json_object = isinstance(members[0].steps[-1].key, tuple)  # only a JSON path is a tuple
-        yield from _values_of_object(members) if is_json_object else _values_after_names(members)
+        if any(json_path_of(member) for member in members):
+            yield from _values_of_object(members)
+        else:
+            yield from _values_after_names(members)
 
 
 def _records_that_name_a_secret(fields: list[Field]) -> list[list[Field]]:
@@ -75,10 +77,10 @@ def _is_name_or_value(field: Field) -> bool:
 
 def read_lists(fields: list[Field]) -> Iterator[Label]:
     """Yield what follows a secret's name in a flat list, such as a command's arguments or raw headers."""
-    for first, second in pairwise(fields):
-        if ends_in_index(json_path_of(first)) and _names_secret_in(first, second):
-            is_option = first.value.startswith("--") and not second.value.startswith("-")
-            yield Label(first.value, second.value, Standing.SETTING if is_option else Standing.MENTION)
+    for item, following in pairwise(fields):
+        if ends_in_index(json_path_of(item)) and _names_secret_in(item, following):
+            is_option = item.value.startswith("--") and not following.value.startswith("-")
+            yield Label(item.value, following.value, Standing.SETTING if is_option else Standing.MENTION)
 
 
 def _names_secret_in(item: Field, following: Field) -> bool:
