@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.client import column
-from tests.support.files import SESSION_HAR
+from tests.support.files import SESSION_HAR, entry, write_har
 
 
 @pytest.mark.parametrize(
@@ -23,3 +23,9 @@ def test_filters(shared, wanted, indexes):
 def test_a_filter_that_would_count_other_requests_than_were_meant_is_refused(shared):
     assert "twice" in shared.error("get_session_stats", SESSION_HAR, filter="status=4xx status=5xx")
     assert "api_candidate" in shared.error("get_session_stats", SESSION_HAR, filter="resource_class=api")
+
+
+@pytest.mark.parametrize("host", ["shop.test", "shop.test:8443"])
+def test_a_host_in_the_query_is_not_the_requests_host(shared, tmp_path, host):
+    har = write_har(tmp_path, entry(f"https://{host}/"), entry(f"https://id.test/auth?redirect_uri=https://{host}/cb"))
+    assert column(shared.list_requests(har, host=host), "index") == [0]

@@ -88,8 +88,9 @@ class Condition:
         self.parameters: list[Any] = []
         host = wanted.host.lower().removeprefix("*.")
         if host:
-            # The second test is for a host that is given with its port.
-            self._add("(instr(host, ?) OR instr(lower(url), '://' || ? || '/'))", host, host)
+            # A host that is given with its port is sought at the URL's first slash, since a query may hold other URLs.
+            url_after_scheme = "lower(substr(url, instr(url, '/')))"
+            self._add(f"(instr(host, ?) OR instr({url_after_scheme}, ?) = 1)", host, f"//{host}/")
         if wanted.method:
             self._add("method = ?", wanted.method.upper())
         if wanted.mime:
