@@ -29,3 +29,9 @@ def test_a_filter_that_would_count_other_requests_than_were_meant_is_refused(sha
 def test_a_host_in_the_query_is_not_the_requests_host(shared, tmp_path, host):
     har = write_har(tmp_path, entry(f"https://{host}/"), entry(f"https://id.test/auth?redirect_uri=https://{host}/cb"))
     assert column(shared.list_requests(har, host=host), "index") == [0]
+
+
+def test_a_filters_value_keeps_its_double_equals_sign(shared, tmp_path):
+    har = write_har(tmp_path, entry("https://shop.test/?t=ab=="), entry("https://shop.test/?t=ab="))
+    plain, doubled = (shared.get_session_stats(har, filter=f"path_regex{sign}t=ab==") for sign in ("=", "=="))
+    assert plain == doubled

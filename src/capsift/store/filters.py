@@ -69,7 +69,8 @@ class RequestFilter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         values = {}
         for word in text.split():
             if word not in _CONJUNCTIONS:
-                name, _, value = word.replace("==", "=", 1).partition("=")
+                name, _, value = word.partition("=")
+                value = value.removeprefix("=")  # `name==value` means the same
                 if name in values:
                     raise InvalidParameter(f"The filter has {echoed(name)} twice. A name takes one value.")
                 values[name] = value.strip("'\"")
