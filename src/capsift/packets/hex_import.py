@@ -68,11 +68,8 @@ def _with_offsets(text: str) -> str:
     """
     lines = text.splitlines()
     is_only_hex = all(_HEX_BYTES.fullmatch(line.strip()) for line in lines)
-    if not is_only_hex or _ZERO_OFFSET.match(text):
-        return "\n".join(lines) + "\n"
-    rewritten = []
-    for line in lines:
-        if line.strip():
-            packet = bytes.fromhex(line.replace(":", ""))
-            rewritten.append(f"0000 {packet.hex(' ')}\n")
-    return "".join(rewritten)
+    lacks_offsets = is_only_hex and not _ZERO_OFFSET.match(text)
+    if lacks_offsets:
+        packets = [bytes.fromhex(line.replace(":", "")) for line in lines if line.strip()]
+        return "".join(f"0000 {packet.hex(' ')}\n" for packet in packets)
+    return "\n".join(lines) + "\n"

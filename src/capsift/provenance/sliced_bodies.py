@@ -33,11 +33,13 @@ def _pattern_for(value: str) -> re.Pattern[bytes]:
     word = longest_word(value)
     # A word that is only part of the value may have the value's own punctuation beside it, as `example` in `a.example`.
     joining = "[A-Za-z0-9._-]" if word == value else "[A-Za-z0-9]"
+    not_joined_after = f"(?!{joining})"
     # The word comes first, so that `re` can search for it quickly. What precedes it is then checked by looking back.
-    not_joined = f"(?<!{joining}{word})"
+    not_joined_before = f"(?<!{joining}{word})"
     after_json_escape = rf"(?<=\\[nrt]{word})"  # `\n7`
     after_percent_escape = f"(?<=%[0-9A-Fa-f]{{2}}{word})"  # `%207`
-    return re.compile(f"{word}(?!{joining})(?:{not_joined}|{after_json_escape}|{after_percent_escape})".encode())
+    starts_alone = "|".join([not_joined_before, after_json_escape, after_percent_escape])
+    return re.compile(f"{word}{not_joined_after}(?:{starts_alone})".encode())
 
 
 class SlicedBody:
@@ -48,7 +50,7 @@ class SlicedBody:
         self._root = body_field(content)
         self._kept_slices: dict[int, dict[str, list[Node]]] = {}
         """For each slice that has been walked and kept, by its number: its fields by their value."""
-        self._holding: dict[str, list[Node]] = {}
+        self._found_by_value: dict[str, list[Node]] = {}
 
     def nodes(self, slice_number: int) -> Iterator[Node]:
         """Yield every field of one slice, at any depth."""
@@ -56,12 +58,12 @@ class SlicedBody:
 
     def holding(self, value: str) -> list[Node]:
         """Return the fields whose whole value is this one."""
-        if value not in self._holding:
+        if value not in self._found_by_value:
             nodes = []
             for number in self._slices_that_may_hold(value):
                 nodes += self._slice_by_value(number).get(value, [])
-            self._holding[value] = nodes
-        return self._holding[value]
+            self._found_by_value[value] = nodes
+        return self._found_by_value[value]
 
     def _slices_that_may_hold(self, value: str) -> list[int]:
         word = longest_word(value).encode()
@@ -69,10 +71,10 @@ class SlicedBody:
         if word and len(with_word) > _FEW_SLICES:  # then a stricter search costs less than parsing them all
             whole_word = _pattern_for(value)
             with_word = [number for number in with_word if whole_word.search(self.slices[number].data)]
-        return sorted(self._with_encoded_text.union(with_word))
+        return sorted(self._slices_with_encoded_text.union(with_word))
 
     @cached_property
-    def _with_encoded_text(self) -> set[int]:
+    def _slices_with_encoded_text(self) -> set[int]:
         """The numbers of the slices that seem to hold base64 or hex, in which any value may be hidden."""
         return {number for number, piece in enumerate(self.slices) if piece.may_hold_encoded_text()}
 

@@ -75,11 +75,11 @@ def _change_between(old: str, new: str) -> _Change:
 def _moved_cuts(old_cuts: list[int], change: _Change) -> list[int]:
     """Return where to cut the new text. Cuts before the change stay, and those after it move with their text."""
     before = [cut for cut in old_cuts if cut <= change.start]
-    later = old_cuts[len(before) :]
-    after = [cut - change.old_end + change.new_end for cut in later if cut >= change.old_end]
+    within = [cut for cut in old_cuts if change.start < cut < change.old_end]
+    after = old_cuts[len(before) + len(within) :]
+    growth = change.new_end - change.old_end
     # The changed part is cut evenly, since the old lengths would tell how a secret was divided into tokens.
-    within = _even_cuts(change.start, change.new_end, count=len(later) - len(after))
-    return before + within + after
+    return before + _even_cuts(change.start, change.new_end, count=len(within)) + [cut + growth for cut in after]
 
 
 def _even_cuts(start: int, end: int, count: int) -> list[int]:
