@@ -195,6 +195,12 @@ def test_a_failure_in_the_body_of_a_200(capsift, tmp_path):
     assert findings(capsift, tmp_path, [call("/a", reply={"success": True, "job": {"success": False}})]) == {}
 
 
+def test_the_separate_failures_of_a_poll_are_no_retries(diagnosed):
+    assert "retries" not in diagnosed(*[call("/a", status) for status in (503, 200, 200, 503, 200)])
+    retried = diagnosed(*[call("/a", status) for status in (503, 200, 503, 503, 200)])["retries"]
+    assert retried.evidence.indexes == [2, 3, 4]
+
+
 def test_a_token_in_a_header_and_a_cookie_counts_once(diagnosed):
     expired = call("/me", 401, headers={"Authorization": f"Bearer {jwt(-60)}", "Cookie": f"token={jwt(-60)}"})
     assert diagnosed(expired)["expired_jwt"].summary.startswith("1 request sent")

@@ -70,25 +70,37 @@ def retried_calls(traffic: HttpContext) -> Iterator[Finding]:
     for rows in _identical_calls(traffic):
         noticed = [row for row in rows if traffic.outcomes.failures.get(row.idx) not in _UNNOTICED]
         for burst in bursts(noticed, _RETRY_GAP_S):
-            retries = _retries_in(burst)
+            retries = max(map(_retries_in, _split_after_successes(burst)), key=len)
             # One retry is harmless, except of a POST, which may take effect twice.
             fewest_reported = 1 if burst[0].method == "POST" else 2
             if len(retries) >= fewest_reported:
                 yield _retries_finding(burst[0].endpoint, retries)
 
 
-def _retries_in(burst: list[RequestSummary]) -> list[_Retry]:
+def _split_after_successes(burst: list[RequestSummary]) -> Iterator[list[RequestSummary]]:
+    """Yield the tries of each call. A success ends a call, so the separate failures of a poll do not add up."""
+    tries = []
+    for row in burst:
+        tries.append(row)
+        if not row.failed:
+            yield tries
+            tries = []
+    if tries:
+        yield tries
+
+
+def _retries_in(tries: list[RequestSummary]) -> list[_Retry]:
     """Return each request that follows a failed one, unless the failures are only the rounds of an authentication."""
-    if _is_authentication(burst):
+    if _is_authentication(tries):
         return []
-    return [_Retry(earlier, later) for earlier, later in pairwise(burst) if earlier.failed]
+    return [_Retry(earlier, later) for earlier, later in pairwise(tries)]
 
 
-def _is_authentication(burst: list[RequestSummary]) -> bool:
+def _is_authentication(tries: list[RequestSummary]) -> bool:
     """Return whether the failures are the expected rounds of an authentication that succeeded in the end."""
-    *rounds, last = burst
+    *rounds, last = tries
     was_let_in = not last.failed or 200 <= (last.status or 0) < 300  # the call itself may still fail in its body
-    return was_let_in and all(row.status in _AUTHENTICATION_STATUSES for row in rounds if row.failed)
+    return was_let_in and all(row.status in _AUTHENTICATION_STATUSES for row in rounds)
 
 
 def _retries_finding(endpoint: str, retries: list[_Retry]) -> Finding:
