@@ -107,10 +107,11 @@ def sanitised(capsift, tmp_path, *entries, **options):
 def test_a_password_gets_one_stand_in_of_fixed_form_in_every_container(capsift, tmp_path):
     form = urlencode({"password": PASSWORD, "next": "/home"})
     wrapped = b64(json.dumps({"password": PASSWORD, "n": 1}))
+    digests = dict.fromkeys(["Content-MD5", "x-amz-checksum-sha256", "x-ms-content-sha256"], "abcd")
     reply, clean = sanitised(
         capsift,
         tmp_path,
-        entry(send=form, send_type=FORM, headers={"Content-Length": str(len(form)), "Content-MD5": "abcd"}),
+        entry(send=form, send_type=FORM, headers={"Content-Length": str(len(form)), **digests}),
         entry(send={"password": PASSWORD, "pin": 4821, "new_password": "correct horse battery staple"}),
         entry(send=f"<login><password>{PASSWORD}</password></login>", send_type="text/xml"),
         entry(headers={"Authorization": f"Basic {b64(f'ann:{PASSWORD}')}", "X-Password": PASSWORD}),
@@ -130,7 +131,7 @@ def test_a_password_gets_one_stand_in_of_fixed_form_in_every_container(capsift, 
 
     assert bodies[0].decode() == f"password={stand_in}&next=%2Fhome"
     assert clean[0].request.header("content-length") == str(len(bodies[0]))
-    assert clean[0].request.header("content-md5") == ""
+    assert not any(clean[0].request.header(name.lower()) for name in digests)
     assert bodies[2].decode() == f"<login><password>{stand_in}</password></login>"
     assert clean[3].request.header("authorization") == f"Basic {b64(f'ann:{stand_in}')}"
     assert clean[3].request.header("x-password") == stand_in

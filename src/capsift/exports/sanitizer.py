@@ -20,7 +20,9 @@ _STANDARD_METHODS = frozenset(HTTPMethod)
 _TEXT_FIELDS = ("reason", "http_version", "error", "parse_error", "comment", "client_address", "server_address")
 # With the rest of a body in view, its digest would confirm a guess of the password that was in it.
 _BODY_DIGEST_HEADERS = frozenset(
-    "content-md5 digest content-digest repr-digest x-amz-content-sha256 x-content-sha256 x-goog-hash".split()
+    "content-md5 digest content-digest repr-digest x-amz-content-sha256 x-content-sha256 x-goog-hash "
+    "x-amz-checksum-crc32 x-amz-checksum-crc32c x-amz-checksum-crc64nvme x-amz-checksum-sha1 x-amz-checksum-sha256 "
+    "x-ms-content-sha256".split()
 )
 
 
