@@ -41,15 +41,17 @@ class _Header(NamedTuple):
     def can_be_unpacked(self) -> bool:
         return self.method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not self.flags & _ENCRYPTED
 
+    @property
+    def has_descriptor(self) -> bool:
+        """Whether the checksum and the sizes follow the data, in a descriptor."""
+        return bool(self.flags & _SIZES_FOLLOW_DATA)
+
 
 class _Member(NamedTuple):
     name: str
-    is_deflated: bool
+    header: _Header
     start: int
     """Where its data starts."""
-    packed_size: int
-    checksum: int | None
-    """None if the checksum is not in the header, but in a descriptor after the data."""
 
 
 def copy_members(file: IO[bytes], copy: IO[bytes], context: ReadContext) -> None:
@@ -84,9 +86,7 @@ class _Salvage:
         while header := self._next_header():
             name = self._read_name(header)
             if name and header.can_be_unpacked and self._position <= len(self._data):
-                is_deflated = header.method == zipfile.ZIP_DEFLATED
-                checksum = None if header.flags & _SIZES_FOLLOW_DATA else header.checksum
-                return _Member(name, is_deflated, self._position, header.packed_size, checksum)
+                return _Member(name, header, start=self._position)
         return None
 
     def _next_header(self) -> _Header | None:
@@ -106,7 +106,7 @@ class _Salvage:
     def _copy(self, member: _Member) -> None:
         info = zipfile.ZipInfo(member.name)
         checksum = 0
-        chunks = self._inflated() if member.is_deflated else self._stored(member)
+        chunks = self._inflated() if member.header.method == zipfile.ZIP_DEFLATED else self._stored(member)
         with self._archive.open(info, "w", force_zip64=True) as target:
             for chunk in chunks:
                 self._unpacked += len(chunk)
@@ -130,10 +130,10 @@ class _Salvage:
 
     def _stored(self, member: _Member) -> Iterator[bytes]:
         """Yield the data of a member that is not compressed, and move past it."""
-        end = member.start + member.packed_size
-        is_size_after_data = member.checksum is None and not member.packed_size
-        if is_size_after_data:
+        if member.header.has_descriptor and not member.header.packed_size:
             end = self._data.find(_DESCRIPTOR_SIGNATURE, member.start)
+        else:
+            end = member.start + member.header.packed_size
         if not 0 <= end <= len(self._data):  # the file breaks off within the member
             end = len(self._data)
         while self._position < end:
@@ -143,8 +143,8 @@ class _Salvage:
 
     def _expected_checksum(self, member: _Member) -> int | None:
         """Return the checksum from the member's header, or from the descriptor after its data. None if that is lost."""
-        if member.checksum is not None:
-            return member.checksum
+        if not member.header.has_descriptor:
+            return member.header.checksum
         descriptor = self._data[self._position : self._position + len(_DESCRIPTOR_SIGNATURE) + _CHECKSUM_BYTES]
         checksum = descriptor.removeprefix(_DESCRIPTOR_SIGNATURE)[:_CHECKSUM_BYTES]  # the signature is optional
         if len(checksum) < _CHECKSUM_BYTES:

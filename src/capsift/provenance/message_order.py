@@ -55,10 +55,9 @@ def moment(store: ExchangeStore, exchange: Exchange, side: Side, message_number:
     answered = start + _response_delay(exchange)
     if message_number is None:
         return Moment(answered, exchange.index, _RESPONSE)
-    sent = _message_time(exchange, message_number)
-    if sent is None or sent < answered:
-        sent = answered
-    return Moment(sent, exchange.index, _FIRST_MESSAGE + message_number)
+    message_time = _message_time(exchange, message_number)
+    known_at = answered if message_time is None else max(message_time, answered)
+    return Moment(known_at, exchange.index, _FIRST_MESSAGE + message_number)
 
 
 def in_time_order(store: ExchangeStore) -> Iterator[tuple[Moment, Side, Exchange]]:

@@ -119,10 +119,10 @@ def _start_of_local_part(view: View, at_sign: int) -> int:
     match = _REVERSED_LOCAL_PART.match(preceding[::-1])
     if not match:
         return at_sign
-    reversed_name = match[0]
-    start = at_sign - len(reversed_name.rstrip(b".+-"))  # an address does not start with punctuation
+    local_part = match[0][::-1].lstrip(b".+-")  # an address does not start with punctuation
+    start = at_sign - len(local_part)
     # In a form, as in `to+bob%40example.com`, a plain `+` is a space, and the address starts after the last one.
-    if b"+" in reversed_name and _is_percent_encoded(view, at_sign):
+    if b"+" in local_part and _is_percent_encoded(view, at_sign):
         for position in range(at_sign - 1, start, -1):
             if view.data.startswith(b"+", position) and not _is_percent_encoded(view, position):
                 return position + 1

@@ -188,10 +188,12 @@ class Records:
             self.end += walk.size
             if walk.starts:
                 yield RecordBatch(data, offset, walk.starts, self._order, is_pcapng, list(self._interfaces))
-            needs_larger_read = read_size < walk.next_record_size <= _LARGEST_RECORD
-            if walk.size == 0 and not needs_larger_read:
+            if walk.size > 0:
+                read_size = max(batch_bytes, min(walk.next_record_size, _LARGEST_RECORD))
+            elif read_size < walk.next_record_size <= _LARGEST_RECORD:
+                read_size = walk.next_record_size  # not even one record fitted into the read
+            else:
                 return  # the file has ended, or its next record is damaged
-            read_size = max(batch_bytes, min(walk.next_record_size, _LARGEST_RECORD))
 
     def _read_pcap_header(self) -> bool:
         """Read the file's header if it is that of a pcap file, and return whether it is."""

@@ -89,9 +89,7 @@ class FieldListing:
 
     def _fields_to_print(self) -> list[str]:
         """Return the fields to print: the frame number, then each column under every name that this tshark accepts."""
-        every_alias = []
-        for aliases in _COLUMN_ALIASES.values():
-            every_alias += aliases
+        every_alias = [alias for aliases in _COLUMN_ALIASES.values() for alias in aliases]
         refused = set(every_alias) - set(field_catalogue.supported(self._settings, every_alias))
         names = ["frame.number"]
         for column in self._query.columns:
@@ -99,30 +97,30 @@ class FieldListing:
         return [name for name in dict.fromkeys(names) if name not in refused]
 
     def _build(self, draft: Path) -> None:
-        matches = None
+        search_matches = None
         last_frame = self._last_frame
         if self._query.pattern:
-            matches = matching_frames(self._packets, self._query.pattern)
-            last_frame = min(last_frame, max(matches, default=1))
+            search_matches = matching_frames(self._packets, self._query.pattern)
+            last_frame = min(last_frame, max(search_matches, default=1))
         frames = array("Q")
         offsets = array("Q", [0])
         with (draft / "rows").open("wb") as rows:
-            for line in self._run_tshark(self._display_filter(matches), last_frame):
+            for line in self._run_tshark(self._display_filter(search_matches), last_frame):
                 frame = int(line.partition(b"\t")[0])
                 progress.report("listing", frame / last_frame)
-                if matches is None or frame in matches:
+                if search_matches is None or frame in search_matches:
                     rows.write(line)
                     frames.append(frame)
                     offsets.append(offsets[-1] + len(line))
         (draft / "frames").write_bytes(frames)
         (draft / "offsets").write_bytes(offsets)
 
-    def _display_filter(self, matches: set[int] | None) -> str:
+    def _display_filter(self, search_matches: set[int] | None) -> str:
         """Return the caller's filter, narrowed to the frames that the search matched if those are few."""
         given = self._query.display_filter
-        if matches is None or len(matches) > _MAX_FRAMES_IN_FILTER:
+        if search_matches is None or len(search_matches) > _MAX_FRAMES_IN_FILTER:
             return given
-        numbers = ",".join(map(str, matches)) or "0"  # a set in a filter cannot be empty
+        numbers = ",".join(map(str, search_matches)) or "0"  # a set in a filter cannot be empty
         among_matches = f"frame.number in {{{numbers}}}"
         if not given:
             return among_matches
