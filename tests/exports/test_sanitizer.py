@@ -237,6 +237,11 @@ def test_addresses_and_phone_numbers_get_stand_ins_and_look_alikes_stay(capsift,
     assert b"030 123456" in kept[4].request.body.data
 
 
+def test_international_numbers_side_by_side_are_both_replaced(capsift, tmp_path):
+    _, (clean,) = sanitised(capsift, tmp_path, entry(reply={"text": "+44 20 7946 0958 +44 20 7946 0959"}))
+    assert json.loads(clean.response.body.data) == {"text": "+12015550100 +12015550101"}
+
+
 def test_what_is_not_understood_is_dropped_and_text_stays(capsift, tmp_path):
     packed = msgspec.msgpack.encode({"type": "hello", "token": TOKEN})
     zipped = gzip.compress(TOKEN.encode())

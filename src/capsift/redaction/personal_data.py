@@ -31,7 +31,8 @@ _MIN_RECODED_ADDRESS = 10
 """A *recoded* view was decoded from base64 or hex. It is mostly noise, in which a shorter address occurs by chance."""
 
 # `+44 20 7946 0958`. The plus must not follow a word or a bracket, as it does in a sum.
-_INTERNATIONAL = regex(rb"\+(?<![\w)\]]\+)[1-9](?:[ .()+-]{0,2}[0-9]){7,14}+(?![\w:]|[.-][0-9])")
+# A plus between digits is a form's space, but one after a space starts the next number.
+_INTERNATIONAL = regex(rb"\+(?<![\w)\]]\+)[1-9](?:(?! \+)[ .()+-]{0,2}[0-9]){7,14}+(?![\w:]|[.-][0-9])")
 _PHONE_WORDS = (
     "phone|telephone|tel|mobile|cell|cellphone|fax|msisdn|whatsapp|telefon|telefone|telefono|telefoon|celular|handy"
 )
