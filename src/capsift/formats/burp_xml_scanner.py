@@ -131,22 +131,19 @@ class ItemScanner:
         - only into this item's request or response, or to the end of the file: the content is kept but is not whole.
         """
         end = self._read_until(re.compile(rb"\]\]>\s{0,200}</%b>" % name.encode()))
-        if end:
-            content, end_tag = end.preceding, end.match[0]
-        else:
-            content, end_tag = self._take_all(), b""
-        sections = content.split(_CDATA_END + _CDATA_START)
-        is_whole = end is not None
+        searched = end.preceding if end else self._take_all()
+        sections = searched.split(_CDATA_END + _CDATA_START)
         # Burp splits a message's own `]]>` between two sections. So a `]]>` within a section ends some element.
         may_have_run_past_end = any(_CDATA_END in section for section in sections)
-        if may_have_run_past_end:
-            next_item = _NEXT_ITEM.search(content)
-            if next_item:
-                self._put_back(content[next_item.start() :] + end_tag, bytes_searched=len(content))
-                return b"", False
-            if _MESSAGE_TAG.search(content):  # the search ran into a later field of the same item
-                is_whole = False
-        return b"".join(sections), is_whole
+        if may_have_run_past_end and (next_item := _NEXT_ITEM.search(searched)):
+            end_tag = end.match[0] if end else b""
+            self._put_back(searched[next_item.start() :] + end_tag, bytes_searched=len(searched))
+            return b"", False
+        content = b"".join(sections)
+        ran_into_message = may_have_run_past_end and _MESSAGE_TAG.search(searched)
+        if ran_into_message or not end:
+            return content, False
+        return content, True
 
     def _put_back(self, data: bytes, bytes_searched: int) -> None:
         """Have the data read again, unless damage has caused too much rereading already."""

@@ -153,7 +153,7 @@ def _values_differ_in_effect(candidate: _Candidate, known_routers: list[str], is
     like a router. Then it passes unless SAME outnumbers DIFFERENT, so it passes if nothing could be compared. Any other
     parameter passes only if more than half of the verdicts are DIFFERENT.
     """
-    verdicts = Counter(islice(_compare_values(candidate.name, candidate.calls, known_routers), _MAX_COMPARISONS))
+    verdicts = Counter(islice(_compare_values(candidate, known_routers), _MAX_COMPARISONS))
     if is_likely:
         return verdicts[Likeness.DIFFERENT] >= verdicts[Likeness.SAME]
     return verdicts[Likeness.DIFFERENT] > verdicts.total() / 2
@@ -165,20 +165,27 @@ def _are_commands(values: set[str]) -> bool:
     return len(commands) > 1 and len(commands) > len(values) / 2
 
 
-def _compare_values(name: str, calls: list[Call], known_routers: list[str]) -> Iterator[Likeness]:
+def _compare_values(candidate: _Candidate, known_routers: list[str]) -> Iterator[Likeness]:
     """Yield a verdict for each pair of the parameter's values.
 
     Only calls with the same method and the same values of `known_routers` are compared.
     """
-    groups: dict[tuple[Any, ...], dict[str, list[Call]]] = defaultdict(lambda: defaultdict(list))
-    for call in calls:
-        route_so_far = [call.parameters.get(router) for router in known_routers]
-        calls_by_value = groups[call.method, *route_so_far]
-        calls_by_value[call.parameters[name]].append(call)
-    for calls_by_value in groups.values():
-        samples = [same_value[:_MAX_CALLS_PER_VALUE] for same_value in calls_by_value.values()]
-        for first, second in combinations(samples[:_MAX_COMPARED_VALUES], 2):
+    calls_by_route: dict[tuple[Any, ...], list[Call]] = defaultdict(list)
+    for call in candidate.calls:
+        router_values = [call.parameters.get(router) for router in known_routers]
+        calls_by_route[call.method, *router_values].append(call)
+    for comparable_calls in calls_by_route.values():
+        for first, second in combinations(_samples(candidate.name, comparable_calls), 2):
             yield _compare_samples(first, second)
+
+
+def _samples(name: str, calls: list[Call]) -> list[list[Call]]:
+    """Return a sample for each of the parameter's first few values: the first few calls that have that value."""
+    calls_by_value = defaultdict(list)
+    for call in calls:
+        calls_by_value[call.parameters[name]].append(call)
+    samples = [same_value[:_MAX_CALLS_PER_VALUE] for same_value in calls_by_value.values()]
+    return samples[:_MAX_COMPARED_VALUES]
 
 
 def _compare_samples(first: list[Call], second: list[Call]) -> Likeness:

@@ -99,13 +99,15 @@ def _judged(dialogue: Dialogue, sent: list[Attempt], reply_pattern: re.Pattern[b
     were sent without a word from the server in between have the same reply start, and take the replies there in turn.
     """
     reply_starts = [dialogue.reply_start(attempt.extent[1]) for attempt in sent]
-    read_until = 0
-    for attempt, start in zip(sent, reply_starts, strict=True):
+    previous_reply_end = 0
+    for attempt, reply_start in zip(sent, reply_starts, strict=True):
+        search_start = max(reply_start, previous_reply_end)
         # Once the server has spoken and the client tries again, what follows is about the new attempt.
-        first_retry = bisect_right(reply_starts, start)
-        end = reply_starts[first_retry] if first_retry < len(sent) else start + _LONGEST_REPLY
-        reply = reply_pattern.search(dialogue.server.data, max(start, read_until), end)
+        retry_index = bisect_right(reply_starts, reply_start)
+        is_retried = retry_index < len(sent)
+        search_end = reply_starts[retry_index] if is_retried else reply_start + _LONGEST_REPLY
+        reply = reply_pattern.search(dialogue.server.data, search_start, search_end)
         attempt.outcome = outcome_of_reply(reply)
         if reply:
-            read_until = reply.end()
+            previous_reply_end = reply.end()
     return sent
