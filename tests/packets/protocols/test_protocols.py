@@ -151,6 +151,12 @@ def test_counts_that_depend_on_the_version_of_wireshark(shared):
     assert 128 <= busiest["readable"] <= busiest["data_frames"]
 
 
+@pytest.mark.tshark
+def test_a_router_behind_the_access_point_is_no_station(shared):
+    name = opened(shared, corpus("pcap/wifi-wpa-induction.pcap.gz"))
+    assert "00:0c:41:82:b2:53" not in column(shared.analyze_protocol(name, "wifi", "stations"), "station")
+
+
 def test_every_protocol_is_offered_and_tested():
     offered = all_tools()["analyze_protocol"].input_schema()["properties"]["protocol"]["enum"]
     assert offered == sorted(PROTOCOLS)

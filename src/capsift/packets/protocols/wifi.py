@@ -13,12 +13,15 @@ _STATION_IS_UNICAST = "station[2] NOT IN ('1', '3', '5', '7', '9', 'b', 'd', 'f'
 _PROBE_REQUEST = 4
 _PROBE_RESPONSE = 5
 _BEACON = 8
+_FROM_DISTRIBUTION_SYSTEM = 2
 
-_FRAMES = """
+_FRAMES = f"""
 SELECT frame, src_mac, dst_mac, protocols,
     num("wlan.fc.type_subtype") AS kind,
     "wlan.bssid"[1] AS bssid,
-    if(src_mac = bssid, dst_mac, src_mac) AS station,
+    -- A frame that the access point passes on names its first sender as the source, such as a router on the wire.
+    num("wlan.fc.ds") = {_FROM_DISTRIBUTION_SYSTEM} AS is_passed_on,
+    if(is_passed_on OR src_mac = bssid, dst_mac, src_mac) AS station,
     -- Wireshark prints an SSID as text up to 3.6, and as hex since.
     TRY(decode(unhex("wlan.ssid"[1]))) AS ssid_from_hex,
     nullif(coalesce(ssid_from_hex, "wlan.ssid"[1]), '<MISSING>') AS ssid,
@@ -28,7 +31,7 @@ SELECT frame, src_mac, dst_mac, protocols,
     num("wlan.fixed.reason_code") AS reason,
     num("wlan_radio.signal_dbm") AS signal,
     num("wlan_rsna_eapol.keydes.msgnr") AS handshake_step
-FROM details JOIN packets USING (frame) WHERE kind NOT NULL
+FROM packet_details WHERE kind NOT NULL
 """
 
 _TOTALS = f"""
@@ -88,6 +91,7 @@ GROUP BY ALL ORDER BY count DESC, frame
 
 SUMMARY = Protocol(
     layers=("wlan",),
+    extra_fields=("wlan.fc.ds",),
     own_columns={"security"},
     setup=f"CREATE TABLE wifi AS {_FRAMES}",
     facts=_TOTALS,
