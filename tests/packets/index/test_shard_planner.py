@@ -1,5 +1,7 @@
 """Cutting a capture into shards changes no answer."""
 
+import io
+
 import pytest
 from scapy.layers.inet import ICMP, IP, TCP, UDP, fragment
 from scapy.layers.inet6 import ICMPv6PacketTooBig, IPv6
@@ -8,6 +10,8 @@ from scapy.layers.rtp import RTP
 from scapy.layers.vxlan import VXLAN
 
 from capsift.packets.index import shard_planner
+from capsift.packets.index.duplicate_candidates import RepeatFinder
+from capsift.packets.index.link_headers import ETHERNET
 from lab.make_pcap import make_pcap
 from tests.support.files import EXAMPLES, corpus
 from tests.support.indexes import all_tables, index_of, opened, select, tshark_fields, wireshark, write_packets
@@ -63,6 +67,14 @@ def test_duplicates_and_one_way_traffic_are_the_same_in_shards(capsift, sharded,
     copies = select(capsift, capture, "SELECT frame, duplicate_of FROM packets WHERE duplicate_of NOT NULL")
     assert copies == [(frame, frame - 1) for frame in range(3, 25, 3)]
     assert select(capsift, capture, "SELECT DISTINCT packets, one_way FROM connections") == [(2, True)]
+
+
+def test_offloaded_ipv6_segments_without_a_length_are_told_apart():
+    finder = RepeatFinder(repeats := io.BytesIO())
+    for frame, seq in enumerate([1, 3001, 3001], start=1):
+        segment = IPv6(src="2001:db8::1", dst="2001:db8::2", plen=0) / TCP(seq=seq) / bytes(3000)
+        finder.add(frame, ETHERNET, bytes(Ether(**MACS) / segment))
+    assert repeats.getvalue() == b"3,2,0\n"
 
 
 @pytest.mark.tshark

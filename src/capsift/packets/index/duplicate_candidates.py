@@ -69,7 +69,9 @@ def _packet_in(link_type: int, data: bytes) -> tuple[bytes, bytes, int] | None:
     else:
         # An IPv6 header has the payload's length and the next header at 4 to 6, the TTL at 7, and the addresses from 8.
         payload_size = data[start + 4] << 8 | data[start + 5]
-        size = min(_IPV6_HEADER_SIZE + payload_size, _COMPARED_BYTES)
+        size = _IPV6_HEADER_SIZE + payload_size
+        if payload_size == 0 or size > _COMPARED_BYTES:  # as in IPv4
+            size = _COMPARED_BYTES
         content = data[start + 4 : start + 7] + data[start + 8 : start + size]
         ttl = data[start + 7]
     return data[:start], content, ttl
