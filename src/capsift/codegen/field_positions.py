@@ -106,30 +106,33 @@ def _searched_spans(fields: list[Field], text: str) -> Iterator[Span]:
     for field in fields:
         if not field.value:
             continue
+        if field.kind == "multipart":
+            search_start = _end_of_part_headers(field.name, text, position)
+        else:
+            search_start = _next_mention_of_name(field, text, position)
         in_xml = field.kind == "xml"
         pattern = re.compile(_pattern_for(field.value, in_xml))
-        match = pattern.search(text, _start_of_search(field, text, position))
+        match = pattern.search(text, search_start)
         if match:
             is_escaped = in_xml and not text.endswith("CDATA[", 0, match.start())
             yield Span(field, *match.span(), "xml" if is_escaped else "plain")
             position = match.end()
 
 
-def _start_of_search(field: Field, text: str, position: int) -> int:
-    """Return where to look for the field's value: at the next mention of its name, or at `position` if there is none.
-
-    For a part of a multipart body, return where the part's headers end, or 0 if the part is not found.
-    """
-    if field.kind == "multipart":
-        name_start = text.find(f'name="{field.name}"', position)
-        if name_start < 0:
-            return 0
-        return max(text.find("\r\n\r\n", name_start), 0)
+def _next_mention_of_name(field: Field, text: str, position: int) -> int:
+    """Return where the field's name next stands in the text, or `position` if it does not."""
+    name = field.name
     if field.kind == "xml":
         name = re.split("[/@]", str(field.steps[-1].key))[-1]  # `id` of `order/item/@id`
-    else:
-        name = field.name
     return max(text.find(name, position), position)
+
+
+def _end_of_part_headers(name: str, body: str, position: int) -> int:
+    """Return where the headers end of the multipart body's next part with this name, or 0 if there is none."""
+    name_start = body.find(f'name="{name}"', position)
+    if name_start < 0:
+        return 0
+    return max(body.find("\r\n\r\n", name_start), 0)
 
 
 def _pattern_for(value: str, in_xml: bool) -> str:

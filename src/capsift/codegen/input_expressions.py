@@ -76,12 +76,13 @@ class Holes:
     def _generated(self, source: ValueSource, step: Step) -> Variable:
         """Return the variable for a random value or a time, which is made before the first step that sends it."""
         is_time = source.recipe not in ("uuid", "random")  # the other recipes are epoch, http-date and date layouts
-        # A time that has no field of its own, such as one inside a value, is also named "time". Each step reads the
-        # clock anew for a time of that name.
-        if source.name == "time":
-            return self._assign_fresh(step, source, "now", is_reused=not is_time)
+        # A time that has no field of its own, such as one inside a value, is also named "time".
+        if is_time and source.name == "time":
+            return self._assign_fresh(step, source, "now", is_reused=False)  # each step reads the clock anew
         is_unnamed_time = is_time and not source.name.strip("_")  # as in `?_=1767225600`
-        return self._assign_fresh(step, source, "now" if is_unnamed_time else source.name, is_reused=True)
+        if is_unnamed_time or source.name == "time":
+            return self._assign_fresh(step, source, "now", is_reused=True)
+        return self._assign_fresh(step, source, source.name, is_reused=True)
 
     def _assign_fresh(self, step: Step, source: ValueSource, label: str, *, is_reused: bool) -> Variable:
         """Return a variable with a new value of the source's form. With `is_reused`, later steps share it."""

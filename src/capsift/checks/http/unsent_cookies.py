@@ -45,14 +45,14 @@ def cookies_not_sent(traffic: HttpContext) -> Iterator[Finding]:
     for group in by_name_and_reason.values():
         cookie = group[0].cookie
         rows = [traffic.by_index[missing.request_index] for missing in group]
-        setters = _setter_indexes(cookie)
+        first_setter = _setter_indexes(cookie)[0]
         summary = (
-            f"The cookie {quoted(cookie.name)} was set by request {setters[0]} but not sent to {rows[0].endpoint}, "
+            f"The cookie {quoted(cookie.name)} was set by request {first_setter} but not sent to {rows[0].endpoint}, "
             f"which answered {rows[0].outcome}: {group[0].reason}."
         )
         were_only_challenged = all(traffic.outcomes.failures.get(row.idx) is Failure.CHALLENGE for row in rows)
         severity: Severity = "low" if were_only_challenged else "high"
-        yield request_finding("cookie_not_sent", severity, summary, rows, confidence="likely", set_by=setters[0])
+        yield request_finding("cookie_not_sent", severity, summary, rows, confidence="likely", set_by=first_setter)
 
 
 def _missing_cookies(traffic: HttpContext) -> list[_MissingCookie]:

@@ -138,11 +138,13 @@ class _TcpHandshakes:
         data_start = self._data_starts.setdefault(direction, seq + _HANDSHAKE_BYTES)
         # Negative for a payload before the start. Sequence numbers wrap, so the distance is a signed 32-bit number.
         bytes_past_start = (seq - data_start + 2**31) % 2**32 - 2**31
-        data_starts_sooner = starts_data_record and bytes_past_start < 0
-        # In a long stream the start is moved up each gigabyte, because a distance over 2 GB would come out negative.
-        if data_starts_sooner or bytes_past_start > _GIGABYTE:
-            self._data_starts[direction] = seq
-        return starts_data_record or bytes_past_start >= 0
+        if bytes_past_start < 0:
+            if not starts_data_record:
+                return False
+            self._data_starts[direction] = seq  # the data starts sooner than was assumed
+        elif bytes_past_start > _GIGABYTE:
+            self._data_starts[direction] = seq  # move the start up, as a distance over 2 GB would come out negative
+        return True
 
 
 class _QuicHandshakes:
