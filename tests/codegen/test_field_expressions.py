@@ -8,6 +8,8 @@ import pytest
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
+from capsift.codegen.field_positions import spans_of
+from capsift.content.field import located
 from tests.support.files import entry, write_har
 from tests.support.scripts import run_script
 from tests.support.servers import serving
@@ -111,3 +113,10 @@ def test_an_encoding_that_no_variant_writes_gives_a_caveat(capsift, tmp_path):
     mixed_case = as_hex(CAPTURED).replace("a", "A")
     caveats = capsift.generate_script(record(tmp_path, CAPTURED, mixed_case), 1)["caveats"]
     assert "an unusual form of hex" in caveats[0]
+
+
+def test_a_part_with_an_unquoted_name_is_not_found_in_an_earlier_header():
+    part = "--b\r\nContent-Disposition: form-data; name={}\r\n\r\n{}\r\n"
+    body = part.format("doc; filename=84736251.txt", "hello") + part.format("order", "84736251") + "--b--"
+    _, order = spans_of([located("multipart", "doc", "hello"), located("multipart", "order", "84736251")], body)
+    assert (order.field.name, order.start) == ("order", body.rindex("84736251"))

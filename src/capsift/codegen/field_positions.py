@@ -129,10 +129,12 @@ def _next_mention_of_name(field: Field, text: str, position: int) -> int:
 
 def _end_of_part_headers(name: str, body: str, position: int) -> int:
     """Return where the headers end of the multipart body's next part with this name, or 0 if there is none."""
-    name_start = body.find(f'name="{name}"', position)
-    if name_start < 0:
+    escaped = re.escape(name)
+    # .NET writes the name without quotes.
+    parameter = re.compile(rf'\bname=(?:"{escaped}"|{escaped}(?=[;\s]))').search(body, position)
+    if not parameter:
         return 0
-    return max(body.find("\r\n\r\n", name_start), 0)
+    return max(body.find("\r\n\r\n", parameter.start()), 0)
 
 
 def _pattern_for(value: str, in_xml: bool) -> str:
