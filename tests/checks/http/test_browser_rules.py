@@ -94,3 +94,9 @@ def test_the_cookie_map_shows_a_refusal(capsift, tmp_path):
     setter = entry(API, reply_headers={"Set-Cookie": f"__Host-{SID}; Secure; Path=/; Domain=example.com"})
     (cookie,) = capsift.cookie_map(write_har(tmp_path, setter))["cookies"]
     assert [event["event"] for event in cookie["events"]] == ["reject"]
+
+
+def test_many_denials_before_the_login_do_not_hide_an_unsent_cookie(diagnosed):
+    polls = [entry(f"{API}/me", status=401)] * 101
+    setter = entry(API, reply_headers={"Set-Cookie": f"{SID}; Path=/admin"})
+    assert "cookie_not_sent" in diagnosed(*polls, setter, entry(f"{API}/orders", status=401))

@@ -68,7 +68,7 @@ def _missing_cookies(traffic: HttpContext) -> list[_MissingCookie]:
         if side == "response":
             jar.receive(exchange, when.time)
             continue
-        if examined < _MAX_DENIED_REQUESTS_EXAMINED and _was_denied(exchange):
+        if examined < _MAX_DENIED_REQUESTS_EXAMINED and _was_denied(exchange) and _unsent_cookies(exchange, jar):
             examined += 1
             for cookie in jar.cookies:
                 jar.age(cookie, when.time)  # expires the cookie if it is due
@@ -87,12 +87,10 @@ def _was_denied(exchange: Exchange) -> bool:
 
 
 def _missing_from(store: ExchangeStore, exchange: Exchange, jar: Jar) -> Iterator[_MissingCookie]:
-    """Yield the possible session cookies in the jar that the request did not send, each with the reason."""
+    """Yield the unsent cookies whose lack may be why the request was denied, each with why it was not sent."""
     sent = dict(request_cookies(exchange.request))
     has_session = any(is_session_cookie(name, value) for name, value in sent.items())
-    for cookie in jar.cookies:
-        if cookie.name in sent or not _may_hold_session(cookie):
-            continue
+    for cookie in _unsent_cookies(exchange, jar):
         reason = _why_not_sent(store, cookie, exchange)
         if not reason:
             continue
@@ -101,6 +99,12 @@ def _missing_from(store: ExchangeStore, exchange: Exchange, jar: Jar) -> Iterato
         is_blocked_for_this_host = reason != _OMITTED_BY_CLIENT and cookie.domain == exchange.target.host
         if is_blocked_for_this_host or not has_session:
             yield _MissingCookie(cookie, reason, exchange.index)
+
+
+def _unsent_cookies(exchange: Exchange, jar: Jar) -> list[Cookie]:
+    """Return the possible session cookies in the jar that the request did not send."""
+    sent = dict(request_cookies(exchange.request))
+    return [cookie for cookie in jar.cookies if cookie.name not in sent and _may_hold_session(cookie)]
 
 
 def _may_hold_session(cookie: Cookie) -> bool:
