@@ -53,3 +53,10 @@ def test_a_list_that_becomes_an_object_is_only_retyped(capsift, tmp_path):
     after = write_har(tmp_path, entry(f"{API}/post", reply={"tags": {"items": ["a"]}}))
     (finding,) = capsift.diff_captures(before, after)["findings"]
     assert finding["summary"].endswith('changed: retyped "tags".')
+
+
+def test_changed_keys_beyond_those_named_are_counted(capsift, tmp_path):
+    before = write_har(tmp_path, entry(f"{API}/post", reply=dict.fromkeys("abcdefghi", 1)), name="before.har")
+    after = write_har(tmp_path, entry(f"{API}/post", reply={"a": 1}))
+    (finding,) = capsift.diff_captures(before, after)["findings"]
+    assert finding["summary"].endswith('"f", "g" and 2 more.')

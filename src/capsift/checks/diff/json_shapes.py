@@ -11,7 +11,7 @@ from capsift.content.field import Content, JsonPath, dotted
 from capsift.content.json_numbers import is_number
 from capsift.store.endpoint_names import path_template
 from capsift.store.reader import ExchangeStore
-from capsift.wording import quoted
+from capsift.wording import listed, quoted
 
 from .alignment import Alignment, Pair, pair_finding
 
@@ -54,7 +54,7 @@ def _describe_changes(**paths_by_change: list[JsonPath]) -> str:
     parts = []
     for change, paths in paths_by_change.items():
         if paths:
-            names = ", ".join(quoted(dotted(path)) for path in paths[:_MAX_PATHS_SHOWN])
+            names = listed([quoted(dotted(path)) for path in paths], most=_MAX_PATHS_SHOWN)
             parts.append(f"{change} {names}")
     return "; ".join(parts)
 
