@@ -290,3 +290,8 @@ def test_a_quoted_secret_may_start_like_an_operator():
     for password in ("+Zk8Qw3mPx7Lr2Vb=", ".Winter2024!"):
         assert found_in(SCRIPT, f'var password = "{password}";') == {password}
     assert not found_in(SCRIPT, 'var a="token="+e2,b="x",c="password=";d="y"')
+
+
+def test_a_graphql_default_may_hold_an_escaped_quote():
+    query = r'mutation($p: String = "plum\"tree77") { login(password: $p) { ok } }'
+    assert found_in(JSON, json.dumps({"query": query}), "request") == {'plum"tree77'}

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from capsift.content.field import Field, JsonPath
+from capsift.content.text import to_bytes
 from capsift.redaction.json_paths import json_path_of
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret_names import suspicion_of
 
-from .label import Label, Standing
+from .label import Label, Standing, without_quotes
 
 # `password: $p`
 _BINDING = regex(r"(?<![\w$])(?P<argument>\w++)\s*+:\s*+\$(?P<variable>\w++)")
 # `$p: String = "abc"`
-_DEFAULT = regex(r'\$(?P<variable>\w++)\s*+:\s*+[\w!\[\]]++\s*+=\s*+"(?P<value>[^"\\]*+)"')
+_DEFAULT = regex(r'\$(?P<variable>\w++)\s*+:\s*+[\w!\[\]]++\s*+=\s*+(?P<string>"(?:[^"\\]++|\\.)*+")')
 VARIABLES = "variables"
 
 
@@ -67,7 +68,7 @@ def read_defaults(field: Field) -> Iterator[Label]:
     bindings = _bindings(field.value)
     for default in _DEFAULT.finditer(field.value):
         name = bindings.get(default["variable"], default["variable"])
-        yield Label(name, default["value"], Standing.SETTING)
+        yield Label(name, without_quotes(to_bytes(default["string"])), Standing.SETTING)
 
 
 def _bindings(query: str) -> dict[str, str]:
