@@ -21,9 +21,9 @@ from capsift.model import Side, WebSocketMessage
 from capsift.packets.http import framers
 from capsift.packets.http.websocket_chunks import WebSocketChunk, websocket_chunks
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
+from capsift.redaction import streamed_secrets
 from capsift.redaction.finder import Span
 from capsift.redaction.redactor import Redactor
-from capsift.redaction.streamed_secrets import MaskedSocket, has_split_secret, with_secrets_rejoined
 from capsift.settings import MB
 
 from .masked_bytes import MaskedBytes
@@ -137,25 +137,26 @@ class ConnectionRedaction:
     def _add_message(
         self,
         stream: HalfStream,
+        *,
         content: list[Range],
         extents: list[Range],
+        has_split_secret: Callable[[], bool],
         must_hide: Callable[[], bool],
-        is_split: Callable[[], bool],
     ) -> None:
-        """Add a message whose `content` is hidden whole if `is_split()` or `must_hide()` is true.
+        """Add a message whose `content` is hidden whole if `has_split_secret()` or `must_hide()` is true.
 
         `content` is the ranges of its body or WebSocket data, and `extents` those of all its bytes, framing included.
-        `is_split` checks for a secret that is streamed in pieces, and `must_hide` for any other secret that a plain
-        search would miss. Each check runs at most once, and only on demand.
+        `has_split_secret` checks for a secret that is streamed in pieces, and `must_hide` for any other secret that a
+        plain search would miss. Each check runs at most once, and only on demand.
         """
-        is_split = cache(is_split)
+        has_split_secret = cache(has_split_secret)
 
         @cache
         def is_hidden() -> bool:
-            return is_split() or must_hide()
+            return has_split_secret() or must_hide()
 
         self._add_all_or_nothing(stream, content, lambda: NO_VALUE if is_hidden() else None)
-        self._messages[stream].append(_Message(extents, is_hidden, is_split))
+        self._messages[stream].append(_Message(extents, is_hidden, has_split_secret))
 
     def _add_transaction(self, transaction: Transaction) -> None:
         for _, message in transaction.messages():
@@ -167,28 +168,38 @@ class ConnectionRedaction:
             self._add_websocket(transaction)
 
     def _add_websocket(self, transaction: Transaction) -> None:
-        streams: list[HalfStream] = []
+        stream_of_chunk: list[HalfStream] = []
         chunks: list[WebSocketChunk] = []
         for side, message in transaction.messages():
             for chunk in websocket_chunks(transaction, side, _LARGEST_WEBSOCKET_MESSAGE):
-                streams.append(message.stream)
+                stream_of_chunk.append(message.stream)
                 chunks.append(chunk)
 
         @cache
-        def split_chunk_numbers() -> set[int]:
+        def numbers_with_split_secret() -> set[int]:
             return _chunks_with_split_secret(self.redactor, chunks)
 
-        def is_split(chunk_number: int) -> bool:
-            return chunk_number in split_chunk_numbers()
+        def chunk_has_split_secret(chunk_number: int) -> bool:
+            return chunk_number in numbers_with_split_secret()
 
-        for number, (stream, chunk) in enumerate(zip(streams, chunks, strict=True)):
-            must_hide = partial(_must_hide_websocket_chunk, self.redactor, stream, chunk)
-            self._add_message(stream, chunk.ranges, chunk.ranges, must_hide, partial(is_split, number))
+        for number, chunk in enumerate(chunks):
+            stream = stream_of_chunk[number]
+            self._add_message(
+                stream,
+                content=chunk.ranges,
+                extents=chunk.ranges,
+                has_split_secret=partial(chunk_has_split_secret, number),
+                must_hide=partial(_must_hide_websocket_chunk, self.redactor, stream, chunk),
+            )
 
     def _add_body(self, message: RawMessage) -> None:
-        must_hide = partial(_must_hide_body, self.redactor, message)
-        is_split = partial(_body_has_split_secret, self.redactor, message)
-        self._add_message(message.stream, message.content, message.extents, must_hide, is_split)
+        self._add_message(
+            message.stream,
+            content=message.content,
+            extents=message.extents,
+            has_split_secret=partial(_body_has_split_secret, self.redactor, message),
+            must_hide=partial(_must_hide_body, self.redactor, message),
+        )
         if len(message.content) > 1:
             self._add_region(message.stream, message.content, partial(_spans_in_joined_body, self.redactor, message))
 
@@ -249,7 +260,7 @@ class _ChunkMessage(NamedTuple):
 def _chunks_with_split_secret(redactor: Redactor, chunks: list[WebSocketChunk]) -> set[int]:
     """Return the indexes of the chunks that have a part of a secret which is divided among messages."""
     in_order = _messages_in_order(chunks)
-    socket = MaskedSocket([entry.message for entry in in_order], redactor)
+    socket = streamed_secrets.MaskedSocket([entry.message for entry in in_order], redactor)
     # `changed` is keyed by the positions, in that list, of the messages that had a part of a secret.
     return {in_order[message_number].chunk_number for message_number in socket.changed}
 
@@ -294,7 +305,7 @@ def _may_be_compressed(message: RawMessage) -> bool:
 
 def _conceals_a_secret(redactor: Redactor, content: Content) -> bool:
     """Return whether decoding the content shows a secret that its raw bytes do not, or it cannot be unpacked."""
-    has_secret_divided_among_events = bool(with_secrets_rejoined(content, redactor))
+    has_secret_divided_among_events = bool(streamed_secrets.with_secrets_rejoined(content, redactor))
     if has_secret_divided_among_events:
         return True
     compressed = Compressed.read(content)
@@ -324,7 +335,7 @@ def _body_has_split_secret(redactor: Redactor, message: RawMessage) -> bool:
     if not is_compressed and not event_framing_of(Content(opening, content_type)):
         return False
     body = body_of(message, _LARGEST_STREAMED_ANSWER)
-    return has_split_secret(Content(body.data, content_type), redactor)
+    return streamed_secrets.has_split_secret(Content(body.data, content_type), redactor)
 
 
 def _spans_in_joined_body(redactor: Redactor, message: RawMessage, start: int, end: int) -> list[Span]:

@@ -60,16 +60,18 @@ def _read_export(export: ExporterRun) -> Iterator[ExportedFile]:
     The exporter writes a file whenever it sees a last block, even a repeated one. It numbers the files of one name in
     that order: `a.cfg`, `a(1).cfg` and so on.
     """
-    endings = _in_order_of_last_blocks(_run_for_requests(export))
-    yielded_frames = set()
+    requests = _run_for_requests(export)
+    awaiting_file = _in_order_of_last_blocks(requests)
+    yielded_request_frames = set()
     for path in sorted(export.paths(), key=_copy_number):
-        request = _first_request_for(path, endings)
+        request = _first_request_for(path, awaiting_file)
         if request is None:
             yield ExportedFile(path, name_in_traffic(path), None)
             continue
-        endings.remove(request)
-        if request.frame not in yielded_frames:
-            yielded_frames.add(request.frame)
+        awaiting_file.remove(request)
+        is_repeated_file = request.frame in yielded_request_frames
+        if not is_repeated_file:
+            yielded_request_frames.add(request.frame)
             yield ExportedFile(path, name_in_traffic(path), request.frame)
 
 
@@ -104,12 +106,14 @@ def _run_for_requests(export: ExporterRun) -> list[_Request]:
     for line in export.run(options):
         values = dict(zip(_FIELDS, unescape(line).decode(errors="replace").split("\t"), strict=False))
         frame = values["frame.number"]
-        if values["tftp.opcode"] in _READ_OR_WRITE_REQUEST:
+        opcode = values["tftp.opcode"]
+        if opcode in _READ_OR_WRITE_REQUEST:
             name = values["tftp.source_file"] or values["tftp.destination_file"]
             by_frame[frame] = _Request(int(frame), _base_name(name))
-        elif values["tftp.opcode"] == _DATA and values["tftp.request_frame"] in by_frame:
+        elif opcode == _DATA and (request := by_frame.get(values["tftp.request_frame"])):
+            block_number = int(values["tftp.block.full"] or 0)
             size = int(values["udp.length"]) - _UDP_AND_DATA_HEADER_BYTES
-            by_frame[values["tftp.request_frame"]].add_block(int(frame), int(values["tftp.block.full"] or 0), size)
+            request.add_block(int(frame), block_number, size)
     return list(by_frame.values())
 
 

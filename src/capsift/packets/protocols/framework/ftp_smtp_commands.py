@@ -223,13 +223,19 @@ class _Session:
             self._give_up_before(reply.lost_until)
         if not self._waiting:
             self._note_unprompted(reply)
-            return
-        if self._is_greeting(reply):
-            return
-        place = self._place_of_command_answered_by(reply)
-        self._waiting[place].code = reply.code
+        elif self._is_greeting(reply):
+            pass
+        elif self._answers_command_sent_during_transfer(reply):
+            transfer = self._waiting.popleft()
+            self._answer_oldest(reply)
+            self._waiting.appendleft(transfer)
+        else:
+            self._answer_oldest(reply)
+
+    def _answer_oldest(self, reply: _Reply) -> None:
+        self._waiting[0].code = reply.code
         if reply.code >= _FIRST_FINAL_CODE:  # a lower code announces a further reply
-            del self._waiting[place]
+            self._waiting.popleft()
 
     def _note_unprompted(self, reply: _Reply) -> None:
         """Keep an FTP error that answers no command, such as a time-out, as a command without a verb."""
@@ -241,12 +247,10 @@ class _Session:
         """Return whether this is the server's opening 220. The answer to STARTTLS has the same code."""
         return reply is self.replies[0] and reply.code == _SERVICE_READY and self._waiting[0].verb != "STARTTLS"
 
-    def _place_of_command_answered_by(self, reply: _Reply) -> int:
-        """Return an index into `_waiting`: the oldest command, or the NOOP or STAT sent while its transfer runs."""
+    def _answers_command_sent_during_transfer(self, reply: _Reply) -> bool:
+        """Return whether the reply is for a NOOP or STAT that was sent while the oldest command's transfer runs."""
         is_transferring = self._waiting[0].code is not None  # it has had a preliminary reply, such as 150
-        if is_transferring and reply.code in _STATUS_CODES and len(self._waiting) > 1:
-            return 1
-        return 0
+        return is_transferring and reply.code in _STATUS_CODES and len(self._waiting) > 1
 
     def _give_up_before(self, offset: int) -> None:
         """Drop the waiting commands whose replies may lie in lost bytes that end at this offset of the server's stream.
