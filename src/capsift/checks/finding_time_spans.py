@@ -166,7 +166,8 @@ def similar_episodes(example: Episode, packets: NetworkContext) -> list[Episode]
 def _with_details_of_finding(episode: Episode, finding: Finding) -> Episode:
     """Add the finding's cost, and its hosts if the frame is in no connection, as with ARP and ICMP."""
     if not episode.client and len(finding.hosts) >= 2:
-        episode = replace(episode, client=finding.hosts[0], server=finding.hosts[1])
+        acting_host, other_host = finding.hosts[:2]
+        episode = replace(episode, client=acting_host, server=other_host)
     return replace(episode, cost_s=_cost_of(finding))
 
 

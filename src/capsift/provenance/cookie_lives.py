@@ -127,15 +127,16 @@ class Jar:
             cookie.expiry = None
 
     def _sent_cookie(self, name: str, value: str, url: Url) -> Cookie:
-        """Return the cookie that a request's pair most likely is: one that has had the value, or else one in scope."""
+        """Return the cookie that a request's pair most likely is.
+
+        If cookies of that name are in scope, it is the one that has had the value, or else the first. If none is, it is
+        one of another scope that has had the value, or else the host's own.
+        """
         same_name = self._by_name[name]
         in_scope = [cookie for cookie in same_name if cookie.scope.includes(url)]
-        for cookie in in_scope or same_name:
-            if value in cookie.values:
-                return cookie
         if in_scope:
-            return in_scope[0]
-        return self._find_or_add(name, url.host, "/")
+            return _first_that_had(value, in_scope) or in_scope[0]
+        return _first_that_had(value, same_name) or self._find_or_add(name, url.host, "/")
 
     def _find_or_add(self, name: str, domain: str, path: str) -> Cookie:
         """Return the cookie with this name and scope. One whose scope was only guessed takes on this scope."""
@@ -150,6 +151,13 @@ class Jar:
         self.cookies.append(cookie)
         self._by_name[name].append(cookie)
         return cookie
+
+
+def _first_that_had(value: str, cookies: list[Cookie]) -> Cookie | None:
+    for cookie in cookies:
+        if value in cookie.values:
+            return cookie
+    return None
 
 
 def cookie_lives(store: ExchangeStore) -> list[Cookie]:

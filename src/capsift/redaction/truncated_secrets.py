@@ -105,16 +105,16 @@ class Remnants:
         return None
 
     def _remnant_size(self, data: bytes) -> int:
-        """Return how many of the last bytes are the head of a secret, or a longer piece from within one."""
+        """Return how many of the last bytes are a long piece from anywhere in a secret, or else a shorter head."""
         data = data.rpartition(_SEPARATOR)[2]
         if len(data) < _SHORTEST_HEAD or data[-_SHORTEST_HEAD:] not in self._all_forms:
             return 0
-        longest = self._longest_tail_in_a_secret(data)
-        if longest >= _SHORTEST_PIECE:
-            return longest
-        for size in reversed(range(_SHORTEST_HEAD, longest + 1)):
-            if self._is_head(data[-size:]):
-                return size
+        piece_size = self._longest_tail_in_a_secret(data)
+        if piece_size >= _SHORTEST_PIECE:
+            return piece_size
+        for head_size in reversed(range(_SHORTEST_HEAD, piece_size + 1)):
+            if self._is_head(data[-head_size:]):
+                return head_size
         return 0
 
     def _longest_tail_in_a_secret(self, data: bytes) -> int:

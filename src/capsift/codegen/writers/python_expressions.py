@@ -73,12 +73,14 @@ def _literal(text: str | bytes) -> Code:
 def _call(expression: Call) -> Code:
     if expression == Call("parse_json", (REPLY_TEXT,)):
         return "reply.json()"
-    arguments = [code_of(argument) for argument in expression.arguments]
-    if expression.function in ("search", "highest"):  # the script's helpers, which take (text, pattern, ...)
-        pattern = expression.arguments[1]
-        arguments[1] = _raw_literal(pattern)
-    if expression.function in ("quote", "quote_plus"):  # urllib's, which take (text, safe)
-        arguments[1] = around("safe=", arguments[1])
+    if expression.function in ("search", "highest"):  # the script's helpers
+        text, pattern, *others = expression.arguments
+        arguments = [code_of(text), _raw_literal(pattern), *map(code_of, others)]
+    elif expression.function in ("quote", "quote_plus"):  # urllib's
+        text, safe, *others = expression.arguments
+        arguments = [code_of(text), around("safe=", code_of(safe)), *map(code_of, others)]
+    else:
+        arguments = [code_of(argument) for argument in expression.arguments]
     function = "json.loads" if expression.function == "parse_json" else expression.function
     return Group(f"{function}(", arguments, ")")
 

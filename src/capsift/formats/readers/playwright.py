@@ -51,16 +51,16 @@ def read(archive: ZipFile, context: ReadContext) -> Iterator[Exchange]:
     """Yield the requests of all browser contexts by their start. The trace has them in the order of their end."""
     context.producer = "Playwright"
     names = set(archive.namelist())
-    # The key is the request's line, to drop repeats: a browser context is traced again for each test that uses it.
-    requests: dict[bytes, _Request] = {}
+    # Repeated lines are dropped: a browser context is traced again for each test that uses it.
+    by_line: dict[bytes, _Request] = {}
     for stem in _member_stems(archive):
         for request in _requests_of_browser_context(stem, names, context):
-            requests.setdefault(request.line, request)
-            if len(requests) > context.settings.max_entries:
+            by_line.setdefault(request.line, request)
+            if len(by_line) > context.settings.max_entries:
                 break  # the store refuses that many
-    if not requests:
+    if not by_line:
         context.note("The trace has no requests. Playwright records them only if tracing starts with `snapshots`.")
-    return read_entries(_exchange, sorted(requests.values(), key=lambda request: request.order), context)
+    return read_entries(_exchange, sorted(by_line.values(), key=lambda request: request.order), context)
 
 
 def _requests_of_browser_context(stem: str, member_names: set[str], context: ReadContext) -> Iterator[_Request]:

@@ -126,13 +126,15 @@ def _is_control(packet: _Packet) -> bool:
 
 def _greeting(from_server: list[_Packet]) -> list[_Packet]:
     """Return the first packets of the server that answer no request: two session tickets, and HTTP/2's SETTINGS."""
-    greeting = []
-    if len(from_server) >= 2 and _are_session_tickets(from_server[0], from_server[1]):
-        greeting = from_server[:2]
-    rest = from_server[len(greeting) :]
-    if rest and rest[0].may_be_http2 and rest[0].payload_bytes <= _SETTINGS_BYTES:
-        greeting.append(rest[0])
-    return greeting
+    first_two = from_server[:2]
+    tickets = first_two if len(first_two) == 2 and _are_session_tickets(*first_two) else []
+    after_tickets = from_server[len(tickets) :]
+    settings = [packet for packet in after_tickets[:1] if _may_be_settings(packet)]
+    return tickets + settings
+
+
+def _may_be_settings(packet: _Packet) -> bool:
+    return packet.may_be_http2 and packet.payload_bytes <= _SETTINGS_BYTES
 
 
 def _are_session_tickets(first: _Packet, second: _Packet) -> bool:
