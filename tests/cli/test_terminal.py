@@ -47,6 +47,11 @@ def test_only_a_call_of_a_tool_becomes_a_command(capsys):
     ]
 
 
+@pytest.mark.parametrize("field", ["query", "content"])
+def test_a_captured_value_that_names_a_tool_stays_as_it_is(capsys, field):
+    assert piped_lines(capsys, {field: {"call": "get_request"}}) == [f"{field}:", "call: get_request"]
+
+
 @pytest.mark.parametrize(
     ("content", "lines"),
     [

@@ -24,7 +24,7 @@ _CALL = re.compile(
     re.VERBOSE,
 )
 _ARGUMENT = re.compile(r'(\w+)=("[^"]*"|\w+)')
-_CAPTURED_CONTENT_FIELDS = ("content", "result", "claims", "header")
+_CAPTURED_CONTENT_FIELDS = ("content", "result", "claims", "header", "query")
 """Fields that hold parsed content of a capture. Their keys are the app's, and mean nothing to the printer."""
 # Output that is piped or redirected gets lines this wide, so that nothing is wrapped.
 _PIPE_WIDTH = 4000
@@ -138,7 +138,7 @@ def _lines(key: str, value: Any, indent: str, in_content: bool = False) -> list[
         return _mapping_lines(label, value, indent, in_content, is_list_item=not key)
     if isinstance(value, list):
         return _list_lines(label, key, value, indent, in_content)
-    return _text_lines(label, key, value)
+    return _text_lines(label, key, value, in_content)
 
 
 def _list_lines(label: Text, key: str, items: list[Any], indent: str, in_content: bool) -> list[Text]:
@@ -149,15 +149,15 @@ def _list_lines(label: Text, key: str, items: list[Any], indent: str, in_content
         return [label, *_item_lines(key, items, indent + _INDENT, in_content)]
     if key == "lines" and not in_content:  # a packet's dissection, already laid out
         return [Text(_plain(line)) for line in items]
-    return _text_lines(label, key, items)
+    return _text_lines(label, key, items, in_content)
 
 
-def _text_lines(label: Text, key: str, value: Any) -> list[Text]:
+def _text_lines(label: Text, key: str, value: Any, in_content: bool) -> list[Text]:
     """Return the value as text beside its label, or under the label if it has several lines."""
     text = _plain(value)
     if "\n" in text:
         return [label, Text(text)]
-    if key in ("call", "next"):
+    if key in ("call", "next") and not in_content:
         text = _CALL.sub(_as_command, text)
     return [label + Text(text)]
 
@@ -192,7 +192,7 @@ def _item_lines(key: str, items: list[Any], indent: str, in_content: bool) -> li
 
 def _as_command(call: re.Match[str]) -> str:
     """Rewrite a tool call in command-line form: `get_request(index=2)` becomes `get-request --index 2`."""
-    if call["tool"] not in tools.all_tools():  # It is captured text, as in the query `?next=my_account`.
+    if call["tool"] not in tools.all_tools():  # It is captured text, as in the cookie `next=my_account`.
         return call[0]
     words = [call["tool"].replace("_", "-")]
     for name, value in _ARGUMENT.findall(call["arguments"] or ""):
