@@ -35,6 +35,13 @@ def test_text_in_a_chart_is_masked_and_stays_text(capsift, drawn, tmp_path):
     assert "&lt;b&gt;" in "".join(drawn) and token[:6] not in "".join(drawn)
 
 
+def test_a_chart_says_that_it_leaves_rows_out(capsift, monkeypatch, tmp_path):
+    monkeypatch.setattr(chart_shapes, "png", lambda title, height, shapes: title.encode())
+    har = write_har(tmp_path, *(entry(f"https://h{number}.test/") for number in range(51)))
+    (title,) = capsift.outcome("get_session_stats", str(har), "host", chart=True, limit=100).images
+    assert title == b"Requests by host (50 of 51 rows)"
+
+
 @pytest.mark.tshark
 @pytest.mark.parametrize("by", ["response_time", "sequence", "host"])
 def test_a_password_in_a_host_name_is_masked_in_labels(shared, tmp_path_factory, drawn, by):

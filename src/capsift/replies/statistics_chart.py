@@ -38,7 +38,7 @@ def _grouped_bars(rows: list[Row], by: str, name_columns: Sequence[str], measure
         label = " · ".join(_label(row[column], redactor) for column in name_columns)
         bars.append(charts.Bar(label, row[measure] or 0))
     title = f"{measure} by {by}".replace("_", " ").capitalize()
-    return charts.bars(title, bars)
+    return charts.bars(_with_rows_shown(title, len(rows)), bars)
 
 
 def draw_stream_chart(direction: StreamDirection, table: Table, offset: int, redactor: Redactor) -> bytes:
@@ -52,6 +52,13 @@ def draw_stream_chart(direction: StreamDirection, table: Table, offset: int, red
     if len(slices) < page.total:
         title += f" ({len(slices)} of {page.total} rows)"
     return tcp_stream_chart.draw(title, slices)
+
+
+def _with_rows_shown(title: str, row_count: int) -> str:
+    """Return the title, with a remark if there are more rows than a chart of bars or arrows has room for."""
+    if row_count > charts.MAX_ROWS:
+        return f"{title} ({charts.MAX_ROWS} of {row_count} rows)"
+    return title
 
 
 def _label(cell: object, redactor: Redactor) -> str:
@@ -70,7 +77,7 @@ def _sequence(rows: list[Row], number_column: str, redactor: Redactor) -> bytes:
             label=_label(row["what"], redactor),
         )
         arrows.append(arrow)
-    return charts.sequence("Sequence", arrows)
+    return charts.sequence(_with_rows_shown("Sequence", len(rows)), arrows)
 
 
 def _bytes_over_time(rows: list[Row], filters: list[str], redactor: Redactor) -> bytes:
@@ -85,4 +92,4 @@ def _bytes_over_time(rows: list[Row], filters: list[str], redactor: Redactor) ->
 def _requests_over_time(rows: list[Row]) -> bytes:
     """Draw requests over time as bars. An interval without requests has no row, and a line would bridge it."""
     bars = [charts.Bar(f"{row['time']:g} s", row["requests"]) for row in rows if row["time"] is not None]
-    return charts.bars("Requests by time", bars)
+    return charts.bars(_with_rows_shown("Requests by time", len(bars)), bars)
