@@ -76,6 +76,11 @@ def test_a_forms_action_is_relative_to_the_base_of_its_page(tmp_path):
     assert "marmalade" in secrets_of(tmp_path, page(html, "/app/x/y"), post("/app/go", "zz=marmalade&lang=en&v=2"))
 
 
+def test_a_control_may_come_before_the_form_that_it_names(tmp_path):
+    html = "<input type=password name=zz form=f><form id=f method=post action=/go><input name=u></form>"
+    assert "marmalade" in secrets_of(tmp_path, page(html), post("/go", "u=ann&zz=marmalade"))
+
+
 def test_what_was_typed_beside_the_account_name(tmp_path):
     soap = "<e:Envelope xmlns:e='urn:e'><e:Body><Login><in0>ann</in0><in1>soapy</in1></Login></e:Body></e:Envelope>"
     logins = {

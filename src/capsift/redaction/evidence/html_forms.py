@@ -156,6 +156,7 @@ def _drafts_in(text: str) -> list[_Draft]:
     outside = _Draft({})
     drafts = [outside]
     drafts_by_id: dict[str, _Draft] = {}
+    controls_before_their_form = []
     current = outside
     for tag, attributes in _tags_in(text):
         if tag == "/form":
@@ -165,10 +166,14 @@ def _drafts_in(text: str) -> list[_Draft]:
             drafts.append(current)
             if "id" in attributes:
                 drafts_by_id[attributes["id"]] = current
+        elif "form" not in attributes:
+            current.add(tag, attributes)
+        elif attributes["form"] in drafts_by_id:  # a control that names its form may lie anywhere in the page
+            drafts_by_id[attributes["form"]].add(tag, attributes)
         else:
-            # A control may name its form in a `form` attribute, and then lie outside it.
-            owner = drafts_by_id.get(attributes.get("form", ""), current)
-            owner.add(tag, attributes)
+            controls_before_their_form.append((tag, attributes, current))
+    for tag, attributes, enclosing in controls_before_their_form:
+        drafts_by_id.get(attributes["form"], enclosing).add(tag, attributes)
     return drafts
 
 
