@@ -52,6 +52,7 @@ DELIMITED = [
     (SCRIPT, 'localStorage.setItem("password", "§")'),
     (XML, "<a><note>Tom & Jerry</note><w:Password Type='text'>§</w:Password></a>"),
     (XML, "<a><password><![CDATA[§]]></password><b>"),
+    (XML, '<a><password name="admin">§</password></a>'),
     (XML, '<a><add key="DbPassword" value="§"/><b>'),
     (XML, "<a><key>password</key><string>§</string><b>"),
     (XML, '<properties><entry key="password">§</entry></properties>'),

@@ -182,22 +182,27 @@ def _element(text: Text, tag: re.Match[bytes]) -> Iterator[Label]:
     """Yield the element's `value` attribute or its text, named by its `name` or `key`, or else by its tag.
 
     A general tag such as `<span>` names nothing, so the `id` is used instead. `type="password"` overrides any name.
+    A tag that is a secret's name counts beside a `name`, which may only say whose it is: `<password name="admin">`.
     """
     attributes = _attributes(tag)
     value = _value_of_element(text.data, tag, attributes)
     if value is None:
         return
     given_name = attributes.get("name") or attributes.get("key")
+    tag_name = as_text(tag["name"])
+    is_general_tag = tag["name"].lower() in _GENERAL_TAGS
     if given_name:
         name, standing = given_name, _standing(text)
-    elif tag["name"].lower() in _GENERAL_TAGS:
+    elif is_general_tag:
         # An id such as `password` may as well be that of a caption or an error message.
         name, standing = attributes.get("id", ""), Standing.MENTION
     else:
-        name, standing = as_text(tag["name"]), _standing(text)
+        name, standing = tag_name, _standing(text)
     if attributes.get("type", "").lower() == "password":
         name = "password"
     yield Label(name, value, standing)
+    if given_name and not is_general_tag and suspicion_of(tag_name):
+        yield Label(tag_name, value, standing)
 
 
 def _value_of_element(data: bytes, tag: re.Match[bytes], attributes: dict[str, str]) -> str | None:
