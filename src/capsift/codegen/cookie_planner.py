@@ -49,11 +49,12 @@ class CookiePlanner:
         if any(part.source.basis == "script" for part in inputs):
             self._notes.append(f"the cookie {quoted(name)} is written by the app's script, and is left out")
             return None
-        if inputs and not is_set_by_server:  # the client made it from other values
-            value = self._templates.value(field)
-            was_escaped = bool(field.via)
-            return call("quote", value, "") if was_escaped else value
-        return self._recorded_value(name, raw, inputs)
+        is_constant = not inputs
+        if is_constant or is_set_by_server:
+            return self._recorded_value(name, raw, inputs)
+        made_by_client = self._templates.value(field)
+        was_escaped = bool(field.via)
+        return call("quote", made_by_client, "") if was_escaped else made_by_client
 
     def _recorded_value(self, name: str, raw: str, inputs: list[Input]) -> Expression | None:
         """Return the value of a cookie that is a constant, or was set by a request that the script does not send.

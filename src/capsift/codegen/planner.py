@@ -141,12 +141,14 @@ class _Planner:
         credential_givers = _credential_givers(links)
         before_target = links[: links.index(self._chain.last)]
         length = 0
-        for position, link in enumerate(before_target):
-            is_right_after_login = position > 0 and length == position
-            follows_redirect = link.context.continues is not None
-            gives_credential = link.exchange.index in credential_givers and _may_exchange_credentials(link)
-            if link.is_login or (is_right_after_login and follows_redirect) or gives_credential:
-                length = position + 1
+        previous_ends_login = False
+        for count, link in enumerate(before_target, start=1):
+            trades_credential = link.exchange.index in credential_givers and _may_exchange_credentials(link)
+            follows_login_redirect = previous_ends_login and link.context.continues is not None
+            ends_login = link.is_login or trades_credential or follows_login_redirect
+            if ends_login:
+                length = count
+            previous_ends_login = ends_login
         return length
 
     def _action_name(self, steps: list[Step]) -> str:

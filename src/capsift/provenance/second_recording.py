@@ -27,9 +27,9 @@ class SecondRecording:
         field_names = _field_names(exchange, self._first)
         in_first = _most_alike(exchange, field_names, self._first)
         in_second = _most_alike(exchange, field_names, self._second)
-        rank = [alike.index for alike in in_first].index(exchange.index)
         if not in_second:
             return None
+        rank = [alike.index for alike in in_first].index(exchange.index)
         return in_second[min(rank, len(in_second) - 1)]
 
     def value_at(self, field: Field, exchange: Exchange, side: Side) -> str | None:

@@ -199,8 +199,10 @@ def _with_sides(rule: RewriteRule, given: dict[str, Any], where: str) -> Rewrite
     excludes_response = "match_response" in given
     if excludes_request and excludes_response:
         raise invalid(where, "applies to neither side. Set match_request or match_response")
-    if excludes_request or excludes_response:
-        return replace(rule, match_request=excludes_response, match_response=excludes_request)
+    if excludes_request:
+        return replace(rule, match_response=True)
+    if excludes_response:
+        return replace(rule, match_request=True)
     return _with_default_sides(rule)
 
 

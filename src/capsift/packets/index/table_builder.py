@@ -59,7 +59,8 @@ _BULK_ROWS = """
 CREATE VIEW bulk_rows AS
 SELECT in_file.* REPLACE ((frame + frames_before)::BIGINT AS frame), bulk_files.file,
     in_file.frame AS frame_in_file
-FROM {rows} in_file JOIN bulk_files ON bulk_files.number = in_file.file_index WHERE in_file.frame <= bulk_files.frames
+FROM {rows} in_file JOIN bulk_files ON bulk_files.file_index = in_file.file_index
+WHERE in_file.frame <= bulk_files.frames
 """
 # An empty view with the same columns.
 _NO_BULK_ROWS = "CREATE VIEW bulk_rows AS SELECT *, NULL::INTEGER AS tls_record FROM shard_rows WHERE false"
@@ -158,7 +159,7 @@ def _save_packets(db: Database, files: Sequence[FileRows], folder: Path) -> None
     """
     query_by_part = {}
     for number, query in enumerate(_packet_range_queries(files)):
-        query_by_part[folder / f"packets.{number:09}.parquet"] = query
+        query_by_part[table_file(folder, f"packets.{number:09}")] = query
     _save_two_at_a_time(db, query_by_part)
 
     # A set of many small files gives as many small parts, which every later query would have to open.
@@ -237,7 +238,7 @@ def _create_bulk_rows(db: Database, files: Sequence[FileRows]) -> None:
             file_index = len(paths)
             paths.append(path)
             bulk_files.append((file_index, file_number, file.frames_before, file.frames))
-    columns = {"number": "UBIGINT", "file": "INTEGER", "frames_before": "BIGINT", "frames": "BIGINT"}
+    columns = {"file_index": "UBIGINT", "file": "INTEGER", "frames_before": "BIGINT", "frames": "BIGINT"}
     db.put("bulk_files", columns, bulk_files)
     if paths:
         db.execute(_BULK_ROWS.format(rows=parquet(*paths)))
