@@ -287,3 +287,17 @@ def test_every_format_is_sanitised(capsift, tmp_path, format):
     reply = capsift.export_session(path, tmp_path / "clean", format=format, sanitize=True)
     assert reply["replaced"] == {"passwords": 1, "email_addresses": 2}
     assert not re.search("w0rd|gmail", (tmp_path / "clean").read_text("utf-8"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Tel: 020 7946 0958 / 020 7946 0959",
+        'contact({"phones": ["020 7946 0958", "020 7946 0959"]})',
+        "+442079460958 2024-01-01 +442079460959: hi",
+    ],
+)
+def test_phone_numbers_are_replaced_in_a_list_and_before_a_date_or_a_colon(capsift, tmp_path, text):
+    _, (clean,) = sanitised(capsift, tmp_path, entry(reply=text, reply_type="text/plain"))
+    kept = clean.response.body.data.decode()
+    assert kept.count("555") == 2 and "0958" not in kept and "0959" not in kept

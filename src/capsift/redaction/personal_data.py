@@ -31,8 +31,9 @@ _MIN_RECODED_ADDRESS = 10
 """A *recoded* view was decoded from base64 or hex. It is mostly noise, in which a shorter address occurs by chance."""
 
 # `+44 20 7946 0958`. The plus must not follow a word or a bracket, as it does in a sum.
-# A plus between digits is a form's space, but one after a space starts the next number.
-_INTERNATIONAL = regex(rb"\+(?<![\w)\]]\+)[1-9](?:(?! \+)[ .()+-]{0,2}[0-9]){7,14}+(?![\w:]|[.-][0-9])")
+# A plus between digits is a form's space. The number ends before another number or a date that follows it.
+_NEXT_VALUE = rb" \+| (?:19|20)\d\d-[01]\d-[0-3]\d(?!\d)"
+_INTERNATIONAL = regex(rb"\+(?<![\w)\]]\+)[1-9](?:(?!%s)[ .()+-]{0,2}[0-9]){7,14}+(?!\w|[:.-][0-9])" % _NEXT_VALUE)
 _PHONE_WORDS = (
     "phone|telephone|tel|mobile|cell|cellphone|fax|msisdn|whatsapp|telefon|telefone|telefono|telefoon|celular|handy"
 )
@@ -55,6 +56,9 @@ _TO_VALUE = (
 _NUMBER = r"\+?\(?[0-9](?:[ .()+/-]{0,3}[0-9]){6,}"
 # A label and a number, such as `"phone": "020 7946 0958`, with a group for the number.
 _LABELLED = bytes_pattern(rf"{_LABEL}{_TO_VALUE}({_NUMBER})")
+# The next number in a list, as after the first of `["020 7946 0958", "020 7946 0959"]`.
+_NEXT_IN_LIST = regex(rf"""["']\s*,\s*["']({_NUMBER})(?=["']\s*[,\]])""".encode())
+_BETWEEN_SLASHES = regex(rb"[^/ ](?:[^/]*[^/ ])?")
 _LABEL_AT_END = regex(rf"{_LABEL}\Z")
 _WHOLE_NUMBER = regex(_NUMBER.encode())
 # A date, a decimal fraction, or an IP address.
@@ -158,9 +162,22 @@ def _international_numbers(view: View) -> Iterator[Hit]:
 def _labelled_numbers(view: View) -> Iterator[Hit]:
     for match in _LABELLED.finditer(view.data):
         start, end = match.span(1)
-        number = view.data[start:end]
-        if _may_be_phone(number) and not view.data[end : end + 1].isalpha():
-            yield Hit(view, start, end, number.decode())
+        if not view.data[end : end + 1].isalpha():
+            yield from _numbers_in(view, start, end)
+        while following := _NEXT_IN_LIST.match(view.data, end):
+            start, end = following.span(1)
+            yield from _numbers_in(view, start, end)
+
+
+def _numbers_in(view: View, start: int, end: int) -> Iterator[Hit]:
+    """Yield the text as one number, as in `030 / 1234567`, or else each of the numbers that slashes separate in it."""
+    text = view.data[start:end]
+    if _may_be_phone(text):
+        yield Hit(view, start, end, text.decode())
+        return
+    for part in _BETWEEN_SLASHES.finditer(view.data, start, end):
+        if _WHOLE_NUMBER.fullmatch(part[0]) and _may_be_phone(part[0]):
+            yield Hit(view, part.start(), part.end(), part[0].decode())
 
 
 def _may_be_phone(number: bytes) -> bool:
