@@ -27,3 +27,9 @@ def test_cookies_are_told_apart_by_domain_and_path_and_expire(capsift, tmp_path)
         ("s", "b.test", "/"): (["set", "delete"], []),
         ("t", "a.test", "/"): (["reject"], []),
     }
+
+
+def test_two_sites_that_are_sent_the_same_cookie_each_have_their_own(capsift, tmp_path):
+    visits = [entry(f"https://{host}/", headers={"Cookie": "lang=en"}) for host in ("a.test", "b.test")]
+    cookies = capsift.cookie_map(write_har(tmp_path, *visits))["cookies"]
+    assert [cookie["domain"] for cookie in cookies] == ["a.test", "b.test"]

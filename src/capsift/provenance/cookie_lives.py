@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from capsift.content.cookies import Scope, SetCookie, domain_matches, http_date, request_cookies, response_cookies
+from capsift.content.domains import site_of
 from capsift.model import Exchange, Url
 from capsift.store.reader import ExchangeStore
 
@@ -136,7 +137,10 @@ class Jar:
         in_scope = [cookie for cookie in same_name if cookie.scope.includes(url)]
         if in_scope:
             return _first_that_had(value, in_scope) or in_scope[0]
-        return _first_that_had(value, same_name) or self._find_or_add(name, url.host, "/")
+        # A guessed scope is no reason to tie two sites together, which may both use a cookie such as `lang=en`.
+        site = site_of(url.host)
+        related = [cookie for cookie in same_name if not cookie.has_guessed_scope or site_of(cookie.domain) == site]
+        return _first_that_had(value, related) or self._find_or_add(name, url.host, "/")
 
     def _find_or_add(self, name: str, domain: str, path: str) -> Cookie:
         """Return the cookie with this name and scope. One whose scope was only guessed takes on this scope."""
