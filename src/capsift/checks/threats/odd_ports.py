@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.finding_kinds import Kind, Suspect, SuspectIn
 from capsift.checks.findings import MAX_EVIDENCE, Finding, Severity
+from capsift.checks.grouping import distinct
 from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext, PairRow
 from capsift.checks.private_addresses import is_outside
@@ -122,7 +123,7 @@ def _odd_port_finding(packets: NetworkContext, row: _OddPorts) -> Finding:
     client, server = packets.describe_ends(row)
     remark = "which is not usual for it"
     if row.is_disguised:
-        remark = f"which belongs to {_WELL_KNOWN_PORTS[row.ports[0]]}"
+        remark = f"which belongs to {listed(distinct(_WELL_KNOWN_PORTS[port] for port in row.ports))}"
     summary = (
         f"{client} spoke {row.outer_protocol.upper()} with {server} on port {listed(row.ports)}, {remark}, in "
         f"{counted(row.count, '[connection|connections]')}."
