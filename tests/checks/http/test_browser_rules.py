@@ -97,6 +97,7 @@ def test_the_cookie_map_shows_a_refusal(capsift, tmp_path):
 
 
 def test_many_denials_before_the_login_do_not_hide_an_unsent_cookie(diagnosed):
-    polls = [entry(f"{API}/me", status=401)] * 101
+    other_site = entry("https://other.test/", reply_headers={"Set-Cookie": f"{SID}; HttpOnly"})
+    polls = [other_site, *[entry(f"{API}/me", status=401)] * 101]
     setter = entry(API, reply_headers={"Set-Cookie": f"{SID}; Path=/admin"})
     assert "cookie_not_sent" in diagnosed(*polls, setter, entry(f"{API}/orders", status=401))

@@ -68,11 +68,14 @@ def _missing_cookies(traffic: HttpContext) -> list[_MissingCookie]:
         if side == "response":
             jar.receive(exchange, when.time)
             continue
-        if examined < _MAX_DENIED_REQUESTS_EXAMINED and _was_denied(exchange) and _unsent_cookies(exchange, jar):
+        if examined >= _MAX_DENIED_REQUESTS_EXAMINED:
+            break
+        unsent = _unsent_cookies(traffic, exchange, jar) if _was_denied(exchange) else []
+        if unsent:
             examined += 1
-            for cookie in jar.cookies:
+            for cookie in unsent:
                 jar.age(cookie, when.time)  # expires the cookie if it is due
-            missing += _missing_from(traffic.store, exchange, jar)
+            missing += _missing_from(traffic.store, exchange, unsent)
     return missing
 
 
@@ -86,11 +89,11 @@ def _was_denied(exchange: Exchange) -> bool:
     return leads_to_login and not _LOGIN_PAGE.search(exchange.target.path) and not is_background(exchange)
 
 
-def _missing_from(store: ExchangeStore, exchange: Exchange, jar: Jar) -> Iterator[_MissingCookie]:
+def _missing_from(store: ExchangeStore, exchange: Exchange, unsent: list[Cookie]) -> Iterator[_MissingCookie]:
     """Yield the unsent cookies whose lack may be why the request was denied, each with why it was not sent."""
     sent = dict(request_cookies(exchange.request))
     has_session = any(is_session_cookie(name, value) for name, value in sent.items())
-    for cookie in _unsent_cookies(exchange, jar):
+    for cookie in unsent:
         reason = _why_not_sent(store, cookie, exchange)
         if not reason:
             continue
@@ -101,10 +104,17 @@ def _missing_from(store: ExchangeStore, exchange: Exchange, jar: Jar) -> Iterato
             yield _MissingCookie(cookie, reason, exchange.index)
 
 
-def _unsent_cookies(exchange: Exchange, jar: Jar) -> list[Cookie]:
-    """Return the possible session cookies in the jar that the request did not send."""
+def _unsent_cookies(traffic: HttpContext, exchange: Exchange, jar: Jar) -> list[Cookie]:
+    """Return the possible session cookies that the request's site has set, and that the request did not send."""
     sent = dict(request_cookies(exchange.request))
-    return [cookie for cookie in jar.cookies if cookie.name not in sent and _may_hold_session(cookie)]
+    site = site_of(exchange.target.host)
+    unsent = []
+    for cookie in jar.cookies:
+        if cookie.name not in sent and _may_hold_session(cookie):
+            setter = traffic.by_index[_setter_indexes(cookie)[-1]]
+            if site_of(setter.host) == site:
+                unsent.append(cookie)
+    return unsent
 
 
 def _may_hold_session(cookie: Cookie) -> bool:
@@ -158,8 +168,6 @@ def _why_not_sent(store: ExchangeStore, cookie: Cookie, denied: Exchange) -> str
 def _may_have_been_wanted(cookie: SetCookie, set_by: Url, denied: Exchange) -> bool:
     """Return whether the server may have denied the request for lack of this cookie."""
     host = denied.target.host
-    if site_of(host) != site_of(set_by.host):
-        return False
     is_for_host = host == set_by.host or (not cookie.host_only and domain_matches(host, cookie.domain(set_by)))
     # Another host of the site may answer 403 for any reason. Only a 401 or a login page says that it wanted a session.
     return is_for_host or denied.status != 403
