@@ -20,6 +20,10 @@ REJECTED = {
         [attempt('<p class="error" hidden>Caps Lock</p><p class="error">No <b>such</b> user</p>' + LOGIN)],
         'says "No such user"',
     ),
+    "a hidden error in one box with the real one": (
+        [attempt('<div class="errors"><p hidden>Caps Lock</p><p>No <b>such</b> user</p></div>' + LOGIN)],
+        'says "No such user"',
+    ),
     "an error page": ([attempt('<p class="error">Go away</p>', reply_headers=NEW_COOKIE)], 'says "Go away"'),
     "a status": ([attempt(LOGIN, status=403)], "refused"),
     "a reload": ([attempt("<script>location='/'</script>"), page("/", LOGIN)], "asked for the password again"),
@@ -53,6 +57,7 @@ REJECTED = {
 ACCEPTED = {
     "a home page": [redirected("/home"), page("/home", HOME)],
     "an empty error": [redirected("/home?error="), page("/home?error=", HOME)],
+    "an error box whose text is hidden": [attempt('<div class="errors"><p hidden>Could not save</p></div>' + HOME)],
     "the same session id": [attempt(HOME)],
     "consent": [
         redirected("/ok"),

@@ -147,22 +147,39 @@ def _attribute(node: "LexborNode", name: str) -> str:
 
 
 def _message_of(node: "LexborNode") -> str:
-    """Return the node's text if it is visible and has a message's length, or else an empty string.
+    """Return the visible part of the node's text if it has a message's length, or else an empty string.
 
     A long text is dropped rather than shortened, since half of a secret would not be masked.
     """
-    text = " ".join(node.text().split())
-    if not _SHORTEST_MESSAGE <= len(text) <= LONGEST_MESSAGE or _is_hidden(node):
+    whole_text = " ".join(node.text().split())
+    if not _SHORTEST_MESSAGE <= len(whole_text) <= LONGEST_MESSAGE or _is_hidden(node):
         return ""
-    return text
+    text = _text_outside_hidden_elements(node)
+    return text if len(text) >= _SHORTEST_MESSAGE else ""
+
+
+def _text_outside_hidden_elements(root: "LexborNode") -> str:
+    pieces = []
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if node.tag == "-text":
+            pieces.append(node.text())
+        elif node.is_element_node and not _hides_its_content(node):
+            pending += reversed(list(node.iter(include_text=True)))
+    return " ".join("".join(pieces).split())
 
 
 def _is_hidden(node: "LexborNode") -> bool:
     element = node.parent if node.tag == "-text" else node
     while element and element.tag not in ("body", "html"):
-        if "hidden" in element.attributes or _HIDING_STYLE.search(_attribute(element, "style")):
-            return True
-        if not _HIDING_CLASSES.isdisjoint(_attribute(element, "class").split()):
+        if _hides_its_content(element):
             return True
         element = element.parent
     return False
+
+
+def _hides_its_content(element: "LexborNode") -> bool:
+    if "hidden" in element.attributes or _HIDING_STYLE.search(_attribute(element, "style")):
+        return True
+    return not _HIDING_CLASSES.isdisjoint(_attribute(element, "class").split())
