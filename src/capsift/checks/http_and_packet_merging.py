@@ -94,13 +94,13 @@ def _explains(delay: Finding, slow_request: Finding, connection: _Connection) ->
     numbers = delay.evidence.numbers
     if connection.stream in numbers.get("streams", ()):
         return True
-    # For the two kinds below, `hosts` starts with the client and the server. On loopback they are one, listed once.
-    ends = distinct([connection.client, connection.server])
-    if delay.hosts[: len(ends)] != ends:
-        return False
     if slow_request.kind == "slow_server":
-        return delay.kind == "slow_server" and numbers.get("port") == connection.server_port
-    return delay.kind == "high_latency"
+        is_fitting_kind = delay.kind == "slow_server" and numbers.get("port") == connection.server_port
+    else:
+        is_fitting_kind = delay.kind == "high_latency"
+    # For these two kinds, `hosts` starts with the client and the server. On loopback they are one, listed once.
+    ends = distinct([connection.client, connection.server])
+    return is_fitting_kind and delay.hosts[: len(ends)] == ends
 
 
 def _merge_into(delay: Finding, slow_request: Finding) -> None:

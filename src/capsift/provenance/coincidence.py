@@ -47,19 +47,19 @@ def _is_base64(value: str) -> bool:
 def is_beyond_chance(sent: Field, request: Exchange, offered: Field, producer: Exchange) -> bool:
     """Return whether the request took the field `sent` from the field `offered` of the producer's response.
 
-    `offered` holds the sent value, as its whole value or within a longer text. A distinctive value counts either
-    way, except that a short number must be the whole field. Any other value must be the whole field, under names
-    that agree. Nothing in a style sheet or in a script's code counts.
+    `offered` holds the sent value, as its whole value or within a longer text. Nothing in a style sheet or in a
+    script's code counts. A distinctive value counts either way, except that a short number must be the whole field.
+    Any other value must be the whole field, under names that agree.
     """
     mime = producer.response.mime
     is_app_code = mime == "text/css" or ("script" in mime and offered.kind != "json")
     if is_app_code:
         return False
     is_whole_field = offered.value == sent.value
-    if not is_distinctive(sent.value):
-        return is_whole_field and names_agree(sent, request, offered, producer)
-    is_short_number = sent.value.isdecimal() and len(sent.value) < _MIN_DIGITS_WITHIN_A_TEXT
-    return is_whole_field or not is_short_number
+    if is_distinctive(sent.value):
+        is_short_number = sent.value.isdecimal() and len(sent.value) < _MIN_DIGITS_WITHIN_A_TEXT
+        return is_whole_field or not is_short_number
+    return is_whole_field and names_agree(sent, request, offered, producer)
 
 
 def names_agree(sent: Field, request: Exchange, offered: Field, producer: Exchange) -> bool:

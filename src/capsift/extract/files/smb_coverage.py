@@ -8,6 +8,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 _PROTOCOL = re.compile(rb'\s*<proto name="([^"]*)"')
 _FIELD = re.compile(rb'\s*<field name="([^"]*)"')
@@ -144,40 +145,53 @@ def _attribute(pattern: re.Pattern[bytes], line: bytes) -> str:
     return html.unescape(found[1].decode(errors="replace")) if found else ""
 
 
+class _MessageKey(NamedTuple):
+    """What a request and its response have in common."""
+
+    stream: str
+    message_id: str
+
+
+class _HandleKey(NamedTuple):
+    stream: str
+    """An SMB1 handle is good on its connection only. Empty for SMB2, whose handles span a session's channels."""
+    handle: str
+
+    @classmethod
+    def of(cls, message: _Message) -> "_HandleKey":
+        stream = message.stream if message.protocol == "smb" else ""
+        return cls(stream, message.values.get("handle", ""))
+
+
 class _Tracker:
     """Pairs requests with their responses, and credits each read and write to the file of its handle."""
 
     def __init__(self) -> None:
         self.files: list[OpenFile] = []
-        self._by_handle: dict[tuple[str, str], OpenFile] = {}
-        self._requests: dict[tuple[str, str], tuple[_Message, OpenFile]] = {}
-        """The requests that await a response, each with its file, by TCP stream and message id."""
-        self._latest: dict[str, OpenFile] = {}
+        self._by_handle: dict[_HandleKey, OpenFile] = {}
+        self._unanswered: dict[_MessageKey, tuple[_Message, OpenFile]] = {}
+        """The requests that await a successful response, each with its file."""
+        self._latest_by_stream: dict[str, OpenFile] = {}
         """The file of each TCP stream's latest request."""
 
     def add(self, message: _Message) -> None:
-        key = message.stream, message.values.get("id", "")
+        key = _MessageKey(message.stream, message.values.get("id", ""))
         if not message.is_response:
             file = self._file_of(message)
-            self._requests[key] = message, file
-            self._latest[message.stream] = file
+            self._unanswered[key] = message, file
+            self._latest_by_stream[message.stream] = file
             self._add_request(message, file)
-        elif key in self._requests and message.number("status") == _STATUS_SUCCESS:
-            request, file = self._requests.pop(key)
+        elif key in self._unanswered and message.number("status") == _STATUS_SUCCESS:
+            request, file = self._unanswered.pop(key)
             self._add_response(message, request, file)
 
     def _file_of(self, request: _Message) -> OpenFile:
         handle = request.values.get("handle", "")
         if request.opens_file:
             return OpenFile(request.values.get("name", ""), request.frame)
-        if handle == _HANDLE_OF_PREVIOUS_REQUEST and request.stream in self._latest:
-            return self._latest[request.stream]
-        return self._by_handle.setdefault(self._handle_key(request), OpenFile(frame=request.frame))
-
-    def _handle_key(self, message: _Message) -> tuple[str, str]:
-        # An SMB2 handle is good on every channel of its session; an SMB1 handle on its connection only.
-        scope = message.stream if message.protocol == "smb" else ""
-        return scope, message.values.get("handle", "")
+        if handle == _HANDLE_OF_PREVIOUS_REQUEST and request.stream in self._latest_by_stream:
+            return self._latest_by_stream[request.stream]
+        return self._by_handle.setdefault(_HandleKey.of(request), OpenFile(frame=request.frame))
 
     def _add_request(self, request: _Message, file: OpenFile) -> None:
         # The length of a write is read from a field for SMB2. For SMB1 it is the size of the request's data.
@@ -191,7 +205,7 @@ class _Tracker:
 
     def _add_response(self, response: _Message, request: _Message, file: OpenFile) -> None:
         if request.opens_file:
-            self._by_handle[self._handle_key(response)] = file
+            self._by_handle[_HandleKey.of(response)] = file
             # Wireshark 4.6 shows the name only here.
             file.name = file.name or response.values.get("name", "")
         file.size = response.number("size") or file.size
