@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import takewhile
 from urllib.parse import unquote, urljoin
 
 from capsift.model import REDIRECTS, Exchange, Url
@@ -224,13 +225,11 @@ class History(ParsedMessages):
             # A recording without addresses, such as a HAR, is one browser's, even where a request lacks a cookie.
             return next(candidates, None)
         doubtful: list[Exchange] = []
-        for request in candidates:
-            if doubtful and not is_prompt(request, doubtful[0].started):
-                break
-            is_same_program = request.request.header("user-agent") == redirect.request.header("user-agent")
-            if is_same_program and not self.jars.are_apart(redirect, request):
-                return request
-            doubtful.append(request)
+        for candidate in _first_and_prompt(candidates):
+            is_same_program = candidate.request.header("user-agent") == redirect.request.header("user-agent")
+            if is_same_program and not self.jars.are_apart(redirect, candidate):
+                return candidate
+            doubtful.append(candidate)
         return likeliest_follower(redirect, doubtful)
 
     def _possible_followers(self, redirect: Exchange) -> Iterator[Exchange]:
@@ -253,11 +252,13 @@ class History(ParsedMessages):
         """
         of_client = self._by_client[self.clients.of(redirect.index)]
         last_of_client = bisect_left(of_client, self.sent_at(redirect), key=self.sent_at) + _REACH_OF_REDIRECT
-        last_of_all = min(self.position(redirect) + _MAX_FOREIGN_REQUESTS, len(self.exchanges) - 1)
-        end = self.sent_at(self.exchanges[last_of_all])
+        last_of_all = self.position(redirect) + _MAX_FOREIGN_REQUESTS
+        ends = [self.exchanges[-1]]
         if last_of_client < len(of_client):
-            end = min(end, self.sent_at(of_client[last_of_client]))
-        return end
+            ends.append(of_client[last_of_client])
+        if last_of_all < len(self.exchanges):
+            ends.append(self.exchanges[last_of_all])
+        return min(map(self.sent_at, ends))
 
     @cached_property
     def _by_url(self) -> dict[_RequestedUrl, list[Exchange]]:
@@ -315,6 +316,15 @@ class History(ParsedMessages):
         while earlier := self.redirected_from(exchange):
             exchange = earlier
         return exchange
+
+
+def _first_and_prompt(requests: Iterator[Exchange]) -> Iterator[Exchange]:
+    """Yield the first request, and the next ones for as long as they were sent promptly after it."""
+    first = next(requests, None)
+    if first is None:
+        return
+    yield first
+    yield from takewhile(lambda later: is_prompt(later, first.started), requests)
 
 
 def _redirect_target(exchange: Exchange) -> str:

@@ -207,12 +207,16 @@ def _add_bodies(
         sides = ["response"]  # an offset or a path can apply to only one body
     room = min(context.room, _MAX_REQUEST_REPLY_CHARS) - len(to_json(reply)) - _RESERVED_ROOM
     first_side, first_share = _first_body(context, details, sides, room)
-    other_sides = [side for side in sides if side != first_side]
-    for side in (first_side, *other_sides):
-        share = first_share if side == first_side else room
+
+    def view(side: Side, share: int) -> Record:
         allowed = min(max(share, _MIN_BODY_ROOM), max_body_bytes)
-        body = body_view(context, exchange.side(side), details.content(side), allowed, offset, json_path)
-        room -= len(to_json(body))
+        return body_view(context, exchange.side(side), details.content(side), allowed, offset, json_path)
+
+    bodies = {first_side: view(first_side, first_share)}
+    for side in sides:
+        if side != first_side:
+            bodies[side] = view(side, room - len(to_json(bodies[first_side])))
+    for side, body in bodies.items():
         if body.get("next_offset"):
             body["more"] = OwnText(f"call again with part={side}_body and this next_offset as offset")
         reply[side]["body"] = body

@@ -24,8 +24,6 @@ _KEY_COLUMNS: dict[Grouping, str] = {
     "endpoint": "method, host, template, operation",
     "path": "template",
 }
-# A row of `_rows_by_key` has the index, the failure flag, the size and the duration, and then the key.
-_FIRST_KEY_COLUMN = 4
 _TOTALS = """
     SELECT count(*) AS requests,
         total(failed) AS errors,
@@ -36,6 +34,9 @@ _TOTALS = """
     FROM exchanges
 """
 _ROUND_INTERVALS_S = (0.1, 1, 5, 10, 30, 60, 300, 900, 3600, 21600, 86400)
+
+_Measures = tuple[int, int, int, float | None]
+"""A request's index, failure flag, response size and duration."""
 
 
 class Group(NamedTuple):
@@ -98,30 +99,30 @@ def groups(store: ExchangeStore, by: Grouping, wanted: RequestFilter, interval_s
     condition = Condition(store, wanted)
     key_columns = _time_bucket(store, interval_s) if by == "time" else _KEY_COLUMNS[by]
     operations = operations_of(store) if by == "endpoint" else {}
-    rows_by_key = _rows_by_key(store, condition, key_columns, operations)
-    unsorted = [_group(key, rows) for key, rows in rows_by_key.items()]
+    measures_by_key = _measures_by_key(store, condition, key_columns, operations)
+    unsorted = [_group(key, measures) for key, measures in measures_by_key.items()]
     if by == "time":
         return sorted(unsorted, key=_bucket_start)
     return sorted(unsorted, key=lambda group: (-group.requests, group.first_index))
 
 
-def _rows_by_key(
+def _measures_by_key(
     store: ExchangeStore, condition: Condition, key_columns: str, operations: Operations
-) -> dict[tuple[Any, ...], list[Any]]:
-    """Return the rows of the requests that meet the condition, by the values of the key columns.
+) -> dict[tuple[Any, ...], list[_Measures]]:
+    """Return the measures of the requests that meet the condition, by the values of the key columns.
 
     `operations` is empty unless the keys are endpoints. An endpoint's key ends with the column `operation`, which is
     blank for a request such as `index.php?route=/users/add`, whose operation is chosen by a parameter. So the name that
     `operations` has for a request's index replaces that column.
     """
     query = f"SELECT idx, failed, response_bytes, duration_ms, {key_columns} FROM exchanges WHERE {condition.sql}"
-    rows_by_key = defaultdict(list)
-    for row in store._db.execute(query, condition.parameters):
-        index, key = row[0], row[_FIRST_KEY_COLUMN:]
+    measures_by_key = defaultdict(list)
+    for index, failed, response_bytes, duration_ms, *key in store._db.execute(query, condition.parameters):
         if index in operations:
-            key = (*key[:-1], operations[index].name)
-        rows_by_key[key].append(row)
-    return rows_by_key
+            method, host, template, _ = key
+            key = [method, host, template, operations[index].name]
+        measures_by_key[tuple(key)].append((index, failed, response_bytes, duration_ms))
+    return measures_by_key
 
 
 def _time_bucket(store: ExchangeStore, interval_s: float) -> str:
@@ -139,13 +140,12 @@ def _bucket_start(group: Group) -> float:
     return float(group.label)
 
 
-def _group(key: tuple[Any, ...], rows: list[Any]) -> Group:
-    columns = list(zip(*rows, strict=True))
-    indexes, failures, sizes, durations = columns[:_FIRST_KEY_COLUMN]
+def _group(key: tuple[Any, ...], measures: list[_Measures]) -> Group:
+    indexes, failures, sizes, durations = zip(*measures, strict=True)
     ordered = sorted([duration for duration in durations if duration is not None])
     return Group(
         key,
-        requests=len(rows),
+        requests=len(measures),
         errors=sum(failures),
         response_bytes=sum(sizes),
         p50_ms=percentile(ordered, 0.5),

@@ -171,15 +171,17 @@ def _websocket_message(stored: dict[str, Any]) -> WebSocketMessage | None:
 
 def _add_times(exchange: Exchange, timing: dict[str, Any]) -> None:
     started = timestamp(timing.get("requestStartedAt"))
-    sent = timestamp(timing.get("requestEndedAt"))
+    request_ended = timestamp(timing.get("requestEndedAt"))
     first_byte = timestamp(timing.get("responseStartedAt"))
     ended = timestamp(timing.get("responseEndedAt"))
     exchange.started = started
     if started and ended:
         exchange.duration_ms = ms_between(started, ended)
-    if started and sent and first_byte:
+    if started and request_ended and first_byte:
         exchange.timings = Timings(
-            send=ms_between(started, sent), wait=ms_between(sent, first_byte), receive=ms_between(first_byte, ended)
+            send=ms_between(started, request_ended),
+            wait=ms_between(request_ended, first_byte),
+            receive=ms_between(first_byte, ended),
         )
 
 
