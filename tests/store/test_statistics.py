@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from capsift.store.statistics import interval_for
@@ -16,3 +18,14 @@ def test_statistics(shared):
 def test_the_default_interval_gives_at_most_40_buckets(span_s):
     last_bucket = int(span_s / interval_for(span_s))
     assert last_bucket < 40
+
+
+def test_a_request_on_a_boundary_belongs_to_the_bucket_that_starts_there(shared, tmp_path):
+    request = {"method": "GET", "url": "https://a.test/"}
+    entries = [
+        {"startedDateTime": f"2024-05-01T10:00:00.{tenth}00Z", "request": request, "response": {"status": 204}}
+        for tenth in range(10)
+    ]
+    har = tmp_path / "poll.har"
+    har.write_text(json.dumps({"log": {"entries": entries}}))
+    assert column(shared.get_session_stats(har, by="time"), "requests") == [1] * 10

@@ -34,6 +34,8 @@ _TOTALS = """
     FROM exchanges
 """
 _ROUND_INTERVALS_S = (0.1, 1, 5, 10, 30, 60, 300, 900, 3600, 21600, 86400)
+_TIME_SLACK_S = 5e-7
+"""Keeps a request that starts exactly on a bucket's boundary in that bucket. As a float, its time may fall short."""
 
 _Measures = tuple[int, int, int, float | None]
 """A request's index, failure flag, response size and duration."""
@@ -129,7 +131,7 @@ def _time_bucket(store: ExchangeStore, interval_s: float) -> str:
     """Return an expression for the start of a request's time bucket, in seconds from the first request."""
     ((first, last),) = store._rows("SELECT coalesce(min(started), 0), coalesce(max(started), 0) FROM exchanges")
     interval = float(interval_s or interval_for(last - first))
-    bucket_number = f"CAST((started - {first!r}) / {interval!r} AS INTEGER)"
+    bucket_number = f"CAST((started - {first!r} + {_TIME_SLACK_S!r}) / {interval!r} AS INTEGER)"
     return f"round({bucket_number} * {interval!r}, 3)"
 
 
