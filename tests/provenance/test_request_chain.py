@@ -128,3 +128,12 @@ def test_a_login_is_not_taken_for_failed_because_another_host_has_the_same_form(
     order = entry("https://shop.test/orders", send={"item": "tea"}, headers={"Cookie": "sid=Qm8xK2pLw9-shop.test"})
     har = write_har(tmp_path, login("shop.test"), login("wiki.test"), order)
     assert [link["index"] for link in capsift.trace_request(har, 2)["chain"]] == [0, 2]
+
+
+@pytest.mark.parametrize("resource", ["subscription", "transcript"])
+def test_a_vendor_type_with_script_inside_a_word_is_an_api_call(trace_last, resource):
+    traced = trace_last(
+        entry("https://a.test/api/plans", reply='{"plan_id": 4821}', reply_type=f"application/vnd.a.{resource}+json"),
+        entry("https://a.test/api/renew", send={"plan_id": 4821}),
+    )
+    assert sources(traced)["json:plan_id"] == {"index": 0, "where": "json:plan_id"}

@@ -27,7 +27,8 @@ MAX_RECENT = 150
 """How many pages and API calls before a request are searched for its forms and its short values."""
 
 _READS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "REPORT", "CONNECT", "TRACE", "")
-_ASSET_TYPE = re.compile(r"^(?:image|audio|video|font)/|script|css|font|wasm")
+# A vendor's type for a subscription, a description or a transcript is no script.
+_ASSET_TYPE = re.compile(r"^(?:image|audio|video|font)/|(?<!tran)script(?!ion)|css|font|wasm")
 _ASSET_PATH = re.compile(r"\.(?:m?js|css|map|png|jpe?g|gif|svg|ico|webp|woff2?|ttf)$")
 _REACH_OF_REDIRECT = 100
 """Within how many of its requests a client follows a redirect."""
