@@ -112,8 +112,7 @@ class Catalog:
                 entry.chosen_names.append(name)
             for other in others.values():
                 self._take_name_from(other, name)
-            entry.names = _without(entry.names, name)
-            entry.names.append(name)
+            entry.names = [*_without(entry.names, name), name]
             entry.opened = time.time()
             self._write(entry)
             declared.captures = _worth_keeping(self.entries())
@@ -195,10 +194,12 @@ class Catalog:
         for folder in folders:
             with suppress(OSError):  # another process may be evicting too
                 is_unused = time.time() - folder.stat().st_mtime > cache.UNUSED_FOR_S
-                # The live session's traffic outlasts its index, and so must its options.
-                if is_unused and not (folder / LIVE_OPTIONS_FILE).exists():
+                is_live_session = (folder / LIVE_OPTIONS_FILE).exists()
+                if is_unused and not is_live_session:
                     expired.append(folder)
-                elif is_unused or folder in over_caps:
+                elif is_unused and is_live_session:
+                    _make_room(folder)  # its traffic outlasts its index, and so must its options
+                elif folder in over_caps:
                     _make_room(folder)
         if expired:
             self._remove_expired(expired)

@@ -83,13 +83,7 @@ def _add_tool_call(answer: Answer, choice: Choice, sent: dict[str, Any]) -> None
 
 def _call_of_piece(answer: Answer, choice: Choice, sent: dict[str, Any], has_name: bool) -> ToolCall:
     """Return the tool call that this piece continues or starts."""
-    # Some servers leave out the index. A piece then belongs to the call with its id, or to the latest.
-    if "index" in sent:
-        key = sent["index"]
-    elif sent.get("id"):
-        key = sent["id"]
-    else:
-        key = next(reversed(choice.tool_calls), 0)
+    key = _key_of_call(choice, sent)
     call = answer.tool_call(choice, key)
     # Ollama and some gateways give every call the index 0. A name with another id starts the next call.
     sent_id = as_string(sent.get("id"))
@@ -97,6 +91,15 @@ def _call_of_piece(answer: Answer, choice: Choice, sent: dict[str, Any], has_nam
     if has_other_id and has_name:
         return answer.next_tool_call(choice, key)
     return call
+
+
+def _key_of_call(choice: Choice, sent: dict[str, Any]) -> object:
+    """Return the piece's index. Some servers leave that out: then its id, or else the key of the latest call."""
+    if "index" in sent:
+        return sent["index"]
+    if sent.get("id"):
+        return sent["id"]
+    return next(reversed(choice.tool_calls), 0)
 
 
 APIS.add("openai-chat", Api(recognises, add))

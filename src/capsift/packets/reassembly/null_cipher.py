@@ -106,16 +106,15 @@ def _likely_trailer(stream: HalfStream, records: list[tuple[int, int]]) -> int:
 
 
 def _trailer_after_text(record: bytes) -> int | None:
-    """Return the smallest known trailer that leaves only text before it, or None.
+    """Return a known trailer that leaves only text before it, or None.
 
-    A larger trailer is preferred if the text before it ends with a line feed, because a MAC that starts with printable
-    bytes makes the text seem longer than it is.
+    It is the smallest before which the text ends with a line feed, or else the smallest of all. The line feed comes
+    first because a MAC that starts with printable bytes makes the text seem longer than it is.
     """
     text = _TEXT.match(record)
     text_size = text.end() if text else 0
     fitting = [trailer for trailer in _TRAILERS if 0 < len(record) - trailer <= text_size]
-    for trailer in fitting:
-        plaintext = record[: len(record) - trailer]
-        if plaintext.endswith(b"\n"):
-            return trailer
-    return fitting[0] if fitting else None
+    after_line_feed = [trailer for trailer in fitting if record[: len(record) - trailer].endswith(b"\n")]
+    if after_line_feed:
+        return min(after_line_feed)
+    return min(fitting, default=None)

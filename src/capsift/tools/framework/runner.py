@@ -68,13 +68,13 @@ def run(tool: Tool, arguments: Mapping[str, Any], settings: Settings, new_call: 
 
 def _attempt_with_retry(tool: Tool, bound: dict[str, Any], settings: Settings, new_call: CallFactory) -> Outcome:
     """Run the tool. A damaged index is discarded when it is found, so a second attempt builds a new one."""
-    if tool.read_only:  # Any other tool may already have made its change, so it gets only the attempt below.
-        with suppress(cache.DamagedIndex):
+    most_attempts = 2 if tool.read_only else 1  # any other tool may already have made its change
+    for _ in range(most_attempts):
+        try:
             return _attempt(tool, bound, settings, new_call)
-    try:
-        return _attempt(tool, bound, settings, new_call)
-    except cache.DamagedIndex as error:
-        return failure(errors.ExecutionError.__name__, str(error))
+        except cache.DamagedIndex as error:
+            damage = str(error)
+    return failure(errors.ExecutionError.__name__, damage)
 
 
 def _attempt(tool: Tool, bound: dict[str, Any], settings: Settings, new_call: CallFactory) -> Outcome:
