@@ -3,6 +3,7 @@
 The few rules of HTTP that several readers need are here too, such as which responses have no body.
 """
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -18,6 +19,8 @@ _LATEST_TIME_S = 2.5e11  # near the year 9999
 # A larger time is taken as milliseconds, because as seconds it would lie after the year 5000.
 _SMALLEST_TIME_MS = 1e11
 _LONGEST_DATE = 100
+# JavaScript and Java write `GMT+0200` for two hours ahead. dateutil would read it as POSIX does, as two hours behind.
+_ZONE_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)")
 
 
 def text(value: Any) -> str:
@@ -124,6 +127,7 @@ def _free_form_date(date: str) -> datetime | None:
     """Parse a date in any format. Returns None if it is incomplete or ambiguous, as 01/02/2024 is."""
     from dateutil import parser
 
+    date = _ZONE_BEFORE_OFFSET.sub("", date)
     starts_with_year = date[:4].isdecimal()
     try:
         # Parse twice. The results differ if a part is missing, since it is filled in from different defaults. They also
