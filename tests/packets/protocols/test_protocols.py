@@ -35,6 +35,30 @@ def _post(path, body, response=b""):
     return head % (start, len(body)) + body, head % (b"HTTP/1.1 200 OK", len(response)) + response
 
 
+def _der(tag, *parts):
+    content = b"".join(parts)
+    return bytes([tag, len(content)]) + content
+
+
+def _sequence(fields):
+    return _der(0x30, *(_der(0xA0 + number, value) for number, value in fields.items()))
+
+
+def _integer(value):
+    return _der(2, bytes([value]))
+
+
+def _kerberos_logon(account):
+    name = _sequence({0: _integer(1), 1: _der(0x30, _der(0x1B, account))})
+    body = _sequence({0: _der(3, bytes(5)), 1: name, 2: _der(0x1B, b"A.TEST")})
+    return _der(0x6A, _sequence({1: _integer(5), 2: _integer(10), 4: body}))
+
+
+def _kerberos_error(code):
+    time = _der(0x18, b"20240101000000Z")
+    return _der(0x7E, _sequence({0: _integer(5), 1: _integer(30), 4: time, 5: _integer(0), 6: _integer(code)}))
+
+
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     """The protocols that the corpus lacks."""
@@ -71,6 +95,9 @@ def written(tmp_path_factory):
         net.packets.append((at, bytes(Ether(src=mac, dst="ff:ff:ff:ff:ff:ff") / claim)))
     too_big = ICMP(type=3, code=4, nexthopmtu=1400) / IP(src="10.0.0.1", dst="192.0.2.7") / UDP(sport=40000, dport=9)
     net.ip(7, "10.0.0.254", "10.0.0.1", 1, bytes(too_big))
+    for at, port, account, code in ((8, 50001, b"ann", 18), (8.1, 50002, b"bob", 6)):  # both are under way at once
+        net.udp(at, "10.0.0.1", port, "10.0.0.9", 88, _kerberos_logon(account))
+        net.udp(at + 0.5, "10.0.0.9", 88, "10.0.0.1", port, _kerberos_error(code))
     net.write(path := tmp_path_factory.mktemp("protocols") / "written.pcap")
     return path
 
@@ -106,6 +133,7 @@ EXPECTED = [
     ("smb", "smb3.pcap", "sessions", {"dialect": "SMB 3.0", "accounts": ["SUSE\\administrator"], "encrypted_packets": 44}),
     ("kerberos", "kerberos.pcap.gz", "tickets", {"account": "xp1$", "service": "cifs/VPC-W2K3ENT", "cipher": "eTYPE-ARCFOUR-HMAC-MD5"}),
     ("kerberos", "kerberos.pcap.gz", "errors", {"error": "eRR-ETYPE-NOSUPP", "account": "des"}),
+    ("kerberos", "written", "errors", {"error": "eRR-CLIENT-REVOKED", "account": "ann"}),
     ("sip", "sip-rtp-g711.pcap", "calls", {"callee": "sip:test@10.0.2.15:5060", "outcome": "completed", "talk_s": 8.499}),
     ("rtp", "sip-rtp-g711.pcap", "media", {"codec": "PCMA", "packets": 414, "lost": 0, "max_jitter_ms": 0.019}),
     ("mqtt", "written", "topics", {"topic": "door", "published": 1, "qos": [0]}),

@@ -12,7 +12,7 @@ _TGS_REP = 13
 
 # Each tshark field is a list of its values in the frame. The macro `num` gives the first as a number, and `nums` all.
 _MESSAGES = """
-SELECT frame, src, dst,
+SELECT frame, src, src_port, dst, dst_port,
     num("kerberos.msg_type") AS kind,
     "kerberos.realm"[1] AS realm,
     array_to_string("kerberos.CNameString", '/') AS account,
@@ -44,12 +44,14 @@ FROM messages WHERE kind IN ({_AS_REP}, {_TGS_REP})
 GROUP BY ALL ORDER BY frame
 """
 
-# Each error. One that names no account gets that of its client's latest earlier request, which the ASOF join finds:
-# of the requests in the frames 3, 5 and 9, an error in frame 7 is put down to that in 5.
+# Each error. One that names no account gets that of the latest earlier request from the port that it goes to, since a
+# client may have several requests under way. The ASOF join finds it: of that port's requests in the frames 3, 5 and 9,
+# an error in frame 7 is put down to that in 5.
 _ATTRIBUTED_ERRORS = """
 SELECT errors.frame, errors.error, errors.service, errors.dst AS client,
     coalesce(errors.account, requests.account) AS account
-FROM errors ASOF LEFT JOIN requests ON requests.src = errors.dst AND requests.frame < errors.frame
+FROM errors ASOF LEFT JOIN requests
+    ON requests.src = errors.dst AND requests.src_port = errors.dst_port AND requests.frame < errors.frame
 """
 
 _ERROR_TOTALS = """
