@@ -231,13 +231,14 @@ def _may_be_unflagged_base64(stored: str, message: Message) -> bool:
 def _from_binary_text(stored: str, declared_size: float | None) -> Body:
     """Return a binary body that the exporter wrote as text: with one character for each byte, or as UTF-8.
 
-    It is taken for UTF-8 if that gives the declared size, or if a character does not fit in a byte.
+    It is taken for UTF-8 if that gives the declared size. Otherwise a replacement character shows that bytes were
+    lost, and a character that does not fit in a byte shows UTF-8.
     """
-    data = to_bytes(stored)
-    if len(data) == declared_size:
-        return Body(data, BodyState.WHOLE, "utf-8")
-    if "\ufffd" in stored:  # the replacement character
-        return Body(data, BodyState.CUT, "utf-8", "the exporter wrote binary as text and lost bytes")
-    if max(stored) <= "\xff":
-        return Body(stored.encode("latin-1"), BodyState.WHOLE)  # one character for each byte
-    return Body(data, BodyState.WHOLE, "utf-8")
+    as_utf8 = to_bytes(stored)
+    if len(as_utf8) == declared_size:
+        return Body(as_utf8, BodyState.WHOLE, "utf-8")
+    if "\N{REPLACEMENT CHARACTER}" in stored:
+        return Body(as_utf8, BodyState.CUT, "utf-8", "the exporter wrote binary as text and lost bytes")
+    if max(stored) > "\xff":
+        return Body(as_utf8, BodyState.WHOLE, "utf-8")
+    return Body(stored.encode("latin-1"), BodyState.WHOLE)  # one character for each byte

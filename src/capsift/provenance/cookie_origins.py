@@ -73,9 +73,10 @@ class CookieOrigins:
             return CookieOrigin(first_setter, needed=self._cheapest(settings, in_chain).exchange.index)
 
         setter, set_cookie = self._cheapest(with_same_value, in_chain)
+        if _may_hold_session(set_cookie):
+            return CookieOrigin(setter, needed=setter.index)
         adds_unwanted_request = setter.index not in in_chain and self._sessions.is_unwanted(setter)
-        is_worth_getting = is_distinctive(cookie.value) and not adds_unwanted_request
-        if _may_hold_session(set_cookie) or is_worth_getting:
+        if is_distinctive(cookie.value) and not adds_unwanted_request:
             return CookieOrigin(setter, needed=setter.index)
         return CookieOrigin(setter, needed=None)
 

@@ -71,11 +71,11 @@ def _secret_fields_in_unstructured(
     """`secret_fields_in` for large text or binary data. It is read for labels, and walked only around each sign."""
     data = readable or content.data
     # On compressed or encrypted bytes the patterns for labels are very slow, so they get only what is near a sign.
-    read_for_labels = data if content.is_text else b"\n".join(_excerpts(data, _BINARY_MARGIN))
-    labels = _labels_in_text(content, read_for_labels)
+    text_for_labels = data if content.is_text else _text_around_signs(data, _BINARY_MARGIN)
+    labels = _labels_in_text(content, text_for_labels)
     yield from _with_decoded_forms(secrets_among(labels, from_client=side == "request"))
 
-    excerpts = Content(b"\n".join(_excerpts(data, _EXCERPT_MARGIN)), content.mime, "utf-8")
+    excerpts = Content(_text_around_signs(data, _EXCERPT_MARGIN), content.mime, "utf-8")
     if excerpts.is_text:
         yield from secret_fields(children(body_field(excerpts)), side, settings)
 
@@ -274,18 +274,20 @@ def _is_secret_once_decoded(secret: Field, text: str) -> bool:
     return is_secret(located(kind, secret.name, text), from_client=True)
 
 
-def _excerpts(data: bytes, margin: int) -> Iterator[bytes]:
-    """Yield the `margin` bytes around each sign of a secret. Excerpts that would overlap are yielded as one."""
-    start = 0
-    end = 0
+def _text_around_signs(data: bytes, margin: int) -> bytes:
+    """Return excerpts of `margin` bytes around each sign of a secret, between line feeds. Overlapping ones are one."""
+    excerpts = []
+    excerpt_start = 0
+    excerpt_end = 0
     for sign in MAY_HOLD_SECRET.finditer(data):
         wanted_start = sign.start() - margin
         wanted_end = sign.end() + margin
-        if wanted_start > end:  # a gap, so the excerpt so far is complete
-            yield data[start:end]
-            start = wanted_start
-        if wanted_end > end:
+        if wanted_start > excerpt_end:  # a gap, so the excerpt so far is complete
+            excerpts.append(data[excerpt_start:excerpt_end])
+            excerpt_start = wanted_start
+        if wanted_end > excerpt_end:
             # An excerpt must not end inside a token.
             word_end = _WORD_END.search(data, wanted_end)
-            end = word_end.end() if word_end else len(data)
-    yield data[start:end]
+            excerpt_end = word_end.end() if word_end else len(data)
+    excerpts.append(data[excerpt_start:excerpt_end])
+    return b"\n".join(excerpts)

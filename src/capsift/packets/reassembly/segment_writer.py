@@ -55,16 +55,28 @@ class SegmentWriter:
 
     def close_connections(self) -> None:
         """Store the open connections. No more segments may come for them."""
-        rows = []
-        for (transport, number), connection in self.open.items():
-            client, server = connection.ends
-            layers = " ".join(map(str, sorted(connection.layers)))
-            null_trailer_size = self._null_trailers.get(number) if transport == "tcp" else None
-            identity = (connection.id, transport, number, connection.first_frame)
-            contents = (layers, null_trailer_size, *connection.references)
-            rows.append((*identity, connection.payload_bytes, *client, *server, *contents))
+        rows = [self._connection_row(key, connection) for key, connection in self.open.items()]
         self._db.executemany("INSERT INTO connections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self.open.clear()
+
+    def _connection_row(self, key: ConnectionKey, connection: "OpenConnection") -> tuple[Any, ...]:
+        """Return the connection's cells, in the order of the columns of the table `connections`."""
+        transport, number = key
+        client, server = connection.ends
+        layers = " ".join(map(str, sorted(connection.layers)))
+        null_trailer_size = self._null_trailers.get(number) if transport == "tcp" else None
+        return (
+            connection.id,
+            transport,
+            number,
+            connection.first_frame,
+            connection.payload_bytes,
+            *client,  # its address and port
+            *server,
+            layers,
+            null_trailer_size,
+            *connection.references,
+        )
 
     def finish(self) -> None:
         self._insert_rows()
