@@ -82,6 +82,11 @@ def test_the_methods_of_a_preflight(diagnosed):
     assert "cors_preflight" in diagnosed(preflight("PUT", "*"), held_back)
 
 
+def test_the_cookies_of_another_method_do_not_fail_a_preflight(diagnosed):
+    cancelled = entry(API, method="GET", status=0, headers={"Cookie": SID})
+    assert "cors_preflight" not in diagnosed(preflight("PUT", "*"), cancelled)
+
+
 def test_one_key_for_two_services_of_a_vendor(diagnosed):
     key = "8f3kQ9zLmN2p7d2jP8yKlM1o"
     first = entry("https://one.herokuapp.com/", headers={"X-Api-Key": key})

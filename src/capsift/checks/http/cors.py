@@ -18,12 +18,13 @@ _SAFELISTED_METHODS = ("GET", "HEAD", "POST")
 def failed_preflights(traffic: HttpContext) -> Iterator[Finding]:
     answered = [row for row in traffic.rows if row.method == "OPTIONS" and row.status]
     # The rules are stricter for a request with cookies, but its preflight never has any. So they are looked for in
-    # the blocked request itself, which, if it was recorded, has the same URL and no answer.
+    # the blocked request itself, which, if it was recorded, has the same URL, the announced method and no answer.
     unanswered = traffic.with_headers(row for row in traffic.rows if not row.status)
-    urls_with_credentials = {row.url for row, exchange in unanswered if _has_credentials(exchange)}
+    calls_with_credentials = {(row.method.upper(), row.url) for row, call in unanswered if _has_credentials(call)}
     failures = defaultdict(list)
     for row, exchange in traffic.with_headers(answered):
-        reason = _why_preflight_failed(exchange, row.url in urls_with_credentials)
+        announced_method = exchange.request.header("access-control-request-method").upper()
+        reason = _why_preflight_failed(exchange, (announced_method, row.url) in calls_with_credentials)
         if reason:
             failures[row.endpoint, reason, _severity(exchange)].append(row)
     for (endpoint, reason, severity), rows in failures.items():
