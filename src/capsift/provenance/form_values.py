@@ -79,15 +79,17 @@ class FormValues:
         field = node.field
         may_be_id = Mention(node, request).may_be_id
         # A form's siblings are the page's other forms with the same controls, as each row of a list has one.
-        is_per_row = submission.differs_among_siblings(field.name) or (submission.form.is_in_row and may_be_id)
-        if may_be_id or is_per_row:
-            created = self._created_object(node, request)
-            if created:
-                return created
-        is_token = is_distinctive(field.value) and not may_be_id
-        if is_per_row and not is_token:  # it picks an existing row, which stays the same
-            return self._client_values.constant(node, request)
-        return None
+        differs_by_row = submission.differs_among_siblings(field.name)
+        if not may_be_id and not differs_by_row:
+            return None
+        created = self._created_object(node, request)
+        if created:
+            return created
+        if may_be_id:
+            picks_row = differs_by_row or submission.form.is_in_row
+        else:
+            picks_row = not is_distinctive(field.value)  # a distinctive value that is no id is taken for a token
+        return self._client_values.constant(node, request) if picks_row else None
 
     def _from_partial_update(self, field: Field, submission: Submission, request: Exchange) -> ValueSource | None:
         """Return the source of a hidden field that changed after its page was loaded, as a view state does by Ajax.

@@ -209,13 +209,14 @@ class Requests:
         exchange.request = message_of(lines, self._context)
         attempt.sending = attempt.sending or event.time
         attempt.connection = self._connections.take_given_to(event.source, request.stream_job) or attempt.connection
-        if exchange.http_version == "HTTP/2" and not request.stream_job:
+        if exchange.http_version == "HTTP/1.1":
+            if attempt.connection:
+                self._tap_socket(attempt, attempt.connection)
+            elif self._log.has_raw_bytes:
+                head = logged_text(event.params.get("line")) + "\r\n".join(lines)
+                self._connections.expect(head.encode(), partial(self._tap_socket, attempt))
+        elif exchange.http_version == "HTTP/2" and not request.stream_job:
             self._without_stream_job[tuple(lines)] = request
-        elif exchange.http_version == "HTTP/1.1" and attempt.connection:
-            self._tap_socket(attempt, attempt.connection)
-        elif exchange.http_version == "HTTP/1.1" and self._log.has_raw_bytes:
-            head = logged_text(event.params.get("line")) + "\r\n".join(lines)
-            self._connections.expect(head.encode(), partial(self._tap_socket, attempt))
 
     def _tap_socket(self, attempt: Attempt, connection: Connection) -> None:
         attempt.connection = connection

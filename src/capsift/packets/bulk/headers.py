@@ -5,6 +5,7 @@ Every field is read for every frame, whatever it holds. The masks, such as `has_
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,6 +54,20 @@ _TCP_HEADER = np.dtype([
     ("size_and_flags", ">u2"), ("window", ">u2"),
 ])
 # fmt: on
+
+
+class _CookedOffsets(NamedTuple):
+    """Where one of Linux's cooked headers describes the sender. It has no address of the receiver."""
+
+    hardware_type: int
+    address_length: int
+    address: int
+
+
+_COOKED_OFFSETS = {
+    COOKED: _CookedOffsets(hardware_type=2, address_length=5, address=6),
+    COOKED_2: _CookedOffsets(hardware_type=8, address_length=11, address=12),
+}
 
 
 @dataclass(frozen=True)
@@ -185,13 +200,12 @@ def _link_addresses(frames: Frames) -> tuple[Numbers, Numbers]:
     is_ethernet = frames.link_type == ETHERNET
     destination = np.where(is_ethernet, mac_at(0), NO_MAC)
     source = np.where(is_ethernet, mac_at(_MAC_SIZE), NO_MAC)
-    # Linux's cooked headers have only the sender's address, after its kind of hardware and its length.
-    for link_type, hardware_at, length_at, address_at in ((COOKED, 2, 5, 6), (COOKED_2, 8, 11, 12)):
+    for link_type, offsets in _COOKED_OFFSETS.items():
         is_cooked = frames.link_type == link_type
         if is_cooked.any():
-            is_mac = np.isin(number_at(hardware_at, _SHORT), _ETHERNET_HARDWARE)
-            is_mac &= number_at(length_at, _BYTE) == _MAC_SIZE
-            source = np.where(is_cooked & is_mac, mac_at(address_at), source)
+            is_mac = np.isin(number_at(offsets.hardware_type, _SHORT), _ETHERNET_HARDWARE)
+            is_mac &= number_at(offsets.address_length, _BYTE) == _MAC_SIZE
+            source = np.where(is_cooked & is_mac, mac_at(offsets.address), source)
     return source, destination
 
 

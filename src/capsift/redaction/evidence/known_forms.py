@@ -91,20 +91,22 @@ class KnownForms:
         """Return whether the form sent this body, which is known to have one of the form's secret fields.
 
         The fewer of the form's fields the body has, the closer to the form's target it must be sent:
-        - With at least half of the typed fields, it may go anywhere. With some but fewer, it must go to the target.
+        - With at least half of the typed fields, it may go anywhere.
+        - With some but fewer, it must go to the target.
         - With no typed field but a second secret field, it may go anywhere.
-        - With neither, it must go to the target and have no field that the form lacks. If the form has no typed
-          fields, the target alone is enough, and so is the form's host if the body has no field that the form lacks.
+        - With none of the typed fields that the form has, it must go to the target, with no field that the form lacks.
+        - If the form has no typed fields, it must go to the target, or to the host with no field that the form lacks.
         """
         is_at_target = self._is_at_target(form, submission)
         typed_and_sent = form.typed & names
+        if typed_and_sent and 2 * len(typed_and_sent) >= len(form.typed):
+            return True
         if typed_and_sent:
-            has_half_of_typed = 2 * len(typed_and_sent) >= len(form.typed)
-            return is_at_target or has_half_of_typed
+            return is_at_target
         has_several_secrets = len(form.secret_names & names) > 1
         if has_several_secrets:
             return True
-        if form.typed:  # the form has other typed fields, and none of them was sent
+        if form.typed:
             return is_at_target and _all_belong_to(form, fields)
         return is_at_target or (self._is_at_host(form, submission) and _all_belong_to(form, fields))
 
