@@ -132,12 +132,13 @@ class StepPlanner:
     def _body(self) -> Body | None:
         body = BodyPlanner(self._link, self._holes, self._templates, self.notes).body()
         has_digest_header = any(sent.source.basis == "body" for sent in self._link.inputs)
-        if not has_digest_header:
-            return self._compressed(body) if body else None
-        # The script computes the digest from the variable `BODY`, which all steps share. So a step without a body must
-        # empty that variable, or it would hash an earlier step's body.
-        self._step.before.append(Assignment(BODY.name, as_raw(body) if body else ""))
-        return self._compressed(Body("raw", BODY)) if body else None
+        # The script computes the digest from the variable `BODY`, which all steps share.
+        if has_digest_header and body:
+            self._step.before.append(Assignment(BODY.name, as_raw(body)))
+            body = Body("raw", BODY)
+        elif has_digest_header:
+            self._step.before.append(Assignment(BODY.name, ""))  # or it would hash an earlier step's body
+        return self._compressed(body) if body else None
 
     def _compressed(self, body: Body) -> Body:
         """Return the body with the recorded request's compression, if it had one that a script can apply."""

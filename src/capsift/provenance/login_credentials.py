@@ -64,12 +64,14 @@ class CredentialFinder:
         is_password = key in self._evident_passwords
         is_account = key in self._evident_accounts
         if is_account and is_password:  # the account equals its password, so the field's name decides
-            is_account = names_account(field.name)
-        if is_account:
-            return ValueSource("user", field.value, _name_for_user(field, "username"))
-        if is_password:
-            return ValueSource("user", field.value, _name_for_user(field, "password"))
-        return None
+            role = "username" if names_account(field.name) else "password"
+        elif is_account:
+            role = "username"
+        elif is_password:
+            role = "password"
+        else:
+            return None
+        return ValueSource("user", field.value, _name_for_user(field, role))
 
     def _account_of_earlier_login(self, field: Field, request: Exchange) -> ValueSource | None:
         """Return the source of an account's name that a query repeats from a login, as some apps do in each URL."""

@@ -88,10 +88,13 @@ class SocketIo(Decoder):
         them uses up a document, but keeps its text.
         """
         for text, packet in zip(self._texts, self.packets, strict=True):
-            data = next(documents) if "data" in packet else None
-            match = _SOCKET_PACKET.fullmatch(text)
-            if match and match["data"]:
-                yield text[: match.start("data")] + write_json(data)
+            if "data" not in packet:
+                yield text
+                continue
+            document = next(documents)
+            socket_packet = _SOCKET_PACKET.fullmatch(text)
+            if socket_packet:
+                yield text[: socket_packet.start("data")] + write_json(document)
             else:
                 yield text
 
