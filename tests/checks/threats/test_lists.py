@@ -45,6 +45,7 @@ def values(tmp_path, data, name="list.txt"):
         (f"{JA3.upper()},2020-01-01,Trojan\nevil.test,phishing", [JA3, "evil.test"]),
         ("id;added;url\n1;01.01.2026 10:00;http://files.test/x", ["files.test/x"]),
         (json.dumps({"fingerprints": [{"ja3": JA3, "label": "rat.exe"}]}), [JA3]),
+        ('"Emotet, epoch 4";192.0.2.9\n"RAT; new",192.0.2.8', ["192.0.2.9", "192.0.2.8"]),
         ("# nothing yet\n", []),
     ],
 )

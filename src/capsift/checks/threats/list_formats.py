@@ -13,7 +13,8 @@ from .list_entries import ListEntry, parse_entry
 _JSON_START = re.compile(r'\s*(\{|\[\s*["{\]])')
 _COMMENT_STARTS = ("#", ";", "!", "//", '"#', "[Adblock")
 _TRAILING_COMMENT = re.compile(r"\s+[#;]")
-_CELL_SEPARATOR = re.compile(r"[,;\t]")
+# The separator after the first cell, which may hold any of them if it is in quotes.
+_FIRST_SEPARATOR = re.compile(r'(?:"[^"]*")*+[^,;\t]*(?P<separator>[,;\t])')
 # A hosts file blocks a name by giving it one of these addresses.
 _SINKHOLES = ("0.0.0.0", "127.0.0.1", "::", "::1", "0", "255.255.255.255", "fe80::1%lo0", "ff02::1", "ff02::2")
 _JSON_LABEL_KEYS = ("label", "category")
@@ -104,8 +105,8 @@ def _csv_entries(line: str) -> list[ListEntry]:
 
     Later cells are ignored, because the URLhaus feed has one that links to URLhaus itself.
     """
-    separator = _CELL_SEPARATOR.search(line)
-    delimiter = separator[0] if separator else ","
+    match = _FIRST_SEPARATOR.match(line)
+    delimiter = match["separator"] if match else ","
     try:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
