@@ -46,6 +46,7 @@ def values(tmp_path, data, name="list.txt"):
         ("id;added;url\n1;01.01.2026 10:00;http://files.test/x", ["files.test/x"]),
         (json.dumps({"fingerprints": [{"ja3": JA3, "label": "rat.exe"}]}), [JA3]),
         ('"Emotet, epoch 4";192.0.2.9\n"RAT; new",192.0.2.8', ["192.0.2.9", "192.0.2.8"]),
+        ("127.0.0.1 localhost.localdomain\n0.0.0.0 localhost.evil.test", ["localhost.evil.test"]),
         ("# nothing yet\n", []),
     ],
 )

@@ -17,6 +17,7 @@ _TRAILING_COMMENT = re.compile(r"\s+[#;]")
 _FIRST_SEPARATOR = re.compile(r'(?:"[^"]*")*+[^,;\t]*(?P<separator>[,;\t])')
 # A hosts file blocks a name by giving it one of these addresses.
 _SINKHOLES = ("0.0.0.0", "127.0.0.1", "::", "::1", "0", "255.255.255.255", "fe80::1%lo0", "ff02::1", "ff02::2")
+_LOCALHOST = re.compile(r"(?:.+\.)?localhost\d?(?:\.localdomain\d?)?\.?")
 _JSON_LABEL_KEYS = ("label", "category")
 _URLHAUS_COLUMNS = ("id", "added", "url", "status", "last_online", "threat", "tags", "link", "reporter")
 
@@ -86,7 +87,7 @@ def _hosts_line_rows(names: list[str]) -> Iterator[list[ListEntry]]:
 
     A standard line, such as localhost's, yields no row, since an empty row would mean that it was not understood.
     """
-    blocked = _parse_entries([name for name in names if "localhost" not in name and name not in _SINKHOLES])
+    blocked = _parse_entries([name for name in names if not _LOCALHOST.fullmatch(name) and name not in _SINKHOLES])
     if blocked:
         yield blocked
 
