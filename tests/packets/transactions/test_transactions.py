@@ -263,6 +263,7 @@ def test_prepared_statements_and_refusals_are_read_on_any_port(shared, tmp_path)
     link.client(pg_message(b"B", b"\0s1\0" + bytes(6)) + pg_message(b"E", bytes(5)) + pg_message(b"S", b""))
     link = wire.tcp(7001)
     link.client(b"*4\r\n$6\r\nCLIENT\r\n$7\r\nSETINFO\r\n$1\r\na\r\n$1\r\nb\r\n").server(b"-ERR unknown subcommand\r\n")
+    link.client(b"*3\r\n$6\r\nBF.ADD\r\n$1\r\nk\r\n$5\r\nhello\r\n").server(b"-ERR unknown command\r\n")
     wire.tcp(7001).server(b"-ERR max number of clients reached\r\n")
     query = "SELECT operation, statement, error FROM transactions ORDER BY request_frame"
     assert shared.query_sql(wire.write(tmp_path / "ports.pcap"), query)["rows"] == [
@@ -270,6 +271,7 @@ def test_prepared_statements_and_refusals_are_read_on_any_port(shared, tmp_path)
         ["PREPARE", "select b from two", None],
         ["SELECT", "select a from one where id = $1", None],
         ["CLIENT SETINFO", "CLIENT SETINFO ?", None],
+        ["BF.ADD", "BF.ADD ?", "ERR unknown command"],
         ["connect", "", "ERR max number of clients reached"],
     ]
 

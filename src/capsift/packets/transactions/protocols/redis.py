@@ -1,6 +1,7 @@
 """Redis. A command is a list of strings, of which the first one or two are its name."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 
@@ -15,7 +16,9 @@ _COMMANDS_WITH_SUBCOMMANDS = frozenset(
 # A cluster's redirections, the request to send a script's text, and a consumer group that exists already.
 _ROUTINE_ERRORS = ("MOVED", "ASK", "NOSCRIPT", "BUSYGROUP")
 # A client library tries these as it connects, and goes on without them if the server is too old.
-_FEATURE_PROBES = ("HELLO", "CLIENT SETINFO", "CLIENT MAINT_NOTIFICATIONS", "COMMAND DOCS")
+_FEATURE_PROBES = frozenset(
+    {("HELLO", "2"), ("HELLO", "3"), ("CLIENT", "SETINFO"), ("CLIENT", "MAINT_NOTIFICATIONS"), ("COMMAND", "DOCS")}
+)
 _UNSUPPORTED_ERRORS = ("ERR unknown", "ERR Unknown", "NOPROTO")
 _LAST_REQUEST_HAD_PROBE = "probes"
 """A key of `frame.session`. Its value is yes or no."""
@@ -45,7 +48,7 @@ def _request(frame: Frame) -> Iterator[Request]:
     if not name or name in _UNANSWERED_COMMANDS:
         return
     # All the words are searched, because a probe may come later in a pipeline.
-    has_probe = any(probe in " ".join(words) for probe in _FEATURE_PROBES)
+    has_probe = name == "HELLO" or not _FEATURE_PROBES.isdisjoint(pairwise(words))
     frame.session[_LAST_REQUEST_HAD_PROBE] = "yes" if has_probe else "no"
     has_arguments = len(words) > len(name.split())
     statement = f"{name} ?" if has_arguments else name
