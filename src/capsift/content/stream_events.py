@@ -60,15 +60,15 @@ def server_sent_events(text: str) -> Iterator[Event]:
     data_end = 0
     for line in _LINE.finditer(text):  # the last match is an empty line at the text's end
         name, value = line.groups()
-        if name == "data":
-            if "data" not in lines_by_name:
-                data_start = line.start("value")
-            data_end = line.end("value")
         if name:
+            if name == "data":
+                if "data" not in lines_by_name:
+                    data_start = line.start("value")
+                data_end = line.end("value")
             lines_by_name.setdefault(name, []).append(value)
+        elif line[0].startswith(":"):  # a comment
             continue
-        is_comment = line[0].startswith(":")
-        if lines_by_name and not is_comment:  # an empty line ends the event
+        elif lines_by_name:  # an empty line ends the event
             yield _server_sent_event(lines_by_name, data_start, data_end)
             lines_by_name = {}
             data_start = data_end  # in case the next event has no data

@@ -135,8 +135,7 @@ class MessageReader:
         next_gap = self.stream.unbroken_until(line.start())
         limit = min(next_gap, line.start() + _LONGEST_HEAD)
         limit = max(limit, line.end())  # a gap may lie within the start line itself
-        # The search includes the start line's own newline, in case there are no headers.
-        blank_line = _END_OF_HEAD.search(self.stream.data, line.end() - 1, limit)
+        blank_line = self._blank_line_after(line, limit)
         self.position = blank_line.end() if blank_line else limit
         headers = [(f":{name}", to_text(value)) for name, value in line.groupdict(b"").items()]
         headers += _parse_fields(self.stream.data[line.end() : self.position])
@@ -145,6 +144,11 @@ class MessageReader:
             next_message = self._start_of(self._find_start_line())
             self._salvage(raw, next_message, "part of its headers was not captured")
         return raw
+
+    def _blank_line_after(self, line: re.Match[bytes], limit: int) -> re.Match[bytes] | None:
+        """Find the end of the headers or trailers that follow the line."""
+        own_newline = line.end() - 1  # it is searched too, in case the blank line follows at once
+        return _END_OF_HEAD.search(self.stream.data, own_newline, limit)
 
     def _salvage(self, raw: RawMessage, end: int, parse_error: str) -> None:
         """Add everything up to `end` to a damaged message.
@@ -222,8 +226,7 @@ class MessageReader:
     def _read_trailers(self, raw: RawMessage, last_size_line: re.Match[bytes]) -> None:
         start = last_size_line.end()
         limit = self.stream.unbroken_until(last_size_line.start())
-        # The search includes the size line's own newline, in case there are no trailers.
-        blank_line = _END_OF_HEAD.search(self.stream.data, start - 1, limit)
+        blank_line = self._blank_line_after(last_size_line, limit)
         if blank_line:
             self.position = blank_line.end()
         raw.trailers = _parse_fields(self.stream.data[start : self.position])

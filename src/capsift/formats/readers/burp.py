@@ -106,14 +106,18 @@ def _message_bytes(item: Item, side: str, context: ReadContext) -> bytes | None:
     restored = _with_original_body(stored)
     if restored is not None:
         return restored
+    if side == "response" and stored:
+        _note_changed_length(stored, item, context)
+    return stored
+
+
+def _note_changed_length(response: bytes, item: Item, context: ReadContext) -> None:
     recorded_length = number(item.text("responselength"))
-    differs_in_length = recorded_length is not None and recorded_length != len(stored)
-    if side == "response" and stored and differs_in_length:
+    if recorded_length is not None and recorded_length != len(response):
         context.note(
             "Some responses differ in length from what Burp recorded, so their line ends or characters may have "
             "changed. Save the items with base64."
         )
-    return stored
 
 
 def _with_original_body(stored: bytes) -> bytes | None:

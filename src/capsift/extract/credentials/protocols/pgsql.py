@@ -52,12 +52,13 @@ def _startup(client: HalfStream) -> _Startup:
     data, if that gap is near the start, or else 0.
     """
     startup = _STARTUP.search(client.data, 0, OPENING_BYTES)
-    if not startup:
-        is_lost = bool(client.gaps) and client.gaps[0].position < OPENING_BYTES
-        return _Startup("", client.gaps[0].position if is_lost else 0)
-    words = startup["parameters"].split(b"\0")
-    parameters = dict(zip(words[::2], words[1::2], strict=False))
-    return _Startup(to_text(parameters.get(b"user", b"")), startup.end())
+    if startup:
+        words = startup["parameters"].split(b"\0")
+        parameters = dict(zip(words[::2], words[1::2], strict=False))
+        return _Startup(user=to_text(parameters.get(b"user", b"")), end=startup.end())
+    if client.gaps and client.gaps[0].position < OPENING_BYTES:  # the message was lost in that gap
+        return _Startup(user="", end=client.gaps[0].position)
+    return _Startup(user="", end=0)
 
 
 def _responses(client: HalfStream, position: int) -> Iterator[Range]:

@@ -45,17 +45,18 @@ def _messages(frame: Frame) -> list[_Message]:
     If any message lacks its program or procedure, the values cannot be dealt out. Then all are kept, with no procedure.
     """
     xids = frame.numbers("rpc.xid")
+    kinds = frame.numbers("rpc.msgtyp")
     programs = frame.numbers("rpc.program")
     procedures = frame.numbers("rpc.procedure")
     # A reply whose call was not captured has no program and no procedure.
     are_all_known = len(programs) == len(procedures) == len(xids)
-    messages = []
-    for position, (xid, kind) in enumerate(zip(xids, frame.numbers("rpc.msgtyp"), strict=False)):
-        if not are_all_known:
-            messages.append(_Message(xid, kind == _CALL, None))
-        elif programs[position] == _NFS_PROGRAM:
-            messages.append(_Message(xid, kind == _CALL, procedures[position]))
-    return messages
+    if are_all_known:
+        return [
+            _Message(xid, kind == _CALL, procedure)
+            for xid, kind, program, procedure in zip(xids, kinds, programs, procedures, strict=False)
+            if program == _NFS_PROGRAM
+        ]
+    return [_Message(xid, kind == _CALL, procedure=None) for xid, kind in zip(xids, kinds, strict=False)]
 
 
 def _operations_of_each(frame: Frame, messages: list[_Message]) -> list[list[int]]:
