@@ -100,6 +100,10 @@ PLACEMENTS += [
     (TEXT, "GET / HTTP/1.1\r\nAuthorization: Bearer §\r\n", OPAQUE),
     (TEXT, "GET / HTTP/1.1\r\nAuthorization: Basic YW5uOnRlYTR0d28=\r\n", "tea4two"),
     (TEXT, "CREATE USER ann IDENTIFIED BY §;", "Password123"),
+    (TEXT, "CREATE USER IF NOT EXISTS ann IDENTIFIED BY §;", "Plumtree72"),
+    (TEXT, "CREATE ROLE clerk IDENTIFIED BY §;", "Plumtree72"),
+    (TEXT, "GRANT CONNECT, RESOURCE TO ann IDENTIFIED BY §;", "Plumtree72"),
+    (TEXT, "CREATE PUBLIC DATABASE LINK far CONNECT TO ann IDENTIFIED BY § USING 'db';", "Plumtree72"),
     (TEXT, "INSERT INTO t (id, password) VALUES (md5(lower('A')), '§')", MIXED),
     (TEXT, "INSERT INTO t (note, password) VALUES ($$a, b$$, '§')", MIXED),
     (TEXT, "insert into t (name, password) values (n'ann', n'§')", MIXED),
@@ -188,6 +192,11 @@ def test_a_secret_flag_may_have_a_space_before_its_colon():
     text = f'{{"name" : "DB", "value" : "{MIXED}", "sensitive" : true}}'
     assert is_admitted(JSON, text)
     assert found_in(JSON, text) == {MIXED}
+
+
+def test_oracle_takes_the_old_password_without_quotes_too():
+    assert found_in(TEXT, "ALTER USER ann IDENTIFIED BY Plumtree72 REPLACE Peartree61;") == {"Plumtree72", "Peartree61"}
+    assert not found_in(TEXT, "We grant access to users identified by email and connect to hosts identified by name.")
 
 
 def test_a_password_blanked_out_with_spaces_is_no_secret():

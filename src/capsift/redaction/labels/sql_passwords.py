@@ -6,9 +6,10 @@ from capsift.redaction.lazy_regexes import regex
 
 from .label import QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 
-# For the fast scan: `ALTER USER `, `SET PASSWORD `, `IDENTIFIED BY ` or `crypt('`.
+# For the fast scan: `ALTER USER `, `SET PASSWORD `, `DATABASE LINK `, `GRANT DBA`, `IDENTIFIED BY ` or `crypt('`.
 _CLAUSE_SIGNS = (
     rf"(?i:(?:create|alter){SPACE}+(?:user|role|login|group|master{SPACE}+key)|set{SPACE}+password){SPACE}",
+    rf"(?i:database{SPACE}+link{SPACE}|grant{SPACE}+(?:connect|resource|dba))",
     rf"(?i:identified{SPACE}+(?:by|with|via)){SPACE}",
     rf"(?i:password|crypt)\({QUOTE}",
 )
@@ -31,10 +32,16 @@ _PASSWORD_CLAUSE = regex(
               ) \s*+"""
     + _STRING
 )
-# Oracle takes a password without quotes. In `BY PASSWORD '…'`, `BY RANDOM PASSWORD` and `BY VALUES '…'`, a keyword
-# stands there.
-_BARE_PASSWORD = regex(
-    rb"(?is)(?:create|alter)\s+user\s+\S+\s+identified\s+by\s+(?!(?:password|random|values)(?![\w$#]))([\w$#]+)"
+# Oracle takes a password without quotes, and the old one after `REPLACE`. In `BY PASSWORD '…'`, `BY RANDOM PASSWORD`
+# and `BY VALUES '…'`, a keyword stands there. Only a GRANT of a built-in role counts, or else a sentence would match:
+# "grant access to users identified by email".
+_BARE_PASSWORDS = regex(
+    rb"""(?ix)(?: (?:create|alter) \s+ (?:user|role) (?: \s+ if \s+ (?:not\s+)? exists )?
+                | database \s+ link \s+ (?: if \s+ not \s+ exists \s+ )? \S+ \s+ connect \s+ to
+                | grant \s+ (?:connect|resource|dba) (?: \s*, [\w\s,]*? )? \s+ to
+              ) \s+ \S+ \s+ identified \s+ by \s+
+              (?: "[^"]*+" | (?! (?:password|random|values) (?![\w$#]) ) (?P<new>[\w$#]+) )
+              (?: \s+ replace \s+ (?P<old>[\w$#]++) (?!') )?"""
 )
 # The parentheses of a call, which may hold further calls: `('abc', gen_salt('bf'))`.
 _ARGUMENTS = rb"\((?:" + _QUOTED + rb"|\([^()]*+\)|[^()])*+\)"
@@ -76,9 +83,10 @@ def _passwords_of_statement(statement: bytes) -> Iterator[Label]:
         is_concatenation = value.startswith(('"', " ", "+"))  # as in `"… PASSWORD '" + password + "'"`
         is_sql_string = has_sql_quotes and not is_concatenation
         yield Label("password", value, Standing.CREDENTIAL if is_sql_string else Standing.MENTION)
-    bare = _BARE_PASSWORD.match(statement)
+    bare = _BARE_PASSWORDS.match(statement)
     if bare:
-        yield Label("password", as_text(bare[1]), Standing.CREDENTIAL)
+        for password in filter(None, bare.group("new", "old")):
+            yield Label("password", as_text(password), Standing.CREDENTIAL)
 
 
 def _inserted_values(data: bytes, start: int) -> Iterator[Label]:
