@@ -55,6 +55,10 @@ class Body(Struct):
     readable: bytes | None = None
     """Its text, if it is searchable and that differs from its bytes."""
 
+    @property
+    def scanned_text(self) -> bytes:
+        return self.readable or self.content.data
+
 
 class Backlog(NamedTuple):
     """What has been added to a collector, and is still to be searched."""
@@ -179,7 +183,7 @@ class SecretCollector:
         for body, url in self._bodies_worth_parsing(backlog.bodies):
             secrets += self.in_content(body.content, body.readable, body.side)
             if body.side == "response":
-                forms = list(forms_in(body.readable or body.content.data, url))
+                forms = list(forms_in(body.scanned_text, url))
                 if forms:
                     pages.append(Page((body.digest, body.content.content_type), forms))
         return Evidence(secrets, pages, backlog.requests)
@@ -214,10 +218,10 @@ class SecretCollector:
         return with_schema + list(self._bodies_with_sign(others))
 
     def _bodies_with_sign(self, bodies: list[tuple[Body, str]]) -> Iterator[tuple[Body, str]]:
-        texts = [body.readable or body.content.data for body, _ in bodies]
-        matching = set(matching_keys(self._scan_pattern, list(range(len(bodies))), texts))
-        for number, (body, url) in enumerate(bodies):
-            has_real_sign = number in matching and not self._is_false_alarm(body)
+        texts = [body.scanned_text for body, _url in bodies]
+        matching_positions = set(matching_keys(self._scan_pattern, list(range(len(bodies))), texts))
+        for position, (body, url) in enumerate(bodies):
+            has_real_sign = position in matching_positions and not self._is_false_alarm(body)
             if has_real_sign or _has_foreign_sign(body):
                 yield body, url
 
@@ -225,7 +229,7 @@ class SecretCollector:
         """Return whether the body is an HTML page whose only signs of a secret are there by chance."""
         if body.content.mime != "text/html" or self._sensitive_fields:
             return False
-        return not page_has_real_sign(self._scan_pattern, body.readable or body.content.data)
+        return not page_has_real_sign(self._scan_pattern, body.scanned_text)
 
     def conclude(self, history: History) -> Findings:
         """Return what the evidence shows, once every backlog has been searched."""

@@ -78,13 +78,15 @@ def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str
     needs more evidence. `sensitive_headers` are the lower-case names of the headers whose values are always secret.
     """
     value = field.value
-    kind = field.kind
-    # A `scheme` field is what follows `Bearer` or `Basic`. The first step of a header's field is that header.
-    is_challenge = kind == "scheme" and not from_client and _NOT_CREDENTIALS.fullmatch(value)
-    if not value or is_challenge:
+    if not value:
         return False
-    if kind in ("header", "scheme") and field.steps[0].key in sensitive_headers:
-        return value.lower() not in _COMMON_WORDS
+    follows_scheme = field.kind == "scheme"  # it is what follows `Bearer` or `Basic`
+    if follows_scheme and not from_client and _NOT_CREDENTIALS.fullmatch(value):
+        return False
+    if field.kind == "header" or follows_scheme:
+        header_name = field.steps[0].key
+        if header_name in sensitive_headers:
+            return value.lower() not in _COMMON_WORDS
 
     suspicion = _suspicion_of_field(field)
     if _is_cookie(field):  # it may be secret under any name
@@ -151,12 +153,17 @@ def _suspicion_of_field(field: Field) -> Suspicion | None:
     name = field.name.lower()
     if name in SECOND_HALVES_OF_A_NAME:  # `{"card": {"number": …}}`
         return suspicion_of(_joined_name(outer_key, name))
-    if name not in _KEYS_INSIDE_A_SECRET:
-        return suspicion_of(field.name)
+    if name in _KEYS_INSIDE_A_SECRET:  # `{"token": {"value": …}}`
+        return _inherited_suspicion(outer_key, name)
+    return suspicion_of(field.name)
 
-    # In `{"token": {"value": …}}` the outer key decides, unless it is ambiguous. The `id` under `iban` is no IBAN.
+
+def _inherited_suspicion(outer_key: str, inner_key: str) -> Suspicion | None:
+    """Return the outer key's suspicion, if it passes on to the inner key."""
     suspicion = suspicion_of(outer_key)
-    if suspicion is Suspicion.AMBIGUOUS or (suspicion is Suspicion.NUMBER and name == "id"):
+    if suspicion is Suspicion.AMBIGUOUS:
+        return None
+    if suspicion is Suspicion.NUMBER and inner_key == "id":  # the `id` under `iban` is no IBAN
         return None
     return suspicion
 

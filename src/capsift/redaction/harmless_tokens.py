@@ -43,11 +43,10 @@ _CODE_OR_FONT = regex(r"(?:\.[\w-]{1,20}){0,3}\.(?:[cm]?js|css|map|wasm|woff2?|t
 _BEFORE_CACHE_BUSTER = regex(r"\.(?:[cm]?js|css|woff2?|ttf)\?$")  # as in `site.css?HASH`
 _IMAGE = regex(r"\.(?:png|jpe?g|gif|svg|webp|avif|ico)(?![\w-])")
 _ASSET_FOLDER = regex(r"(?:^|/)(?:static|assets|dist|build|img|icons)/[\w./-]*$")
-# These three match the part of a path before the token. The first matches `/commit/` and the like, or `app.js.`; the
-# second `/apps/` and the like; the third a plural such as `/orders/`.
-_BEFORE_HASH_IN_PATH = regex(r"(?:/(?:commits?|blobs?|tree|compare|avatars?)/|\.js\.)$")
+# These three match the part of a path before the token.
+_BEFORE_HASH_IN_PATH = regex(r"(?:/(?:commits?|blobs?|tree|compare|avatars?)/|\.js\.)$")  # or `app.js.`
 _BEFORE_ID_IN_PATH = regex(r"/(?:apps?|applications?|_next/static|_next/data)/$")
-_COLLECTION_IN_PATH = regex(r"/([a-z_-]+s)/$")
+_COLLECTION_IN_PATH = regex(r"/([a-z_-]+s)/$")  # a plural such as `/orders/`
 # In `/invitations/ID` and the like, knowing the id gives access.
 _COLLECTIONS_OF_SECRETS = regex(r"invit|share|link|hook|reset|confirm|verif|download")
 
@@ -82,9 +81,9 @@ def is_harmless(text: str, start: int, end: int, field_name: str = "") -> bool:
 
 
 def _has_harmless_label(token: str, label: str) -> bool:
-    words = words_of(label)
     if label.lower() in _PUBLIC_HEADERS:
         return True
+    words = words_of(label)
     if not words or any(map(suspicion_of, words)):  # the hash of a token may be as good as the token
         return False
     if label.lower() in _VERSION_NAMES:

@@ -54,9 +54,10 @@ def _clients_by_address(exchanges: list[Exchange]) -> dict[int, Client]:
     machine_of = _machines_with_several_addresses(exchanges, senders)
     clients = {index: machine_of.get(sender, sender) for index, sender in senders.items()}
     # A request that never got a connection may have no address. With one client, there is no doubt whose it is.
-    known = set(clients.values()) - {_UNKNOWN}
-    if len(known) == 1:
-        return dict.fromkeys(clients, known.pop())
+    known_clients = set(clients.values()) - {_UNKNOWN}
+    if len(known_clients) == 1:
+        (only_client,) = known_clients
+        return dict.fromkeys(clients, only_client)
     return clients
 
 
@@ -100,9 +101,10 @@ def _join_as_one_machine(senders: list[Client], machine_of: dict[Client, Client]
 
     With B mapped to A, joining C and B maps both A and B to C.
     """
-    first, *others = (machine_of.get(sender, sender) for sender in senders)
-    mapped_to_others = [sender for sender, machine in machine_of.items() if machine in others]
-    machine_of.update(dict.fromkeys(others + mapped_to_others, first))
+    kept_machine, *merged_machines = (machine_of.get(sender, sender) for sender in senders)
+    brought_along = [sender for sender, machine in machine_of.items() if machine in merged_machines]
+    for sender in merged_machines + brought_along:
+        machine_of[sender] = kept_machine
 
 
 def _differ_in_kind(senders: Iterable[Client]) -> bool:
