@@ -59,12 +59,12 @@ class CheckMethods(CaptureBase):
         Raises InvalidParameter if that names nothing to compare, and NotFound for an index that is out of range.
         """
         later = self._source_of(other) if other else self.source
+        if other and index is None and other_index is None:
+            return self._diff_whole(later)
         if index is not None and other_index is not None:
             return self._diff_requests(index, later, other_index)
         if other and index is not None:
             return self._diff_requests(index, later, index)
-        if other and other_index is None:
-            return self._diff_whole(later)
         raise InvalidParameter("Give other to compare captures, or index and other_index to compare requests.")
 
     def _diff_whole(self, later: Source) -> CaptureDiff:

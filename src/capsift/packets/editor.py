@@ -124,12 +124,14 @@ class CaptureEditor:
             raise InvalidParameter(
                 f"The window is either packets (up to {_LARGEST_DUPLICATE_WINDOW}) or seconds, and is not negative."
             )
+        if packets:
+            return self._editcap(self._index.whole(), ["-D", str(packets)])
         if seconds:
             return self._editcap(self._index.whole(), ["-w", f"{seconds:.9f}"])
-        if not packets and self._index.summary.quality.duplicates:
+        if self._index.summary.quality.duplicates:
             originals = self._index.values("SELECT frame FROM packets WHERE duplicate_of IS NULL")
             return self._keep(originals, empty_message="Every packet is a duplicate.")
-        return self._editcap(self._index.whole(), ["-D", str(packets or _DEFAULT_DUPLICATE_WINDOW)])
+        return self._editcap(self._index.whole(), ["-D", str(_DEFAULT_DUPLICATE_WINDOW)])
 
     def _keep(self, frames: Sequence[int], empty_message: str) -> list[WrittenFile]:
         if not frames:

@@ -241,15 +241,15 @@ class DatagramRedaction:
         if not segment.payload:
             return _Masked(searched)
         streams = self._half_streams(segment)
-        # None means that the index keeps no bytes of this connection, as for ciphertext, so only the search applies.
-        # An empty list means that the connection is not in the capture, so its payload counts as not found.
-        if streams is not None:
-            mask = _mask_in_streams(segment, streams)
-            if mask is not None:
-                return _Masked(searched.also_hiding(segment.header_size, mask))
-            if segment.may_hold_login:
-                whole_payload = SECRET * len(segment.payload)
-                return _Masked(searched.also_hiding(segment.header_size, whole_payload), is_hidden_whole=True)
+        if streams is None:  # the index keeps no bytes of this connection, as for ciphertext
+            return _Masked(self._hiding_cut_secrets(searched, is_start=True, is_end=is_end))
+        mask = _mask_in_streams(segment, streams)
+        if mask is not None:
+            return _Masked(searched.also_hiding(segment.header_size, mask))
+        # The capture lacks these bytes, or their whole connection.
+        if segment.may_hold_login:
+            whole_payload = SECRET * len(segment.payload)
+            return _Masked(searched.also_hiding(segment.header_size, whole_payload), is_hidden_whole=True)
         return _Masked(self._hiding_cut_secrets(searched, is_start=True, is_end=is_end))
 
     def _hiding_cut_secrets(self, masked: MaskedBytes, is_start: bool, is_end: bool) -> MaskedBytes:

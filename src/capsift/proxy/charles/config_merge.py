@@ -111,16 +111,15 @@ class ConfigMerge:
         fingerprint = _fingerprint(rule)
         same_subject = self._rules_with_same_subject(section, rule)
         has_copy = _first_with_fingerprint(same_subject, {fingerprint}) is not None
-        if not has_copy:
+        if has_copy:
+            # The user may have written the copy, so its fingerprint is not added to `own_rules`.
+            earlier_version = _first_with_fingerprint(same_subject, replaceable)
+            if earlier_version is not None:
+                self._file.remove(earlier_version)
+            self._write_rule(section, rule, in_place_of=replaceable | {fingerprint})
+        else:
             self.own_rules.add(fingerprint)
             self._write_rule(section, rule, in_place_of=replaceable)
-            return
-
-        # The user may have written the copy, so its fingerprint is not added to `own_rules`.
-        earlier_version = _first_with_fingerprint(same_subject, replaceable)
-        if earlier_version is not None:
-            self._file.remove(earlier_version)
-        self._write_rule(section, rule, in_place_of=replaceable | {fingerprint})
 
     def _write_rule(self, section: ToolSection, rule: Element, in_place_of: set[str]) -> None:
         """Write the rule over one with the same subject and one of these fingerprints, or else insert it."""
