@@ -3,8 +3,10 @@ import json
 import struct
 from contextlib import closing
 
+import duckdb
 import pytest
 
+from capsift.extract.credentials.cleartext_http_logins import _POSSIBLE_LOGINS
 from capsift.sources import resolver
 from tests.support import lab
 from tests.support.files import SESSION_HAR, corpus, entry, truth, write_har
@@ -156,6 +158,17 @@ def test_the_quick_finder_agrees_and_builds_no_exchanges(capsift, logins, privat
     assert (found[0].client, found[0].server, found[0].port, found[0].frames) == ("10.0.0.1", "192.0.2.1", 21, [5, 7])
     assert (found[-2].port, found[-2].stream) == (8080, 14)
     assert not list(private_home.rglob("exchanges.db"))
+
+
+@pytest.mark.parametrize("name", ["user[password]", "user%5Bpassword%5D", "password1", "psw"])
+def test_the_quick_finder_picks_a_query_with_a_decorated_name(name):
+    tables = """
+    WITH packets AS (SELECT 1 AS frame, 7 AS stream, 'tcp' AS transport, false AS encrypted),
+    details AS (SELECT 1 AS frame, NULL AS "http.authorization", NULL AS "http.proxy_authorization",
+        ['GET'] AS "http.request.method", [?] AS "http.request.uri")
+    """
+    with duckdb.connect() as db:
+        assert db.execute(tables + _POSSIBLE_LOGINS, [f"/login?{name}=plum-tart"]).fetchall() == [(7,)]
 
 
 def test_a_har(shared):

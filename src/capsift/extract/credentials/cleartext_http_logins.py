@@ -21,8 +21,8 @@ SELECT stream FROM details JOIN packets USING (frame)
 WHERE transport = 'tcp' AND NOT encrypted AND (
     "http.authorization" NOT NULL OR "http.proxy_authorization" NOT NULL
     OR list_has_any("http.request.method", ['POST', 'PUT', 'PATCH'])
-    -- A URL like ?password=… or http://user@host
-    OR regexp_matches(array_to_string("http.request.uri", ' '), '(?i)(pass|pw|pin|otp)[a-z_]*=|://[^/]*@'))
+    -- A URL like ?password=…, ?user[password]=… or http://user@host
+    OR regexp_matches(array_to_string("http.request.uri", ' '), '(?i)(pass|psw|pw|pin|otp)[a-z0-9_%\\]-]*=|://[^/]*@'))
 """
 
 # All the HTTP/1 requests that tshark found.
