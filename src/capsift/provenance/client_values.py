@@ -131,13 +131,17 @@ class ClientValues:
             return False
         if is_known_to_change and not self._producers.may_be_from_lost_response(field.value):
             return True
-        if suspicion_of(field.name) and not self._is_clients_own_session(field, request):
-            return False  # it has the name of a secret
+        is_named_as_secret = suspicion_of(field.name) and not self._is_clients_own_session(field, request)
+        if is_named_as_secret:
+            return False
         return self._is_new_value(self._first_mention(node, request))
 
     def _was_first_in_response(self, field: Field, request: Exchange) -> bool:
         earlier = self._producers.earlier(field.value, request)
-        return bool(earlier) and earlier[0].side == "response"
+        if not earlier:
+            return False
+        first_place = earlier[0]
+        return first_place.side == "response"
 
     def _is_double_submit_token(self, field: Field, request: Exchange) -> bool:
         """Return whether the page's script made this CSRF token itself. It then sends a copy, as in a cookie."""
@@ -149,7 +153,8 @@ class ClientValues:
         earlier = self._producers.earlier(node.field.value, request)
         if not earlier:
             return Mention(node, request)
-        return Mention(Node(earlier[0].field, (), is_leaf=True), self._history.whole(earlier[0].index))
+        first_place = earlier[0]
+        return Mention(Node(first_place.field, (), is_leaf=True), self._history.whole(first_place.index))
 
     def _is_clients_own_session(self, field: Field, request: Exchange) -> bool:
         """Return whether a field such as `sessionId` only names a tab or a connection, and grants no access.

@@ -137,9 +137,10 @@ class SubmissionFinder:
 
     def _fitting_forms(self, request: Exchange, sent: dict[str, str]) -> Iterator[_Candidate]:
         """Yield the forms of the recent pages that could have sent these fields, the latest first."""
+        may_have_sent = _may_have_sent_write if is_write(request) else _may_have_sent_read
         for page in self._recent_pages(request):
             for form in page.forms:
-                if _may_have_sent(form, request, sent):
+                if may_have_sent(form, request, sent):
                     yield _Candidate(_fit(form, request, sent), page, form)
 
     def _recent_pages(self, request: Exchange) -> list[_Page]:
@@ -189,27 +190,29 @@ def _nodes_with_markup(body: SlicedBody) -> Iterator[Node]:
                 yield from body.nodes(number)
 
 
-def _is_search_form_for(form: PageForm, sent_names: list[str]) -> bool:
-    """Return whether the form is sent by GET and has all these fields, of which the user types at least one."""
-    if form.method != "GET" or not all(name in form.controls for name in sent_names):
-        return False
-    return any(form.controls[name].role == "text" for name in sent_names)
+def _may_have_sent_read(form: PageForm, request: Exchange, sent: dict[str, str]) -> bool:
+    """Return whether a read can have come from the form, as a search does. `sent` are the request's values by name.
 
-
-def _may_have_sent(form: PageForm, request: Exchange, sent: dict[str, str]) -> bool:
-    """Return whether the request can have come from the form. `sent` are the request's values by name.
-
-    A read must go to the form's path with nothing but its fields. A write may have other fields or another path, since
-    a script may send it.
+    It must go to the form's path with nothing but the form's fields, of which the user types at least one.
     """
-    if not is_write(request):
-        return _has_same_path(form, request) and _is_search_form_for(form, list(sent))
+    if not _has_same_path(form, request) or form.method != "GET":
+        return False
+    if not all(name in form.controls for name in sent):
+        return False
+    return any(form.controls[name].role == "text" for name in sent)
+
+
+def _may_have_sent_write(form: PageForm, request: Exchange, sent: dict[str, str]) -> bool:
+    """Return whether a write can have come from the form. `sent` are the request's values by name.
+
+    It may have other fields or another path, since a script may send it.
+    """
     common_count = len(sent.keys() & form.controls.keys())
     if common_count == 0:  # then only a form that is just a button can fit
         return form.method == "POST" and not form.controls and is_same_url(form.target_url, request.url)
-    has_most_names = common_count >= len(sent) / 2
+    has_half_of_names = common_count >= len(sent) / 2
     is_beyond_chance = common_count >= 2 or _has_same_path(form, request) or any(_hidden_agreements(form, sent))
-    return has_most_names and is_beyond_chance
+    return has_half_of_names and is_beyond_chance
 
 
 def _fit(form: PageForm, request: Exchange, sent: dict[str, str]) -> _Fit:

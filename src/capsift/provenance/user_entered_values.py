@@ -44,9 +44,8 @@ def is_typed(history: History, field: Field, request: Exchange) -> bool:
     value = field.value
     scripts = history.recent_scripts(request)
     # If an earlier write sent the text first, a response that has it is only an echo.
-    has_no_earlier_sender = first_sender(history, value, request) is None
-    is_from_app = has_no_earlier_sender and _app_has(history, value, history.recent(request), scripts)
-    if is_from_app:
+    was_sent_first = first_sender(history, value, request) is not None
+    if not was_sent_first and _app_has(history, value, history.recent(request), scripts):
         return False
     if scripts:
         return True

@@ -91,14 +91,16 @@ class Jobs:
         deadline = time.monotonic() + self._settings.working_after_s
         while await self._finishes_in_time(work, deadline, report):
             outcome = work.result.result()
-            if not await work.is_stale():
+            is_stale = await work.is_stale()
+            if not is_stale:
                 work.mark_delivered()
                 return outcome
-            if not tool.read_only:
-                return _marked_stale(outcome)
-            if work.restarts >= _MAX_RESTARTS:
+            if tool.read_only and work.restarts < _MAX_RESTARTS:
+                work = _Work(tool, arguments, self._settings, tail, work.restarts + 1)
+            elif tool.read_only:
                 return failure(ExecutionError.__name__, KEEPS_CHANGING)
-            work = _Work(tool, arguments, self._settings, tail, work.restarts + 1)
+            else:
+                return _marked_stale(outcome)
         return self._park(key, work)
 
     def _park(self, key: str, work: _Work) -> Outcome:

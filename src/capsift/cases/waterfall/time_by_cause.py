@@ -7,6 +7,7 @@ that is neither a delayed acknowledgement nor transit through the network is cha
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 from capsift.cases.model import TimePart, TimeUse
 from capsift.packets.index.packet_index import PacketIndex
@@ -55,6 +56,7 @@ SELECT divided_gaps.*,
 FROM divided_gaps LEFT JOIN gap_endings USING (data_before)
 """
 
+# Each column is named for a `TimeUse`.
 _USE_TOTALS = """
 SELECT sum(transit_s) FILTER (NOT is_within_turn) AS round_trips,
     sum(rest_s) FILTER (charged_to = 'client') AS client,
@@ -77,18 +79,6 @@ _SECONDS_BY_USE = with_tables(
     charged_gaps=_CHARGED_GAPS,
     select=_USE_TOTALS,
 )
-_USES: tuple[TimeUse, ...] = (
-    "round_trips",
-    "client",
-    "server",
-    "transfer",
-    "delayed_ack",
-    "sender_stall",
-    "receive_window",
-    "loss",
-    "unanswered",
-)
-"""The columns of `_SECONDS_BY_USE`."""
 
 
 class ConnectionTime:
@@ -102,8 +92,8 @@ class ConnectionTime:
         """Return the total for each use of the time between two frames."""
         if self._index is None or until_frame <= after_frame:
             return []
-        totals = self._index.rows(_SECONDS_BY_USE, {"after": after_frame, "until": until_frame})[0]
-        return [TimePart(use, seconds) for use, seconds in zip(_USES, totals, strict=True) if seconds]
+        [seconds_by_use] = self._index.records(_SECONDS_BY_USE, {"after": after_frame, "until": until_frame})
+        return [TimePart(cast(TimeUse, use), seconds) for use, seconds in seconds_by_use.items() if seconds]
 
 
 @contextmanager
