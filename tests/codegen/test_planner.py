@@ -306,6 +306,11 @@ def test_a_live_action_is_relative_to_the_base_of_its_page(run):
     assert (played.received[-1].target, played.made["caveats"]) == ("/v2/save?nonce=77AB", [])
 
 
+def test_a_title_that_starts_with_a_bracket_was_typed(run):
+    played = run(api("/issues", send={"title": "[Bug] Cold tea"}), inputs={"title": "No milk"})
+    assert json.loads(played.received[-1].body) == {"title": "No milk"}
+
+
 def test_a_typed_name_changes_in_the_path_too(run):
     played = run(
         api("/queues/tea%20time", method="PUT", send={"name": "tea time"}, status=201),

@@ -16,7 +16,7 @@ _TECHNICAL_VALUE = re.compile(
     r"|[a-z]{2}(?:[-_][A-Z]{2})?|UTC|[A-Z][a-z]+/[A-Z][A-Za-z_]+"  # a language or a time zone
     r"|(?:text|application|image)/\S+"  # a media type
     r"|\s*(?:query|mutation)\b.*[{(].*"  # GraphQL
-    r"|\s*[{\[].*",  # JSON
+    r"|\s*[{\[].*[}\]]\s*",  # JSON, but not a title such as "[Bug] It crashes"
     re.DOTALL,
 )
 _TECHNICAL_NAMES = ("method", "action", "operationName", "jsonrpc", "grant_type", "__typename")
