@@ -80,10 +80,17 @@ class JavaDates:
             size = int(numeric["hours"]) * _HOUR_S + int(numeric["minutes"] or 0) * 60
             return size if numeric["sign"] == "+" else -size
         if zone not in self._offsets and near is not None:
-            # Zones differ by quarters of an hour. What remains must be small enough for the error between two clocks.
-            difference = local - near
-            offset = round(difference / _ZONE_STEP_S) * _ZONE_STEP_S
-            clock_error = abs(difference - offset)
-            if abs(offset) <= _LARGEST_OFFSET_S and clock_error <= _MAX_CLOCK_ERROR_S:
+            offset = _zone_offset_close_to(local - near)
+            if offset is not None:
                 self._offsets[zone] = offset
         return self._offsets.get(zone)
+
+
+def _zone_offset_close_to(difference: float) -> int | None:
+    """Return the offset that explains the seconds between two clocks, or None if no zone could."""
+    # Zones differ by quarters of an hour. What remains must be small enough for the error between two clocks.
+    offset = round(difference / _ZONE_STEP_S) * _ZONE_STEP_S
+    clock_error = abs(difference - offset)
+    if abs(offset) <= _LARGEST_OFFSET_S and clock_error <= _MAX_CLOCK_ERROR_S:
+        return offset
+    return None

@@ -267,16 +267,18 @@ def _general_impact(root: Observation) -> list[str]:
 def next_step(root: Observation) -> str:
     """Return the advice for the kind of finding, or a more specific one if its hop shows what was slow."""
     hop = root.incident.hop
-    step = advice_for(root.finding.kind).next_step
+    kind = root.finding.kind
+    general_step = advice_for(kind).next_step
     if hop is None:
-        return step
-    if root.finding.kind == "slow_request" and _longest_use(hop.parts) in _KIND_OF_USE:
-        return advice_for(_KIND_OF_USE[_longest_use(hop.parts)]).next_step
-    if root.finding.kind == "slow_server" and hop.protocol in _DATABASES:
+        return general_step
+    if kind == "slow_request":
+        kind_of_cause = _KIND_OF_USE.get(_longest_use(hop.parts), kind)
+        return advice_for(kind_of_cause).next_step
+    if kind == "slow_server" and hop.protocol in _DATABASES:
         return f"Ask the owner of the database on {hop.server} to examine this statement: its plan, indexes and locks."
-    if root.finding.kind == "slow_server" and hop.protocol == "tls":
+    if kind == "slow_server" and hop.protocol == "tls":
         return (
             f"Ask the owner of {hop.server} which request it was handling at that time, and why that was slow. "
             "With the TLS key log, this report would name the request."
         )
-    return step
+    return general_step

@@ -51,18 +51,18 @@ class _ChunkReader:
         self._is_broken = False
 
     def chunks(self) -> Iterator[WebSocketChunk]:
-        while self._can_read_on():
+        while self._unread and not self._is_broken and not self._is_at_gap():
             if chunk := self._read_part():
                 yield chunk
-        if self._is_broken or self._unread:
+        if self._is_broken or self._is_at_gap():
             rest = self._pending + [(part.start, part.end) for part in self._unread]
             if rest:
-                yield WebSocketChunk(rest, None, self._last_frame)
+                yield WebSocketChunk(rest, messages=None, frame=self._last_frame)
         elif self._reader.is_within_message:
-            yield WebSocketChunk(self._pending, None, self._last_frame, is_unfinished=True)
+            yield WebSocketChunk(self._pending, messages=None, frame=self._last_frame, is_unfinished=True)
 
-    def _can_read_on(self) -> bool:
-        return bool(self._unread) and not self._is_broken and self._unread[0].end <= self._intact_until
+    def _is_at_gap(self) -> bool:
+        return bool(self._unread) and self._unread[0].end > self._intact_until
 
     def _read_part(self) -> WebSocketChunk | None:
         """Read the next packet's bytes. Returns a chunk if any message ends in them."""

@@ -68,11 +68,11 @@ def _clearest_name(earlier_words: str, last_word: str) -> str:
     last word is also tried alone, as the `password` of `db.password`.
     """
     words = (earlier_words + last_word).split(" ")[-_MAX_WORDS_IN_NAME:]
-    endings = [last_word]
-    for count in range(1, len(words) + 1):
-        endings.append(" ".join(words[-count:]))
+    endings = [" ".join(words[-count:]) for count in range(1, len(words) + 1)]
     names = [ending for ending in endings if suspicion_of(ending)]
-    if not suspicion_of(last_word):
+    if suspicion_of(last_word):
+        names.insert(0, last_word)
+    else:
         # Keep only the names that the last word completes. `password reset sent` is suspect without `sent` too, so it
         # is a sentence about a password, not the name of one.
         names = [name for name in names if not suspicion_of(_without_last_word(name))]
