@@ -61,12 +61,13 @@ def _is_italian_tax_code(code: str) -> bool:
     return code[8] in "ABCDEHLMPRST"
 
 
+_CHINESE_PROVINCE = "(?:[1-6][1-7]|50)"  # 50 is Chongqing
 _MONTH = "(?:0[1-9]|1[0-2])"
 _DAY = "(?:0[1-9]|[12][0-9]|3[01])"
 # Only forms that ordinary numbers do not have. An id that is just a few digits is known by its label.
 _NATIONAL_ID_CHECKS: dict[str, Callable[[str], bool]] = {
     r"\d{3}\.\d{3}\.\d{3}-\d\d": _is_brazilian_cpf,
-    rf"[1-6][1-7]\d{{4}}(?:19\d|20[0-2])\d{_MONTH}{_DAY}\d{{3}}[\dXx]": _is_chinese_resident_id,
+    rf"{_CHINESE_PROVINCE}\d{{4}}(?:19\d|20[0-2])\d{_MONTH}{_DAY}\d{{3}}[\dXx]": _is_chinese_resident_id,
     rf"{_DAY}{_MONTH}\d\d[-A]\d{{3}}[0-9A-Y]": _is_finnish_identity_code,
     r"[0-9XYZ]\d{7}[A-Z]": _is_spanish_dni,
     r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]": _is_italian_tax_code,
