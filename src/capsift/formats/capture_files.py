@@ -47,8 +47,9 @@ def _read_zip(archive: ZipFile, file: io.BufferedReader, context: ReadContext) -
     captures = captures_in(archive) or captures_by_content(archive)
     if len(captures) != 1:
         raise _not_one_capture(archive, len(captures), context)
-    context.attachment = partial(containers.read_member, archive, PurePosixPath(captures[0]).parent, context)
-    return _read_stream(partial(context.member_stream, captures[0]), context)
+    (member,) = captures
+    context.attachment = partial(containers.read_member, archive, PurePosixPath(member).parent, context)
+    return _read_stream(partial(context.member_stream, member), context)
 
 
 def _refuse_locked(archive: ZipFile, readers: list[Candidate], context: ReadContext) -> None:

@@ -99,12 +99,13 @@ class RequestMethods(CaptureBase):
         if is_tail or refresh:
             self._refresh(force=refresh)
         wanted = RequestFilter(host, method, str(status), mime, resource_class or "", min_priority, path_regex)
+        order: Order = sort or ("time" if is_tail else "priority")
         if wait_s:
-            indexes = self._wait_for_new(wanted, sort or "time", deadline)
+            indexes = self._wait_for_new(wanted, order, deadline)
         elif only_new:
-            indexes = self._new_indexes(wanted, sort or "time")
+            indexes = self._new_indexes(wanted, order)
         else:
-            indexes = matching_indexes(self.source.store, wanted, sort or "priority")
+            indexes = matching_indexes(self.source.store, wanted, order)
         return RequestList(self.source, indexes, is_tail=is_tail)
 
     def _new_indexes(self, wanted: RequestFilter, sort: Order) -> list[int]:

@@ -69,8 +69,9 @@ def _infer_from_open_streams(store: ExchangeStore, trace: Trace) -> Maker | None
         if not open_stream_order.is_still_arriving(head(occurrence.index), occurrence.field, use.moment.time):
             return None
 
-    trace.open_stream = earlier[0].index
-    maker = open_stream_order.likely_maker(earlier[0].field, use.field, head(use.index))
+    first_in_stream = earlier[0]
+    trace.open_stream = first_in_stream.index
+    maker = open_stream_order.likely_maker(first_in_stream.field, use.field, head(use.index))
     if maker == "client":
         _move_after(trace, use.moment)
     return maker

@@ -45,12 +45,13 @@ class _HeaderBlock(NamedTuple):
 
 def transactions(connection: Connection) -> list[Transaction]:
     """Return the connection's HTTP/3 transactions, or an empty list if it carries another protocol."""
-    controls = [_unidirectional_stream(connection, sender, _CONTROL_STREAM) for sender in (0, 1)]
-    if not any(_opens_with_settings(control) for control in controls):
+    client_control = _unidirectional_stream(connection, connection.client, _CONTROL_STREAM)
+    server_control = _unidirectional_stream(connection, connection.server, _CONTROL_STREAM)
+    if not (_opens_with_settings(client_control) or _opens_with_settings(server_control)):
         return []
     request_ids = _request_stream_ids(connection)
-    requests = _read_side(connection, connection.client, request_ids, peer_control=controls[connection.server])
-    responses = _read_side(connection, connection.server, request_ids, peer_control=controls[connection.client])
+    requests = _read_side(connection, connection.client, request_ids, peer_control=server_control)
+    responses = _read_side(connection, connection.server, request_ids, peer_control=client_control)
     paired = []
     for stream_id in request_ids:
         request = requests.get(stream_id)

@@ -123,17 +123,20 @@ def _application(transport: str, above_ip: list[str]) -> tuple[str, int]:
     The layers `tcp:tls:http:json` give `http` at depth 1: TLS carries HTTP, but JSON is only HTTP's body.
     """
     above_transport = above_ip[above_ip.index(transport) + 1 :]
-    protocol = transport
-    depth = -1  # still at the transport, which carries whatever comes first
-    for layer in layers_of(":".join(above_transport)):
-        if _PART_OF.get(layer) == protocol:
+    layers = layers_of(":".join(above_transport))
+    if layers and layers[0] == transport:
+        del layers[0]
+    if not layers:
+        return transport, -1
+    protocol, *higher_layers = layers
+    depth = 0
+    for layer in higher_layers:
+        if layer == protocol or _PART_OF.get(layer) == protocol:
             continue
-        is_past_transport = depth >= 0
-        if is_past_transport and not _carries(protocol, layer):
+        if not _carries(protocol, layer):
             break
-        if layer != protocol:
-            protocol = layer
-            depth += 1
+        protocol = layer
+        depth += 1
     return protocol, depth
 
 

@@ -98,9 +98,8 @@ class _FileTracker:
         """By session and handle."""
 
     def add(self, connection: Connection) -> None:
-        server_side = 1 - connection.client  # the two sides are numbered 0 and 1
-        server = connection.ends[server_side].address
-        responses = _messages(connection.half_stream(WIRE, server_side))
+        server = connection.ends[connection.server].address
+        responses = _messages(connection.half_stream(WIRE, connection.server))
         successes = {response.id: response for response in responses if response.status == _STATUS_SUCCESS}
         latest_file = None
         for request in _messages(connection.half_stream(WIRE, connection.client)):
@@ -110,7 +109,11 @@ class _FileTracker:
             elif request.command == _CREATE:
                 latest_file = self._open(server, request, response)
             elif request.command in (_READ, _WRITE):
-                latest_file = self._count_use(request, latest_file)
+                latest_file = self._file_used_by(request, latest_file)
+                if latest_file and request.command == _READ:
+                    latest_file.reads += 1
+                elif latest_file and request.command == _WRITE:
+                    latest_file.writes += 1
 
     def _open(self, server: str, request: _Message, response: _Message | None) -> _Row:
         share = self._shares.get((request.session, request.tree))
@@ -121,18 +124,15 @@ class _FileTracker:
             self._open_files[response.session, response.body(_NEW_HANDLE_AT, _HANDLE_BYTES)] = file
         return file
 
-    def _count_use(self, request: _Message, latest_file: _Row | None) -> _Row | None:
-        """Count a read or a write. Returns its file, or None if the capture lacks the file's opening.
+    def _file_used_by(self, request: _Message, latest_file: _Row | None) -> _Row | None:
+        """Return the file of a read or a write, or None if the capture lacks the file's opening.
 
         `latest_file` is that of the connection's previous open, read or write, which `_SAME_AS_BEFORE` stands for.
         """
         handle = request.body(_USED_HANDLE_AT, _HANDLE_BYTES)
-        file = latest_file if handle == _SAME_AS_BEFORE else self._open_files.get((request.session, handle))
-        if file and request.command == _READ:
-            file.reads += 1
-        elif file:
-            file.writes += 1
-        return file
+        if handle == _SAME_AS_BEFORE:
+            return latest_file
+        return self._open_files.get((request.session, handle))
 
 
 def _messages(stream: HalfStream) -> Iterator[_Message]:
