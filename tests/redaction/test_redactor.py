@@ -137,6 +137,12 @@ def test_ids_are_stable_for_a_user_and_differ_between_users(capsift, tmp_path):
 
 def test_an_error_does_not_show_the_secret_behind_an_id(capsift, tmp_path):
     path = write_har(tmp_path, entry(send={"password": "lemon43("}))
-    assert "lemon43" not in capsift.error(
-        "search_traffic", path, capsift.trace_value(path, "lemon43(")["value"], "regex"
-    )
+    handle = capsift.trace_value(path, "lemon43(")["value"]
+    assert "lemon43" not in capsift.error("search_traffic", path, f"({handle}", "regex")
+
+
+def test_an_id_in_a_regex_stands_for_its_secret_literally(capsift, tmp_path):
+    password = r"lemon+43\E(x"
+    path = write_har(tmp_path, entry(headers={"X-Api-Key": password}))
+    handle = capsift.trace_value(path, password)["value"]
+    assert capsift.search_traffic(path, f"Key: {handle}", "regex")["total"] == 1
