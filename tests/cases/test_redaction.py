@@ -25,6 +25,7 @@ def test_no_secret_is_stored_whatever_a_note_says(capsift, case, private_home):
         "smb://eve:P@ssw0rdling@files.test/": "ssw0rdling",
         '{"pwd": "two words"}': "two words",
         "ftp://bob:swordfish@files.test/": "swordfish",
+        "smtp://zoe@corp.test:marmalade@mail.test/": "marmalade",
         f"seen {random}": random,
     }
     text = ", then ".join([*of_the_capture, *foreign])

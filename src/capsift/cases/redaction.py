@@ -30,8 +30,9 @@ _LABELLED_VALUE = re.compile(
     """,
     re.VERBOSE,
 )
-# The password of `ftp://user:password@host`. It ends at the last `@`, since people type it unescaped.
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+# The password of `ftp://user:password@host`. People type an `@` unescaped, in the user's name as well, so the
+# password ends at the last one.
+_URL_PASSWORD = re.compile(r"://[^/\s:]*:([^/\s]+)@")
 # The redactor hides a secret that looks like an ordinary word only under a telling field name. An analyst may mention a
 # password anywhere in a sentence, so their text is masked as if it were the value of this field.
 _PASSWORD_FIELD_NAME = "password"
