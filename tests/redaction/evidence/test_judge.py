@@ -132,6 +132,12 @@ def test_a_token_that_guards_a_write_is_not_an_id(tmp_path):
     assert secrets_of(tmp_path, *entries) == tokens
 
 
+def test_a_guard_token_in_a_link_may_follow_another_or_precede_a_fragment(tmp_path):
+    links = ["/a?_wpnonce=3f9a1c77be&_ajax_nonce=81bd02ce4a", "/b?sesskey=Zk81Lq0pXa#top"]
+    entries = [entry(f"https://app.test{link}") for link in links]
+    assert secrets_of(tmp_path, *entries) == {"3f9a1c77be", "81bd02ce4a", "Zk81Lq0pXa"}
+
+
 def test_a_session_id_that_passes_for_a_word_is_known_by_being_issued_and_sent_back(tmp_path):
     issued = ["rdnptovi", "jlfeojae", "zotzewlw"]
     entries = [entry(reply={"session": value}) for value in [*issued, "afternoon", "kwalczyk", "xzqvlfgx"]]

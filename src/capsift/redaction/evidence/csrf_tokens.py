@@ -42,7 +42,7 @@ _GUARD_WORDS = tuple(
 )
 # A link that changes something carries its token in the query. A parameter that is called just `nonce` is left out,
 # since OpenID Connect uses that name for a public value.
-_GUARD_IN_QUERY = regex(r"[?&](\w{1,40}nonce|form_?key|formhash|sesskey|sectok)=([\w-]{8,128})(?:&|$)")
+_GUARD_IN_QUERY = regex(r"[?&](\w{1,40}nonce|form_?key|formhash|sesskey|sectok)=([\w-]{8,128})(?=[&#]|$)")
 _TOKEN_AS_NAME = regex(r"[0-9a-f]{16,64}")
 # The last word of a name for an object, its version or a place in a list.
 _OBJECT_WORDS = frozenset(
