@@ -189,6 +189,11 @@ def test_fires_with_evidence_and_not_on_the_look_alike(capsift, tmp_path, kind):
     assert kind not in findings(capsift, tmp_path, look_alike)
 
 
+def test_a_cookie_from_before_the_token_has_not_replaced_its_session(capsift, tmp_path):
+    form_page, other_page, *rest = form_login(status=419, replaced=True)
+    assert "session_replaced" not in findings(capsift, tmp_path, every(1, [other_page, form_page, *rest]))
+
+
 def test_a_failure_in_the_body_of_a_200(capsift, tmp_path):
     refused = call("/login", reply={"success": False, "msg": "wrong captcha"})
     assert "wrong captcha" in findings(capsift, tmp_path, [refused])["failed_requests"]["summary"]

@@ -11,6 +11,7 @@ from capsift.content.field import Field
 from capsift.content.form_syntax import unquote
 from capsift.model import Exchange
 from capsift.provenance.input_finder import InputFinder
+from capsift.provenance.message_order import Moment
 from capsift.provenance.value_sources import Input
 from capsift.redaction.secret_names import is_csrf, is_session_cookie
 from capsift.store.request_summaries import RequestSummary
@@ -54,7 +55,7 @@ def _invalidated_inputs_of(traffic: HttpContext, row: RequestSummary, inputs: li
         if plus_became_space:
             yield _unescaped_value(traffic, row, sent.field, issued.index)
         elif _is_form_token(sent.field):
-            session = _session_replaced_since(traffic.store.head(issued.index), inputs)
+            session = _session_replaced_since(traffic.store.head(issued.index), issued.moment, inputs)
             if session:
                 yield _session_replaced(traffic, row, sent.field, issued.index, session)
 
@@ -84,10 +85,11 @@ def _is_form_token(field: Field) -> bool:
     return is_csrf(name) or name.lower().endswith("verificationtoken") or name in ("_token", "authenticity_token")
 
 
-def _session_replaced_since(page: Exchange, inputs: list[Input]) -> _ReplacedSession | None:
+def _session_replaced_since(page: Exchange, issued_at: Moment, inputs: list[Input]) -> _ReplacedSession | None:
     """Return the session cookie among the inputs whose value is no longer the one that the page was served with.
 
-    `page` is the exchange whose response issued the form's token, and `inputs` are what the rejected request sent.
+    `page` is the exchange whose response issued the form's token, at `issued_at`. `inputs` are what the rejected
+    request sent.
     """
     page_cookies = dict(request_cookies(page.request))
     for cookie in response_cookies(page.response):
@@ -96,6 +98,8 @@ def _session_replaced_since(page: Exchange, inputs: list[Input]) -> _ReplacedSes
         field = sent.field
         setter = sent.source.producer
         if field.kind != "cookie" or not is_session_cookie(field.name, field.value) or not setter:
+            continue
+        if setter.moment < issued_at:  # a cookie that is older than the token has replaced nothing since
             continue
         # The field's value has its percent escapes undone already, unlike the page's cookie.
         if field.name in page_cookies and unquote(page_cookies[field.name]) != field.value:
