@@ -62,11 +62,13 @@ def _has_failed_before(
     same path. Without a counterpart, any client's failure on the path counts.
     """
     on_same_path = [failed for failed in failed_before if failed.template == row.template]
-    if pair is None:
-        return bool(on_same_path)
-    client = old_timeline.client_of(pair.old)
-    counterpart_failed = any(failed.idx == pair.old.idx for failed in failed_before)
-    return counterpart_failed or any(old_timeline.client_of(failed) == client for failed in on_same_path)
+    if pair is not None:
+        counterpart = pair.old
+        if any(failed.idx == counterpart.idx for failed in failed_before):
+            return True
+        client = old_timeline.client_of(counterpart)
+        return any(old_timeline.client_of(failed) == client for failed in on_same_path)
+    return bool(on_same_path)
 
 
 def _rejection_finding(description: str, verdict: Verdict, pair: Pair | None) -> Finding:

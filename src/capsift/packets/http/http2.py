@@ -150,14 +150,15 @@ class _SideReader:
         if not frames:
             return
         self._block_frames = []
-        fragments = [frame.payload(self._stream) for frame in frames]
-        if frames[0].type == FrameType.PUSH_PROMISE:
+        opening_frame, *continuations = frames
+        start, end = opening_frame.payload(self._stream)
+        if opening_frame.type == FrameType.PUSH_PROMISE:
             # Its payload begins with the id of the promised stream, which is no part of the header block.
-            start, end = fragments[0]
             message = self._promised_request(start)
-            fragments[0] = (min(start + _PROMISED_ID_SIZE, end), end)
+            start = min(start + _PROMISED_ID_SIZE, end)
         else:
-            message = self._message_of(frames[0])
+            message = self._message_of(opening_frame)
+        fragments = [(start, end)] + [frame.payload(self._stream) for frame in continuations]
         message.extents += [(frame.start, frame.end) for frame in frames]
         self._decode_block(message, frames, fragments)
 

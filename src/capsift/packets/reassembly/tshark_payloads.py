@@ -115,10 +115,12 @@ class TsharkReader:
         source, destination = packet_ends
         connection = self._writer.open.get(key)
         if not connection:
-            known_client, _ = self._ends.get(key, packet_ends)
-            is_to_client = known_client == destination
-            client_first = (destination, source) if is_to_client else (source, destination)
-            connection = self._writer.open_connection(key, frame, client_first)
+            client, server = source, destination
+            if key in self._ends:
+                known_client, _ = self._ends[key]
+                if known_client == destination:  # the first packet to be recorded is the server's
+                    client, server = destination, source
+            connection = self._writer.open_connection(key, frame, (client, server))
         client, server = connection.ends
         # A QUIC client may change its address, so either end can tell the direction.
         if source == client or destination == server:

@@ -97,15 +97,13 @@ class GuardTokens:
         search = ValueSearch(self.candidates)
         is_token: dict[str, bool] = {}
         for exchange in exchanges:
-            is_token |= dict.fromkeys(self._used_as_ids(exchange), False)
+            for value in self._used_as_ids(exchange):
+                is_token[value] = False
             undecided = [value for value in search.possible_in(response_text(exchange)) if value not in is_token]
-            is_token |= self._verdicts_on_new_values(exchange, undecided)
+            maybe_issued_here = {value for value in undecided if self._may_be_origin_of(exchange, value)}
+            if maybe_issued_here:
+                is_token |= _verdicts(exchange, maybe_issued_here)
         return [Secret(value, self.candidates[value].name) for value in is_token if is_token[value]]
-
-    def _verdicts_on_new_values(self, exchange: Exchange, values: list[str]) -> dict[str, bool]:
-        """Return `_verdicts` for those of the values that the client may have got from this response."""
-        new_values = {value for value in values if self._may_be_origin_of(exchange, value)}
-        return _verdicts(exchange, new_values) if new_values else {}
 
     def _used_as_ids(self, exchange: Exchange) -> list[str]:
         """Return the candidates that the request uses as an id: in its path, or in the query of a GET."""
