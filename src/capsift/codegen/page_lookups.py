@@ -40,23 +40,24 @@ def with_attribute(tag: str, attribute: str, value: str) -> str:
     return f"{tag}[{attribute}={value if is_plain else _quoted(value)}]"
 
 
-def element_selector(element: Step, attribute: str) -> str | None:
+def element_selector(element: Step, value_attribute: str) -> str | None:
     """Return a selector for an element, by its name or else by an attribute of the app's own, such as `data-token`.
 
     The step's key is a tag, perhaps with a name: `div` or `input[name=token]`. A numbered id does not count as a name,
-    since the number may change. `attribute` names the attribute that holds the wanted value, and is empty if the value
-    is the element's text. An attribute is taken for the app's own if its name has a hyphen.
+    since the number may change. `value_attribute` holds the wanted value, and is empty if the value is
+    the element's text. An attribute is taken for the app's own if its name has a hyphen.
     """
-    tag, bracket, condition = str(element.key).partition("[")
+    tag, has_name, condition = str(element.key).partition("[")
     if not _PLAIN_WORD.fullmatch(tag.rstrip("123456")):  # as in `h1`
         return None
-    naming_attribute, _, name = condition.removesuffix("]").partition("=")
-    is_numbered_id = naming_attribute == "id" and re.search(r"[-_]\d+$", name)  # as in `row-7`
-    has_stable_name = bracket and not is_numbered_id
-    if has_stable_name:
-        return with_attribute(tag, naming_attribute, name)
-    if "-" in attribute and _PLAIN_WORD.fullmatch(attribute):
-        return f"{tag}[{attribute}]"
+    if has_name:
+        naming_attribute, _, name = condition.removesuffix("]").partition("=")
+        is_numbered_id = naming_attribute == "id" and re.search(r"[-_]\d+$", name)  # as in `row-7`
+        if not is_numbered_id:
+            return with_attribute(tag, naming_attribute, name)
+    is_apps_own = "-" in value_attribute and _PLAIN_WORD.fullmatch(value_attribute)
+    if is_apps_own:
+        return f"{tag}[{value_attribute}]"
     return None
 
 

@@ -114,14 +114,17 @@ class ApiModel:
         return PLACEHOLDER.sub("redacted", self._redactor.text(name))
 
     def _templated_path(self, path: str) -> _TemplatedPath:
-        """Return the path as a template. Each segment that is an id or holds a secret becomes a parameter."""
+        """Return the path as a template. Each segment that holds a secret or is an id becomes a parameter."""
         segments: list[str] = []
         values: dict[str, str] = {}
         for actual, templated in zip(path.split("/"), path_template(path).split("/"), strict=True):
-            holds_secret = self._redactor.would_hide(templated)
-            if holds_secret or templated.startswith(_ID):
-                extension = "" if holds_secret else templated.removeprefix(_ID)  # the `.json` of `{id}.json`
+            if self._redactor.would_hide(templated):
                 name = _path_parameter_name(segments, values)
+                values[name] = actual
+                segments.append("{" + name + "}")
+            elif templated.startswith(_ID):
+                name = _path_parameter_name(segments, values)
+                extension = templated.removeprefix(_ID)  # the `.json` of `{id}.json`
                 values[name] = actual.removesuffix(extension)
                 segments.append("{" + name + "}" + extension)
             else:

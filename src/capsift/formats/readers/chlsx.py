@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
 _END_TAG = b"</transaction>"
+_DAMAGED_ENTRY = "the entry's XML is damaged or breaks off"
 _CLOSERS = {b"<![CDATA[": b"]]>", b"<!--": b"-->"}
 # The start or end of a CDATA section or comment, or the start of a transaction.
 _MARKS = re.compile(rb"<!\[CDATA\[|\]\]>|<!--|-->|<transaction[\s/>]")
@@ -46,12 +47,12 @@ def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
             parser.feed(prolog)
         transactions = parser.feed(piece)
         yield from _exchanges(transactions, context)
-        # Each piece should hold one transaction. But `_pieces` does not cut at a damaged start tag, so a piece may also
-        # hold the next transaction. The parser then fails before it has reached all of the piece's end tags.
-        has_swallowed_next = parser.failed and piece.count(_END_TAG) > len(transactions)
-        if not transactions or has_swallowed_next:
-            parser.failed = True  # a parser that is still inside the broken transaction must be replaced too
-            yield unreadable_entry("the entry's XML is damaged or breaks off")
+        if not transactions:
+            parser.failed = True  # even without an error: it is still inside the broken transaction
+            yield unreadable_entry(_DAMAGED_ENTRY)
+        elif parser.failed and piece.count(_END_TAG) > len(transactions):
+            # The next transaction has a damaged start tag, so `_pieces` left it in this piece.
+            yield unreadable_entry(_DAMAGED_ENTRY)
     if not parser.is_whole():
         context.note("The XML is damaged at its end, or breaks off. Whatever followed is missing.")
 

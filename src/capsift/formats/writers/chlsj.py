@@ -83,9 +83,13 @@ def _durations(exchange: Exchange) -> dict[str, int]:
 
 def _message(exchange: Exchange, side: Side, first_line: str) -> dict[str, Any]:
     message = exchange.side(side)
-    frames = _websocket_frames(exchange, side)
-    data = frames or message.body.data
-    text = None if frames else body_text(message)  # None means that the data is written in base64
+    text: str | LongString | None  # None means that the data is written in base64
+    if frames := _websocket_frames(exchange, side):
+        data = frames
+        text = None
+    else:
+        data = message.body.data
+        text = body_text(message)
 
     size = len(data)
     if not data and message.body.state is BodyState.NOT_CAPTURED:
