@@ -87,6 +87,10 @@ def written(tmp_path_factory):
     write = ask / modbus.ModbusPDU06WriteSingleRegisterRequest(registerAddr=40, registerValue=1500)
     refusal = answer / modbus.ModbusPDU06WriteSingleRegisterError(exceptCode=2)
     talk(net, 3, 502, read, answer / modbus.ModbusPDU03ReadHoldingRegistersResponse(registerVal=[7]), write, refusal)
+    read_and_write = modbus.ModbusPDU17ReadWriteMultipleRegistersRequest(
+        writeStartingAddr=14, writeRegistersValue=[255, 254]
+    )
+    talk(net, 3.5, 502, ask / read_and_write)
     question = DNSQR(qname="hidden.test")
     found = DNS(qr=1, qd=question, an=DNSRR(rrname="hidden.test", rdata="192.0.2.5"))
     talk(net, 4, 80, *_post(b"/dns-query", bytes(DNS(qd=question)), bytes(found)))
@@ -141,6 +145,7 @@ EXPECTED = [
     ("mqtt", "written", "clients", {"client_id": "meter-7", "user": "plant", "result": "Connection Accepted", "subscriptions": ["a", "b", "orders/#"]}),
     ("coap", "coap-cbor.pcap", "resources", {"method": "POST", "requests": 82, "replies": ["4.05 Method Not Allowed"]}),
     ("modbus", "written", "writes", {"unit": 3, "function": "Write Single Register", "address": 40, "values": [1500]}),
+    ("modbus", "written", "writes", {"address": 14, "values": [255, 254]}),
     ("modbus", "written", "functions", {"function": "Write Single Register", "exceptions": ["Illegal data address"]}),
     ("s7comm", "s7comm.pcap", "operations", {"plc": "192.168.1.40", "service": "Time functions", "requests": 6}),
     ("dnp3", "dnp3.pcap", "controls", {"to_station": 3, "function": "Operate", "points": [1], "operations": ["Latch On"]}),

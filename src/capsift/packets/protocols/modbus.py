@@ -54,10 +54,13 @@ SELECT frame, nth, from_client, function,
         WHEN has_known_address THEN nums("modbus.reference_num")[nth_addressed] END AS address,
     CASE WHEN is_alone THEN num("modbus.exception_code")
         WHEN is_exception THEN nums("modbus.exception_code")[nth_exception] END AS exception,
-    -- The raw data, read as one number: 00:ff is 255.
-    TRY_CAST('0x' || replace("modbus.data"[1], ':', '') AS BIGINT) AS raw_value,
-    -- The values that several messages write cannot be told apart.
-    CASE WHEN is_alone THEN coalesce(nums("modbus.regval_uint16"), [raw_value]) END AS written
+    replace("modbus.data"[1], ':', '') AS raw_hex,
+    -- The raw data as one number and as 16-bit registers: 00010002 is 65538, or [1, 2].
+    TRY_CAST('0x' || raw_hex AS BIGINT) AS raw_value,
+    nums(['0x' || word FOR word IN regexp_extract_all(raw_hex, '.{4}')]) AS raw_registers,
+    CASE WHEN NOT is_alone THEN NULL  -- the values that several messages write cannot be told apart
+        WHEN is_read_write THEN coalesce(nums("modbus.regval_uint16"), raw_registers)
+        ELSE coalesce(nums("modbus.regval_uint16"), [raw_value]) END AS written
 FROM counted
 """
 
