@@ -202,8 +202,9 @@ def test_every_protocol_is_offered_and_tested():
 def test_every_view_runs_and_an_absent_protocol_is_said_to_be_absent(shared, written):
     replies = {protocol: shared.analyze_protocol(written, protocol) for protocol in PROTOCOLS}
     absent = {name for name, reply in replies.items() if any(f"found no {name}" in note for note in reply["coverage"])}
-    assert replies.keys() - absent == {"dns", "doh", "arp", "icmp", "tcp", "http", "smtp", "ftp", "mqtt", "modbus"}
-    assert replies["modbus"]["views"]["writes"]["total"] == replies["modbus"]["writes"] == 1
+    present = {"dns", "doh", "arp", "icmp", "tcp", "http", "smtp", "ftp", "mqtt", "modbus", "kerberos"}
+    assert replies.keys() - absent == present
+    assert replies["modbus"]["views"]["writes"]["total"] == replies["modbus"]["writes"] == 2
 
 
 @pytest.mark.tshark
