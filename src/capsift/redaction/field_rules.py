@@ -37,6 +37,8 @@ _COMMON_WORDS = frozenset(
 _SWITCH_VALUES = frozenset("0 1 on off yes no y n".split())
 # Inside an object named `token` or `password`, these keys hold the secret itself.
 _KEYS_INSIDE_A_SECRET = frozenset("value val id access refresh raw plain new old current confirm first second".split())
+# Under most other keys, a `code` is that of an error or a status.
+_KEYS_AROUND_A_TYPED_CODE = ("otp", "totp", "pin")
 # The names of cookies that hold a preference or a display name.
 _PREFERENCE_COOKIE = regex(r"(?i)name|user|city|country|region|lang|locale|zone|currency|theme|plan|role|mode|view")
 # Names of passwords that also label small numbers: a page's width (`pw`), a connector's pin or a status code.
@@ -155,6 +157,8 @@ def _suspicion_of_field(field: Field) -> Suspicion | None:
         return suspicion_of(_joined_name(outer_key, name))
     if name in _KEYS_INSIDE_A_SECRET:  # `{"token": {"value": …}}`
         return _inherited_suspicion(outer_key, name)
+    if name == "code" and outer_key.lower() in _KEYS_AROUND_A_TYPED_CODE:  # `{"otp": {"code": …}}`
+        return Suspicion.PASSWORD
     return suspicion_of(field.name)
 
 
