@@ -3,10 +3,8 @@ import json
 import struct
 from contextlib import closing
 
-import duckdb
 import pytest
 
-from capsift.extract.credentials.cleartext_http_logins import _POSSIBLE_LOGINS
 from capsift.sources import resolver
 from tests.support import lab
 from tests.support.files import SESSION_HAR, corpus, entry, truth, write_har
@@ -160,15 +158,14 @@ def test_the_quick_finder_agrees_and_builds_no_exchanges(capsift, logins, privat
     assert not list(private_home.rglob("exchanges.db"))
 
 
-@pytest.mark.parametrize("name", ["user[password]", "user%5Bpassword%5D", "password1", "psw"])
-def test_the_quick_finder_picks_a_query_with_a_decorated_name(name):
-    tables = """
-    WITH packets AS (SELECT 1 AS frame, 7 AS stream, 'tcp' AS transport, false AS encrypted),
-    details AS (SELECT 1 AS frame, NULL AS "http.authorization", NULL AS "http.proxy_authorization",
-        ['GET'] AS "http.request.method", [?] AS "http.request.uri")
-    """
-    with duckdb.connect() as db:
-        assert db.execute(tables + _POSSIBLE_LOGINS, [f"/login?{name}=plum-tart"]).fetchall() == [(7,)]
+@pytest.mark.tshark
+def test_the_quick_finder_knows_every_name_of_a_password_in_a_query(capsift, tmp_path):
+    wire = Wire()
+    names = ["user[password]", "user%5Bpassword%5D", "password1", "psw", "senha"]
+    for name in names:
+        wire.tcp().client(request(f"/login?user=ann&{name}=plum-tart5")).server(response())
+    with closing(resolver.open_capture(capsift.settings, str(wire.write(tmp_path / "names.pcap")))) as capture:
+        assert [login.secret for login in capture.cleartext_logins()] == ["plum-tart5"] * len(names)
 
 
 def test_a_har(shared):

@@ -4,25 +4,32 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from capsift.content.form_syntax import unquote
 from capsift.model import Exchange
 from capsift.packets.capture import PacketCapture
 from capsift.packets.http import exchanges
 from capsift.packets.index.query_steps import with_tables
 from capsift.packets.reassembly.connections import TLS, Connection
 from capsift.redaction.evidence.submissions import submissions_of
+from capsift.redaction.secret_names import Suspicion, suspicion_of
 
 from . import exchange_logins
 from .login import Login
 from .protocols.http import form_login
 
+# The names in the queries of a packet's URLs: `user` and `pass` for `/login?user=ann&pass=abc`.
+_QUERY_NAMES = """regexp_extract_all(array_to_string("http.request.uri", ' '), '[?&;]([^?&;= ]+)=', 1)"""
+_ALL_QUERY_NAMES = f'SELECT DISTINCT unnest({_QUERY_NAMES}) FROM details WHERE "http.request.uri" NOT NULL'
+
 # The HTTP/1 requests that tshark found in the clear and that may hold a login.
-_POSSIBLE_LOGINS = """
+_POSSIBLE_LOGINS = f"""
 SELECT stream FROM details JOIN packets USING (frame)
 WHERE transport = 'tcp' AND NOT encrypted AND (
     "http.authorization" NOT NULL OR "http.proxy_authorization" NOT NULL
     OR list_has_any("http.request.method", ['POST', 'PUT', 'PATCH'])
-    -- A URL like ?password=…, ?user[password]=… or http://user@host
-    OR regexp_matches(array_to_string("http.request.uri", ' '), '(?i)(pass|psw|pw|pin|otp)[a-z0-9_%\\]-]*=|://[^/]*@'))
+    OR list_has_any({_QUERY_NAMES}, $password_names::VARCHAR[])
+    -- A URL like http://user@host
+    OR regexp_matches(array_to_string("http.request.uri", ' '), '://[^/]*@'))
 """
 
 # All the HTTP/1 requests that tshark found.
@@ -53,7 +60,9 @@ def logins(packets: PacketCapture, account_by_password: dict[str, str]) -> Itera
     `account_by_password` has the passwords that were recognised from their context and not from their field's name.
     Each maps to the name of its account, or to an empty string if the account is not known.
     """
-    for (stream,) in packets.index.rows(_LIKELY_STREAMS):
+    query_names = packets.index.values(_ALL_QUERY_NAMES)
+    password_names = [name for name in query_names if suspicion_of(unquote(name)) is Suspicion.PASSWORD]
+    for stream in packets.index.values(_LIKELY_STREAMS, {"password_names": password_names}):
         connection = packets.payloads.get("tcp", stream)
         if connection:
             yield from _logins_in(connection, packets.index.settings.max_body_bytes, account_by_password)
