@@ -74,7 +74,8 @@ class PacketMethods(CaptureBase):
         The columns are the Wireshark `fields`, or by default those of Wireshark's packet list. Raises InvalidParameter
         for a bad filter, field or search, and UnsupportedFormat if the capture holds no packets.
         """
-        pattern = compile_search(self.workspace.resolve(search), mode)
+        resolve = self.workspace.resolve_in_regex if mode == "regex" else self.workspace.resolve
+        pattern = compile_search(resolve(search), mode)
         packets = self.source.require_packets()
         chosen_fields = _split_names(fields)
         headings = chosen_fields or list(SUMMARY_FIELDS)

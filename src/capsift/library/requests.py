@@ -1,6 +1,5 @@
 """Listing, reading and searching a capture's HTTP requests."""
 
-import re
 import time
 from collections.abc import Iterator
 from http import HTTPStatus
@@ -9,7 +8,6 @@ from typing import Literal
 from capsift.errors import InvalidParameter
 from capsift.model import Exchange
 from capsift.packets.overview import PacketOverview
-from capsift.redaction.redactor import HANDLE
 from capsift.store import lookups, statistics
 from capsift.store.filters import Order, RequestFilter, compile_regex, matching_indexes
 from capsift.store.overview import HttpOverview
@@ -193,24 +191,17 @@ class RequestMethods(CaptureBase):
         ranks the best hit first. The others keep index order. Raises InvalidParameter for an empty or bad query.
         """
         source = self.source
-        resolved = self._resolve_in_regex(query) if mode == "regex" else self.workspace.resolve(query)
+        if mode == "regex":
+            compile_regex(query)  # an error quotes the pattern, so it must be raised before the secrets are in it
+            resolved = self.workspace.resolve_in_regex(query)
+        else:
+            resolved = self.workspace.resolve(query)
         search = Search(source.store, source.folder, self.settings.fts_body_max_bytes, resolved, mode, scope)
 
         def fetch(offset: int, count: int) -> Iterator[SearchHit]:
             return map(search.hit, search.indexes[offset : offset + count])
 
         return LazySequence(len(search.indexes), fetch)
-
-    def _resolve_in_regex(self, pattern: str) -> str:
-        """Return the pattern with each placeholder or `@id` replaced by a regex for exactly its secret."""
-        compile_regex(pattern)  # an error quotes the pattern, so it must be raised before the secrets are in it
-
-        def quoted_secret(handle: re.Match[str]) -> str:
-            # Between \Q and \E, only \E has a meaning.
-            secret = self.workspace.resolve(handle[0]).replace(r"\E", r"\E\\E\Q")
-            return rf"(?:\Q{secret}\E)"
-
-        return HANDLE.sub(quoted_secret, pattern)
 
     def list_endpoints(self, *, group_by: EndpointGrouping = "endpoint", host: str = "") -> list[Group]:
         """Return the counts, errors and latency of each endpoint, the busiest first.

@@ -62,6 +62,16 @@ class Workspace:
         """Return the text with each placeholder or `@id` replaced by its secret. Raises NotFound for an unknown id."""
         return HANDLE.sub(self._secret_behind, text)
 
+    def resolve_in_regex(self, pattern: str) -> str:
+        """Like `resolve`, but each secret is quoted, so that in RE2's syntax it matches only itself."""
+
+        def quoted_secret(handle: re.Match[str]) -> str:
+            # Between \Q and \E, only \E has a meaning.
+            secret = self._secret_behind(handle).replace(r"\E", r"\E\\E\Q")
+            return rf"(?:\Q{secret}\E)"
+
+        return HANDLE.sub(quoted_secret, pattern)
+
     def own_secret(self, handle: str) -> str:
         """Return the secret behind an id of this workspace's captures. Raises NotFound for any other id.
 
