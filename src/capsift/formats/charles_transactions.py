@@ -14,17 +14,9 @@ from capsift.content.text import to_bytes, to_text
 from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.model import Body, BodyState, Exchange, Message, Side, Timings, WebSocketMessage
 
+from .http_rules import build_url, is_interim
 from .read_context import ReadContext, unreadable_entry
-from .tolerant_values import (
-    build_url,
-    header_list,
-    http_version,
-    is_interim,
-    number,
-    status_code,
-    text,
-    timestamp,
-)
+from .tolerant_values import header_list, http_version, number, status_code, text, timestamp
 
 TITLE = "Charles sessions"
 META_SUFFIX = "-meta.json"

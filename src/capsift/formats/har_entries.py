@@ -13,16 +13,9 @@ from capsift.model import Change, Exchange, Headers, Message, Side, Timings, Web
 
 from .har_bodies import request_body, response_body
 from .har_schema import Content, Entry, Phases, Request, Response, coerced
+from .http_rules import is_interim
 from .read_context import ReadContext, unreadable_entry
-from .tolerant_values import (
-    LARGEST_NUMBER,
-    http_version,
-    is_interim,
-    normalized_headers,
-    number,
-    text,
-    timestamp,
-)
+from .tolerant_values import LARGEST_NUMBER, http_version, normalized_headers, number, text, timestamp
 
 # A comma before `name=`, and so not the one in an Expires date.
 _NEXT_COOKIE = re.compile(r", (?=[\w.-]+=)")

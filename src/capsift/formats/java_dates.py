@@ -6,6 +6,7 @@ The zone is only an abbreviation, and some of those (CST, IST) stand for several
 import re
 from datetime import UTC, datetime
 
+from .time_zones import HOUR_S, offsets_by_zone
 from .tolerant_values import timestamp
 
 _DATE = re.compile(
@@ -13,31 +14,8 @@ _DATE = re.compile(
 )
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 _NUMERIC_ZONE = re.compile(r"(?:GMT|UTC)?(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?")
-_ZONES_BY_HOURS = {
-    -10: "HST",
-    -9: "AKST",
-    -8: "AKDT PST",
-    -7: "PDT MST",
-    -6: "MDT",
-    -5: "EST COT PET",
-    -4: "EDT",
-    -3: "BRT ART",
-    0: "UTC GMT WET",
-    1: "CET WEST BST WAT",
-    2: "CEST EET SAST CAT",
-    3: "EEST MSK TRT IDT EAT",
-    5: "PKT",
-    7: "ICT WIB",
-    8: "HKT SGT MYT AWST",
-    9: "JST KST",
-    10: "AEST",
-    11: "AEDT",
-    12: "NZST",
-    13: "NZDT",
-}
-_HOUR_S = 3600
 _ZONE_STEP_S = 900
-_LARGEST_OFFSET_S = 14 * _HOUR_S
+_LARGEST_OFFSET_S = 14 * HOUR_S
 _MAX_CLOCK_ERROR_S = 90
 
 
@@ -45,10 +23,7 @@ class JavaDates:
     """Converts the dates of one file, and remembers what each zone in it turned out to be."""
 
     def __init__(self) -> None:
-        self._offsets: dict[str, float] = {}
-        for hours, zones in _ZONES_BY_HOURS.items():
-            for zone in zones.split():
-                self._offsets[zone] = hours * _HOUR_S
+        self._offsets = offsets_by_zone()
 
     def seconds(self, date: str, near: float | None) -> float | None:
         """Return the date as seconds since the epoch, or None if it or its zone cannot be told.
@@ -77,7 +52,7 @@ class JavaDates:
         """
         numeric = _NUMERIC_ZONE.fullmatch(zone)
         if numeric:
-            size = int(numeric["hours"]) * _HOUR_S + int(numeric["minutes"] or 0) * 60
+            size = int(numeric["hours"]) * HOUR_S + int(numeric["minutes"] or 0) * 60
             return size if numeric["sign"] == "+" else -size
         if zone not in self._offsets and near is not None:
             offset = _zone_offset_close_to(local - near)

@@ -14,8 +14,9 @@ from capsift.framing.http1_reader import MessageReader, PlacedMessage, StartLine
 from capsift.framing.http_transaction import RawMessage
 from capsift.model import Body, BodyState, Exchange, Message
 
+from .http_rules import is_bodiless, is_interim
 from .read_context import ReadContext
-from .tolerant_values import http_version, is_bodiless, is_interim, normalized_headers, number, status_code
+from .tolerant_values import http_version, normalized_headers, number, status_code
 
 # A byte-order mark and blank lines, which may precede the start line.
 _LEAD = rb"(?:\xef\xbb\xbf)?[\r\n]{0,8}"

@@ -1,7 +1,4 @@
-"""Tolerant conversions of what exporters write. None of them raises: a value of the wrong type counts as absent.
-
-The few rules of HTTP that several readers need are here too, such as which responses have no body.
-"""
+"""Tolerant conversions of what exporters write. None of them raises: a value of the wrong type counts as absent."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +9,9 @@ from typing import Any
 from capsift.content.json_content import objects_in
 from capsift.content.json_numbers import Number
 from capsift.content.text import well_formed
-from capsift.model import Exchange, Headers
+from capsift.model import Headers
+
+from .time_zones import offsets_by_zone
 
 LARGEST_NUMBER = 1e15
 _LATEST_TIME_S = 2.5e11  # near the year 9999
@@ -54,34 +53,11 @@ def status_code(value: Any) -> int | None:
     return None
 
 
-def is_interim(status: int | None) -> bool:
-    """Return whether a reply with this status is followed by the real one: any 1xx except 101, which ends HTTP."""
-    return status is not None and 0 < status < 200 and status != 101
-
-
-def is_bodiless(method: str, status: int | None) -> bool:
-    """Return whether HTTP allows the response no body, or there was no response."""
-    if method == "CONNECT" and status == 200:
-        return True
-    return method == "HEAD" or status in (None, 101, 204, 304)
-
-
 def ms_between(start: float | None, end: float | None) -> float:
     """Return the milliseconds between two times in seconds. It is 0 if either is unknown, or they are out of order."""
     if start is None or end is None:
         return 0
     return round(max(end - start, 0) * 1000, 3)
-
-
-def is_websocket_upgrade(exchange: Exchange) -> bool:
-    return exchange.status == 101 and "websocket" in exchange.response.header("upgrade").lower()
-
-
-def as_websocket_url(url: str) -> str:
-    """Return the URL with `ws` for `http`, and `wss` for `https`."""
-    if url.startswith("http"):
-        return "ws" + url.removeprefix("http")
-    return url
 
 
 def timestamp(value: Any) -> float | None:
@@ -133,13 +109,25 @@ def _free_form_date(date: str) -> datetime | None:
         # Parse twice. The results differ if a part is missing, since it is filled in from different defaults. They also
         # differ if the day and the month could be swapped, since they are read in different orders.
         # After a leading year, the month always comes first.
-        month_first = parser.parse(date, default=datetime(2000, 1, 1))
-        day_first = parser.parse(date, default=datetime(2001, 2, 2), dayfirst=not starts_with_year)
+        month_first = parser.parse(date, default=datetime(2000, 1, 1), tzinfos=_offset_of_zone)
+        day_first = parser.parse(
+            date, default=datetime(2001, 2, 2), dayfirst=not starts_with_year, tzinfos=_offset_of_zone
+        )
         if month_first == day_first:
             return month_first
     except (ValueError, OverflowError):
         pass
     return None
+
+
+def _offset_of_zone(name: str | None, stated_offset: int | None) -> int:
+    """Return a date's offset from UTC in seconds, for dateutil. Raises ValueError if the zone's name does not tell."""
+    if stated_offset is not None or not name:
+        return stated_offset or 0
+    offsets = offsets_by_zone()
+    if name not in offsets:
+        raise ValueError(name)
+    return offsets[name]
 
 
 def header_list(headers: Any) -> Headers:
@@ -184,14 +172,3 @@ def _http_version(written: str) -> str:
     if version in ("0.9", "1.0", "1.1"):
         return f"HTTP/{version}"
     return ""
-
-
-def build_url(scheme: str, host: str, port: float | None, target: str) -> str:
-    """Join the parts of a URL, leaving out the scheme's default port."""
-    authority = host
-    if ":" in host and not host.startswith("["):
-        authority = f"[{host}]"
-    default_port = 443 if scheme in ("https", "wss") else 80
-    if port and port != default_port:
-        authority += f":{port:.0f}"
-    return f"{scheme}://{authority}{target}"

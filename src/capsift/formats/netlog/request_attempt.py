@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from capsift.content.content_encoding import unpack
 from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.formats import raw_messages
+from capsift.formats.http_rules import is_bodiless
 from capsift.formats.read_context import UNREADABLE_MESSAGES, ReadContext
-from capsift.formats.tolerant_values import is_bodiless, ms_between, number, timestamp
+from capsift.formats.tolerant_values import ms_between, number, timestamp
 from capsift.model import REDIRECTS, SIDES, Body, BodyState, Exchange, Timings
 
 from .connections import Chunk, Connection, Tap

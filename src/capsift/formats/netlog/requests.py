@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from capsift.content.json_content import as_object
+from capsift.formats.http_rules import is_interim
 from capsift.formats.read_context import ReadContext
-from capsift.formats.tolerant_values import http_version, is_interim, number, status_code, text
+from capsift.formats.tolerant_values import http_version, number, status_code, text
 from capsift.model import BROWSERS_OWN_REQUEST, SIDES, Exchange, Headers, Message, Side
 
 from .connections import Connection, Connections, Tap

@@ -8,9 +8,10 @@ from capsift.content.arrival_times import arrivals_of, may_be_answer
 from capsift.content.content_encoding import unpack
 from capsift.content.json_content import as_object
 from capsift.formats import tnetstring
+from capsift.formats.http_rules import build_url
 from capsift.formats.read_context import WRONG_SHAPE, ReadContext, unreadable_entry
 from capsift.formats.tnetstring import as_text
-from capsift.formats.tolerant_values import build_url, http_version, number, status_code, timestamp
+from capsift.formats.tolerant_values import http_version, number, status_code, timestamp
 from capsift.model import Body, BodyState, Change, Exchange, Headers, Message, Timings, WebSocketMessage
 
 from . import READERS, FileHead, FormatMatch, Reader

@@ -9,14 +9,11 @@ from zipfile import ZipFile
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.json_content import as_object, objects_in
 from capsift.content.text import to_bytes
+from capsift.formats.http_rules import as_websocket_url, build_url, is_bodiless, is_websocket_upgrade
 from capsift.formats.raw_messages import stored_body
 from capsift.formats.read_context import ReadContext, read_entries, unreadable_entry
 from capsift.formats.tolerant_values import (
-    as_websocket_url,
-    build_url,
     http_version,
-    is_bodiless,
-    is_websocket_upgrade,
     ms_between,
     normalized_headers,
     number,

@@ -12,10 +12,11 @@ from enum import IntFlag
 from zipfile import ZipFile
 
 from capsift.content.text import to_text
+from capsift.formats.http_rules import as_websocket_url, is_websocket_upgrade
 from capsift.formats.raw_messages import raw_exchange
 from capsift.formats.read_context import ReadContext, read_entries
 from capsift.formats.saz_websocket import add_websocket_messages
-from capsift.formats.tolerant_values import as_websocket_url, is_websocket_upgrade, ms_between, number, timestamp
+from capsift.formats.tolerant_values import ms_between, number, timestamp
 from capsift.model import Body, BodyState, Exchange, Message, Timings
 from capsift.wording import whole_words
 
