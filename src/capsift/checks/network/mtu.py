@@ -77,12 +77,15 @@ class _TooBig(PairRow):
 def mtu_problems(packets: NetworkContext) -> Iterator[Finding]:
     create_black_holes(packets)
     reports = {(row.client, row.server): row for row in packets.select(_TooBig, _TOO_BIG)}
+    directions_with_black_hole = set()
     for row in packets.select(_BlackHole, _BLACK_HOLES_BY_PAIR):
         direction = (row.client, row.server) if row.from_client else (row.server, row.client)
-        report = reports.pop(direction, None)  # a report that explains a black hole is no finding of its own
-        yield _black_hole_finding(packets, row, report)
-    for report in reports.values():
-        yield _too_big_finding(packets, report)
+        directions_with_black_hole.add(direction)
+        yield _black_hole_finding(packets, row, reports.get(direction))
+    # A report that explains a black hole is no finding of its own.
+    for direction, report in reports.items():
+        if direction not in directions_with_black_hole:
+            yield _too_big_finding(packets, report)
 
 
 def _black_hole_finding(packets: NetworkContext, row: _BlackHole, report: _TooBig | None) -> Finding:
