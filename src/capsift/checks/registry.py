@@ -23,7 +23,10 @@ CheckFunction = Callable[[Context], Iterable[Finding]]
 
 
 class CannotCheck(Exception):
-    """Raised by a check if the capture lacks what it needs. The message says what that is."""
+    """Raised by a check if the capture lacks what it needs. The message says what that is.
+
+    The findings that the check has yielded by then are kept.
+    """
 
 
 @dataclass(frozen=True)

@@ -34,24 +34,28 @@ def run_checks(checks: Iterable[Check[Context]], context: Context, results: Chec
     checks = list(checks)
     for number, check in enumerate(checks):
         progress.report("checking", number / len(checks))
-        name = OwnText(check.name)
-        try:
-            results.findings += _findings_of(check, context)
-        except Exception as error:
-            if must_reach_caller(error):
-                raise
-            results.not_checked[name] = _report_failure(name, error)
-        else:
-            results.checked.append(name)
+        _run_check(check, context, results)
     results.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity), reverse=True)
 
 
-def _findings_of(check: Check[Context], context: Context) -> list[Finding]:
-    findings = list(check.run(context))
-    declared = {kind.name for kind in check.kinds}
-    if any(finding.kind not in declared for finding in findings):
-        raise UndeclaredKind
-    return findings
+def _run_check(check: Check[Context], context: Context, results: CheckResults) -> None:
+    """Add the check's findings to `results`. Those before a CannotCheck are kept, and those before a crash are not."""
+    name = OwnText(check.name)
+    findings = []
+    try:
+        for finding in check.run(context):
+            if finding.kind not in {kind.name for kind in check.kinds}:
+                raise UndeclaredKind
+            findings.append(finding)
+    except Exception as error:
+        if must_reach_caller(error):
+            raise
+        results.not_checked[name] = _report_failure(name, error)
+        if isinstance(error, CannotCheck):
+            results.findings += findings
+    else:
+        results.checked.append(name)
+        results.findings += findings
 
 
 def must_reach_caller(error: Exception) -> bool:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from capsift.checks.http import exposed_secrets
 from tests.support.files import entry, write_har
 
 API = "https://app.example.com/api"
@@ -106,3 +107,12 @@ def test_many_denials_before_the_login_do_not_hide_an_unsent_cookie(diagnosed):
     polls = [other_site, *[entry(f"{API}/me", status=401)] * 101]
     setter = entry(API, reply_headers={"Set-Cookie": f"{SID}; Path=/admin"})
     assert "cookie_not_sent" in diagnosed(*polls, setter, entry(f"{API}/orders", status=401))
+
+
+def test_more_credentials_than_are_traced_are_named_beside_the_leaks_of_the_others(capsift, tmp_path, monkeypatch):
+    monkeypatch.setattr(exposed_secrets, "_MAX_TRACED", 1)
+    calls = [entry(API, headers={"X-Api-Key": f"8f3kQ9zLmN2p7d2jP8yKlM1{last}"}) for last in "ab"]
+    leak = entry("https://metrics.test/?seen=8f3kQ9zLmN2p7d2jP8yKlM1a")
+    reply = capsift.diagnose(write_har(tmp_path, *calls, leak))
+    assert "secret_to_third_party" in [finding["kind"] for finding in reply["findings"]]
+    assert "first 1 of 2 credentials" in str(reply["not_checked"])

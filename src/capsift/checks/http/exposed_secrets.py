@@ -8,7 +8,7 @@ from typing import Any
 
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import distinct, grouped
-from capsift.checks.registry import HTTP_CHECKS, check
+from capsift.checks.registry import HTTP_CHECKS, CannotCheck, check
 from capsift.content.domains import has_public_suffix, is_loopback, site_of
 from capsift.content.walk import url_fields
 from capsift.provenance import trace
@@ -109,6 +109,8 @@ def secrets_to_third_parties(traffic: HttpContext) -> Iterator[Finding]:
             )
             rows = [leak.row for leak in group]
             yield request_finding("secret_to_third_party", "high", summary, rows, confidence="likely")
+    if len(sites_by_secret) > _MAX_TRACED:
+        raise CannotCheck(f"only the first {_MAX_TRACED} of {len(sites_by_secret)} credentials were traced")
 
 
 def _sites_by_secret(sent_secrets: list[SentField]) -> dict[str, set[str]]:

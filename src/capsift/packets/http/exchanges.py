@@ -6,7 +6,7 @@ a QUIC stream. The parts of an HTTP/1 start line are kept as pseudo-headers too,
 
 from collections.abc import Iterator
 
-from capsift.formats.tolerant_values import build_url
+from capsift.formats.http_rules import build_url
 from capsift.framing.bodies import body_of
 from capsift.framing.half_stream import HalfStream
 from capsift.framing.http_transaction import RawMessage, Transaction, opens_tunnel
