@@ -12,7 +12,7 @@ from capsift.content.content_encoding import unpack
 from capsift.content.json_content import as_object
 from capsift.content.text import to_bytes, to_text
 from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
-from capsift.model import Body, BodyState, Exchange, Message, Side, Timings, WebSocketMessage
+from capsift.model import SIDES, Body, BodyState, Exchange, Message, Side, Timings, WebSocketMessage
 
 from .http_rules import build_url, is_interim
 from .read_context import ReadContext, unreadable_entry
@@ -78,6 +78,7 @@ def read_transaction(row: Any, context: ReadContext, /) -> Exchange | None:
         exchange.request.body = _body(sent, exchange.request, context)
         exchange.response.body = _body(received, exchange.response, context)
     _correct_failed_or_in_flight(exchange)
+    _restore_cut_bodies(exchange)
     return exchange
 
 
@@ -130,6 +131,19 @@ def _timings(durations: dict[str, Any]) -> Timings | None:
         wait=ms("latency"),
         receive=ms("response"),
     )
+
+
+def cut_body_note(side: Side) -> str:
+    """Return the note by which an export marks a cut body, since the format has no field for that."""
+    return f"Only a part of the {side} body was captured."
+
+
+def _restore_cut_bodies(exchange: Exchange) -> None:
+    for side in SIDES:
+        note = cut_body_note(side)
+        if note in exchange.comment:
+            exchange.side(side).body.state = BodyState.CUT
+            exchange.comment = exchange.comment.replace(note, "").strip()
 
 
 def _correct_failed_or_in_flight(exchange: Exchange) -> None:

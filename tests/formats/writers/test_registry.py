@@ -56,3 +56,12 @@ def test_a_new_writer_is_offered_by_export_session(capsift, tmp_path):
     finally:
         WRITERS.remove("urls")
     assert (tmp_path / "out.urls").read_text() == "https://a.test/\n"
+
+
+@pytest.mark.parametrize("name", ["har", "chlsj"])
+def test_a_cut_body_is_still_cut_in_an_export(tmp_path, name):
+    response = Message(body=Body(b"start", BodyState.CUT))
+    exchange = Exchange(method="GET", url="https://app.test/", status=200, response=response, comment="slow")
+    WRITERS[name].write_file([exchange], tmp_path / "written")
+    (read,) = capture_files.read(tmp_path / "written", ReadContext(Settings()))
+    assert (read.response.body.state, read.request.body.state, read.comment) == ("cut", "empty", "slow")

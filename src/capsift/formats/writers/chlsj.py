@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Any, TextIO
 
+from capsift.formats.charles_transactions import cut_body_note
 from capsift.formats.json_writer_helpers import LongString, body_base64, body_text, name_value_records, write_list
-from capsift.model import BodyState, Exchange, Side, iso_time
+from capsift.model import SIDES, BodyState, Exchange, Side, iso_time
 
 from . import WRITERS, Writer
 
@@ -38,7 +39,7 @@ def _transaction(exchange: Exchange) -> dict[str, Any]:
             "webSocket": bool(exchange.messages),
             "remoteAddress": remote_address,
             "errorMessage": exchange.error,
-            "notes": exchange.comment,
+            "notes": _notes(exchange),
             "times": _times(exchange),
             "durations": _durations(exchange),
             "request": _message(exchange, "request", request_line),
@@ -47,6 +48,11 @@ def _transaction(exchange: Exchange) -> dict[str, Any]:
     )
     transaction["host"] = url.host  # even if it is empty: a transaction is recognised by it
     return transaction
+
+
+def _notes(exchange: Exchange) -> str:
+    cut_sides = [side for side in SIDES if exchange.side(side).body.state is BodyState.CUT]
+    return "\n".join([exchange.comment, *map(cut_body_note, cut_sides)]).strip()
 
 
 def _state(exchange: Exchange) -> str:
