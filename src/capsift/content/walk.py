@@ -124,9 +124,12 @@ def _fragment_fields(fragment: str) -> Iterator[Field]:
 
     `#top` is only a route, `#id=7` has only parameters, and `#/cart?id=7` has both.
     """
-    route, parameters = fragment, ""
-    if "=" in fragment:
-        route, _, parameters = fragment.rpartition("?")
+    if "=" not in fragment:
+        route, parameters = fragment, ""
+    elif "?" not in fragment:
+        route, parameters = "", fragment
+    else:
+        route, parameters = fragment.rsplit("?", 1)
     if "=" in route:
         # The `?` was inside a value, as in `#next=/cart?id=7`. The route stays percent-encoded, since its own pairs
         # are decoded when the walk goes into it.

@@ -33,6 +33,11 @@ class IdOrigin(NamedTuple):
     """The write that created the object, if the capture has it."""
 
 
+class _SidedMention(NamedTuple):
+    side: Side
+    mention: Mention
+
+
 class IdentifierFinder:
     def __init__(self, history: History, sessions: Sessions) -> None:
         self._history = history
@@ -65,15 +70,16 @@ class IdentifierFinder:
         The answers to writes are searched, up to the value's first mention in the same context: later ones came too
         late to have given it. If that mention is itself in a response, such as a list, it is the fallback.
         """
-        side_and_first = self._first_in_same_context(sent, recent)
-        if side_and_first is None:
+        first = self._first_in_same_context(sent, recent)
+        if first is None:
             return self._in_answer_to_write(sent, recent)
 
-        side, first = side_and_first
-        before_first = list(takewhile(lambda exchange: exchange.index != first.exchange.index, recent))
-        if side == "request":
+        first_exchange = first.mention.exchange
+        before_first = list(takewhile(lambda exchange: exchange.index != first_exchange.index, recent))
+        if first.side == "request":
             return self._in_answer_to_write(sent, before_first)
-        return self._in_answer_to_write(sent, [*before_first, first.exchange]) or self._in_later_list(sent, first)
+        through_first = [*before_first, first_exchange]
+        return self._in_answer_to_write(sent, through_first) or self._in_later_list(sent, first.mention)
 
     def _in_answer_to_write(self, sent: Mention, candidates: list[Exchange]) -> IdOrigin | None:
         """Return the last place in which the answer to a write names a new object by the sent value."""
@@ -155,13 +161,13 @@ class IdentifierFinder:
             return sent.may_be_id and offer.is_named_as_id and share_a_subject(self._history, sent, offer)
         return names_agree(sent.field, sent.exchange, offer.field, offer.exchange)
 
-    def _first_in_same_context(self, sent: Mention, exchanges: list[Exchange]) -> tuple[Side, Mention] | None:
+    def _first_in_same_context(self, sent: Mention, exchanges: list[Exchange]) -> _SidedMention | None:
         """Return the first field of these exchanges that has the sent value in the same context, with its side."""
         for exchange in exchanges:
             for side in SIDES:
                 for mention in mentions_of(self._history, sent.field.value, exchange, side):
                     if mention.context == sent.context:
-                        return side, mention
+                        return _SidedMention(side, mention)
         return None
 
     def _is_new_objects_id(self, offer: Mention, write: Exchange) -> bool:

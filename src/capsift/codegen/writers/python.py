@@ -130,7 +130,9 @@ class _PythonWriter:
     def _statements(self, steps: list[Step]) -> list[Code]:
         """Return the statements that send the steps and check their replies."""
         statements: list[Code] = []
-        for previous, step, following in zip([None, *steps], steps, [*steps[1:], None], strict=False):
+        for position, step in enumerate(steps):
+            previous = steps[position - 1] if position > 0 else None
+            following = steps[position + 1] if position + 1 < len(steps) else None
             statements += map(_assignment, step.before)
             statements += [_cookie_setting(name, value, step.host) for name, value in step.cookies]
             statements += _checked(self._request(step, _url_of(step, previous)), step)

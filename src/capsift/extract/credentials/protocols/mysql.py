@@ -36,12 +36,13 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     handshake = _HANDSHAKE.match(client.data, 0, OPENING_BYTES)
     if not handshake or not _is_mysql(dialogue, handshake):
         return
-    packets = list(_login_packets(client))
-    _, end = packets[-1]
-    attempt = Attempt("mysql", "challenge", (0, end), to_text(handshake["user"]), outcome=_outcome(dialogue.server))
+    handshake_packet, *later_responses = _login_packets(client)
+    _, login_end = later_responses[-1] if later_responses else handshake_packet
+    user = to_text(handshake["user"])
+    attempt = Attempt("mysql", "challenge", (0, login_end), user, outcome=_outcome(dialogue.server))
     # The first response is part of the handshake. Each later one is a packet of its own.
     first_response = (handshake.end(), min(handshake.end() + ord(handshake["response_length"]), len(client)))
-    _add_secrets(attempt, dialogue, [first_response, *packets[1:]])
+    _add_secrets(attempt, dialogue, [first_response, *later_responses])
     yield attempt
 
 
@@ -105,8 +106,8 @@ def _outcome(server: HalfStream) -> Outcome:
     """Return the outcome from the server's packet that ends the login. Other errors say nothing of the password."""
     for packet in _login_packets(server):
         content = server.read([packet], max_bytes=16)
-        if content.startswith(_ERROR) and _ACCESS_DENIED_STATE not in content:
-            return "unknown"
-        if content.startswith((_OK, _ERROR)):
-            return outcome_of(content.startswith(_OK))
+        if content.startswith(_OK):
+            return outcome_of(True)
+        if content.startswith(_ERROR):
+            return outcome_of(False) if _ACCESS_DENIED_STATE in content else "unknown"
     return "unknown"
