@@ -76,3 +76,10 @@ def test_binary_is_described(capsift):
         "binary": "image/png",
         "bytes": 70,
     }
+
+
+@pytest.mark.parametrize("parameters", ['Name="cv"; FileName="é.txt"', "name=cv; filename*=utf-8''%C3%A9.txt"])
+def test_a_part_keeps_its_names_however_they_are_written(parameters):
+    body = f"--b\r\nContent-Disposition: form-data; {parameters}\r\n\r\nhi\r\n--b--\r\n"
+    (part,) = decode(Content(body.encode(), "multipart/form-data; boundary=b")).parts
+    assert (part.name, part.filename) == ("cv", "é.txt")

@@ -7,13 +7,13 @@ from email.parser import BytesParser
 from typing import Any, NamedTuple, Self
 
 from capsift.content.field import Content, Field, Step, located
-from capsift.content.form_syntax import as_mapping
+from capsift.content.form_syntax import as_mapping, unquote
 from capsift.content.text import to_text
 
 from . import Decoder, decoder
 
 # `name="a;b"` or `name=a`, with groups for the parameter and its value. Only in quotes may a value have a semicolon.
-_DISPOSITION_PARAMETER = re.compile(r'\b(name|filename)="?((?<=")[^"]*|[^";]*)')
+_DISPOSITION_PARAMETER = re.compile(r'\b(name|filename\*?)="?((?<=")[^"]*|[^";]*)', re.IGNORECASE)
 
 
 class Part(NamedTuple):
@@ -73,12 +73,23 @@ def _part(leaf: email.message.Message, number: int, charset: str) -> Part:
     for name, value in leaf.raw_items():
         # The parser keeps a header's bytes above ASCII as surrogates.
         headers[name.lower()] = to_text(value.encode("ascii", "surrogateescape"))
-    parameters = dict(_DISPOSITION_PARAMETER.findall(headers.get("content-disposition", "")))
+    disposition = headers.get("content-disposition", "")
+    parameters = {name.lower(): value for name, value in _DISPOSITION_PARAMETER.findall(disposition)}
     data = leaf.get_payload(decode=True)
     if not isinstance(data, bytes):
         data = b""
     content = Content(data, headers.get("content-type", ""), charset)
-    return Part(parameters.get("name", str(number)), parameters.get("filename"), content)
+    return Part(parameters.get("name", str(number)), _file_name(parameters), content)
+
+
+def _file_name(parameters: dict[str, str]) -> str | None:
+    """Return `filename`, or else `filename*=utf-8''a%C3%A9.txt`, which some clients send alone. None if neither."""
+    if "filename" in parameters:
+        return parameters["filename"]
+    if "filename*" in parameters:
+        _, _, escaped_name = parameters["filename*"].rpartition("'")
+        return unquote(escaped_name)
+    return None
 
 
 def _rendered(part: Part) -> Any:
