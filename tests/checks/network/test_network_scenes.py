@@ -56,6 +56,18 @@ def slow_http_server_is_reported_once(stage):
     link.close()
 
 
+@shows("slow_server", "on port 80, the longest of 2", wait_s=4)
+def longest_wait_for_an_unread_request_is_not_named_after_another(stage):
+    link = stage.link(port=80).open()
+    link.get("erp.test", "/query", b"done", think=2)
+    link.close()
+    unread = stage.link(10, 80).open()
+    unread.send(CLIENT, b"\x01\x02status")
+    unread.at += 4
+    unread.send(SERVER, b"\x01\x02fine")
+    unread.close()
+
+
 def job_queue(stage, producer_pauses_s):
     """A worker that waits 4 s for a job in an unknown protocol, and a producer that writes after these pauses."""
     worker = stage.link(port=11300, rtt=0.001).open()

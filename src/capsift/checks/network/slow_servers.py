@@ -37,7 +37,7 @@ SELECT client, server, server_port,
     min(time) AS time,
     -- The longest wait.
     max(seconds) AS longest_s,
-    arg_max(request, seconds) AS request,
+    arg_max_null(request, seconds) AS request,
     arg_max(request_frame, seconds) AS request_frame,
     arg_max_null(prompted_by, seconds) AS prompted_by,
     -- The request and the response of each of the longest few.
