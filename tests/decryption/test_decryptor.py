@@ -139,6 +139,15 @@ def test_each_item_is_decrypted_with_the_iv_beside_it():
     assert [item["v"] for item in plain_json(posted(items), rule("field=v", iv="field:iv"))] == [DOCUMENT] * 2
 
 
+@pytest.mark.parametrize("tags", [("item", "item"), ("order", "card")])
+def test_each_xml_element_is_decrypted_with_the_iv_beside_it(tags):
+    text = "a sentence that is longer than one block"
+    ivs = (IV, IV[:-1] + "0")
+    items = [f"<{tag}><iv>{iv}</iv><v>{sealed(text, iv=iv)}</v></{tag}>" for tag, iv in zip(tags, ivs, strict=True)]
+    plain = decrypted(posted(f"<r>{''.join(items)}</r>", "text/xml"), rule("field=v", iv="field:iv"))
+    assert plain.exchange.request.body.data.decode().count(f"<v>{text}</v>") == 2
+
+
 def test_the_iv_of_a_nested_object_is_not_taken_for_its_parents():
     document = {"inner": {"iv": WRONG_KEY, "v": sealed(DOCUMENT, iv=WRONG_KEY)}, "iv": IV, "v": sealed(DOCUMENT)}
     plain = plain_json(posted(document), rule("field=v", iv="field:iv"))

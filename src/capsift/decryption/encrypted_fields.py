@@ -4,8 +4,10 @@ import base64
 import html
 import json
 import re
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -91,11 +93,36 @@ class Neighbours:
         by_container = self._by_name[name]
         for container in _containers(field):
             if container in by_container:
-                return by_container[container]
+                return self._in_same_repetition(by_container[container], field)
         return None
 
+    def _in_same_repetition(self, neighbour: Field, field: Field) -> Field:
+        """Return the nth of the neighbour's repeats for the nth of the field's, if they are equally many.
+
+        Unlike the items of a JSON list, repeated XML elements or form fields have no position in their place.
+        """
+        if isinstance(field.steps[-1].key, tuple):  # a path into JSON, which has the positions
+            return neighbour
+        neighbours = self._repeats[neighbour.steps, neighbour.name]
+        fields = self._repeats[field.steps, field.name]
+        if len(neighbours) != len(fields):
+            return neighbour
+        return self._fields[neighbours[bisect_left(fields, self._index_by_id[id(field)])]]
+
+    @cached_property
+    def _repeats(self) -> dict[tuple[object, str], list[int]]:
+        """The indexes of the fields that have each place and name."""
+        repeats: dict[tuple[object, str], list[int]] = defaultdict(list)
+        for index, field in enumerate(self._fields):
+            repeats[field.steps, field.name].append(index)
+        return repeats
+
+    @cached_property
+    def _index_by_id(self) -> dict[int, int]:
+        return {id(field): index for index, field in enumerate(self._fields)}
+
     def _by_container(self, name: FieldName) -> dict[object, Field]:
-        """Return, for each object or list, the least deeply nested field of this name within it."""
+        """Return, for each object, list or element, the least deeply nested field of this name within it."""
         by_container: dict[object, Field] = {}
         shallowest_first = sorted(filter(name.matches, self._fields), key=lambda field: len(_containers(field)))
         for field in shallowest_first:
@@ -105,9 +132,11 @@ class Neighbours:
 
 
 def _containers(field: Field) -> list[object]:
-    """Return a key for each object or list around the field, the innermost first, and then None for the document."""
+    """Return a key for each object, list or element around the field, innermost first, then None for the document."""
     path = field.steps[-1].key
-    if not isinstance(path, tuple):  # only a path into JSON leads through objects and lists
+    if field.kind == "xml":
+        path = tuple(str(path).split("/"))
+    if not isinstance(path, tuple):  # a flat format, such as a form
         return [None]
     outer_steps = field.steps[:-1]
     containers: list[object] = [(outer_steps, path[:length]) for length in reversed(range(len(path)))]
