@@ -34,11 +34,11 @@ def shows(grade="", words=""):
 DISCOVER, OFFER, REQUEST, DHCP_ACK, NAK = 1, 2, 3, 5, 6
 
 
-def dhcp(stage, at, kind):
+def dhcp(stage, at, kind, options=b""):
     is_reply = kind in (OFFER, DHCP_ACK, NAK)
     given = stage.packed(stage.client) if kind in (OFFER, DHCP_ACK) else bytes(4)
     head = struct.pack("!4BI8x4s8x208s", 1 + is_reply, 1, 6, 0, stage.scene, given, stage.mac(stage.client))
-    message = head + b"\x63\x82\x53\x63" + bytes([53, 1, kind, 255])
+    message = head + b"\x63\x82\x53\x63" + bytes([53, 1, kind]) + options + b"\xff"
     if is_reply:
         stage.udp(at, stage.server, 67, "255.255.255.255", 68, message)
     else:
@@ -59,6 +59,13 @@ def no_address_is_offered(stage):
 def dhcp_server_starts_late(stage):
     discoveries(stage)
     dhcp(stage, 8.1, OFFER)
+
+
+@shows("no_response low", "A server answered later")
+def late_offer_goes_to_the_client_alone(stage):
+    discoveries(stage)
+    server_id = bytes([54, 4]) + stage.packed(stage.server)
+    dhcp(stage, 8.1, REQUEST, server_id)
 
 
 @shows()

@@ -37,11 +37,15 @@ FROM numbered WHERE kind = {DISCOVER}
 GROUP BY mac, search HAVING count(*) >= {_MIN_TRIES} AND ended - began >= {_MIN_SPAN_S}
 """
 
-# Each long search, with whether its client got a *grant* (an offer or an ACK) later.
+# The messages that show that a server answered their client. A request does so only if it names a server or comes
+# from a leased address: otherwise its `server` is 0.0.0.0, and the client merely asks for its old address.
+_ANSWERS = f"FROM dhcp_messages WHERE kind IN ({OFFER}, {ACK}) OR (kind = {REQUEST} AND server != '0.0.0.0')"
+
+# Each long search, with whether its client was answered later. A *grant* is an offer or an ACK.
 # `server` is a server that gave a grant to another client, or NULL.
 _JUDGED = """
 SELECT *,
-    EXISTS (FROM grants WHERE grants.mac = long_searches.mac AND grants.time >= ended) AS was_served_later,
+    EXISTS (FROM answers WHERE answers.mac = long_searches.mac AND answers.time >= ended) AS was_served_later,
     (SELECT min(server) FROM grants WHERE grants.mac != long_searches.mac) AS server
 FROM long_searches
 """
@@ -62,6 +66,7 @@ _WITHOUT_OFFER = with_tables(
     numbered=_NUMBERED,
     long_searches=_LONG_SEARCHES,
     grants=f"FROM dhcp_messages WHERE kind IN ({OFFER}, {ACK})",
+    answers=_ANSWERS,
     judged=_JUDGED,
     discoveries="SELECT *, unnest(search_frames) AS frame FROM judged",
     select=_DISCOVERIES_BY_FATE,
