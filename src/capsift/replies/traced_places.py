@@ -7,6 +7,7 @@ Many places that differ only in a number, such as `json:items[0].id` to `json:it
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
 from capsift.library.traced_values import Role, TracedValue
@@ -16,8 +17,7 @@ _MAX_UNFOLDED = 10
 _MAX_RANGES_PER_PLACE = 100
 _MIN_RANGE_LENGTH = 3
 _MAX_GROUP_CHARS = 4000
-# The number of a WebSocket message, of an event, of a byte, or of a list's item. Splitting a place by this pattern
-# gives its fixed text at the even indexes and these numbers at the odd ones.
+# The number of a WebSocket message, of an event, of a byte, or of a list's item.
 _POSITION = re.compile(r"(?:(?<=\bws:)|(?<=\bsse:)|(?<=\bbytes:)|(?<=\[))(0|[1-9][0-9]{0,11})(?=[\]|]|$)")
 
 
@@ -47,6 +47,19 @@ class PlaceGroup(NamedTuple):
     places: list[Place]
 
 
+class _SplitPlace(NamedTuple):
+    """A place with its `where` taken apart: `ws:1|json:[0]` has the texts `ws:`, `|json:[` and `]` around 1 and 0."""
+
+    place: Place
+    texts: tuple[str, ...]
+    positions: list[str]
+
+    def pattern(self, starred: int) -> str:
+        """Return the `where` with `*` for the position at this index."""
+        positions = ["*" if index == starred else position for index, position in enumerate(self.positions)]
+        return "".join(text + position for text, position in zip_longest(self.texts, positions, fillvalue=""))
+
+
 def place_groups(traced: TracedValue, size_of: Callable[[Place], int]) -> list[PlaceGroup]:
     """Return the places of each exchange, in time order. An exchange with too many for a reply has several groups."""
     by_exchange: dict[int, list[Place]] = defaultdict(list)
@@ -72,30 +85,33 @@ def _folded(places: list[Place]) -> list[Place]:
         return places
     similar_places = defaultdict(list)
     for place in places:
-        fixed_text = tuple(_POSITION.split(place.where)[::2])
-        similar_places[place.role, place.via, fixed_text].append(place)
+        split = _split(place)
+        similar_places[place.role, place.via, split.texts].append(split)
     folded: list[Place] = []
     for similar in similar_places.values():
         if len(similar) > _MAX_UNFOLDED:
             folded += _fold_similar(similar)
         else:
-            folded += similar
+            folded += [split.place for split in similar]
     return sorted(folded)
 
 
-def _fold_similar(places: list[Place]) -> Iterator[Place]:
+def _split(place: Place) -> _SplitPlace:
+    parts = _POSITION.split(place.where)  # texts and positions alternate
+    return _SplitPlace(place, texts=tuple(parts[::2]), positions=parts[1::2])
+
+
+def _fold_similar(similar: list[_SplitPlace]) -> Iterator[Place]:
     """Fold similar places together.
 
     Only the number that varies most becomes `*`, so that each original place can still be read from the result. The
     places `ws:1|json:[0]` to `ws:2|json:[40]` become the patterns `ws:1|json:[*]` and `ws:2|json:[*]`.
     """
-    split_places = [_POSITION.split(place.where) for place in places]
-    varying_index = _most_varying_part(split_places)
+    varying = _most_varying_position(similar)
     by_pattern: dict[str, dict[int, Place]] = defaultdict(dict)
-    for place, parts in zip(places, split_places, strict=True):
-        number = int(parts[varying_index])
-        parts[varying_index] = "*"
-        by_pattern["".join(parts)][number] = place
+    for split in similar:
+        number = int(split.positions[varying])
+        by_pattern[split.pattern(varying)][number] = split.place
     for pattern, by_number in by_pattern.items():
         if len(by_number) == 1:
             yield from by_number.values()
@@ -103,14 +119,11 @@ def _fold_similar(places: list[Place]) -> Iterator[Place]:
             yield from _places_with_ranges(pattern, by_number)
 
 
-def _most_varying_part(split_places: list[list[str]]) -> int:
-    """Return the index, among a split place's parts, of the number that has the most distinct values."""
-
-    def distinct_numbers(part_index: int) -> int:
-        return len({parts[part_index] for parts in split_places})
-
-    indexes_of_numbers = range(1, len(split_places[0]), 2)
-    return max(indexes_of_numbers, key=distinct_numbers)
+def _most_varying_position(similar: list[_SplitPlace]) -> int:
+    """Return the index of the position that has the most distinct numbers."""
+    numbers_by_position = zip(*(split.positions for split in similar), strict=True)
+    distinct_counts = [len(set(numbers)) for numbers in numbers_by_position]
+    return distinct_counts.index(max(distinct_counts))
 
 
 def _places_with_ranges(pattern: str, by_number: dict[int, Place]) -> Iterator[Place]:

@@ -45,12 +45,12 @@ def clock(time: float | None, capture_duration_s: float) -> str:
 
 def duration(seconds: float) -> str:
     """Format a duration, such as `0.4 ms`, `81 ms`, `4.0 s` or `2.5 min`."""
+    if not seconds:
+        return "0 s"
     for unit, unit_s in _UNITS:
         if seconds >= 2 * unit_s:  # "90.0 s" reads better than "1.5 min"
             return f"{round(seconds / unit_s, 1):g} {unit}"
     milliseconds = seconds * 1000
-    if not seconds:
-        return "0 s"
     if round(milliseconds) >= 1000:
         return f"{seconds:.1f} s"
     if milliseconds >= 10:

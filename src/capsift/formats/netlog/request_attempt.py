@@ -187,10 +187,9 @@ def _body_without_bytes(attempt: Attempt, declared_length: float | None, has_raw
 
 def _add_websocket_messages(attempt: Attempt, has_raw_bytes: bool, context: ReadContext) -> None:
     exchange = attempt.exchange
-    # Of an HTTP/2 session that is older than the log, only what the client sent can be followed. The keys of
-    # `frames` are the sides whose HTTP/2 frames are followed.
-    has_only_sent_frames = attempt.connection and list(attempt.connection.frames) == ["request"]
-    if not attempt.tap or has_only_sent_frames:
+    sides_with_http2_frames = set(attempt.connection.frames) if attempt.connection else set()
+    # Of an HTTP/2 session that is older than the log, only what the client sent can be followed.
+    if not attempt.tap or sides_with_http2_frames == {"request"}:
         if has_raw_bytes:
             context.note("The messages of some WebSockets are not in the log.")
         return
@@ -217,17 +216,16 @@ def _read_messages(exchange: Exchange, chunks: list[Chunk], limit: int) -> None:
 def _after_heads(chunks: list[Chunk]) -> list[Chunk]:
     """Return the chunks without the HTTP/1 handshake at the start of each side."""
     unfinished_heads = {side: bytearray() for side in SIDES}
-    frames = []
+    after_heads = []
     for chunk in chunks:
         if chunk.side not in unfinished_heads:
-            frames.append(chunk)
+            after_heads.append(chunk)
             continue
-        head = unfinished_heads[chunk.side]
-        search_from = max(len(head) - len(_END_OF_HEAD), 0)  # the blank line may span two chunks
-        head += chunk.data
-        blank_line = head.find(_END_OF_HEAD, search_from)
-        if blank_line >= 0:
-            after_head = bytes(head[blank_line + len(_END_OF_HEAD) :])
-            frames.append(chunk._replace(data=after_head))
+        received = unfinished_heads[chunk.side]
+        search_from = max(len(received) - len(_END_OF_HEAD), 0)  # the blank line may span two chunks
+        received += chunk.data
+        if received.find(_END_OF_HEAD, search_from) >= 0:
+            _head, _, rest = received.partition(_END_OF_HEAD)
+            after_heads.append(chunk._replace(data=bytes(rest)))
             del unfinished_heads[chunk.side]
-    return frames
+    return after_heads

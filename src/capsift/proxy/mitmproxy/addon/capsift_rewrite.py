@@ -243,9 +243,10 @@ class Rewrite:
 
         Such a pattern also matches the empty string that follows, which would write the new value twice.
         """
+        if self._rule["match_value"] in (".*", "(.*)"):
+            return True
         first_match = self._value_pattern.match(value)
-        takes_all = first_match is not None and first_match.end() == len(value)
-        return takes_all or self._rule["match_value"] in (".*", "(.*)")
+        return first_match is not None and first_match.end() == len(value)
 
 
 def _compile(text: str, is_regex: bool, *, whole: bool, case_sensitive: bool) -> re.Pattern[str]:
