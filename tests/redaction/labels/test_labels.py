@@ -109,6 +109,7 @@ PLACEMENTS += [
     (TEXT, "insert into t (name, password) values (n'ann', n'§')", MIXED),
     (TEXT, "CREATE USER ann PASSWORD $$§$$", "plum;tree7x"),
     (TEXT, "MIGRATE db.test 6379 cart 0 5000 AUTH2 ann §", MIXED),
+    (TEXT, 'form.Set("password", "§")', LETTERS),
     (TEXT, "USERNAME,PASSWORD\nann,§\n", MIXED),
     (TEXT, "#,user,password,Active?\n1,ann,§,yes\n", MIXED),
     (JSON, '{"csv": "Passwort;Name\\n§;ann\\n"}', MIXED),
