@@ -41,14 +41,16 @@ _CLIENT_ID_FIELD = re.compile(r"(?i)client_?id\]?$")
 # A card's security code, or the repetition of a new password.
 _NOT_A_LOGIN_FIELD = re.compile(r"(?i)cv[vc]|confirm|repeat|again")
 _DIGEST_USER = re.compile(r'username="([^"]*)"')
-_ERROR_LOCATION = re.compile(r"(?i)error|fail|invalid|denied|incorrect")
+# A word of failure in a redirect's target, but not that of `/failover`, `?error=0` or an empty `?error_text=`.
+_ERROR_LOCATION = re.compile(r"(?i)(?:error|fail(?!over)|invalid|denied|incorrect)(?!\w*=(?:0|false)?(?:&|#|$))")
 _LOGIN_LOCATION = re.compile(r"(?i)(?:log|sign)[-_]?in")
 _SCHEME_AND_HOST = re.compile(r"^(?:\w+:)?//[^/?#]*")
 _REFUSAL = re.compile(
     rb'(?i)"(?:success|ok|authenticated)"\s*:\s*false|invalid[ _](?:user|password|credential|login|grant)'
-    rb"|incorrect|wrong (?:user|password)|(?:login|authentication) failed"
+    rb'|incorrect(?!\w*"\s*:\s*(?:0|false|null))|wrong (?:user|password)|(?:login|authentication) failed'
 )
-_ACCEPTANCE = re.compile(rb'(?i)"(?:success|ok|authenticated)"\s*:\s*true|token"\s*:\s*"[^"]')
+# A flag of success, or a token. A CSRF or XSRF token comes with a refusal too.
+_ACCEPTANCE = re.compile(rb'(?i)"(?:success|ok|authenticated)"\s*:\s*true|(?<!srf)(?<!srf[_-])token"\s*:\s*"[^"]')
 _PASSWORD_INPUT = re.compile(rb"""(?i)type=["']?password""")
 
 
