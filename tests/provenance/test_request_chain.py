@@ -137,3 +137,11 @@ def test_a_vendor_type_with_script_inside_a_word_is_an_api_call(trace_last, reso
         entry("https://a.test/api/renew", send={"plan_id": 4821}),
     )
     assert sources(traced)["json:plan_id"] == {"index": 0, "where": "json:plan_id"}
+
+
+def test_a_login_that_a_logout_ends_is_in_the_chain_though_the_user_logs_in_again(capsift, tmp_path):
+    session = {"Cookie": "sid=8f3kQ9zLmN2p"}
+    login = entry("https://a.test/login", headers=session, send={"user": "ann", "password": "lemon43"})
+    pages = [entry(f"https://a.test/{path}", headers=session) for path in ("news", "logout")]
+    har = write_har(tmp_path, login, *pages, login)
+    assert [link["index"] for link in capsift.trace_request(har, 1)["chain"]] == [0, 1]

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from capsift.content.cookies import domain_matches, request_cookies, response_cookies
 from capsift.model import Exchange
-from capsift.redaction.evidence.login_words import says_login
+from capsift.redaction.evidence.login_words import says_login, says_logout
 from capsift.redaction.secret_names import Suspicion, suspicion_of
 from capsift.store import lookups
 from capsift.store.clients import Client
@@ -100,7 +100,7 @@ class Sessions:
         return exchange.index in self._logins
 
     def is_failed_login(self, exchange: Exchange) -> bool:
-        """Return whether it is a login that the user tried again before doing anything else."""
+        """Return whether it is a login that the user tried again, with no successful write or logout in between."""
         if not self.is_login(exchange):
             return False
         for later in self.history.own_after(exchange):
@@ -108,7 +108,8 @@ class Sessions:
                 continue
             if self.is_login(later):
                 return self._is_same_form(exchange, later)
-            if is_write(later) and has_succeeded(later) and later.target.host == exchange.target.host:
+            shows_session = is_write(later) or says_logout(later.target.target)
+            if shows_session and has_succeeded(later) and later.target.host == exchange.target.host:
                 return False
         return False
 

@@ -13,7 +13,7 @@ from capsift.model import REDIRECTS, Exchange, Url
 from capsift.provenance.coincidence import is_distinctive
 from capsift.provenance.exchange_history import History, is_asset, is_write
 from capsift.provenance.form_submissions import SubmissionFinder
-from capsift.redaction.evidence.login_words import says_login, words_in
+from capsift.redaction.evidence.login_words import says_login, says_logout
 from capsift.redaction.secret_names import is_csrf
 
 from .background_requests import is_background, was_cancelled
@@ -29,7 +29,6 @@ _RELOAD_S = 3
 _MAX_LINKS_OF_DEAD_END = 2
 # A word of failure, as in `?error=1` or `/login/failed`. `error=0`, `error=false` and an empty `error=` do not count.
 _FAILURE_IN_URL = re.compile(r"(?i)(?:error|fail(?:ed|ure)?|invalid|denied|incorrect)(?![a-z]|=(?:0|false|&|#|$))")
-_LOGOUT_WORDS = {"logout", "logoff", "signout", "out"}
 
 
 class LoginJudge:
@@ -145,7 +144,7 @@ class LoginJudge:
             return None
         following = self._later_requests[0]
         waited_s = self._history.sent_at(following).time - self._history.answered_at(self._landing).time
-        is_logout = not _LOGOUT_WORDS.isdisjoint(words_in(following.target.target))
+        is_logout = says_logout(following.target.target)
         may_be_click_on_link = self._has_many_new_links
         may_be_users_action = is_write(following) or is_logout or waited_s > _RELOAD_S or may_be_click_on_link
         if may_be_users_action:

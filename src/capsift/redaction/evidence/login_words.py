@@ -120,3 +120,8 @@ def names_ordinary_field(name: str) -> bool:
     if not words:
         return False
     return words[-1] in _ORDINARY or words[0] in ("remember", "utm") or "".join(words) in _ORDINARY
+
+
+def says_logout(path_and_query: str) -> bool:
+    """True for `/logout`, `/users/sign_out` or `?action=logoff`."""
+    return not {"logout", "logoff", "signout", "out"}.isdisjoint(words_in(path_and_query))
