@@ -1,6 +1,7 @@
 """Reads the file of a threat list, which may be compressed."""
 
 import io
+import lzma
 import time
 import zipfile
 import zlib
@@ -84,7 +85,7 @@ def _read_unpacked(settings: Settings, file: Path, name: str) -> bytes:
             return compression.decompress(data, coding, settings.max_body_bytes)
     except compression.TooLarge:
         raise _too_large(settings, name) from None
-    except (ValueError, RuntimeError, EOFError, OSError, zlib.error, zipfile.BadZipFile):
+    except (ValueError, RuntimeError, EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile):
         raise UnsupportedFormat(f"The list {name} is a damaged or locked archive. Save it again, unpacked.") from None
     return data
 
@@ -94,7 +95,8 @@ def _largest_member(settings: Settings, zipped: bytes, name: str) -> bytes:
         largest = max(archive.infolist(), key=lambda member: member.file_size)
         if largest.file_size > settings.max_body_bytes:
             raise _too_large(settings, name)
-        return archive.read(largest)
+        with archive.open(largest) as member:
+            return member.read(largest.file_size)  # the stated size may be false, so no more is unpacked
 
 
 def _too_large(settings: Settings, name: str) -> LimitExceeded:
