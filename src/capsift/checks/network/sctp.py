@@ -68,7 +68,8 @@ FROM sctp_packets
 # Each packet, with what the other packets of its attempt and of its direction show.
 _WITH_NEIGHBOURS = f"""
 SELECT *,
-    lag(is_init) OVER (PARTITION BY attempt ORDER BY frame) AS answers_init,
+    bool_or(is_init) OVER (PARTITION BY attempt ORDER BY frame) AS follows_init,
+    bool_or(chunk_types[1] NOT IN ({_INIT}, {_ABORT})) OVER (PARTITION BY attempt ORDER BY frame) AS has_got_further,
     bool_and(is_init) OVER (PARTITION BY attempt) AS attempt_has_only_inits,
     max(frame) FILTER (chunk_types[1] = {_COOKIE_ECHO}) OVER same_direction AS last_cookie_echo_frame
 FROM in_attempts
@@ -88,7 +89,7 @@ FROM with_neighbours
 # The packets that show a failure. An ABORT that answers an INIT refuses the association, and any other ends it.
 _FAILED_PACKETS = """
 SELECT *,
-    CASE WHEN is_abort AND answers_init THEN 'refused'
+    CASE WHEN is_abort AND follows_init AND NOT has_got_further THEN 'refused'
         WHEN is_abort THEN 'aborted'
         WHEN is_error THEN 'error'
         WHEN is_unanswered_init THEN 'unanswered' END AS outcome
