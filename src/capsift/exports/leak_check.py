@@ -14,6 +14,7 @@ from capsift.formats import capture_files
 from capsift.formats.read_context import ReadContext
 from capsift.formats.writers import WRITERS
 from capsift.model import Exchange
+from capsift.redaction.value_shapes import is_opaque
 from capsift.settings import MB, Settings
 
 from .sanitizer import DroppedPart, Sanitizer
@@ -54,8 +55,12 @@ def check_description(draft: Path, sanitizer: Sanitizer) -> None:
     """Raise ExecutionError if an OpenAPI description holds a secret, other than a mere word or status code."""
     for number, line in enumerate(draft.read_text(encoding="utf-8").splitlines(), 1):
         for secret in sanitizer.secrets_in_text(line):
-            if not secret.isalpha() and not _is_status(secret):
+            if not _is_word(secret) and not _is_status(secret):
                 raise _refusal(f"line {number} of the description")
+
+
+def _is_word(text: str) -> bool:
+    return text.isalpha() and not is_opaque(text)
 
 
 def _is_status(text: str) -> bool:
