@@ -22,6 +22,11 @@ class _CutSecret(NamedTuple):
     events: list[int]
     """The numbers of the events that hold the beginning."""
 
+    @property
+    def has_survived_cleaning(self) -> bool:
+        """Whether the cleaned run still ends with the beginning. That can be, as only whole secrets get stand-ins."""
+        return self.run.text.endswith(self.beginning)
+
 
 def cleaned_pieces(
     stream: SocketStream,
@@ -34,27 +39,32 @@ def cleaned_pieces(
     `clean_value(text, name)` cleans a whole text, and `clean_message` cleans whatever else a message holds. Both may
     raise CannotClean.
     """
-    dropped_events: set[int] = set()
-
-    def new_pieces(place: str, run: Run) -> list[str]:
-        name = place.rpartition(".")[2]
-        try:
-            return run.divided(clean_value(run.text, name))
-        except CannotClean:
-            dropped_events.update(piece.event_number for piece in run.pieces)
-            return [""] * len(run.pieces)
-
-    cut_secrets = _cut_secrets(stream, finder)  # before the pieces change
-    stream.replace_pieces(new_pieces)
-    # The runs now hold the cleaned text. Only a whole secret gets a stand-in, so the start of one may still be there.
+    cut_secrets = _cut_secrets(stream, finder)  # these must be found before the runs are cleaned
+    dropped_events = _clean_runs(stream, clean_value)
     for cut in cut_secrets:
-        if cut.run.text.endswith(cut.beginning):
+        if cut.has_survived_cleaning:
             dropped_events.update(cut.events)
 
     messages = stream.editor.write_back(clean_message)
     for event_number in dropped_events:
         messages[stream.editor.message_of(event_number)] = None
     return messages
+
+
+def _clean_runs(stream: SocketStream, clean_value: Callable[[str, str], str]) -> set[int]:
+    """Clean the text of each run in place. Return the events of the runs that could not be cleaned."""
+    uncleaned_events: set[int] = set()
+
+    def new_pieces(place: str, run: Run) -> list[str]:
+        name = place.rpartition(".")[2]
+        try:
+            return run.divided(clean_value(run.text, name))
+        except CannotClean:
+            uncleaned_events.update(piece.event_number for piece in run.pieces)
+            return [""] * len(run.pieces)
+
+    stream.replace_pieces(new_pieces)
+    return uncleaned_events
 
 
 def _cut_secrets(stream: SocketStream, finder: SecretFinder) -> list[_CutSecret]:

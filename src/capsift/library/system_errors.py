@@ -61,6 +61,7 @@ def _explain_os_error(error: OSError, settings: Settings) -> errors.CapsiftError
     file = Path(str(error.filename))
     if error.errno in _DENIED and paths.is_own(settings, file):
         return paths.store_not_writable(file.parent, error)
+    file_name = error.filename or "a file"
     if isinstance(error, PermissionError):
-        return errors.PermissionDenied(f"The system denies access to {error.filename}. Check its permissions.")
-    return errors.ExecutionError(f"{error.strerror or type(error).__name__}: {error.filename or 'a file'}.")
+        return errors.PermissionDenied(f"The system denies access to {file_name}. Check its permissions.")
+    return errors.ExecutionError(f"{error.strerror or type(error).__name__}: {file_name}.")

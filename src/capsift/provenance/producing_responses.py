@@ -105,10 +105,11 @@ def _offers_among(occurrences: list[Occurrence]) -> list[Occurrence]:
 
 
 def _is_repeatable_in_request(occurrence: Occurrence) -> bool:
-    """Return whether the occurrence is in a request, in a place that the response may merely repeat.
+    """Return whether the occurrence is in an HTTP request, in a place that the response may merely repeat.
 
     A cookie and the Referer are no such places: a page that is fetched with them may well issue the same token anew.
     """
-    if not occurrence.moment.is_request:
+    is_in_http_request = occurrence.moment.is_request  # the request side also has the client's WebSocket messages
+    if not is_in_http_request:
         return False
     return occurrence.field.kind != "cookie" and not occurrence.where.startswith("header:referer")

@@ -54,7 +54,7 @@ class Flood(EvidenceRow):
     peak_rate: float
     """The packets per second in the busiest slot."""
     smallest_payload: int
-    flows: int
+    unanswered_flows: int
     """How many flows waited in vain for an answer. Many of them tell a UDP flood from a stream."""
     sources: list[str]
     """The lowest few addresses."""
@@ -66,7 +66,7 @@ class Flood(EvidenceRow):
 
     @property
     def may_be_a_stream(self) -> bool:
-        return self.type == "udp" and (self.flows < _MANY_FLOWS or self.may_be_a_feed)
+        return self.type == "udp" and (self.unanswered_flows < _MANY_FLOWS or self.may_be_a_feed)
 
     @property
     def may_be_a_feed(self) -> bool:
@@ -85,18 +85,18 @@ SELECT transport, stream, saw_syn,
     -- A stray TCP packet, and perhaps the reset that answered it.
     transport = 'tcp' AND NOT saw_syn AND packets <= 2 AND client_payload + server_payload = 0 AS is_stray,
     -- Silence is no sign of a flood if only one direction was captured, or between peers.
-    one_way OR {IS_PEER_TRAFFIC} AS needs_no_answer
+    NOT (one_way OR {IS_PEER_TRAFFIC}) AS expects_answer
 FROM connections
 WHERE (is_failed_attempt AND protocol NOT IN {_OFTEN_ONE_WAY}) OR is_stray
 """
 
 # The packets of those flows, each with the type of flood that it could be part of.
 _FAILED_PACKETS = f"""
-SELECT frame, time, src, dst, dst_port, stream, length, payload_bytes, needs_no_answer,
+SELECT frame, time, src, dst, dst_port, stream, length, payload_bytes, expects_answer,
     transport = 'tcp' AND NOT saw_syn AS is_stray_tcp,
     CASE WHEN is_stray_tcp THEN 'tcp'
         WHEN transport = 'tcp' THEN 'syn'
-        WHEN needs_no_answer THEN 'udp'
+        WHEN NOT expects_answer THEN 'udp'
         WHEN src_port IN {_REFLECTOR_PORTS} AND payload_bytes >= {_AMPLIFIED_BYTES} THEN 'reflection'
         ELSE 'udp' END AS type
 FROM packets JOIN failed_flows USING (transport, stream)
@@ -107,7 +107,7 @@ WHERE transport = 'udp' OR if(saw_syn, {IS_SYN}, from_client)
 # The pings, in the same form. They have no port and no stream.
 _PINGS = """
 SELECT frame, time, src, dst, length, payload_bytes,
-    false AS needs_no_answer, false AS is_stray_tcp, 'icmp' AS type
+    true AS expects_answer, false AS is_stray_tcp, 'icmp' AS type
 FROM packets WHERE is_echo(transport, icmp_type)
 """
 
@@ -122,8 +122,8 @@ SELECT *, floor(time / {_SLOT_S}) AS slot FROM pings
 _SLOTS = """
 SELECT type, dst, slot,
     count(*) AS packets_in_slot,
-    -- A flow is suspicious if it lacks an answer that it needs, or is a stray TCP packet, which is useless anyway.
-    count(DISTINCT stream) FILTER (NOT needs_no_answer OR is_stray_tcp) AS suspicious_flows
+    -- A flow is suspicious if it lacks the answer that it expects, or is a stray TCP packet, which is useless anyway.
+    count(DISTINCT stream) FILTER (expects_answer OR is_stray_tcp) AS suspicious_flows
 FROM suspects WHERE NOT is_multicast_or_broadcast(dst) GROUP BY type, dst, slot
 """
 
@@ -148,7 +148,7 @@ SELECT type, dst AS victim,
     max(time) - min(time) AS seconds,
     min(payload_bytes) AS smallest_payload,
     avg(payload_bytes) AS mean_payload,
-    count(DISTINCT stream) FILTER (NOT needs_no_answer) AS flows,
+    count(DISTINCT stream) FILTER (expects_answer) AS unanswered_flows,
     lowest_distinct(src) AS sources,
     list(DISTINCT src) FILTER (type = 'udp') AS all_udp_sources,
     count(DISTINCT src) AS source_count,

@@ -126,8 +126,15 @@ function set(name, value) {
 // Sets a variable for later requests too, even if they are sent one at a time. A variable holds only text, so bytes
 // and other values are kept as JSON, and a second variable, NAME.kind, tells `get` how to read them back.
 function keep(name, value) {
-  const kind = typeof value === "string" ? "text" : ArrayBuffer.isView(value) ? "bytes" : "json";
-  const text = kind === "text" ? value : jsonText(kind === "bytes" ? Array.from(value) : value);
+  let kind = "text";
+  let text = value;
+  if (ArrayBuffer.isView(value)) {
+    kind = "bytes";
+    text = jsonText(Array.from(value));
+  } else if (typeof value !== "string") {
+    kind = "json";
+    text = jsonText(value);
+  }
   pm.variables.set(name, text); // this one hides an environment's variable of the same name
   pm.collectionVariables.set(name, text);
   if (kind === "text") pm.collectionVariables.unset(`${name}.kind`);

@@ -72,13 +72,20 @@ class Judge:
         """Note the request's tokens and possible logins. `known` are the values that are secrets already."""
         self._secrets.update(tokens_in_link(exchange.url))
         self._sent_session_ids.update(ids_in_head(exchange))
-        # The forms are needed only for oddly named secrets. If `conclude` rereads all requests, it applies them then.
-        applies_forms_now = self.forms.has_oddly_named_secret and not self._must_reread_requests
         for submission in submissions_of(exchange):
             self._note_tokens(submission, known)
-            if applies_forms_now:
+            if self._applies_forms_at_once:
                 self._judge_by_forms(submission)
             self._note_if_possible_login(submission)
+
+    @property
+    def _applies_forms_at_once(self) -> bool:
+        """Whether each request is judged by the forms as it comes.
+
+        That is needed only for an oddly named secret, in a form known from the start or at the last `conclude`.
+        Once a new such form has come, `conclude` will reread all requests and apply all the forms then.
+        """
+        return self.forms.has_oddly_named_secret and not self._must_reread_requests
 
     def _note_tokens(self, submission: Submission, known: set[str]) -> None:
         """Note the guard tokens and session ids that an HTTP request such as a POST may hold."""
@@ -164,14 +171,12 @@ class Judge:
         if login is None:
             return
         if forms:
-            # The form tells which field is the password. That leaves only secrets such as a one-time code.
-            self._add_secrets(login.second_secrets)
-        elif login.has_named_password:
-            # The password is found by its name. `secrets` has what else was typed.
-            self._add_secrets(login.secrets)
-        else:
-            # Nothing else tells which value is the password, so the login is recorded with the likeliest.
-            self._add_secrets(login.secrets)
+            # The form tells which field is the password. Any other field counts only if its value is unmistakable.
+            self._add_secrets(login.codes_and_strong_passwords)
+            return
+        self._add_secrets(login.secrets)
+        # A password with a telling name needs no evidence: the credential extractor finds that login by itself.
+        if not login.has_named_password:
             self._add_login(submission, login.account, login.likeliest_password)
 
     def _add_secrets(self, fields: list[Field]) -> None:

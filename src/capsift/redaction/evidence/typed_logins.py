@@ -52,9 +52,9 @@ class TypedLogin(NamedTuple):
         return self.secrets[0]
 
     @property
-    def second_secrets(self) -> list[Field]:
+    def codes_and_strong_passwords(self) -> list[Field]:
         """The secrets that still count when another field is known to be the password, such as a one-time code."""
-        return [field for field in self.secrets if _is_second_secret(field) and field.value != self.account]
+        return [field for field in self.secrets if _is_code_or_strong_password(field) and field.value != self.account]
 
 
 def typed_login(submission: Submission, certainty: Certainty, presets: Collection[str]) -> TypedLogin | None:
@@ -103,7 +103,7 @@ def _secrets_beside_password(account: Field | None, typed: list[Field], certaint
     """Return the further secrets of a login whose password is known by its name, such as a one-time code."""
     if certainty is not Certainty.SURE:
         return []
-    return [field for field in _possible_secrets(account, typed) if _is_second_secret(field)]
+    return [field for field in _possible_secrets(account, typed) if _is_code_or_strong_password(field)]
 
 
 def _secrets_beside_account(account: Field, typed: list[Field], certainty: Certainty) -> list[Field]:
@@ -242,7 +242,7 @@ def account_name_in(fields: list[Field], typed_names: Collection[str]) -> str:
     return typed[0].value if typed else ""
 
 
-def _is_second_secret(field: Field) -> bool:
+def _is_code_or_strong_password(field: Field) -> bool:
     """True for a value that may be a secret beside the password: a one-time code, or another strong password."""
     return bool(_ONE_TIME_CODE.fullmatch(field.value)) or _is_strong_password(field.value)
 
