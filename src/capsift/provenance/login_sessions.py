@@ -18,6 +18,8 @@ from .generated_values import random_recipe
 from .request_inputs import is_automatic, is_in_body
 
 _WRITES_ALWAYS_READ = 200
+_LONGEST_PAUSE_BEFORE_RETRY_S = 600
+"""A login that comes later than this is taken to follow a session that expired, and not a failure."""
 
 
 class Sessions:
@@ -100,18 +102,26 @@ class Sessions:
         return exchange.index in self._logins
 
     def is_failed_login(self, exchange: Exchange) -> bool:
-        """Return whether it is a login that the user tried again, with no successful write or logout in between."""
+        """Return whether it is a login that the user tried again at once, with the same form."""
         if not self.is_login(exchange):
             return False
-        for later in self.history.own_after(exchange):
-            if self.history.jars.are_apart(exchange, later):  # their cookies show two different browsers
-                continue
-            if self.is_login(later):
-                return self._is_same_form(exchange, later)
-            shows_session = is_write(later) or says_logout(later.target.target)
-            if shows_session and has_succeeded(later) and later.target.host == exchange.target.host:
-                return False
-        return False
+        next_action = self._next_action_after(exchange)
+        return next_action is not None and self.is_login(next_action) and self._is_same_form(exchange, next_action)
+
+    def _next_action_after(self, login: Exchange) -> Exchange | None:
+        """Return the user's next login, successful write or logout at the same host, if it comes soon after."""
+        deadline = self.history.sent_at(login).time + _LONGEST_PAUSE_BEFORE_RETRY_S
+        for later in self.history.own_after(login):
+            if self.history.sent_at(later).time > deadline:
+                return None
+            is_other_browser = self.history.jars.are_apart(login, later)
+            if later.target.host == login.target.host and not is_other_browser and self._is_action(later):
+                return later
+        return None
+
+    def _is_action(self, exchange: Exchange) -> bool:
+        is_write_or_logout = is_write(exchange) or says_logout(exchange.target.target)
+        return self.is_login(exchange) or (is_write_or_logout and has_succeeded(exchange))
 
     def is_ordinary_write(self, exchange: Exchange) -> bool:
         """Return whether it is a write other than a login."""
