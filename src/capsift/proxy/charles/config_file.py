@@ -82,11 +82,17 @@ def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> SavedC
             return SavedConfig(None, merge.switched_off)
 
         backup = _back_up(config, before)
+        # Until the config is replaced, both the old rules and the new count as ours, in case the work stops between.
+        _write_fingerprints(own_rules_file, _read_fingerprints(own_rules_file) | merge.own_rules)
         with paths.replacing(config) as draft:
             draft.write_bytes(merge.data)
-        with paths.replacing(own_rules_file) as draft:
-            draft.write_text("\n".join(sorted(merge.own_rules)), encoding="ascii")
+        _write_fingerprints(own_rules_file, merge.own_rules)
     return SavedConfig(backup, merge.switched_off)
+
+
+def _write_fingerprints(file: Path, fingerprints: set[str]) -> None:
+    with paths.replacing(file) as draft:
+        draft.write_text("\n".join(sorted(fingerprints)), encoding="ascii")
 
 
 def _read_fingerprints(file: Path) -> set[str]:
