@@ -77,7 +77,7 @@ def _read_yaml(file: Traversable) -> dict[str, Any]:
     content = _read_bytes(file)
     try:
         data = _parse_yaml(content)
-    except (YAMLError, RecursionError, ValueError) as error:
+    except (YAMLError, RecursionError, ValueError, KeyError, TypeError) as error:
         raise InvalidParameter(_describe_yaml_error(error)) from None
     if not isinstance(data, dict):
         raise InvalidParameter("it must be a mapping with name, description and steps.")

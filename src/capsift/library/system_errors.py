@@ -58,10 +58,12 @@ def explain(error: Exception, settings: Settings) -> errors.CapsiftError | None:
 def _explain_os_error(error: OSError, settings: Settings) -> errors.CapsiftError:
     if error.errno == errno.ENOSPC:
         return errors.ExecutionError(errors.DISK_FULL)
+    if error.filename is None:
+        error_type = errors.PermissionDenied if isinstance(error, PermissionError) else errors.ExecutionError
+        return error_type(f"The system reports an error: {error.strerror or type(error).__name__}.")
     file = Path(str(error.filename))
     if error.errno in _DENIED and paths.is_own(settings, file):
         return paths.store_not_writable(file.parent, error)
-    file_name = error.filename or "a file"
     if isinstance(error, PermissionError):
-        return errors.PermissionDenied(f"The system denies access to {file_name}. Check its permissions.")
-    return errors.ExecutionError(f"{error.strerror or type(error).__name__}: {file_name}.")
+        return errors.PermissionDenied(f"The system denies access to {error.filename}. Check its permissions.")
+    return errors.ExecutionError(f"{error.strerror or type(error).__name__}: {error.filename}.")

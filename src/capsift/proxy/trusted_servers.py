@@ -23,7 +23,8 @@ def named(text: str) -> OwnServer:
     is_url = text.startswith("https://")
     url = Url.parse(text if is_url else f"https://{text}")
     authority = _HOST_AND_PORT.fullmatch(url.authority)
-    if not authority or not 0 < url.port <= HIGHEST_PORT:
+    is_network = not is_url and "/" in text.rstrip("/")  # such as 10.0.0.0/24
+    if not authority or is_network or not 0 < url.port <= HIGHEST_PORT:
         raise InvalidParameter(f"trust_hosts: {echoed(text)} is not a HOST or HOST:PORT. Wildcards are not allowed.")
     host_addresses = _addresses_of(url)
     if host_addresses and all(ipaddress.ip_address(address).is_global for address in host_addresses):

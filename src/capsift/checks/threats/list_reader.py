@@ -1,7 +1,6 @@
 """Reads the file of a threat list, which may be compressed."""
 
 import io
-import lzma
 import time
 import zipfile
 import zlib
@@ -85,7 +84,7 @@ def _read_unpacked(settings: Settings, file: Path, name: str) -> bytes:
             return compression.decompress(data, coding, settings.max_body_bytes)
     except compression.TooLarge:
         raise _too_large(settings, name) from None
-    except (ValueError, RuntimeError, EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile):
+    except (ValueError, RuntimeError, EOFError, OSError, zlib.error, zipfile.BadZipFile):
         raise UnsupportedFormat(f"The list {name} is a damaged or locked archive. Save it again, unpacked.") from None
     return data
 
@@ -95,6 +94,8 @@ def _largest_member(settings: Settings, zipped: bytes, name: str) -> bytes:
         largest = max(archive.infolist(), key=lambda member: member.file_size)
         if largest.file_size > settings.max_body_bytes:
             raise _too_large(settings, name)
+        if largest.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # others unpack without a limit
+            raise UnsupportedFormat(f"The list {name} is zipped by an unusual method. Save it again, unpacked.")
         with archive.open(largest) as member:
             return member.read(largest.file_size)  # the stated size may be false, so no more is unpacked
 

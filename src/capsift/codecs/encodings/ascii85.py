@@ -10,6 +10,7 @@ class Ascii85(Codec):
     name = "ascii85"
 
     def decode(self, encoded: bytes) -> bytes:
+        encoded = encoded.strip()
         return base64.a85decode(encoded, adobe=encoded.endswith(b"~>"))
 
     def encode(self, data: bytes) -> bytes:
