@@ -37,6 +37,7 @@ def run(sql: str, tables: Mapping[str, Sequence[Path]], window: Window) -> Resul
     files = {name: list(map(str, parts)) for name, parts in tables.items()}
     worker = _take_worker()
     line = _ask_worker(worker, Query(sql, files, window, MAX_SECONDS, MAX_MB))
+    # A worker that gave no answer has ended by now, and its exit status tells why.
     if worker.returncode == OUT_OF_TIME:
         raise LimitExceeded(f"The query ran for more than {MAX_SECONDS:g} s. Filter before joining, or aggregate.")
     if worker.returncode == OUT_OF_MEMORY:

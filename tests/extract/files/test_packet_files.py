@@ -141,7 +141,7 @@ def test_tftp_smb_and_dicom(found):
 
 @pytest.mark.tshark
 def test_only_whole_files_that_no_protocol_gave_are_carved(found):
-    assert of(found, "carved") == [("tcp-10-at-99.zip", SAMPLES["zip"], False)]
+    assert of(found, "carved") == [("tcp-11-at-99.zip", SAMPLES["zip"], False)]
     assert all(each["sha256"] == sha256(Path(each["path"]).read_bytes()) for each in found)
 
 

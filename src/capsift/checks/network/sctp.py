@@ -65,45 +65,53 @@ SELECT *,
 FROM sctp_packets
 """
 
-# Each packet, with what the other packets of its attempt and of its direction show.
-_WITH_NEIGHBOURS = f"""
-SELECT *,
-    bool_or(is_init) OVER (PARTITION BY attempt ORDER BY frame) AS follows_init,
-    bool_or(chunk_types[1] NOT IN ({_INIT}, {_ABORT})) OVER (PARTITION BY attempt ORDER BY frame) AS has_got_further,
-    bool_and(is_init) OVER (PARTITION BY attempt) AS attempt_has_only_inits,
-    max(frame) FILTER (chunk_types[1] = {_COOKIE_ECHO}) OVER same_direction AS last_cookie_echo_frame
+# The attempts that never became an association: they have an INIT, and nothing else but perhaps ABORTs.
+_FAILED_ATTEMPTS = f"""
+SELECT attempt, bool_and(is_init) AS is_unanswered
+FROM in_attempts GROUP BY attempt
+HAVING bool_or(is_init) AND bool_and(chunk_types[1] IN ({_INIT}, {_ABORT}))
+"""
+
+# The packets with an ABORT. In a failed attempt it refuses the association, and elsewhere it ends one.
+_ABORTS = f"""
+SELECT frame, time, src, dst, cause,
+    if(failed_attempts.attempt NOT NULL, 'refused', 'aborted') AS outcome
+FROM in_attempts LEFT JOIN failed_attempts USING (attempt)
+WHERE list_contains(chunk_types, {_ABORT})
+"""
+
+# The other packets with an ERROR, unless that only declines an extension.
+_ERRORS = f"""
+SELECT frame, time, src, dst, cause, 'error' AS outcome
+FROM sctp_packets
+WHERE list_contains(chunk_types, {_ERROR}) AND NOT list_contains(chunk_types, {_ABORT})
+    AND coalesce(cause, 0) NOT IN {_NEGOTIATION_CAUSES}
+"""
+
+# The last COOKIE ECHO between two ports. Its sender's earlier INITs got an answer, even if the capture lacks that.
+_LAST_COOKIE_ECHOES = f"""
+SELECT src, dst, src_port, dst_port, max(frame) AS last_cookie_echo_frame
+FROM sctp_packets WHERE chunk_types[1] = {_COOKIE_ECHO} GROUP BY src, dst, src_port, dst_port
+"""
+
+# The INITs that got no answer, and that no COOKIE ECHO followed.
+_UNANSWERED_INITS = """
+SELECT frame, time, src, dst, cause, 'unanswered' AS outcome
 FROM in_attempts
-WINDOW same_direction AS (PARTITION BY src, dst, src_port, dst_port)
+JOIN failed_attempts USING (attempt)
+LEFT JOIN last_cookie_echoes USING (src, dst, src_port, dst_port)
+WHERE is_unanswered AND frame > coalesce(last_cookie_echo_frame, 0)
 """
 
-# Each packet, with the signs of a failure.
-_WITH_SIGNS = f"""
-SELECT *,
-    list_contains(chunk_types, {_ABORT}) AS is_abort,
-    list_contains(chunk_types, {_ERROR}) AND coalesce(cause, 0) NOT IN {_NEGOTIATION_CAUSES} AS is_error,
-    -- A COOKIE ECHO shows that its sender's earlier INITs got an answer, even if the capture lacks it.
-    attempt_has_only_inits AND frame > coalesce(last_cookie_echo_frame, 0) AS is_unanswered_init
-FROM with_neighbours
-"""
-
-# The packets that show a failure. An ABORT that answers an INIT refuses the association, and any other ends it.
-_FAILED_PACKETS = """
-SELECT *,
-    CASE WHEN is_abort AND follows_init AND NOT has_got_further THEN 'refused'
-        WHEN is_abort THEN 'aborted'
-        WHEN is_error THEN 'error'
-        WHEN is_unanswered_init THEN 'unanswered' END AS outcome
-FROM with_signs WHERE outcome NOT NULL
-"""
-
-# Each kind of failure that one host's packets to another show. `earliest` lists the first few frames.
-_FAILURES = """
+# Each kind of failure that one host's packets to another show. Unanswered INITs count only if the host tried again.
+_FAILURES = f"""
 SELECT src AS client, dst AS server, cause, outcome,
     count(*) AS count,
-    max(time) - min(time) AS span_s,
     earliest(frame) AS frames,
     min(time) AS time
 FROM failed_packets GROUP BY src, dst, cause, outcome
+HAVING outcome != 'unanswered' OR max(failed_packets.time) - min(failed_packets.time) >= {_MIN_RETRY_S}
+ORDER BY time
 """
 
 
@@ -112,12 +120,13 @@ def _failures_query(extra_fields: str) -> str:
         extra_fields=f"FROM {extra_fields}",
         sctp_packets=_SCTP_PACKETS,
         in_attempts=_IN_ATTEMPTS,
-        with_neighbours=_WITH_NEIGHBOURS,
-        with_signs=_WITH_SIGNS,
-        failed_packets=_FAILED_PACKETS,
-        failures=_FAILURES,
-        # INITs count as unanswered only if they were repeated.
-        select=f"FROM failures WHERE outcome != 'unanswered' OR span_s >= {_MIN_RETRY_S} ORDER BY time",
+        failed_attempts=_FAILED_ATTEMPTS,
+        aborts=_ABORTS,
+        errors=_ERRORS,
+        last_cookie_echoes=_LAST_COOKIE_ECHOES,
+        unanswered_inits=_UNANSWERED_INITS,
+        failed_packets="FROM aborts UNION ALL FROM errors UNION ALL FROM unanswered_inits",
+        select=_FAILURES,
     )
 
 

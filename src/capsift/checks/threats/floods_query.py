@@ -80,28 +80,26 @@ class Flood(EvidenceRow):
 
 # The flows that never became a conversation.
 _FAILED_FLOWS = f"""
-SELECT transport, stream, saw_syn,
+SELECT transport, stream,
     state IN ('unanswered', 'refused', 'half_open') AND NOT {IS_ANSWERED_UDP} AS is_failed_attempt,
     -- A stray TCP packet, and perhaps the reset that answered it.
-    transport = 'tcp' AND NOT saw_syn AND packets <= 2 AND client_payload + server_payload = 0 AS is_stray,
+    transport = 'tcp' AND NOT saw_syn AND packets <= 2 AND client_payload + server_payload = 0 AS is_stray_tcp,
     -- Silence is no sign of a flood if only one direction was captured, or between peers.
     NOT (one_way OR {IS_PEER_TRAFFIC}) AS expects_answer
 FROM connections
-WHERE (is_failed_attempt AND protocol NOT IN {_OFTEN_ONE_WAY}) OR is_stray
+WHERE (is_failed_attempt AND protocol NOT IN {_OFTEN_ONE_WAY}) OR is_stray_tcp
 """
 
 # The packets of those flows, each with the type of flood that it could be part of.
 _FAILED_PACKETS = f"""
-SELECT frame, time, src, dst, dst_port, stream, length, payload_bytes, expects_answer,
-    transport = 'tcp' AND NOT saw_syn AS is_stray_tcp,
+SELECT frame, time, src, dst, dst_port, stream, length, payload_bytes, expects_answer, is_stray_tcp,
     CASE WHEN is_stray_tcp THEN 'tcp'
         WHEN transport = 'tcp' THEN 'syn'
-        WHEN NOT expects_answer THEN 'udp'
-        WHEN src_port IN {_REFLECTOR_PORTS} AND payload_bytes >= {_AMPLIFIED_BYTES} THEN 'reflection'
+        WHEN expects_answer AND src_port IN {_REFLECTOR_PORTS} AND payload_bytes >= {_AMPLIFIED_BYTES} THEN 'reflection'
         ELSE 'udp' END AS type
 FROM packets JOIN failed_flows USING (transport, stream)
--- In TCP only the attacker's side counts: its SYNs, or else its stray packets.
-WHERE transport = 'udp' OR if(saw_syn, {IS_SYN}, from_client)
+-- In TCP only the attacker's side counts: its stray packets, or else its SYNs.
+WHERE transport = 'udp' OR if(is_stray_tcp, from_client, {IS_SYN})
 """
 
 # The pings, in the same form. They have no port and no stream.

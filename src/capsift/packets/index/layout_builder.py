@@ -17,7 +17,7 @@ from capsift import progress
 from capsift.cache import IndexFolder, fingerprint
 from capsift.errors import LimitExceeded, UnsupportedFormat
 from capsift.formats.readers import supported_formats
-from capsift.packets.tshark import keylogs, programs
+from capsift.packets.tshark import keylog_cleaning, programs
 from capsift.settings import MB, Settings
 
 from .file_layout import ROWS_FILE, VERSION, FileFacts, Layout
@@ -58,7 +58,7 @@ def _scan(settings: Settings, source: Path, draft: Path, *, breaks_off: bool = F
     if not facts.header_blocks:
         raise UnsupportedFormat(f"{source.name} breaks off within its header. Save or copy the capture again.")
     if tls_secrets:
-        embedded = keylogs.embedded_keys(tls_secrets)
+        embedded = keylog_cleaning.embedded_keys(tls_secrets)
         (draft / "keys.log").write_bytes(embedded.lines)
         if not embedded.readable_by_tshark:
             _scan_copy_with_keys(settings, file, embedded.lines, facts, draft)

@@ -11,7 +11,7 @@ from capsift.errors import InvalidParameter, PermissionDenied, suggestion
 from capsift.model import Options
 from capsift.settings import Settings
 
-from . import capabilities, keylogs
+from . import capabilities, keylog_cleaning
 
 # LAYER==VALUES,PROTOCOL, where the values may be left out.
 _DECODE_AS = re.compile(r"[\w.-]+(==[\w:.,-]+)?,[\w.-]+", re.ASCII)
@@ -85,7 +85,7 @@ def build_options(settings: Settings, options: Options, cache: IndexFolder) -> T
     keylog = None
     if keylog_name:
         source = paths.readable(settings, keylog_name)
-        keylog = keylogs.clean_copy(source, keylogs.TLS, cache)
+        keylog = keylog_cleaning.clean_copy(source, keylog_cleaning.TLS, cache)
         key_files.append(source)
         arguments += ["-o", f"tls.keylog_file:{keylog}"]
     return TsharkOptions(tuple(arguments), tuple(key_files), keylog)
@@ -94,8 +94,8 @@ def build_options(settings: Settings, options: Options, cache: IndexFolder) -> T
 def _for_tshark(preference: _Preference, cache: IndexFolder) -> str:
     """Return the preference as NAME:VALUE. A key log that it names is replaced by a clean copy."""
     name, value, file = preference
-    if file and name in keylogs.OTHER_KINDS:
-        return f"{name}:{keylogs.clean_copy(file, keylogs.OTHER_KINDS[name], cache)}"
+    if file and name in keylog_cleaning.OTHER_KINDS:
+        return f"{name}:{keylog_cleaning.clean_copy(file, keylog_cleaning.OTHER_KINDS[name], cache)}"
     return f"{name}:{value}"
 
 

@@ -42,6 +42,7 @@ class Judge:
     A form's secret field is *oddly named* if its name does not show that it is one, as `p` or `f3` do not. Only the
     form can tell what such a field holds.
 
+    Evidence comes in *rounds*, each of which `conclude` ends: one for a file, and one for each read of a live session.
     `conclude` reads the capture again only for a new form with such a field, a possible guard token, or a word-like
     session id.
     """
@@ -50,8 +51,10 @@ class Judge:
         self.forms = KnownForms(forms)
         self._guards = GuardTokens()
         self._sent_session_ids: set[Secret] = set()
-        self._must_reread_requests = False
-        """Whether a new form has an oddly named secret field, which earlier requests may have filled in."""
+        self._has_old_odd_form = self.forms.has_oddly_named_secret
+        """Whether a form with an oddly named secret was known before this round. It judges each request on arrival."""
+        self._has_new_odd_form = False
+        """Whether this round has found another such form. `conclude` then judges the earlier requests by it too."""
         self._possible_logins: list[Submission] = []
         self._secrets: set[Secret] = set()
         self._logins: set[EvidentLogin] = set()
@@ -60,7 +63,7 @@ class Judge:
         for form in forms:
             has_new_oddly_named_secret = self.forms.add(form)
             if has_new_oddly_named_secret:
-                self._must_reread_requests = True
+                self._has_new_odd_form = True
 
     def may_need(self, exchange: Exchange) -> bool:
         """Return False if `add_request` would learn nothing from the exchange, as for most GET requests."""
@@ -74,18 +77,9 @@ class Judge:
         self._sent_session_ids.update(ids_in_head(exchange))
         for submission in submissions_of(exchange):
             self._note_tokens(submission, known)
-            if self._applies_forms_at_once:
+            if self._has_old_odd_form:
                 self._judge_by_forms(submission)
             self._note_if_possible_login(submission)
-
-    @property
-    def _applies_forms_at_once(self) -> bool:
-        """Whether each request is judged by the forms as it comes.
-
-        That is needed only for an oddly named secret, in a form known from the start or at the last `conclude`.
-        Once a new such form has come, `conclude` will reread all requests and apply all the forms then.
-        """
-        return self.forms.has_oddly_named_secret and not self._must_reread_requests
 
     def _note_tokens(self, submission: Submission, known: set[str]) -> None:
         """Note the guard tokens and session ids that an HTTP request such as a POST may hold."""
@@ -104,7 +98,7 @@ class Judge:
 
     def conclude(self, history: History, known: set[str]) -> Findings:
         """Return the findings from the evidence since the last call, and clear that evidence. The forms are kept."""
-        if self._must_reread_requests:
+        if self._has_new_odd_form:
             for exchange in history():
                 for submission in submissions_of(exchange):
                     self._judge_by_forms(submission)
@@ -129,7 +123,8 @@ class Judge:
             self._secrets.update(issued_ids(undecided_ids, history()))
 
     def _clear_evidence(self) -> None:
-        self._must_reread_requests = False
+        self._has_old_odd_form = self.forms.has_oddly_named_secret
+        self._has_new_odd_form = False
         self._guards.candidates.clear()
         self._sent_session_ids.clear()
         self._possible_logins.clear()

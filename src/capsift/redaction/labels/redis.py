@@ -1,4 +1,7 @@
-"""Reads the Redis commands that carry a password, as they are typed and as the protocol frames them."""
+"""Reads the Redis commands that carry a password, as they are typed and as the protocol frames them.
+
+AUTH and HELLO are logins, which `extract.credentials.protocols.redis` reads.
+"""
 
 from collections.abc import Collection, Iterator
 
