@@ -278,7 +278,7 @@ def test_a_device_uuid_is_no_user_name_and_a_login_host_is_no_login_page(capsift
         ({"status": 302, "reply_headers": {"Location": "/failover/home?error=0"}}, "succeeded"),
         ({"status": 302, "reply_headers": {"Location": "/?error_code=012"}}, "failed"),
         ({"reply": {"token": "k3J9xQ2mZp7L", "incorrect_attempts": 0}}, "succeeded"),
-        ({"reply": {"csrf_token": "abc"}}, "unknown"),
+        ({"reply": {"csrf_token": "abc", "authenticity_token": "abc"}}, "unknown"),
     ],
 )
 def test_words_that_only_resemble_an_outcome(capsift, tmp_path, answer, outcome):

@@ -1,6 +1,5 @@
 """Session cookies that the browser did not send, and why."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from capsift.checks.grouping import grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.cookies import SetCookie, domain_matches, request_cookies, response_cookies
 from capsift.content.domains import site_of
+from capsift.extract.credentials.protocols.http import LOGIN_PAGE
 from capsift.model import Exchange, Url
 from capsift.provenance.cookie_lives import Cookie, Jar
 from capsift.provenance.message_order import in_time_order
@@ -23,8 +23,6 @@ from .context import DENIED_STATUSES, HttpContext, request_finding
 from .cookie_rules import why_kept_from_other_site, why_out_of_scope, why_refused
 from .failure_classifier import Failure
 
-# As in `/userlogin.php` and `/users/sign_in`, but not in `/designing` or `/catalog-index`.
-_LOGIN_PAGE = re.compile(r"(?i)(?:log|sign)in(?!g)|(?<![a-z])(?:log|sign)[-_]in(?![a-z])")
 _OMITTED_BY_CLIENT = "no cookie rule forbids it, so the client left it out, as fetch does without credentials"
 _MAX_DENIED_REQUESTS_EXAMINED = 100
 
@@ -85,8 +83,8 @@ def _was_denied(exchange: Exchange) -> bool:
         return False
     if exchange.status in DENIED_STATUSES:
         return not is_background(exchange)
-    leads_to_login = bool(_LOGIN_PAGE.search(exchange.response.header("location")))
-    return leads_to_login and not _LOGIN_PAGE.search(exchange.target.path) and not is_background(exchange)
+    leads_to_login = bool(LOGIN_PAGE.search(exchange.response.header("location")))
+    return leads_to_login and not LOGIN_PAGE.search(exchange.target.path) and not is_background(exchange)
 
 
 def _missing_from(store: ExchangeStore, exchange: Exchange, unsent: list[Cookie]) -> Iterator[_MissingCookie]:

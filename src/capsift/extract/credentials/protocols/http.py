@@ -43,14 +43,17 @@ _NOT_A_LOGIN_FIELD = re.compile(r"(?i)cv[vc]|confirm|repeat|again")
 _DIGEST_USER = re.compile(r'username="([^"]*)"')
 # A word of failure in a redirect's target, but not that of `/failover`, `?error=0` or an empty `?error_text=`.
 _ERROR_LOCATION = re.compile(r"(?i)(?:error|fail(?!over)|invalid|denied|incorrect)(?!\w*=(?:0|false)?(?:&|#|$))")
-_LOGIN_LOCATION = re.compile(r"(?i)(?:log|sign)[-_]?in")
+# As in `/userlogin.php` and `/users/sign_in`, but not in `/designing` or `/catalog-index`.
+LOGIN_PAGE = re.compile(r"(?i)(?:log|sign)in(?!g)|(?<![a-z])(?:log|sign)[-_]in(?![a-z])")
 _SCHEME_AND_HOST = re.compile(r"^(?:\w+:)?//[^/?#]*")
 _REFUSAL = re.compile(
     rb'(?i)"(?:success|ok|authenticated)"\s*:\s*false|invalid[ _](?:user|password|credential|login|grant)'
     rb'|incorrect(?!\w*"\s*:\s*(?:0|false|null))|wrong (?:user|password)|(?:login|authentication) failed'
 )
-# A flag of success, or a token. A CSRF or XSRF token comes with a refusal too.
-_ACCEPTANCE = re.compile(rb'(?i)"(?:success|ok|authenticated)"\s*:\s*true|(?<!srf)(?<!srf[_-])token"\s*:\s*"[^"]')
+_SUCCESS_FLAG = re.compile(rb'(?i)"(?:success|ok|authenticated)"\s*:\s*true')
+_TOKEN_MEMBER = re.compile(rb'(?i)"(?P<name>[^"]{0,64}token)"\s*:\s*"[^"]')
+# These tokens guard a form, and so come with a refusal too.
+_FORM_TOKEN_NAME = re.compile(rb"(?i)[cx]srf|authenticity|verification|captcha|^_token$")
 _PASSWORD_INPUT = re.compile(rb"""(?i)type=["']?password""")
 
 
@@ -198,7 +201,7 @@ def _body_outcome(exchange: Exchange) -> Outcome:
         is_page = "html" in response.mime
         if not is_page or _PASSWORD_INPUT.search(body):
             return "failed"
-    if _ACCEPTANCE.search(body):
+    if _SUCCESS_FLAG.search(body) or _has_session_token(body):
         return "succeeded"
     if rpc_calls.errors(exchange) or reported_failures.read(response).error:
         return "failed"
@@ -207,13 +210,17 @@ def _body_outcome(exchange: Exchange) -> Outcome:
     return "unknown"
 
 
+def _has_session_token(body: bytes) -> bool:
+    return any(not _FORM_TOKEN_NAME.search(name) for name in _TOKEN_MEMBER.findall(body))
+
+
 def _redirects_to_login(exchange: Exchange) -> bool:
     """Return whether the redirect leads back to the request's own path, or to one that is named like a login page."""
     location = _SCHEME_AND_HOST.sub("", exchange.response.header("location")).partition("?")[0]
     path = exchange.target.path
     if path != "/" and location.endswith(path):
         return True
-    return bool(_LOGIN_LOCATION.search(location))
+    return bool(LOGIN_PAGE.search(location))
 
 
 def _with_request_details(login: Login, exchange: Exchange) -> Login:
