@@ -43,7 +43,7 @@ def load_catalog(bind: BindArguments) -> PlaybookCatalog:
     A user's playbook replaces a bundled one of the same name, even if the user's is invalid.
     """
     catalog = PlaybookCatalog()
-    for file in _playbook_files():
+    for file in _playbook_files(catalog.problems):
         name = file.name.rpartition(".")[0]
         try:
             data = _read_yaml(file)
@@ -57,12 +57,17 @@ def load_catalog(bind: BindArguments) -> PlaybookCatalog:
     return catalog
 
 
-def _playbook_files() -> Iterator[Traversable]:
-    """Yield the playbook files in rising order of precedence: a later playbook replaces one of the same name."""
+def _playbook_files(problems: dict[str, str]) -> Iterator[Traversable]:
+    """Yield the playbook files in rising order of precedence. A folder that cannot be listed is added to `problems`."""
     bundled = resources.files("capsift.cases") / "playbooks"
-    for folder in (bundled, Path.home() / ".wireshark-mcp" / "playbooks", config_dir() / "playbooks"):
-        if folder.is_dir():
-            yield from filter(_is_playbook, sorted(folder.iterdir(), key=lambda file: file.name))
+    from_wireshark_mcp = Path.home() / ".wireshark-mcp" / "playbooks"  # its users' playbooks run here too
+    for folder in (bundled, from_wireshark_mcp, config_dir() / "playbooks"):
+        try:
+            files = list(folder.iterdir()) if folder.is_dir() else []
+        except OSError as error:
+            problems[str(folder)] = f"The playbooks in {folder} cannot be listed: {error.strerror}."
+            continue
+        yield from filter(_is_playbook, sorted(files, key=lambda file: file.name))
 
 
 def _is_playbook(file: Traversable) -> bool:
