@@ -83,6 +83,7 @@ def _leaks_in_capture(
     # The reader must not skip anything that was written.
     settings = msgspec.structs.replace(settings, max_capture_mb=sys.maxsize // MB, include_control_traffic=True)
     unread_indexes = iter(indexes)
+    # The exchanges come first in `zip`, so that it takes no index once they have run out.
     for exchange, index in zip(capture_files.read(draft, ReadContext(settings)), unread_indexes, strict=False):
         for part in sanitizer.parts_with_secrets(exchange):
             yield DroppedPart(index, part)

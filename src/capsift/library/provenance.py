@@ -20,9 +20,10 @@ from .capture_base import CaptureBase
 from .lazy_results import LazySequence
 from .traced_values import TracedValue, traced_value
 
-OTHER_VALUES_TRACED_AT_ONCE = 8
+OTHERS_TRACED_WITH_FIRST = 8
 """How many further values of a header are traced in the same scan as its first."""
-TOKENS_TRACED_AT_ONCE = 150
+VALUES_PER_SCAN = 150
+"""How many values of a long list are traced together, when that list is read."""
 
 _LONGEST_VALUE = 100_000
 
@@ -57,10 +58,9 @@ class ProvenanceMethods(CaptureBase):
         InvalidParameter for a value of fewer than 4 or more than 100,000 characters.
         """
         self._note_stripped_headers()
-        values = self._values_to_trace(value, header, index)
-        # A header may have many values. The first few share one scan, and the rest are traced when they are read.
-        first, *others_already_traced = self._traced(values[: OTHER_VALUES_TRACED_AT_ONCE + 1])
-        other_values = values[1:]
+        first_value, *other_values = self._values_to_trace(value, header, index)
+        # A header may have many values. A few share the first one's scan, and the rest are traced when they are read.
+        first, *others_already_traced = self._traced([first_value, *other_values[:OTHERS_TRACED_WITH_FIRST]])
 
         def fetch_others(offset: int, count: int) -> list[TracedValue]:
             end = offset + count
@@ -68,7 +68,7 @@ class ProvenanceMethods(CaptureBase):
                 return others_already_traced[offset:end]
             return self._traced(other_values[offset:end])
 
-        return replace(first, other_values=LazySequence(len(other_values), fetch_others, TOKENS_TRACED_AT_ONCE))
+        return replace(first, other_values=LazySequence(len(other_values), fetch_others, VALUES_PER_SCAN))
 
     def cookie_map(self, name: str = "", host: str = "") -> list[Cookie]:
         """Return each cookie with its events and the requests that carried it, in order of first appearance.
@@ -104,7 +104,7 @@ class ProvenanceMethods(CaptureBase):
         def fetch(offset: int, count: int) -> list[Token]:
             return [_token(traced) for traced in self._traced(traceable[offset : offset + count])]
 
-        return TokenMap(LazySequence(len(traceable), fetch, TOKENS_TRACED_AT_ONCE), left_out)
+        return TokenMap(LazySequence(len(traceable), fetch, VALUES_PER_SCAN), left_out)
 
     def trace_request(
         self,

@@ -163,8 +163,8 @@ class Sessions:
     def _shares_session(self, login: Exchange, request: Exchange) -> bool:
         """Return whether the request has a cookie or a token that the login sent, or a cookie that the login set.
 
-        Both must come from one sender, since all users' cookies have the same names. If the recorder has stripped the
-        cookies, the same host is enough.
+        The login and the request must come from one sender, since all users' cookies have the same names. If the
+        recorder has stripped the cookies, the same host is enough.
         """
         if not self.history.is_own(login, request):
             return False

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 
-from capsift.library.provenance import OTHER_VALUES_TRACED_AT_ONCE, TOKENS_TRACED_AT_ONCE, Token, TokenMap
+from capsift.library.provenance import OTHERS_TRACED_WITH_FIRST, VALUES_PER_SCAN, Token, TokenMap
 from capsift.library.traced_values import Origin, Role, TracedValue
 from capsift.model import iso_time
 from capsift.provenance.cookie_lives import Cookie
@@ -42,7 +42,7 @@ def trace_value(context: ReplyContext, traced: TracedValue, *, limit: int | None
 
     `limit` and `offset` count `PlaceGroup`s. A group has the places of one exchange, or some of them if they are many.
     """
-    others = traced.other_values[:OTHER_VALUES_TRACED_AT_ONCE]
+    others = traced.other_values[:OTHERS_TRACED_WITH_FIRST]
     groups = place_groups(traced, partial(_row_size, redactor=context.redactor))
     room = context.room - _ROOM_FOR_ORIGIN - _ROOM_FOR_OTHER_VALUE * len(others)
     shown = _fitting_groups(groups[offset:][:limit], room, context.redactor)
@@ -186,7 +186,7 @@ def _cookie_events(cookie: Cookie) -> list[Record]:
 
 
 def token_map(context: ReplyContext, result: TokenMap, *, limit: int | None = None, offset: int = 0) -> Record:
-    count = min(limit or _TOKENS_A_PAGE, TOKENS_TRACED_AT_ONCE)
+    count = min(limit or _TOKENS_A_PAGE, VALUES_PER_SCAN)
     reply = Record(tokens=page(result.tokens, count, offset, partial(_token, context)))
     if result.never_sent:
         reply["never_sent"] = result.never_sent

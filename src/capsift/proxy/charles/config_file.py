@@ -66,12 +66,12 @@ def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> SavedC
     # The config cannot say which rules are ours, and only ours may be replaced. This file lists their fingerprints.
     own_rules_file = paths.data_dir(settings) / "charles-rules.v1.txt"
     with cache.locked(own_rules_file.with_suffix(".lock")):
-        own_rules = _read_fingerprints(own_rules_file)
+        old_fingerprints = _read_fingerprints(own_rules_file)
         with config.open("rb") as file:
             before = file.read(_MAX_CONFIG_BYTES)  # XML that is cut off here does not parse, and so is refused
 
         try:
-            merge = ConfigMerge(before, own_rules)
+            merge = ConfigMerge(before, old_fingerprints.copy())
             for section, elements in elements_by_section(rules).items():
                 merge.add(section, elements, enable)
         except ValueError as error:
@@ -81,12 +81,13 @@ def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> SavedC
         if merge.data == before:
             return SavedConfig(None, merge.switched_off)
 
+        new_fingerprints = merge.own_rules
         backup = _back_up(config, before)
         # Until the config is replaced, both the old rules and the new count as ours, in case the work stops between.
-        _write_fingerprints(own_rules_file, _read_fingerprints(own_rules_file) | merge.own_rules)
+        _write_fingerprints(own_rules_file, old_fingerprints | new_fingerprints)
         with paths.replacing(config) as draft:
             draft.write_bytes(merge.data)
-        _write_fingerprints(own_rules_file, merge.own_rules)
+        _write_fingerprints(own_rules_file, new_fingerprints)
     return SavedConfig(backup, merge.switched_off)
 
 

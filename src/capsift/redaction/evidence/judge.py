@@ -51,10 +51,10 @@ class Judge:
         self.forms = KnownForms(forms)
         self._guards = GuardTokens()
         self._sent_session_ids: set[Secret] = set()
-        self._has_old_odd_form = self.forms.has_oddly_named_secret
-        """Whether a form with an oddly named secret was known before this round. It judges each request on arrival."""
-        self._has_new_odd_form = False
-        """Whether this round has found another such form. `conclude` then judges the earlier requests by it too."""
+        self._applies_forms_on_arrival = self.forms.has_oddly_named_secret
+        """True if a form with an oddly named secret was already known when this round began."""
+        self._must_reread_requests = False
+        """True once this round has found another such form, which any earlier request may have filled in."""
         self._possible_logins: list[Submission] = []
         self._secrets: set[Secret] = set()
         self._logins: set[EvidentLogin] = set()
@@ -63,7 +63,7 @@ class Judge:
         for form in forms:
             has_new_oddly_named_secret = self.forms.add(form)
             if has_new_oddly_named_secret:
-                self._has_new_odd_form = True
+                self._must_reread_requests = True
 
     def may_need(self, exchange: Exchange) -> bool:
         """Return False if `add_request` would learn nothing from the exchange, as for most GET requests."""
@@ -77,7 +77,7 @@ class Judge:
         self._sent_session_ids.update(ids_in_head(exchange))
         for submission in submissions_of(exchange):
             self._note_tokens(submission, known)
-            if self._has_old_odd_form:
+            if self._applies_forms_on_arrival:  # a form that is new in this round is applied by `conclude`
                 self._judge_by_forms(submission)
             self._note_if_possible_login(submission)
 
@@ -98,7 +98,7 @@ class Judge:
 
     def conclude(self, history: History, known: set[str]) -> Findings:
         """Return the findings from the evidence since the last call, and clear that evidence. The forms are kept."""
-        if self._has_new_odd_form:
+        if self._must_reread_requests:
             for exchange in history():
                 for submission in submissions_of(exchange):
                     self._judge_by_forms(submission)
@@ -123,8 +123,8 @@ class Judge:
             self._secrets.update(issued_ids(undecided_ids, history()))
 
     def _clear_evidence(self) -> None:
-        self._has_old_odd_form = self.forms.has_oddly_named_secret
-        self._has_new_odd_form = False
+        self._applies_forms_on_arrival = self.forms.has_oddly_named_secret
+        self._must_reread_requests = False
         self._guards.candidates.clear()
         self._sent_session_ids.clear()
         self._possible_logins.clear()
@@ -166,13 +166,13 @@ class Judge:
         if login is None:
             return
         if forms:
-            # The form tells which field is the password. Any other field counts only if its value is unmistakable.
+            # The password of a known form is found by its name, or else by `_judge_by_form`. So only other
+            # unmistakable values are added here.
             self._add_secrets(login.codes_and_strong_passwords)
-            return
-        self._add_secrets(login.secrets)
-        # A password with a telling name needs no evidence: the credential extractor finds that login by itself.
-        if not login.has_named_password:
-            self._add_login(submission, login.account, login.likeliest_password)
+        else:
+            self._add_secrets(login.secrets)
+            if not login.has_named_password:  # nothing else would recognise this login
+                self._add_login(submission, login.account, login.likeliest_password)
 
     def _add_secrets(self, fields: list[Field]) -> None:
         for field in fields:

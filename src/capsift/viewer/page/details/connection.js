@@ -5,7 +5,7 @@ import { button, el } from "../dom.js";
 import { count, counted, endpoint, seconds, size, words } from "../format.js";
 import { update } from "../state.js";
 import { showFrames } from "../views/frames.js";
-import { barWithLegend, connectionParts } from "../widgets/bars.js";
+import { barWithLegend, connectionParts } from "../widgets/timing-bars.js";
 import { frameLink } from "../widgets/links.js";
 import { moreButton, notice } from "../widgets/notices.js";
 import { maskedText, traceableWords } from "../widgets/values.js";

@@ -4,7 +4,7 @@ import { call } from "../api.js";
 import { el } from "../dom.js";
 import { count, duration, timeOfDay } from "../format.js";
 import { statusOf } from "../views/waterfall.js";
-import { barWithLegend, requestPhases } from "../widgets/bars.js";
+import { barWithLegend, requestPhases } from "../widgets/timing-bars.js";
 import { frameLink, linkList } from "../widgets/links.js";
 import { notice } from "../widgets/notices.js";
 import { tree } from "../widgets/tree.js";

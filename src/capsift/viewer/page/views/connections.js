@@ -3,7 +3,7 @@
 import { capture } from "../api.js";
 import { el, searchBox, select } from "../dom.js";
 import { count, endpoint, seconds, size, words } from "../format.js";
-import { Axis, connectionLegend, connectionParts, splitBar } from "../widgets/bars.js";
+import { Axis, connectionLegend, connectionParts, splitBar } from "../widgets/timing-bars.js";
 import { notice } from "../widgets/notices.js";
 import { PagedRows } from "../widgets/paged-rows.js";
 import { Table } from "../widgets/table.js";

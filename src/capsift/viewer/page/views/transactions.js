@@ -3,7 +3,7 @@
 import { button, el, fill, searchBox, select } from "../dom.js";
 import { endpoint, seconds } from "../format.js";
 import { state, update, watch } from "../state.js";
-import { Axis } from "../widgets/bars.js";
+import { Axis } from "../widgets/timing-bars.js";
 import { notice } from "../widgets/notices.js";
 import { PagedRows } from "../widgets/paged-rows.js";
 import { Table } from "../widgets/table.js";

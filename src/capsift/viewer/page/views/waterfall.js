@@ -6,7 +6,7 @@ import { counted, duration, size } from "../format.js";
 import { state } from "../state.js";
 import { ROLES, roleOf, trace } from "../trace.js";
 import { encodings } from "../trace-panel.js";
-import { Axis, requestPhases, splitBar } from "../widgets/bars.js";
+import { Axis, requestPhases, splitBar } from "../widgets/timing-bars.js";
 import { maskedText, plainText } from "../widgets/values.js";
 
 const URL_PARTS = /^(?:\w+:\/\/(?<host>[^/?#]*))?(?<path>[^?#]*)(?<query>.*)$/s;
