@@ -74,6 +74,7 @@ DETAIL_FIELDS = (
     "btatt.opcode",
     "btatt.handle",
     *_fields("wlan", "fc.type_subtype bssid ssid ds.current_channel rsn.akms.type fixed.capabilities.privacy"),
+    "wlan.fc.ds",
     "wlan.fixed.reason_code",
     "wlan_radio.signal_dbm",
     "wlan_rsna_eapol.keydes.msgnr",

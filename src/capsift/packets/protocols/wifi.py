@@ -31,7 +31,7 @@ SELECT frame, src_mac, dst_mac, protocols,
     num("wlan.fixed.reason_code") AS reason,
     num("wlan_radio.signal_dbm") AS signal,
     num("wlan_rsna_eapol.keydes.msgnr") AS handshake_step
-FROM packet_details WHERE kind NOT NULL
+FROM details JOIN packets USING (frame) WHERE kind NOT NULL
 """
 
 _TOTALS = f"""
@@ -91,7 +91,6 @@ GROUP BY ALL ORDER BY count DESC, frame
 
 SUMMARY = Protocol(
     layers=("wlan",),
-    extra_fields=("wlan.fc.ds",),
     own_columns={"security"},
     setup=f"CREATE TABLE wifi AS {_FRAMES}",
     facts=_TOTALS,
