@@ -98,13 +98,13 @@ def _offers_among(occurrences: list[Occurrence]) -> list[Occurrence]:
     if not occurrences or occurrences[0].side == "request":
         return []
     # An occurrence's `index` is that of its exchange, which a request shares with its response.
-    exchanges_that_sent_it = {occurrence.index for occurrence in occurrences if _response_may_echo(occurrence)}
+    exchanges_that_may_echo = {occurrence.index for occurrence in occurrences if _is_echoable_request_place(occurrence)}
     in_responses = [occurrence for occurrence in occurrences if occurrence.side == "response"]
-    offers = [occurrence for occurrence in in_responses if occurrence.index not in exchanges_that_sent_it]
+    offers = [occurrence for occurrence in in_responses if occurrence.index not in exchanges_that_may_echo]
     return offers[:_MAX_OFFERS]
 
 
-def _response_may_echo(occurrence: Occurrence) -> bool:
+def _is_echoable_request_place(occurrence: Occurrence) -> bool:
     """Return whether the occurrence is in an HTTP request, in a place that the response may merely repeat.
 
     A cookie and the Referer are no such places: a page that is fetched with them may well issue the same token anew.
