@@ -37,36 +37,44 @@ FROM numbered WHERE kind = {DISCOVER}
 GROUP BY mac, search HAVING count(*) >= {_MIN_TRIES} AND ended - began >= {_MIN_SPAN_S}
 """
 
-# The messages that show that a server answered their client. A request does so only if it names a server or comes
-# from a leased address: otherwise its `server` is 0.0.0.0, and the client merely asks for its old address.
-_ANSWERS = f"FROM dhcp_messages WHERE kind IN ({OFFER}, {ACK}) OR (kind = {REQUEST} AND server != '0.0.0.0')"
+# The messages in which a server gives a client an address.
+_GRANTS = f"FROM dhcp_messages WHERE kind IN ({OFFER}, {ACK})"
 
-# Each long search, with whether its client was answered later. A *grant* is an offer or an ACK.
-# `server` is a server that gave a grant to another client, or NULL.
+# The requests that prove a grant, even if the capture lacks it: they name a server or come from a leased address.
+# In any other, `server` is 0.0.0.0, and the client merely asks for its old address.
+_ACCEPTANCES = f"FROM dhcp_messages WHERE kind = {REQUEST} AND server != '0.0.0.0'"
+
+# When each client last got or accepted a grant.
+_LAST_SERVED = "SELECT mac, max(time) AS last_served_at FROM grants_and_acceptances GROUP BY mac"
+
+# Each long search, with whether its client was served afterwards, and a server that served other clients, or NULL.
 _JUDGED = """
 SELECT *,
-    EXISTS (FROM answers WHERE answers.mac = long_searches.mac AND answers.time >= ended) AS was_served_later,
-    (SELECT min(server) FROM grants WHERE grants.mac != long_searches.mac) AS server
-FROM long_searches
+    coalesce(last_served_at >= ended, false) AS was_served_later,
+    (SELECT min(server) FROM grants WHERE grants.mac != long_searches.mac) AS server_of_others
+FROM long_searches LEFT JOIN last_served USING (mac)
 """
 
 # The discoveries of the long searches, summed up over the clients that fared alike.
 _DISCOVERIES_BY_FATE = """
-SELECT was_served_later, server,
+SELECT was_served_later,
+    server_of_others AS server,
     lowest_distinct(mac) AS macs,
     count(DISTINCT mac) AS mac_count,
     count(*) AS count,
     max(ended - began) AS span_s,
     earliest(frame) AS frames,
     min(began) AS time
-FROM discoveries GROUP BY was_served_later, server ORDER BY time
+FROM discoveries GROUP BY was_served_later, server_of_others ORDER BY time
 """
 
 _WITHOUT_OFFER = with_tables(
     numbered=_NUMBERED,
     long_searches=_LONG_SEARCHES,
-    grants=f"FROM dhcp_messages WHERE kind IN ({OFFER}, {ACK})",
-    answers=_ANSWERS,
+    grants=_GRANTS,
+    acceptances=_ACCEPTANCES,
+    grants_and_acceptances="FROM grants UNION ALL FROM acceptances",
+    last_served=_LAST_SERVED,
     judged=_JUDGED,
     discoveries="SELECT *, unnest(search_frames) AS frame FROM judged",
     select=_DISCOVERIES_BY_FATE,

@@ -25,7 +25,7 @@ class CommandRecording:
 def recording_to(
     target: Path, settings: Settings, overwrite: bool, trusted: Sequence[OwnServer]
 ) -> Iterator[CommandRecording]:
-    """Run a proxy during the block. Its traffic is saved to `target` as a flow file, even if the block raises."""
+    """Run a proxy during the block. Any traffic is saved to `target` as a flow file, even if the block raises."""
     ca_certificate = mitmdump.ca_certificate(settings)
     rule_book.prepare_for_addon(settings)
     with tempfile.TemporaryDirectory(prefix="record-", dir=mitmdump.home(settings)) as folder:
