@@ -145,3 +145,14 @@ def test_a_login_that_a_logout_ends_is_in_the_chain_though_the_user_logs_in_agai
     pages = [entry(f"https://a.test/{path}", headers=session) for path in ("news", "logout")]
     har = write_har(tmp_path, login, *pages, login)
     assert [link["index"] for link in capsift.trace_request(har, 1)["chain"]] == [0, 1]
+
+
+def test_a_change_of_password_is_no_second_factor(trace_last):
+    session = {"Cookie": "sid=8f3kQ9zLmN2p"}
+    change = {"old_password": "lemon43", "new_password": "orange77"}
+    traced = trace_last(
+        entry("https://a.test/enter", headers=session, send={"user": "ann", "password": "lemon43"}),
+        entry("https://a.test/profile", headers={**session, "Referer": "https://a.test/enter"}, send=change),
+        entry("https://a.test/news", headers=session),
+    )
+    assert [link["index"] for link in traced["chain"]] == [0, 2]

@@ -23,6 +23,8 @@ _LONGEST_PAUSE_BEFORE_RETRY_S = 600
 
 
 class Sessions:
+    """Tells which requests are logins, which of those failed, and which ones a later request depends on."""
+
     def __init__(self, history: History) -> None:
         self.history = history
         self._evident_logins = {login.request for login in history.store.evident_logins()}
@@ -73,8 +75,8 @@ class Sessions:
     def _resumes_login(self, exchange: Exchange, last_login: Exchange) -> bool:
         """Return whether the request is another attempt at the last login, or its second factor.
 
-        That is so if the request's path says login, if it repeats the last login's form, or if it sends only new
-        password fields from the page where that login landed.
+        That is so if the request's path says login, if it repeats the last login's form, or if it sends one new
+        password field from the page where that login landed.
         """
         if says_login(exchange.target.path) or self._is_same_form(exchange, last_login):
             return True
@@ -82,8 +84,9 @@ class Sessions:
         is_from_landing_page = exchange.request.header("referer") == landing_page.url
         if not is_from_landing_page:
             return False
-        # A second factor has a field of its own, such as `otp` after `password`.
-        return self._password_names(exchange).isdisjoint(self._password_names(last_login))
+        # A second factor has a field of its own, such as `otp` after `password`. A change of password has several.
+        names = self._password_names(exchange)
+        return len(names) <= 1 and names.isdisjoint(self._password_names(last_login))
 
     def _is_same_form(self, one: Exchange, other: Exchange) -> bool:
         return _action_of(one) == _action_of(other) and self._field_names(one) == self._field_names(other)
