@@ -63,11 +63,11 @@ def _playbook_files(problems: dict[str, str]) -> Iterator[Traversable]:
     from_wireshark_mcp = Path.home() / ".wireshark-mcp" / "playbooks"  # its users' playbooks run here too
     for folder in (bundled, from_wireshark_mcp, config_dir() / "playbooks"):
         try:
-            files = list(folder.iterdir()) if folder.is_dir() else []
+            files = list(filter(_is_playbook, folder.iterdir())) if folder.is_dir() else []
         except OSError as error:
             problems[str(folder)] = f"The playbooks in {folder} cannot be listed: {error.strerror}."
             continue
-        yield from filter(_is_playbook, sorted(files, key=lambda file: file.name))
+        yield from sorted(files, key=lambda file: file.name)
 
 
 def _is_playbook(file: Traversable) -> bool:

@@ -70,7 +70,7 @@ def _is_status(text: str) -> bool:
 def _refusal(place: str) -> ExecutionError:
     return ExecutionError(
         f"Nothing was written, since a secret could not be removed from {place}. "
-        "Leave that request out with the filters, and please report it."
+        "Use the filters to leave out the request that has it, and please report it."
     )
 
 

@@ -22,11 +22,6 @@ class _CutSecret(NamedTuple):
     events: list[int]
     """The numbers of the events that hold the beginning."""
 
-    @property
-    def has_survived_cleaning(self) -> bool:
-        """Whether the cleaned run still ends with the beginning. That can be, as only whole secrets get stand-ins."""
-        return self.run.text.endswith(self.beginning)
-
 
 def cleaned_pieces(
     stream: SocketStream,
@@ -40,9 +35,10 @@ def cleaned_pieces(
     raise CannotClean.
     """
     cut_secrets = _cut_secrets(stream, finder)  # these must be found before the runs are cleaned
-    dropped_events = _clean_runs(stream, clean_value)
+    dropped_events = _clean_runs_in_place(stream, clean_value)
     for cut in cut_secrets:
-        if cut.has_survived_cleaning:
+        cleaned_text = cut.run.text
+        if cleaned_text.endswith(cut.beginning):  # only a whole secret gets a stand-in, so a beginning may remain
             dropped_events.update(cut.events)
 
     messages = stream.editor.write_back(clean_message)
@@ -51,7 +47,7 @@ def cleaned_pieces(
     return messages
 
 
-def _clean_runs(stream: SocketStream, clean_value: Callable[[str, str], str]) -> set[int]:
+def _clean_runs_in_place(stream: SocketStream, clean_value: Callable[[str, str], str]) -> set[int]:
     """Clean the text of each run in place. Return the events of the runs that could not be cleaned."""
     uncleaned_events: set[int] = set()
 

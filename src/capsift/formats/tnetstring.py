@@ -43,7 +43,9 @@ def _parse_items(payload: memoryview, depth: int) -> list[Any]:
     while payload:
         colon = bytes(payload[:MAX_LENGTH_DIGITS]).index(b":")
         start = colon + 1
-        length = abs(int(payload[:colon]))  # a negative length would never advance
+        length = int(payload[:colon])
+        if length < 0:
+            raise ValueError("a length is negative")
         end = start + length
         kind = bytes(payload[end : end + 1])
         items.append(parse(payload[start:end], kind, depth))

@@ -88,7 +88,7 @@ def _take_worker() -> "subprocess.Popen[bytes]":
 
 
 def _stop_worker(worker: "subprocess.Popen[bytes]") -> None:
-    with suppress(OSError), worker:
+    with suppress(OSError), worker:  # leaving the block closes its pipes and waits for its end
         with suppress(subprocess.TimeoutExpired):
             worker.wait(_EXIT_WAIT_S)  # let a worker that passed a limit exit with the status that names it
         worker.kill()

@@ -75,13 +75,12 @@ class ProducerFinder:
         """Return the offer with the mildest drawbacks. Of equal ones, the first wins."""
 
         def cost(offer: Occurrence) -> tuple[bool, bool, bool, bool]:
-            """Return the offer's drawbacks, the gravest first."""
-            producer = self._head(offer)
-            adds_request = offer.index not in self._in_chain
-            is_write_or_failed_login = self._sessions.is_unwanted(producer)
+            """Return a tuple of the offer's drawbacks, with the gravest in its first place."""
             is_in_websocket_message = offer.moment.message_number is not None
+            adds_request = offer.index not in self._in_chain
+            adds_write_or_failed_login = adds_request and self._sessions.is_unwanted(self._head(offer))
             is_in_longer_text = offer.field.value != value
-            return is_in_websocket_message, adds_request and is_write_or_failed_login, adds_request, is_in_longer_text
+            return is_in_websocket_message, adds_write_or_failed_login, adds_request, is_in_longer_text
 
         return min(offers, key=cost, default=None)
 

@@ -55,7 +55,10 @@ SELECT *,
 FROM long_searches LEFT JOIN last_served USING (mac)
 """
 
-# The discoveries of the long searches, summed up over the clients that fared alike.
+# Each discovery of those searches.
+_DISCOVERIES = "SELECT *, unnest(search_frames) AS frame FROM judged"
+
+# The discoveries, summed up over the clients that fared alike.
 _DISCOVERIES_BY_FATE = """
 SELECT was_served_later,
     server_of_others AS server,
@@ -76,7 +79,7 @@ _WITHOUT_OFFER = with_tables(
     grants_and_acceptances="FROM grants UNION ALL FROM acceptances",
     last_served=_LAST_SERVED,
     judged=_JUDGED,
-    discoveries="SELECT *, unnest(search_frames) AS frame FROM judged",
+    discoveries=_DISCOVERIES,
     select=_DISCOVERIES_BY_FATE,
 )
 

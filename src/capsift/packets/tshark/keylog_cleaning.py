@@ -79,11 +79,13 @@ class EmbeddedKeys(NamedTuple):
 
 
 def embedded_keys(blocks: Sequence[bytes]) -> EmbeddedKeys:
-    """Return the key lines in a capture's TLS secrets blocks."""
-    lines = b"".join(key_lines(block, TLS) for block in blocks)
-    original_lines = {line.rstrip() for line in b"\n".join(blocks).split(b"\n")}
-    needed_no_cleaning = original_lines.issuperset(lines.splitlines())
-    return EmbeddedKeys(lines, readable_by_tshark=needed_no_cleaning)
+    """Return the key lines in a capture's TLS secrets blocks, and whether tshark can read them without cleaning."""
+    cleaned = b"".join(key_lines(block, TLS) for block in blocks)
+    lines_as_captured = set()
+    for block in blocks:
+        lines_as_captured.update(line.rstrip() for line in block.split(b"\n"))
+    were_already_clean = all(line in lines_as_captured for line in cleaned.splitlines())
+    return EmbeddedKeys(cleaned, readable_by_tshark=were_already_clean)
 
 
 def _unpacked(source: Path) -> bytes:

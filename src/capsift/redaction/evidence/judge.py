@@ -51,7 +51,7 @@ class Judge:
         self.forms = KnownForms(forms)
         self._guards = GuardTokens()
         self._sent_session_ids: set[Secret] = set()
-        self._applies_forms_on_arrival = self.forms.has_oddly_named_secret
+        self._began_round_with_odd_form = self.forms.has_oddly_named_secret
         """True if a form with an oddly named secret was already known when this round began."""
         self._must_reread_requests = False
         """True once this round has found another such form, which any earlier request may have filled in."""
@@ -72,12 +72,16 @@ class Judge:
         return self.forms.has_oddly_named_secret or certainty_of_read(exchange.url) is not Certainty.NONE
 
     def add_request(self, exchange: Exchange, known: set[str]) -> None:
-        """Note the request's tokens and possible logins. `known` are the values that are secrets already."""
+        """Note the request's tokens and possible logins. `known` are the values that are secrets already.
+
+        The request is also judged by the forms, if one with an oddly named secret was known when this round began.
+        If such a form turns up during the round, `conclude` judges all requests again.
+        """
         self._secrets.update(tokens_in_link(exchange.url))
         self._sent_session_ids.update(ids_in_head(exchange))
         for submission in submissions_of(exchange):
             self._note_tokens(submission, known)
-            if self._applies_forms_on_arrival:  # a form that is new in this round is applied by `conclude`
+            if self._began_round_with_odd_form:
                 self._judge_by_forms(submission)
             self._note_if_possible_login(submission)
 
@@ -123,7 +127,7 @@ class Judge:
             self._secrets.update(issued_ids(undecided_ids, history()))
 
     def _clear_evidence(self) -> None:
-        self._applies_forms_on_arrival = self.forms.has_oddly_named_secret
+        self._began_round_with_odd_form = self.forms.has_oddly_named_secret
         self._must_reread_requests = False
         self._guards.candidates.clear()
         self._sent_session_ids.clear()
@@ -159,19 +163,21 @@ class Judge:
             self._add_login(submission, account_name_in(fields, form.typed), passwords[0])
 
     def _judge_as_login(self, submission: Submission, certainty: Certainty) -> None:
-        """Note the secrets that the user typed beside the account name, if the submission's values fit a login."""
+        """Note the secrets that the user typed beside the account name, if the submission's values fit a login.
+
+        With a known form, the password and the login are recorded elsewhere, so this adds only the values that are
+        secret by their look. Without one, it adds all that was typed, and the login too unless its password is named.
+        """
         forms = [form for form, _ in self._forms_of(submission)]
         presets = {name for form in forms for name in form.presets}
         login = typed_login(submission, certainty, presets)
         if login is None:
             return
         if forms:
-            # The password of a known form is found by its name, or else by `_judge_by_form`. So only other
-            # unmistakable values are added here.
-            self._add_secrets(login.codes_and_strong_passwords)
+            self._add_secrets(login.secrets_by_their_look)
         else:
             self._add_secrets(login.secrets)
-            if not login.has_named_password:  # nothing else would recognise this login
+            if not login.has_named_password:
                 self._add_login(submission, login.account, login.likeliest_password)
 
     def _add_secrets(self, fields: list[Field]) -> None:

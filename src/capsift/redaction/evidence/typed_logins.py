@@ -52,7 +52,7 @@ class TypedLogin(NamedTuple):
         return self.secrets[0]
 
     @property
-    def codes_and_strong_passwords(self) -> list[Field]:
+    def secrets_by_their_look(self) -> list[Field]:
         """The secrets that still count when another field is known to be the password, such as a one-time code."""
         return [field for field in self.secrets if _is_code_or_strong_password(field) and field.value != self.account]
 
