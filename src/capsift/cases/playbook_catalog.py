@@ -20,7 +20,7 @@ _LARGEST_FILE_KB = 256
 class PlaybookCatalog:
     playbooks: dict[str, Playbook] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
-    """The error message for each file that could not be loaded, keyed by the playbook's name."""
+    """The error message for each playbook that could not be loaded, by its name, or for a folder, by its path."""
 
     def get(self, name: str) -> Playbook:
         """Return the playbook with this name.

@@ -81,7 +81,7 @@ class EmbeddedKeys(NamedTuple):
 def embedded_keys(blocks: Sequence[bytes]) -> EmbeddedKeys:
     """Return the key lines in a capture's TLS secrets blocks, and whether tshark can read them without cleaning."""
     cleaned = b"".join(key_lines(block, TLS) for block in blocks)
-    lines_as_captured = set()
+    lines_as_captured: set[bytes] = set()
     for block in blocks:
         lines_as_captured.update(line.rstrip() for line in block.split(b"\n"))
     were_already_clean = all(line in lines_as_captured for line in cleaned.splitlines())
