@@ -179,7 +179,7 @@ def test_retransmissions_are_counted_alike_with_every_version_of_wireshark(share
 def test_counts_that_depend_on_the_version_of_wireshark(shared):
     # Wireshark 4.0 decrypts 128 of this station's frames, and later versions more.
     name = opened(shared, corpus("pcap/wifi-wpa-induction.pcap.gz"))
-    assert shared.analyze_protocol(name, "wifi")["facts"]["data_frames"] == 285  # 22 of them hold ICMP errors
+    assert shared.analyze_protocol(name, "wifi")["data_frames"] == 285  # 22 of them hold ICMP errors
     busiest = rows(shared.analyze_protocol(name, "wifi", "stations"))[0]
     assert busiest["station"] == "00:0d:93:82:36:3a"
     assert 128 <= busiest["readable"] <= busiest["data_frames"]
