@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from lab.make_pcap import ACK, CLIENT, FIN, SERVER
-from tests.support.scenes import UDP, about, all_findings, play, snmp_message, unmatched_evidence
+from tests.support.scenes import UDP, Stage, about, all_findings, play, snmp_message, unmatched_evidence
 
 pytestmark = pytest.mark.tshark
 
@@ -288,3 +288,12 @@ def test_polls_that_are_answered_are_no_scan(played, shared):
 
 def test_filters_show_their_evidence(played, shared):
     assert unmatched_evidence(shared.settings, played.path, played.findings) == []
+
+
+def test_another_clients_request_shows_that_a_dhcp_server_works(shared, tmp_path):
+    stage = Stage(4)
+    discoveries(stage)
+    stage.scene += 1
+    dhcp(stage, 1, REQUEST, bytes([54, 4]) + stage.packed(stage.server))
+    stage.write(tmp_path / "dhcp.pcap")
+    assert "answered other clients" in shared.diagnose(tmp_path / "dhcp.pcap")["findings"][0]["summary"]

@@ -44,14 +44,20 @@ _GRANTS = f"FROM dhcp_messages WHERE kind IN ({OFFER}, {ACK})"
 # In any other, `server` is 0.0.0.0, and the client merely asks for its old address.
 _ACCEPTANCES = f"FROM dhcp_messages WHERE kind = {REQUEST} AND server != '0.0.0.0'"
 
-# When each client last got or accepted a grant.
-_LAST_SERVED = "SELECT mac, max(time) AS last_served_at FROM grants_and_acceptances GROUP BY mac"
+# All the messages that show that their client was served.
+_SERVED = "FROM grants UNION ALL FROM acceptances"
+
+# Those that also show by which server.
+_SERVED_BY = f"FROM served WHERE kind != {REQUEST} OR names_server"
+
+# When each client was last served.
+_LAST_SERVED = "SELECT mac, max(time) AS last_served_at FROM served GROUP BY mac"
 
 # Each long search, with whether its client was served afterwards, and a server that served other clients, or NULL.
 _JUDGED = """
 SELECT *,
     coalesce(last_served_at >= ended, false) AS was_served_later,
-    (SELECT min(server) FROM grants WHERE grants.mac != long_searches.mac) AS server_of_others
+    (SELECT min(server) FROM served_by WHERE served_by.mac != long_searches.mac) AS server_of_others
 FROM long_searches LEFT JOIN last_served USING (mac)
 """
 
@@ -76,7 +82,8 @@ _WITHOUT_OFFER = with_tables(
     long_searches=_LONG_SEARCHES,
     grants=_GRANTS,
     acceptances=_ACCEPTANCES,
-    grants_and_acceptances="FROM grants UNION ALL FROM acceptances",
+    served=_SERVED,
+    served_by=_SERVED_BY,
     last_served=_LAST_SERVED,
     judged=_JUDGED,
     discoveries=_DISCOVERIES,

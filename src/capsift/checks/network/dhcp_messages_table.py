@@ -14,6 +14,7 @@ SELECT frame, time,
     "dhcp.hw.mac_addr"[1] AS mac,
     try_cast("dhcp.option.dhcp"[1] AS INTEGER) AS kind,
     coalesce("dhcp.option.dhcp_server_id"[1], src) AS server,
+    "dhcp.option.dhcp_server_id" NOT NULL AS names_server,
     "dhcp.ip.your"[1] AS address
 FROM details JOIN packets USING (frame) WHERE "dhcp.hw.mac_addr" NOT NULL AND transport = 'udp'
 """
