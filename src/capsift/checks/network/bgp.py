@@ -47,7 +47,18 @@ _COLLISION = (_CEASE, 7)
 """Both routers connected at once, and one of the two connections is dropped. The session lives on."""
 
 # Wireshark has a field for the subcodes of each error.
-_SUBCODE_SUFFIXES = ("", "_open", "_update", "_expired", "_state", "_cease", "_capability", "_unknown")
+# That of code 7 ends in `_capability` in Wireshark 4.0, and in `_route_refresh` since 4.4.
+_SUBCODE_SUFFIXES = (
+    "",
+    "_open",
+    "_update",
+    "_expired",
+    "_state",
+    "_cease",
+    "_capability",
+    "_route_refresh",
+    "_unknown",
+)
 _SUBCODE_FIELDS = [f"bgp.notify.minor_error{suffix}" for suffix in _SUBCODE_SUFFIXES]
 _FIELDS = ("bgp.notify.major_error", "bgp.notify.communication", *_SUBCODE_FIELDS)
 _SUBCODE_COLUMNS = ", ".join(f'"{field}"[1]' for field in _SUBCODE_FIELDS)
