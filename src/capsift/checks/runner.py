@@ -41,10 +41,11 @@ def run_checks(checks: Iterable[Check[Context]], context: Context, results: Chec
 def _run_check(check: Check[Context], context: Context, results: CheckResults) -> None:
     """Add the check's findings to `results`. Those before a CannotCheck are kept, and those before a crash are not."""
     name = OwnText(check.name)
+    declared_kinds = {kind.name for kind in check.kinds}
     findings = []
     try:
         for finding in check.run(context):
-            if finding.kind not in {kind.name for kind in check.kinds}:
+            if finding.kind not in declared_kinds:
                 raise UndeclaredKind
             findings.append(finding)
     except Exception as error:

@@ -1,5 +1,8 @@
 """SQL for counters that wrap around, such as the sequence numbers of TCP and RTP."""
 
+TCP_SEQUENCE_SPACE = 1 << 32
+"""How many sequence numbers TCP has before they wrap around."""
+
 
 def signed_change(difference: str, *, bits: int) -> str:
     """Return SQL for how far a counter of this many bits moved, given SQL for the difference of two of its values.

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_header import tcp_content
+from capsift.packets.wrapping_counters import TCP_SEQUENCE_SPACE
 
 from .context import NetworkContext, PairRow
 
@@ -20,7 +21,6 @@ One is not enough: the acknowledgement of the first copy may come before the one
 """
 _SACK_OPTION = 5
 _SACK_BLOCK = struct.Struct("!II")
-_SEQUENCE_SPACE = 1 << 32
 
 # A sample of the retransmissions between two hosts. The table `time_split` gives a stream's client and server, and
 # has only the connections that are long enough to be slow.
@@ -28,7 +28,7 @@ _SAMPLED = f"""
 SELECT stream,
     frame AS resent_frame,
     from_client AS resent_by_client,
-    (seq + payload_bytes) % {_SEQUENCE_SPACE} AS resent_end
+    (seq + payload_bytes) % {TCP_SEQUENCE_SPACE} AS resent_end
 FROM retransmitted JOIN time_split USING (stream) WHERE client = $client AND server = $server
 ORDER BY hash(frame) LIMIT {_SAMPLE_SIZE}
 """
@@ -39,7 +39,7 @@ SELECT resent_frame, resent_end, frame, src_port, dst_port, seq
 FROM sampled JOIN packets USING (stream)
 WHERE transport = 'tcp' AND from_client != resent_by_client AND frame > resent_frame
     -- The acknowledgement number is at or past the segment's end. The numbers wrap, so 5 is past 4,294,967,290.
-    AND (ack - resent_end) & {_SEQUENCE_SPACE - 1} < {_SEQUENCE_SPACE // 2}
+    AND (ack - resent_end) & {TCP_SEQUENCE_SPACE - 1} < {TCP_SEQUENCE_SPACE // 2}
 """
 
 _FIRST_ACKS = f"FROM acks QUALIFY row_number() OVER (PARTITION BY resent_frame ORDER BY frame) <= {_ACKS_READ}"

@@ -3,22 +3,22 @@
 from capsift.checks.network.context import NetworkContext
 from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_flags import ACK, RST
+from capsift.packets.wrapping_counters import TCP_SEQUENCE_SPACE
 
 # A server that many clients use is more likely a legitimate service than an attacker's. It counts as common if half of
 # all clients use it, within these two bounds: it takes 4 of 6 clients, 7 of 14, and 10 of 500.
 _MIN_CLIENTS_FOR_COMMON = 4
 _CLIENTS_ALWAYS_COMMON = 10
 
-_SEQUENCE_SPACE = 1 << 32
 
 # The connections of which only the client's packets were captured.
 _CLIENT_SIDE_ONLY = "FROM connections WHERE one_way AND server_packets = 0"
 
 # How much the server sent in each of those connections, going by the client's first and last acknowledgement.
-# The numbers wrap around, so from `_SEQUENCE_SPACE - 10` to 5 is 15 bytes.
+# The numbers wrap around, so from `TCP_SEQUENCE_SPACE - 10` to 5 is 15 bytes.
 _ACKNOWLEDGED = f"""
 SELECT transport, stream,
-    (arg_max(ack, frame) - arg_min(ack, frame) + {_SEQUENCE_SPACE}) % {_SEQUENCE_SPACE} AS acknowledged_bytes
+    (arg_max(ack, frame) - arg_min(ack, frame) + {TCP_SEQUENCE_SPACE}) % {TCP_SEQUENCE_SPACE} AS acknowledged_bytes
 FROM packets SEMI JOIN client_side_only USING (transport, stream)
 WHERE tcp_flags & {ACK | RST} = {ACK} GROUP BY transport, stream
 """

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from capsift.packets.tcp_flags import ACK, FIN, RST, SYN
+from capsift.packets.wrapping_counters import TCP_SEQUENCE_SPACE
 
 from .connections import WIRE, Endpoint, Transport
 from .segment_format import CONNECTION_ID, INDEXES, SCHEMA
 
 _ROWS_PER_INSERT = 2000
-_SEQUENCE_SPACE = 1 << 32
-_HALF_SEQUENCE_SPACE = _SEQUENCE_SPACE // 2
+_HALF_SEQUENCE_SPACE = TCP_SEQUENCE_SPACE // 2
 
 ConnectionKey = tuple[Transport, int]
 """A connection's transport and number."""
@@ -148,5 +148,5 @@ class OpenConnection:
         Sequence numbers wrap at 4 GB, so of the possible offsets the one nearest to the sender's last is chosen.
         """
         latest = self._latest_offsets.get((WIRE, sender), sequence)
-        distance = (sequence - latest + _HALF_SEQUENCE_SPACE) % _SEQUENCE_SPACE - _HALF_SEQUENCE_SPACE
+        distance = (sequence - latest + _HALF_SEQUENCE_SPACE) % TCP_SEQUENCE_SPACE - _HALF_SEQUENCE_SPACE
         return latest + distance

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from capsift.framing.half_stream import HalfStream
 from capsift.packets.reassembly.connections import Endpoint, Transport
+from capsift.packets.wrapping_counters import TCP_SEQUENCE_SPACE
 
 from .ip_packets import TCP, UDP, Hosts
 
-_SEQUENCE_SPACE = 1 << 32
 _MIN_HEADER_SIZE = 8
 """The size of a UDP header, and of the part of a TCP header that every ICMP error quotes."""
 _MIN_TCP_HEADER_SIZE = 20
@@ -53,6 +53,6 @@ class TransportSegment(NamedTuple):
             return [piece.start for piece in stream.pieces if stream.starts_with(self.payload, piece.start)]
         # A TCP stream's offsets are sequence numbers. This is that of the first byte sent, even if it was lost.
         first_sequence = stream.offset_of(0) - stream.lost_at(0)
-        distance = (self.sequence - first_sequence) % _SEQUENCE_SPACE
+        distance = (self.sequence - first_sequence) % TCP_SEQUENCE_SPACE
         position, _ = stream.advance(0, distance)
         return [position] if position < len(stream) else []
