@@ -16,7 +16,7 @@ from capsift.redaction.finder import SecretFinder
 from capsift.redaction.pseudonyms import CannotClean, Pseudonymizer
 from capsift.redaction.rejoined_secrets import rejoined_body
 
-from .searchable_content import is_understood
+from .search_completeness import is_understood
 
 REMOVED = "removed"
 """Takes the place of a text that could not be cleaned."""

@@ -1,20 +1,9 @@
-"""Prepares content for the search for secrets, and decides whether that search would find every secret."""
+"""Prepares content for the search for secrets."""
 
-import re
-
-from capsift.codecs.compression import coding_by_magic
-from capsift.content.decoders import Decoder, is_media, read_if_not_literal
-from capsift.content.decoders.grpc import Grpc
+from capsift.content.decoders import read_if_not_literal
 from capsift.content.field import Content
 from capsift.content.text import to_bytes
 from capsift.model import Message
-
-# Control characters, other than white space, the escape and the separators of text protocols.
-_BINARY_CHARACTER = re.compile(r"[\x02-\x08\x0e-\x1a\x80-\x9f]")
-_MAX_BINARY_SHARE = 0.01
-_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
-_TEXT_TYPE = re.compile(r"text/|charset|json|xml|script|urlencoded", re.IGNORECASE)
-_MEDIA_FORMATS = ("image/", "audio/", "video/", "font/", "application/font", "application/wasm")
 
 
 def searchable_content(message: Message) -> Content:
@@ -23,62 +12,9 @@ def searchable_content(message: Message) -> Content:
     if not content.data or not content.is_text or content.mime.startswith(("multipart/", "application/grpc")):
         return content
     converted = to_bytes(content.text)
-    if converted == content.data:
-        converted = content.data  # so that a large body is not held twice
-    elif read_if_not_literal(content):
+    was_utf8_already = converted == content.data
+    if was_utf8_already:
+        return Content(content.data, content.content_type, "utf-8")  # not the copy, so a large body is held once
+    if read_if_not_literal(content):
         return content  # it is a binary format that only looks like text
     return Content(converted, content.content_type, "utf-8")
-
-
-def is_understood(decoded: Decoder) -> bool:
-    """Return whether a search would find every secret in the content.
-
-    An archive or an unknown format may hide some. Pictures, sound and fonts are accepted as they are.
-    """
-    content = decoded.content
-    if isinstance(decoded, Grpc):
-        has_unread_message = any(isinstance(item, dict) and "undecodable_bytes" in item for item in decoded.messages)
-        return not decoded.leftover and not has_unread_message
-    if not decoded.is_literal:  # a format such as protobuf, whose values only its decoder can read
-        return decoded.is_whole
-    if decoded.kind == "binary":
-        return is_media(content) and not _is_another_format(content.data)
-    return _is_text_throughout(content)
-
-
-def _is_another_format(data: bytes) -> bool:
-    """Return whether what is sent as a picture is really something else, such as an archive."""
-    import filetype
-
-    mime = filetype.guess_mime(data)
-    if mime:
-        return not mime.startswith(_MEDIA_FORMATS)
-    return bool(coding_by_magic(data))
-
-
-def _is_text_throughout(content: Content) -> bool:
-    """Return whether all of the content is text.
-
-    `Content.is_text` looks only at the start, and a recorder may have written binary data as text.
-    """
-    text = content.text
-    binary_characters = len(_BINARY_CHARACTER.findall(text))
-    if binary_characters > _MAX_BINARY_SHARE * len(text):
-        return False
-    if text.isascii():
-        return True
-    is_declared_text = bool(_TEXT_TYPE.search(content.content_type)) or content.data.startswith(_UTF16_MARKS)
-    if _is_utf8(content.data):
-        # A recorder that writes binary data as text puts this character in the place of bytes that are not UTF-8.
-        has_replaced_bytes = "\N{REPLACEMENT CHARACTER}" in text
-        return is_declared_text or not has_replaced_bytes
-    # In a character set such as Latin-1 even binary data decodes, so both signs of text are required.
-    return is_declared_text and not binary_characters
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return True

@@ -54,15 +54,19 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
         yield Attempt("redis", "password", command.span(), user, password, outcome, [command.span("password")])
 
 
-def _turn_of(dialogue: Dialogue, login: re.Match[bytes], previous_login: _Turn) -> _Turn:
+def _turn_of(dialogue: Dialogue, login: re.Match[bytes], previous_turn: _Turn) -> _Turn:
     """Return where the login's command and its reply start.
 
     A client may send several commands without waiting, so one reply is skipped for each command before the login.
     """
-    turn = max(previous_login, _turn_to_count_from(dialogue, login))  # whichever is later
-    while (next_command := _value_end(dialogue.client, turn.command)) <= login.start():
-        turn = _Turn(next_command, _value_end(dialogue.server, turn.reply))
-    return turn
+    turn = max(previous_turn, _turn_to_count_from(dialogue, login))  # whichever is later
+    while True:
+        command_end = _value_end(dialogue.client, turn.command)
+        is_login = command_end > login.start()
+        if is_login:
+            return turn
+        reply_end = _value_end(dialogue.server, turn.reply)
+        turn = _Turn(command=command_end, reply=reply_end)
 
 
 def _turn_to_count_from(dialogue: Dialogue, login: re.Match[bytes]) -> _Turn:
@@ -73,13 +77,16 @@ def _turn_to_count_from(dialogue: Dialogue, login: re.Match[bytes]) -> _Turn:
     server had sent nothing before the login.
     """
     client, server = dialogue.client, dialogue.server
-    reply_start = dialogue.reply_start(login.end())
+    server_bytes_before_login = dialogue.reply_start(login.end())
     is_whole = client.has_start and server.has_start and not client.gaps and not server.gaps
-    server_was_silent = reply_start == 0
+    server_was_silent = server_bytes_before_login == 0
     is_early = login.start() < OPENING_BYTES
     if server_was_silent or (is_whole and is_early):
         return _Turn(0, 0)
-    return _Turn(min(dialogue.next_request_start(reply_start), login.start()), reply_start)
+    first_unanswered_command = dialogue.next_request_start(server_bytes_before_login)
+    # If the server spoke while the login was being sent, that position lies inside the login.
+    command_start = min(first_unanswered_command, login.start())
+    return _Turn(command=command_start, reply=server_bytes_before_login)
 
 
 def _value_end(stream: HalfStream, position: int) -> int:
