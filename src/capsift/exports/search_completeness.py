@@ -23,7 +23,7 @@ def is_understood(decoded: Decoder) -> bool:
     content = decoded.content
     if isinstance(decoded, Grpc):
         has_unread_message = any(isinstance(item, dict) and "undecodable_bytes" in item for item in decoded.messages)
-        return not decoded.leftover and not has_unread_message
+        return not (decoded.leftover or decoded.has_frame_left_compressed or has_unread_message)
     if not decoded.is_literal:  # a format such as protobuf, whose values only its decoder can read
         return decoded.is_whole
     if decoded.kind == "binary":

@@ -55,11 +55,16 @@ class Grpc(Decoder):
         super().__init__(content)
         self.messages: list[Any] = []
         self.trailers: dict[str, str] = {}
+        self.has_frame_left_compressed = False
         frames, self.leftover = grpc_frames(content)
         room = MAX_UNPACKED  # for all frames together
         for flags, payload in frames:
             if flags & _COMPRESSED_FLAG:
-                payload = self._decompressed(payload, room)
+                decompressed = self._decompressed(payload, room)
+                if decompressed is None:
+                    self.has_frame_left_compressed = True
+                else:
+                    payload = decompressed
                 room -= len(payload)
             if flags & _TRAILERS_FLAG:
                 self._add_trailers(payload)
@@ -81,20 +86,17 @@ class Grpc(Decoder):
             return decoded
         return None
 
-    def _decompressed(self, payload: bytes, room: int) -> bytes:
-        """Return the decompressed payload.
-
-        A payload that is damaged, or needs more than `room` bytes, is returned as it is.
-        """
+    def _decompressed(self, payload: bytes, room: int) -> bytes | None:
+        """Return the decompressed payload, or None if it is damaged or needs more than `room` bytes."""
         if room <= 0:
-            return payload
+            return None
         coding = coding_by_magic(payload) or self.content.grpc_encoding
         if not is_supported(coding):
             coding = "deflate"
         try:
             return decompress(payload, coding, room)
         except (Corrupt, Incomplete):
-            return payload
+            return None
 
     def _add_trailers(self, payload: bytes) -> None:
         for line in to_text(payload).splitlines():
