@@ -38,7 +38,8 @@ def _pattern_for(value: str) -> re.Pattern[bytes]:
     not_joined_before = f"(?<!{joining}{word})"
     after_json_escape = rf"(?<=\\[nrt]{word})"  # `\n7`
     after_percent_escape = f"(?<=%[0-9A-Fa-f]{{2}}{word})"  # `%207`
-    starts_alone = "|".join([not_joined_before, after_json_escape, after_percent_escape])
+    after_unicode_escape = rf"(?<=\\u[0-9A-Fa-f]{{4}}{word})"  # `\u003d7`
+    starts_alone = "|".join([not_joined_before, after_json_escape, after_unicode_escape, after_percent_escape])
     return re.compile(f"{word}{not_joined_after}(?:{starts_alone})".encode())
 
 
