@@ -1,6 +1,8 @@
 # ruff: noqa: E501
 """Each protocol's summary holds the real values of a capture."""
 
+import struct
+
 import pytest
 from scapy.contrib import modbus, mqtt
 from scapy.layers.dns import DNS, DNSQR, DNSRR
@@ -90,7 +92,10 @@ def written(tmp_path_factory):
     read_and_write = modbus.ModbusPDU17ReadWriteMultipleRegistersRequest(
         writeStartingAddr=14, writeRegistersValue=[255, 254]
     )
-    talk(net, 3.5, 502, ask / read_and_write)
+    ten_coils = struct.pack("!BHHB", 15, 19, 10, 2) + b"\xcd\x01"
+    eighty_coils = struct.pack("!BHHB", 15, 200, 80, 10) + b"\x01\x08" + bytes(8)  # too many for a 64-bit number
+    masks = struct.pack("!BHHH", 22, 4, 0x00F2, 0x0025)
+    talk(net, 3.5, 502, ask / read_and_write, None, ask / ten_coils, None, ask / eighty_coils, None, ask / masks)
     question = DNSQR(qname="hidden.test")
     found = DNS(qr=1, qd=question, an=DNSRR(rrname="hidden.test", rdata="192.0.2.5"))
     talk(net, 4, 80, *_post(b"/dns-query", bytes(DNS(qd=question)), bytes(found)))
@@ -146,6 +151,9 @@ EXPECTED = [
     ("coap", "coap-cbor.pcap", "resources", {"method": "POST", "requests": 82, "replies": ["4.05 Method Not Allowed"]}),
     ("modbus", "written", "writes", {"unit": 3, "function": "Write Single Register", "address": 40, "values": [1500]}),
     ("modbus", "written", "writes", {"address": 14, "values": [255, 254]}),
+    ("modbus", "written", "writes", {"address": 19, "values": [1, 0, 1, 1, 0, 0, 1, 1, 1, 0]}),
+    ("modbus", "written", "writes", {"address": 200, "values": [1, *[0] * 10, 1, "… 68 more"]}),
+    ("modbus", "written", "writes", {"address": 4, "values": [0x00F2, 0x0025]}),
     ("modbus", "written", "functions", {"function": "Write Single Register", "exceptions": ["Illegal data address"]}),
     ("s7comm", "s7comm.pcap", "operations", {"plc": "192.168.1.40", "service": "Time functions", "requests": 6}),
     ("dnp3", "dnp3.pcap", "controls", {"to_station": 3, "function": "Operate", "points": [1], "operations": ["Latch On"]}),
@@ -205,7 +213,7 @@ def test_every_view_runs_and_an_absent_protocol_is_said_to_be_absent(shared, wri
     absent = {name for name, reply in replies.items() if any(f"found no {name}" in note for note in reply["coverage"])}
     present = {"dns", "doh", "arp", "icmp", "tcp", "http", "smtp", "ftp", "mqtt", "modbus", "kerberos"}
     assert replies.keys() - absent == present
-    assert replies["modbus"]["views"]["writes"]["total"] == replies["modbus"]["writes"] == 2
+    assert replies["modbus"]["views"]["writes"]["total"] == replies["modbus"]["writes"] == 5
 
 
 @pytest.mark.tshark

@@ -13,6 +13,8 @@ from .framework.protocol import PROTOCOLS, Protocol
 _WRITE_FUNCTIONS = "5, 6, 15, 16, 21, 22, 23"
 # The functions whose request has one `reference_num`. Function 23 has its address in `write_reference_num`.
 _ADDRESSED_FUNCTIONS = "1, 2, 3, 4, 5, 6, 15, 16, 22, 24"
+_WRITE_COILS = 15
+_MASK_WRITE = 22
 _READ_AND_WRITE = 23
 # The `mbtcp.len` of an exception reply, which has one byte each for the unit, the function and the exception's code.
 _EXCEPTION_BYTES = 3
@@ -43,8 +45,13 @@ SELECT *,
 FROM classified WINDOW so_far AS (PARTITION BY frame ORDER BY nth)
 """
 
+# A 0 or a 1 for each coil of function 15. Later versions of Wireshark list the bits. 4.0 gives only the raw data, in
+# which each byte holds eight coils from its lowest bit up: ten coils in cd01 are [1, 0, 1, 1, 0, 0, 1, 1, 1, 0].
+_LISTED_COILS = 'TRY_CAST("modbus.bitval" AS BOOLEAN[])::BIGINT[]'
+_UNPACKED_COILS = '[(raw_bytes[coil // 8 + 1] >> (coil % 8)) & 1 FOR coil IN range(num("modbus.bit_cnt"))]'
+
 # Each message, with its own values. `nums` reads a field as a list of numbers, and `num` gives the first of them.
-_WITH_VALUES = """
+_WITH_VALUES = f"""
 SELECT frame, nth, from_client, function,
     if(from_client, src, dst) AS master,
     if(from_client, dst, src) AS device,
@@ -55,10 +62,13 @@ SELECT frame, nth, from_client, function,
     CASE WHEN is_alone THEN num("modbus.exception_code")
         WHEN is_exception THEN nums("modbus.exception_code")[nth_exception] END AS exception,
     replace("modbus.data"[1], ':', '') AS raw_hex,
-    -- The raw data as one number and as 16-bit registers: 00010002 is 65538, or [1, 2].
+    -- The raw data as one number, as 16-bit registers and as bytes: 00010002 is 65538, [1, 2] or [0, 1, 0, 2].
     TRY_CAST('0x' || raw_hex AS BIGINT) AS raw_value,
-    nums(['0x' || word FOR word IN regexp_extract_all(raw_hex, '.{4}')]) AS raw_registers,
+    nums(['0x' || word FOR word IN regexp_extract_all(raw_hex, '....')]) AS raw_registers,
+    nums(['0x' || byte FOR byte IN regexp_extract_all(raw_hex, '..')]) AS raw_bytes,
     CASE WHEN NOT is_alone THEN NULL  -- the values that several messages write cannot be told apart
+        WHEN from_client AND function = {_WRITE_COILS} THEN coalesce({_LISTED_COILS}, {_UNPACKED_COILS})
+        WHEN function = {_MASK_WRITE} THEN [num("modbus.and_mask"), num("modbus.or_mask")]
         WHEN is_read_write THEN coalesce(nums("modbus.regval_uint16"), raw_registers)
         ELSE coalesce(nums("modbus.regval_uint16"), [raw_value]) END AS written
 FROM counted
@@ -90,7 +100,9 @@ FROM modbus WHERE from_client AND function IN ({_WRITE_FUNCTIONS}) ORDER BY fram
 
 SUMMARY = Protocol(
     layers=("modbus",),
-    extra_fields=("mbtcp.len", "modbus.write_reference_num"),
+    extra_fields=("mbtcp.len", "modbus.write_reference_num", "modbus.bitval", "modbus.and_mask", "modbus.or_mask"),
+    # The answers to polls are left out, since each may have 2,000 values of `modbus.bitval`.
+    extra_fields_filter=f"modbus.func_code in {{{_WRITE_FUNCTIONS}}} or modbus.exception_code",
     setup=f"CREATE TABLE modbus AS {_MESSAGES}",
     facts=_TOTALS,
     views={"functions": _FUNCTIONS, "writes": _WRITES},

@@ -44,6 +44,8 @@ class Protocol:
     """Creates tables for data that Wireshark's fields lack. It runs before `setup`."""
     extra_fields: tuple[str, ...] = ()
     """Wireshark fields that the index does not keep. They cost a pass of tshark, once for each capture."""
+    extra_fields_filter: str = ""
+    """A display filter for the packets whose `extra_fields` are needed. By default, all packets that have any."""
     own_columns: Collection[str] = ()
     """The columns, in any view, that hold capsift's own words or fingerprints and not captured text. They stay
     unmasked.

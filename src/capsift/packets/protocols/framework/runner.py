@@ -64,7 +64,8 @@ def _create_packet_details(protocol: Protocol, index: PacketIndex) -> None:
     source = "details"
     missing_fields = tuple(field for field in protocol.extra_fields if field not in DETAIL_FIELDS)
     if missing_fields:
-        source += f" FULL JOIN {extra_fields_table(index, missing_fields)} USING (frame)"
+        extra_fields = extra_fields_table(index, missing_fields, protocol.extra_fields_filter)
+        source += f" FULL JOIN {extra_fields} USING (frame)"
     index.execute(f"CREATE VIEW packet_details AS FROM {source} JOIN packets USING (frame) WHERE quoted_src IS NULL")
 
 
