@@ -12,14 +12,17 @@ _TICKS_PER_SECOND = 8000
 # One media stream's packets, in the order of their arrival.
 _MEDIA_WINDOW = "WINDOW media AS (PARTITION BY sender, receiver, ssrc ORDER BY frame)"
 
-_RTP_PACKETS = """
+# `is_audio` is false for a key press (a telephone event of RFC 4733), which has a dynamic payload type. It shares the
+# audio's sequence numbers, but all its packets have the time stamp of its start, so it is left out of the jitter.
+_RTP_PACKETS = f"""
 SELECT frame, time,
     endpoint(src, src_port) AS sender,
     endpoint(dst, dst_port) AS receiver,
     "rtp.ssrc"[1] AS ssrc,
     num("rtp.seq") AS sequence_number,
     num("rtp.timestamp") AS ticks,
-    num("rtp.p_type") AS payload_type
+    num("rtp.p_type") AS payload_type,
+    payload_type IN {tuple(_CODECS)} AS is_audio
 FROM packet_details WHERE "rtp.ssrc" NOT NULL
 """
 
@@ -27,11 +30,13 @@ FROM packet_details WHERE "rtp.ssrc" NOT NULL
 _CHANGES = f"""
 SELECT *,
     {signed_change("sequence_number - lag(sequence_number) OVER media", bits=16)} AS sequence_step,
-    {signed_change("ticks - lag(ticks) OVER media", bits=32)} AS tick_step,
     time - lag(time) OVER media AS gap_s,
+    {signed_change("ticks - lag(ticks) OVER same_kind", bits=32)} AS tick_step,
+    time - lag(time) OVER same_kind AS arrival_step_s,
     -- How much the gap between two arrivals differs from the gap between their time stamps.
-    abs(gap_s - tick_step / {_TICKS_PER_SECOND}) AS drift_s
-FROM rtp_packets {_MEDIA_WINDOW}
+    abs(arrival_step_s - tick_step / {_TICKS_PER_SECOND}) AS drift_s
+FROM rtp_packets {_MEDIA_WINDOW},
+    same_kind AS (PARTITION BY sender, receiver, ssrc, is_audio ORDER BY frame)
 """
 
 # Each packet, with its `place`: a sequence number that starts at 0 and does not wrap around.
@@ -48,9 +53,9 @@ SELECT sender, receiver, ssrc,
     max(gap_s) AS max_gap_s,
     max(time) - min(time) AS seconds,
     min(frame) AS frame,
-    -- Each packet's drift, as `seconds`. The next step folds this list into the current jitter and its peak.
+    -- Each audio packet's drift, as `seconds`. The next step folds this list into the current jitter and its peak.
     -- `list_reduce` needs the items in the shape of its result, so each item has a `peak` of 0.
-    list({seconds: coalesce(drift_s, 0), peak: 0::DOUBLE} ORDER BY frame) AS drifts
+    list({seconds: coalesce(drift_s, 0), peak: 0::DOUBLE} ORDER BY frame) FILTER (is_audio) AS drifts
 FROM places GROUP BY sender, receiver, ssrc
 """
 
