@@ -95,21 +95,24 @@ class _Command:
     code: int | None = None
 
 
-def _line_at(stream: HalfStream, start: int) -> _Line | None:
-    """Return the line, which ends early where bytes were lost. None at the end of the stream, or where TLS begins."""
-    if start >= len(stream) or _TLS_RECORD.match(stream.data, start):
-        return None
-    end = stream.unbroken_until(start)
-    line_feed = stream.data.find(b"\n", start, end)
-    if line_feed >= 0:
-        end = line_feed + 1
+def _has_line_at(stream: HalfStream, start: int) -> bool:
+    """Return whether the text goes on here. It stops at the end of the stream, or where TLS begins."""
+    return start < len(stream) and not _TLS_RECORD.match(stream.data, start)
+
+
+def _line_at(stream: HalfStream, start: int) -> _Line:
+    """Return the line, which ends early where bytes were lost."""
+    unbroken_end = stream.unbroken_until(start)
+    line_feed = stream.data.find(b"\n", start, unbroken_end)
+    end = line_feed + 1 if line_feed >= 0 else unbroken_end
     text = stream.data[start : min(end, start + _LONGEST_LINE)]
     return _Line(text.rstrip(b"\r\n"), start, end)
 
 
 def _lines(stream: HalfStream) -> Iterator[_Line]:
     position = 0
-    while line := _line_at(stream, position):
+    while _has_line_at(stream, position):
+        line = _line_at(stream, position)
         yield line
         position = line.end
 
@@ -164,21 +167,21 @@ class _Session:
         self._read()
 
     def _read(self) -> None:
-        position = 0
-        while line := _line_at(self._client, position):
+        start = 0
+        while _has_line_at(self._client, start):
             progress.checkpoint()
-            piece = self._client.piece_at(position)
+            piece = self._client.piece_at(start)
             # Earlier replies are matched first, since the reply to DATA decides whether a mail follows.
-            while self._unmatched_replies and self._unmatched_replies[0].frame < piece.frame:
-                self._match_reply(self._unmatched_replies.popleft())
+            self._match_replies_before(piece.frame)
             if self._expects_mail():
-                command, position = self._read_mail(piece, position)
+                command, end = self._read_mail(piece, start)
             else:
-                command, position = self._read_command(piece, line)
+                command, end = self._read_command(piece, start)
             self.commands.append(command)
             self._waiting.append(command)
-        while self._unmatched_replies:
-            self._match_reply(self._unmatched_replies.popleft())
+            start = end
+        for reply in self._unmatched_replies:
+            self._match_reply(reply)
 
     def _expects_mail(self) -> bool:
         if self._protocol != "smtp" or not self.commands:
@@ -194,8 +197,9 @@ class _Session:
         head = self._client.read([(start, end)], _LONGEST_MAIL_HEAD)
         return _Command(piece, END_OF_MAIL, _subject(head)), end
 
-    def _read_command(self, piece: Piece, line: _Line) -> tuple[_Command, int]:
-        """Return the command on this line, and where the next one starts."""
+    def _read_command(self, piece: Piece, start: int) -> tuple[_Command, int]:
+        """Return the command on the line at `start`, and where the next one starts."""
+        line = _line_at(self._client, start)
         match = _COMMAND.fullmatch(line.text)
         if not match:
             return _Command(piece, None), line.end
@@ -217,25 +221,23 @@ class _Session:
             return _Command(piece, END_OF_MAIL, _subject(self._chunked_head)), end
         return _Command(piece, "BDAT"), end
 
+    def _match_replies_before(self, frame: int) -> None:
+        while self._unmatched_replies and self._unmatched_replies[0].frame < frame:
+            self._match_reply(self._unmatched_replies.popleft())
+
     def _match_reply(self, reply: _Reply) -> None:
         """Give the reply's code to the waiting command that it answers."""
         if reply.lost_until is not None:
             self._give_up_before(reply.lost_until)
         if not self._waiting:
             self._note_unprompted(reply)
-        elif self._is_greeting(reply):
-            pass
-        elif self._answers_command_sent_during_transfer(reply):
-            transfer = self._waiting.popleft()
-            self._answer_oldest(reply)
-            self._waiting.appendleft(transfer)
-        else:
-            self._answer_oldest(reply)
-
-    def _answer_oldest(self, reply: _Reply) -> None:
-        self._waiting[0].code = reply.code
+            return
+        if self._is_greeting(reply):
+            return
+        turn = 1 if self._answers_command_sent_during_transfer(reply) else 0  # the transfer keeps its place in front
+        self._waiting[turn].code = reply.code
         if reply.code >= _FIRST_FINAL_CODE:  # a lower code announces a further reply
-            self._waiting.popleft()
+            del self._waiting[turn]
 
     def _note_unprompted(self, reply: _Reply) -> None:
         """Keep an FTP error that answers no command, such as a time-out, as a command without a verb."""
