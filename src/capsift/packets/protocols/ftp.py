@@ -4,7 +4,8 @@ from functools import partial
 
 from capsift.packets.index.query_steps import with_tables
 
-from .framework.ftp_smtp_commands import FIRST_ERROR_CODE, load_commands
+from .framework.ftp_smtp_commands import FIRST_ERROR_CODE
+from .framework.ftp_smtp_tables import load_commands
 from .framework.protocol import PROTOCOLS, Protocol
 
 _TRANSFER_VERBS = "'RETR', 'STOR', 'STOU', 'APPE'"
