@@ -99,21 +99,26 @@ class _FileTracker:
 
     def add(self, connection: Connection) -> None:
         server = connection.ends[connection.server].address
-        responses = _messages(connection.half_stream(WIRE, connection.server))
-        successes = {response.id: response for response in responses if response.status == _STATUS_SUCCESS}
+        successes = _successes_by_id(connection)
         latest_file = None
         for request in _messages(connection.half_stream(WIRE, connection.client)):
             response = successes.get(request.id)
-            if request.command == _TREE_CONNECT and response:
-                self._shares[response.session, response.tree] = request.name(_SHARE_NAME_AT)
+            if request.command == _TREE_CONNECT:
+                self._note_share(request, response)
             elif request.command == _CREATE:
                 latest_file = self._open(server, request, response)
             elif request.command in (_READ, _WRITE):
                 latest_file = self._file_used_by(request, latest_file)
-                if latest_file and request.command == _READ:
+                if latest_file is None:
+                    continue
+                if request.command == _READ:
                     latest_file.reads += 1
-                elif latest_file and request.command == _WRITE:
+                else:
                     latest_file.writes += 1
+
+    def _note_share(self, request: _Message, response: _Message | None) -> None:
+        if response:
+            self._shares[response.session, response.tree] = request.name(_SHARE_NAME_AT)
 
     def _open(self, server: str, request: _Message, response: _Message | None) -> _Row:
         share = self._shares.get((request.session, request.tree))
@@ -135,14 +140,19 @@ class _FileTracker:
         return self._open_files.get((request.session, handle))
 
 
+def _successes_by_id(connection: Connection) -> dict[int, _Message]:
+    responses = _messages(connection.half_stream(WIRE, connection.server))
+    return {response.id: response for response in responses if response.status == _STATUS_SUCCESS}
+
+
 def _messages(stream: HalfStream) -> Iterator[_Message]:
     """Yield the messages that are not encrypted. After lost bytes, reading resumes at the next signature."""
-    position = _LENGTH_BYTES
-    while (start := stream.data.find(_SIGNATURE, position)) >= 0:
+    start = stream.data.find(_SIGNATURE, _LENGTH_BYTES)
+    while start >= 0:
         yield from _compound_at(stream, start)
         length = int.from_bytes(stream.data[start - _LENGTH_BYTES + 1 : start])  # the three bytes after the zero
         end, _ = stream.advance(start, length)
-        position = max(end, start + 1)
+        start = stream.data.find(_SIGNATURE, max(end, start + 1))
 
 
 def _compound_at(stream: HalfStream, start: int) -> Iterator[_Message]:
