@@ -1,7 +1,7 @@
 """Infers the transactions inside TLS without keys, from the direction and the size of its packets."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from capsift.packets.index.packet_index import PacketIndex
@@ -75,18 +75,14 @@ def inferred_transactions(index: PacketIndex) -> Iterator[Transaction]:
 
 
 def _transactions_in(ends: Ends, packets: list[_Packet]) -> Iterator[Transaction]:
-    """Yield a transaction for each run of the client's packets. The server's next packet begins its answer."""
-    last_sent = None  # the client's latest packet, until the server answers it
-    for packet in packets:
-        if packet.from_client:
-            last_sent = packet
-        elif last_sent:
-            transaction = ends.transaction("tls", Request(""), last_sent.time, last_sent.frame)
-            transaction.answer(packet.frame, packet.time)
+    """Yield a transaction at the end of each run of the client's packets. The server's next packet answers it."""
+    for packet, following in zip_longest(packets, packets[1:]):
+        client_goes_on = following is not None and following.from_client
+        if packet.from_client and not client_goes_on:
+            transaction = ends.transaction("tls", Request(""), packet.time, packet.frame)
+            if following:
+                transaction.answer(following.frame, following.time)
             yield transaction
-            last_sent = None
-    if last_sent:
-        yield ends.transaction("tls", Request(""), last_sent.time, last_sent.frame)
 
 
 def _application_data(packets: list[_Packet]) -> list[_Packet]:
