@@ -11,12 +11,18 @@ _WAITING_REQUESTS = (_PRODUCE, _FETCH, _JOIN_GROUP, _SYNC_GROUP)
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
+    return _requests(frame) if frame.from_client else _answers(frame)
+
+
+def _requests(frame: Frame) -> Iterator[Request]:
     correlation_ids = frame.numbers("kafka.correlation_id")
-    if frame.from_client:
-        for correlation_id, api_key in zip(correlation_ids, frame.numbers("kafka.request_key"), strict=False):
-            name = frame.name_of("kafka.request_key", api_key)
-            yield Request(name, key=correlation_id, may_block=api_key in _WAITING_REQUESTS)
-        return
+    for correlation_id, api_key in zip(correlation_ids, frame.numbers("kafka.request_key"), strict=False):
+        name = frame.name_of("kafka.request_key", api_key)
+        yield Request(name, key=correlation_id, may_block=api_key in _WAITING_REQUESTS)
+
+
+def _answers(frame: Frame) -> Iterator[Answer]:
+    correlation_ids = frame.numbers("kafka.correlation_id")
     errors = [code for code in frame.numbers("kafka.error") if code]
     error = ""
     # With several answers in a frame, tshark does not tell which one an error belongs to.

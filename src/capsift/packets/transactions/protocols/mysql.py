@@ -41,12 +41,13 @@ def _requests(frame: Frame) -> Iterator[Request]:
     statement = _last_statement(frame, commands)
     if statement:
         yield statement
-    elif frame.all("mysql.user"):
+        return
+    if frame.all("mysql.user"):
         yield Request("login")
-    else:
-        for command in commands:
-            if command not in _UNANSWERED_COMMANDS:
-                yield Request(frame.name_of("mysql.command", command), may_block=command in _REPLICATION_COMMANDS)
+        return
+    for command in commands:
+        if command not in _UNANSWERED_COMMANDS:
+            yield Request(frame.name_of("mysql.command", command), may_block=command in _REPLICATION_COMMANDS)
 
 
 def _last_statement(frame: Frame, commands: Container[int]) -> Request | None:

@@ -1,6 +1,7 @@
 """PostgreSQL. With the extended protocol, a statement is parsed once and may then be executed many times."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 from capsift.packets.transactions.sql_shapes import sql_request
@@ -17,9 +18,11 @@ Under its other keys, which are statements' names and so have no NUL, the sessio
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
     types = frame.all("pgsql.type")
-    if frame.from_client:
-        yield from _request(frame, types)
-    elif "Error" in types:
+    return _request(frame, types) if frame.from_client else _answer(frame, types)
+
+
+def _answer(frame: Frame, types: list[str]) -> Iterator[Answer]:
+    if "Error" in types:
         yield Answer(f"{frame.last('pgsql.code')} {frame.last('pgsql.message')}")
     elif any(message not in _UNASKED_MESSAGES for message in types):
         yield Answer()
@@ -54,8 +57,7 @@ def _note_prepared_statements(frame: Frame, types: list[str]) -> None:
     """
     names = iter(frame.all("pgsql.statement"))
     queries = iter(frame.all("pgsql.query"))
-    previous = ""
-    for message in types:
+    for previous, message in pairwise(["", *types]):
         if message == "Parse":
             name = next(names, "")
             frame.session[name] = next(queries, "")
@@ -67,7 +69,6 @@ def _note_prepared_statements(frame: Frame, types: list[str]) -> None:
             is_about_portal = previous in ("Bind", "Execute")
             if not is_about_portal:  # so it names a statement
                 next(names, "")
-        previous = message
 
 
 _FIELDS = ("pgsql.type", "pgsql.query", "pgsql.statement", "pgsql.code", "pgsql.message")

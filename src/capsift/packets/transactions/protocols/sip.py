@@ -18,14 +18,17 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
     methods = deque(frame.all("sip.Method"))
     statuses = deque(zip(frame.numbers("sip.Status-Code"), frame.all("sip.Status-Line"), strict=False))
     for call_id, cseq in zip(frame.all("sip.Call-ID"), frame.all("sip.CSeq"), strict=False):
-        if methods and methods[0] in cseq.split():
+        key = (call_id, cseq)
+        is_request = bool(methods) and methods[0] in cseq.split()
+        if is_request:
             method = methods.popleft()
-            if method != "ACK":
-                yield Request(method, key=(call_id, cseq), may_block=method == "INVITE")  # the phone rings meanwhile
-        elif statuses:
+            if method != "ACK":  # an ACK gets no response
+                yield Request(method, key=key, may_block=method == "INVITE")  # the phone rings meanwhile
+            continue
+        if statuses:
             status, line = statuses.popleft()
             if status >= _LOWEST_FINAL_STATUS:
-                yield Answer(_error(status, line), key=(call_id, cseq))
+                yield Answer(_error(status, line), key=key)
 
 
 def _error(status: int, line: str) -> str:

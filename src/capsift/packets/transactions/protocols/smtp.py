@@ -19,13 +19,19 @@ of the greeting is an error, and one that closes an idle connection is not.
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
-    if frame.from_client:
-        yield from _request(frame)
-    elif frame.all("smtp.response"):
-        errors = [line for line in frame.all("smtp.response") if _is_error(line, frame.session.get(_AWAITED))]
-        if _AWAITED in frame.session:  # the greeting does not make the connection idle
-            frame.session[_AWAITED] = ""
-        yield Answer(_error_text(errors[0]) if errors else "")
+    return _request(frame) if frame.from_client else _answer(frame)
+
+
+def _answer(frame: Frame) -> Iterator[Answer]:
+    """Yield one answer for the frame's replies, if it has any."""
+    lines = frame.all("smtp.response")
+    if not lines:
+        return
+    awaited = frame.session.get(_AWAITED)
+    errors = [line for line in lines if _is_error(line, awaited)]
+    if awaited is not None:  # the greeting does not make the connection idle
+        frame.session[_AWAITED] = ""
+    yield Answer(_error_text(errors[0]) if errors else "")
 
 
 def _request(frame: Frame) -> Iterator[Request]:

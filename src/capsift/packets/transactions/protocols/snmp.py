@@ -22,23 +22,31 @@ _REPORTED_ERRORS = {
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
+    """Yield the frame's message, with its request id as the key if that can be known.
+
+    A repeat keeps its request id, but in version 3 it gets a new message id. An answer may show only the message id,
+    which lies outside the encrypted part. So `frame.session` holds the key that each message id stands for.
+    """
     kind = frame.first("snmp.data")  # empty if the message is encrypted
-    # Version 3 numbers its messages outside their encrypted part, and says there whether it wants an answer.
-    message_id = frame.first("snmp.msgID")
+    message_id = frame.first("snmp.msgID")  # empty in versions 1 and 2
     request_id = frame.first("snmp.request_id")
     if not message_id and not request_id:
         return
-    is_encrypted_request = not kind and frame.first("snmp.v3.flags.report") in ("1", "True")
-    if kind in _REQUESTS or is_encrypted_request:
-        # A repeat keeps its request id, but gets a new message id. An answer may show only the message id, so the
-        # session remembers which key that stands for.
+    if _is_request(frame, kind):
         key = request_id or message_id
         if message_id:
             frame.session[message_id] = key
         yield Request(_REQUESTS.get(kind, "encrypted request"), key=key)
     elif kind in (_RESPONSE, _REPORT, ""):
-        key = frame.session.pop(message_id, message_id or request_id)  # versions 1 and 2 have no message id
+        key = frame.session.pop(message_id, message_id or request_id)
         yield Answer(_error(frame, kind), key=key)
+
+
+def _is_request(frame: Frame, kind: str) -> bool:
+    if kind:
+        return kind in _REQUESTS
+    # Version 3 says outside a message's encrypted part whether it wants an answer.
+    return frame.first("snmp.v3.flags.report") in ("1", "True")
 
 
 def _error(frame: Frame, kind: str) -> str:

@@ -11,13 +11,19 @@ _END_OF_MESSAGE = 0x01
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
+    if frame.from_client:
+        yield from _request(frame)
+        return
+    number = frame.first("tds.error.number")
+    yield Answer(f"{number} {frame.first('tds.error.msgtext')}" if number else "")
+
+
+def _request(frame: Frame) -> Iterator[Request]:
+    """Yield one request if the frame has a query, the end of a remote procedure call, or a login."""
     types = frame.numbers("tds.type")
     # Every packet of a long remote procedure call has its type, so only the last one counts as the request.
     ends_a_message = any(status & _END_OF_MESSAGE for status in frame.numbers("tds.status"))
-    if not frame.from_client:
-        number = frame.first("tds.error.number")
-        yield Answer(f"{number} {frame.first('tds.error.msgtext')}" if number else "")
-    elif frame.all("tds.query"):
+    if frame.all("tds.query"):
         yield sql_request(frame.first("tds.query"))
     elif _REMOTE_PROCEDURE_CALL in types and ends_a_message:
         yield Request("EXECUTE", f"EXECUTE {frame.first('tds.rpc.name')}".strip())
