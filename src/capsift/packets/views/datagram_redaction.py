@@ -1,24 +1,19 @@
-"""Masks partial datagrams: IP fragments, and the packets that ICMP errors quote.
+"""Finds and masks a frame's partial datagrams: IP fragments, and the packets that ICMP errors quote.
 
-Such bytes may start or end within a secret. So fragments are reassembled first, and a TCP or UDP payload is masked as
-the same bytes are in its connection. A payload that may hold a login but is not found there is hidden whole.
+Such bytes may start or end within a secret. So fragments are reassembled before they are masked.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from capsift.framing.half_stream import HalfStream, Range
 from capsift.packets.capture import PacketCapture
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.reassembly.connections import WIRE, Connection
-from capsift.redaction.redactor import Redactor
-from capsift.redaction.truncated_secrets import Remnants
 
-from .connection_redaction import ConnectionRedaction
 from .frame_loader import FrameBytes
+from .ip_fragments import joined_payload, split_into_datagrams, unbroken_runs
 from .ip_packets import ICMP, ICMPV6, TCP, UDP, Hosts, IpPacket
+from .ip_payload_redaction import IpPayloadRedaction
 from .masked_bytes import SECRET, MaskedBytes
-from .segment_parser import TransportSegment
 
 _NEIGHBOURS = 256
 """How many of the hosts' packets before and after a fragment are searched for the datagram's other fragments."""
@@ -44,11 +39,6 @@ _NEIGHBOURING_FRAMES = with_tables(
     later=f"{_SAME_HOSTS} AND frame > $frame ORDER BY frame LIMIT {_NEIGHBOURS}",
     select="FROM earlier UNION ALL FROM later ORDER BY frame",
 )
-# The streams between two endpoints, whichever is the client.
-_STREAMS = """
-SELECT stream FROM connections WHERE transport = ?
-    AND list_sort([(client, client_port), (server, server_port)]) = list_sort([(?::TEXT, ?::INT), (?::TEXT, ?::INT)])
-"""
 
 
 class PartialDatagram(NamedTuple):
@@ -82,25 +72,11 @@ class _FrameHosts(NamedTuple):
     quoted_hosts: Hosts | None
 
 
-class _Masked(NamedTuple):
-    masked: MaskedBytes
-    is_hidden_whole: bool = False
-
-
 class DatagramRedaction:
-    def __init__(
-        self,
-        packets: PacketCapture,
-        frame_bytes: FrameBytes,
-        redactor: Redactor,
-        remnants: Remnants,
-        of_connection: Callable[[Connection], ConnectionRedaction],
-    ) -> None:
+    def __init__(self, packets: PacketCapture, frame_bytes: FrameBytes, payloads: IpPayloadRedaction) -> None:
         self._packets = packets
         self._frame_bytes = frame_bytes
-        self._redactor = redactor
-        self._remnants = remnants
-        self._of_connection = of_connection
+        self._payloads = payloads
         self._fragmenting_hosts = set(map(Hosts._make, packets.index.rows(_FRAGMENTING_HOSTS)))
         self._frame_hosts: dict[int, _FrameHosts] = {}
         self._fragments: dict[tuple[Hosts, int], PartialDatagram] = {}
@@ -143,27 +119,16 @@ class DatagramRedaction:
         return self._fragments.get((hosts, frame), PartialDatagram())
 
     def _mask_quote(self, hosts: Hosts, packet: IpPacket, protocols: str) -> PartialDatagram:
-        masked, is_hidden_whole = self._mask_ip_payload(
+        masked, is_hidden_whole = self._payloads.mask(
             hosts, packet.protocol, packet.payload, packet.offset, packet.ends_its_datagram
         )
         # The quoted checksum also covers what the quote left out.
-        covers_secret = masked.has_secret or self._original_has_secret(hosts, packet)
+        covers_secret = masked.has_secret or self._payloads.original_has_secret(hosts, packet)
         readable_layers = None
         if is_hidden_whole:
             below_payload, _, _ = protocols.rpartition(":tcp" if packet.protocol == TCP else ":udp")
             readable_layers = frozenset({"frame", "_ws", "tcp", "udp", *below_payload.split(":")})
         return PartialDatagram([masked], covers_secret, readable_layers)
-
-    def _original_has_secret(self, hosts: Hosts, packet: IpPacket) -> bool:
-        """Return whether the original datagram, of which only the start is quoted, holds a secret."""
-        segment = TransportSegment.parse(hosts, packet.protocol, packet.payload)
-        if packet.ends_its_datagram or packet.offset or not segment:
-            return False
-        for redaction, stream in self._half_streams(segment) or []:
-            for start, end in _original_ranges(segment, packet, stream):
-                if redaction.spans(stream, start, end):
-                    return True
-        return False
 
     def _fragment_in(self, frame: int, hosts: Hosts) -> IpPacket | None:
         for packet in self._frame_bytes.ip_packets(frame, hosts):
@@ -173,7 +138,7 @@ class DatagramRedaction:
 
     def _fragments_of_datagram(self, frame: int, hosts: Hosts, identification: int) -> dict[int, IpPacket]:
         """Return the fragments of this frame's datagram, by frame."""
-        for datagram in _split_into_datagrams(self._fragments_near(frame, hosts, identification)):
+        for datagram in split_into_datagrams(self._fragments_near(frame, hosts, identification)):
             if frame in datagram:
                 return datagram
         return {}
@@ -189,7 +154,7 @@ class DatagramRedaction:
 
     def _mask_fragments(self, hosts: Hosts, fragments: dict[int, IpPacket]) -> None:
         """Mask the fragments of one datagram together, and store the result for each of their frames."""
-        runs = _unbroken_runs(fragments)
+        runs = unbroken_runs(fragments)
         masked_runs = [self._mask_joined(hosts, run) for run in runs]
         covers_secret = any(masked_run.has_secret for masked_run in masked_runs)
         for run, masked_run in zip(runs, masked_runs, strict=True):
@@ -199,128 +164,18 @@ class DatagramRedaction:
     def _mask_joined(self, hosts: Hosts, run: dict[int, IpPacket]) -> MaskedBytes:
         """Join the payloads of consecutive fragments, and mask them."""
         packets = list(run.values())
-        first = packets[0]
-        data = b""
-        for packet in packets:
-            overlap = len(data) - (packet.offset - first.offset)
-            data += packet.payload[overlap:]
-        is_end = packets[-1].ends_its_datagram
-        masked, _ = self._mask_ip_payload(hosts, first.protocol, data, first.offset, is_end)
+        first, last = packets[0], packets[-1]
+        data = joined_payload(packets)
+        masked, _ = self._payloads.mask(hosts, first.protocol, data, first.offset, last.ends_its_datagram)
         for frame in run:
-            masked = self._with_carried_payloads(masked, frame)
+            masked = self._payloads.with_carried_payloads(masked, frame)
         if masked.has_secret and first.offset == 0:
             masked = _without_checksum(masked, first.protocol)
         return masked
 
-    def _with_carried_payloads(self, masked: MaskedBytes, frame: int) -> MaskedBytes:
-        """Also hide the secrets of any connection that the frame carries, as when the datagram is a tunnel's."""
-        for connection in self._packets.payloads.carrying(frame):
-            for stream, piece in connection.carried_by(frame):
-                payload = self._of_connection(connection).masked(stream, piece.start, piece.end)
-                start = masked.data.rfind(payload.data)
-                if start >= 0:
-                    masked = masked.also_hiding(start, payload.mask)
-        return masked
-
-    def _mask_ip_payload(self, hosts: Hosts, protocol: int, data: bytes, offset: int, is_end: bool) -> _Masked:
-        """Mask `data`, which lies at this offset of an IP payload. `is_end` says that the payload ends with it."""
-        is_start = offset == 0
-        if protocol == TCP and not is_start:  # without the TCP header, its place in the connection is unknown
-            return _Masked(MaskedBytes(data, SECRET * len(data)))
-        searched = MaskedBytes.from_spans(data, self._redactor.spans(data))
-        segment = TransportSegment.parse(hosts, protocol, data) if is_start else None
-        if segment:
-            return self._mask_segment(segment, searched, is_end)
-        return _Masked(self._hiding_cut_secrets(searched, is_start, is_end))
-
-    def _mask_segment(self, segment: TransportSegment, searched: MaskedBytes, is_end: bool) -> _Masked:
-        """Mask a segment's payload as it is masked in its connection. If it is not found there, hide a possible login.
-
-        `searched` is the segment, header included, with the secrets that a search finds already hidden.
-        """
-        if not segment.payload:
-            return _Masked(searched)
-        streams = self._half_streams(segment)
-        if streams is None:  # the index keeps no bytes of this connection, as for ciphertext
-            return _Masked(self._hiding_cut_secrets(searched, is_start=True, is_end=is_end))
-        mask = _mask_in_streams(segment, streams)
-        if mask is not None:
-            return _Masked(searched.also_hiding(segment.header_size, mask))
-        # The capture lacks these bytes, or their whole connection.
-        if segment.may_hold_login:
-            whole_payload = SECRET * len(segment.payload)
-            return _Masked(searched.also_hiding(segment.header_size, whole_payload), is_hidden_whole=True)
-        return _Masked(self._hiding_cut_secrets(searched, is_start=True, is_end=is_end))
-
-    def _hiding_cut_secrets(self, masked: MaskedBytes, is_start: bool, is_end: bool) -> MaskedBytes:
-        """Also hide the part of a secret at each edge of the data where the datagram goes on."""
-        data = masked.data
-        if not is_start:
-            masked = masked.also_hiding(0, SECRET * self._remnants.size_at_start(data))
-        if not is_end:
-            size = self._remnants.size_at_end(data)
-            masked = masked.also_hiding(len(data) - size, SECRET * size)
-        return masked
-
-    def _half_streams(self, segment: TransportSegment) -> list[tuple[ConnectionRedaction, HalfStream]] | None:
-        """Return the sender's half stream in each connection between the segment's endpoints.
-
-        Returns None if there are such connections, but the index keeps none of their bytes, as for ciphertext and DNS.
-        """
-        numbers = self._packets.index.values(_STREAMS, [segment.transport, *segment.source, *segment.destination])
-        streams = []
-        for number in numbers:
-            connection = self._packets.payloads.get(segment.transport, number)
-            if connection:
-                redaction = self._of_connection(connection)
-                sender = 0 if connection.ends[0] == segment.source else 1
-                streams.append((redaction, redaction.connection.half_stream(WIRE, sender)))
-        if numbers and not streams:
-            return None
-        return streams
-
 
 def _known_hosts(source: str | None, destination: str | None) -> Hosts | None:
     return Hosts(source, destination) if source and destination else None
-
-
-def _original_ranges(quoted: TransportSegment, packet: IpPacket, stream: HalfStream) -> Iterator[Range]:
-    """Yield each range of the stream that may be the whole payload of a quoted segment.
-
-    A range has the size that the quoted IP header gives, or reaches to the end of the packet that was captured at that
-    place, whichever is longer.
-    """
-    payload_size = packet.size - quoted.header_size
-    for start in quoted.places_in(stream):
-        end = max(start + payload_size, stream.piece_at(start).end)
-        yield start, min(end, len(stream))
-
-
-def _mask_in_streams(segment: TransportSegment, streams: list[tuple[ConnectionRedaction, HalfStream]]) -> bytes | None:
-    """Return the payload's mask, merged from each place where the streams hold it. None if they do not."""
-    payload = segment.payload
-    masked = MaskedBytes(payload, bytes(len(payload)))
-    is_found = False
-    for redaction, stream in streams:
-        for start in segment.places_in(stream):
-            if stream.starts_with(payload, start):
-                masked = masked.also_hiding(0, redaction.masked(stream, start, start + len(payload)).mask)
-                is_found = True
-    return masked.mask if is_found else None
-
-
-def _split_into_datagrams(fragments: Iterable[tuple[int, IpPacket]]) -> Iterator[dict[int, IpPacket]]:
-    """Divide fragments that share an identification among their datagrams. Yield each datagram's fragments by frame.
-
-    Identifications are reused. Other bytes at an offset that is already filled begin another datagram.
-    """
-    datagram: dict[int, IpPacket] = {}
-    for frame, packet in fragments:
-        if any(other.offset == packet.offset and other != packet for other in datagram.values()):
-            yield datagram
-            datagram = {}
-        datagram[frame] = packet
-    yield datagram
 
 
 def _divided_among_fragments(masked_run: MaskedBytes, run: dict[int, IpPacket]) -> Iterator[tuple[int, MaskedBytes]]:
@@ -329,18 +184,6 @@ def _divided_among_fragments(masked_run: MaskedBytes, run: dict[int, IpPacket]) 
     for frame, packet in run.items():
         start = packet.offset - run_offset
         yield frame, MaskedBytes(packet.payload, masked_run.mask[start : start + len(packet.payload)])
-
-
-def _unbroken_runs(fragments: dict[int, IpPacket]) -> list[dict[int, IpPacket]]:
-    """Return the fragments in order of offset, split into runs wherever one is missing."""
-    runs: list[dict[int, IpPacket]] = []
-    end = 0
-    for frame, packet in sorted(fragments.items(), key=lambda item: item[1].offset):
-        if not runs or packet.offset > end:
-            runs.append({})
-        runs[-1][frame] = packet
-        end = max(end, packet.offset + len(packet.payload))
-    return runs
 
 
 def _without_checksum(masked: MaskedBytes, protocol: int) -> MaskedBytes:

@@ -12,6 +12,7 @@ from .connection_redaction import ConnectionRedaction, LoginFinder
 from .datagram_redaction import DatagramRedaction
 from .frame_loader import FrameBytes
 from .frame_redaction import FrameRedaction
+from .ip_payload_redaction import IpPayloadRedaction
 
 
 class CaptureRedaction:
@@ -35,7 +36,8 @@ class CaptureRedaction:
 
     @cached_property
     def _datagrams(self) -> DatagramRedaction:
-        return DatagramRedaction(self._packets, self._frame_bytes, self._redactor, self._remnants, self.of_connection)
+        payloads = IpPayloadRedaction(self._packets, self._redactor, self._remnants, self.of_connection)
+        return DatagramRedaction(self._packets, self._frame_bytes, payloads)
 
     def of_frame(self, frame: int) -> FrameRedaction:
         return next(self.of_frames([frame]))
