@@ -1,7 +1,6 @@
 """Prints one frame's dissection as a tree of labels and as hex dumps, with its secrets masked.
 
-The tree comes from PDML, tshark's XML output. A *source* is a block of bytes that fields point into: the frame itself,
-or data that tshark reassembled, decrypted or decompressed.
+The tree comes from PDML, tshark's XML output.
 """
 
 import re
@@ -14,17 +13,16 @@ from capsift.redaction.reply_types import Redacted
 from .checksum_redaction import hidden_label, is_checksum_field
 from .dissection import Dissection
 from .frame_redaction import FrameRedaction
-from .masked_bytes import HIDDEN, SECRET, MaskedBytes, printable
+from .masked_bytes import HIDDEN, MaskedBytes, printable
+from .masked_sources import MaskedSources
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
 # tshark copies control characters into PDML, as they are or as references, and XML allows neither.
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#x[01]?[0-9a-f];")
-_HEX = re.compile(r"(?:[0-9a-f]{2})+")
 _HEX_WITH_COLONS = re.compile(r"[0-9a-f]{2}(?::[0-9a-f]{2})*")
 _LONG_HEX_RUN = re.compile(r"[0-9a-f]{16}")
-_UNPACKED_SOURCE = re.compile(r"(?i)(?:un|de)compressed")
 # The numbers in "Frame 7: …" and in "2 Reassembled TCP Segments: #6(1400), #7(92)".
 _FRAME_NUMBER_IN_LABEL = re.compile(r"(?<=^Frame )\d+|(?<=#)\d+")
 _WRAPPER = "fake-field-wrapper"
@@ -41,17 +39,7 @@ class PacketTree:
         self._dissection = dissection
         self._redaction = redaction
         self._layers = [layer for layer in document.iterfind("packet/proto") if layer.get("name") != "geninfo"]
-        self._sources = self._mask_sources(document)
-        if not redaction.redactor.reveal:
-            self._hide_secret_fields(document)
-        self._sources_with_secrets = [source for source in self._sources if source.has_secret]
-        """The masked bytes of these are looked for in every label."""
-        self._hides_checksums = bool(self._sources_with_secrets) or redaction.has_secret
-        self._dumped_sources = self._without_checksums(document) if self._hides_checksums else self._sources
-        """The sources as shown, with checksums masked too if the frame has a secret.
-
-        They are kept apart from `_sources_with_secrets`, since a checksum's two bytes would match labels by chance.
-        """
+        self._sources = MaskedSources(dissection, document, redaction)
 
     @property
     def layers(self) -> list[str]:
@@ -66,52 +54,9 @@ class PacketTree:
                 yield from self._lines(layer, depth=0)
 
     def hex_dumps(self) -> Iterator[Redacted]:
-        for source, masked in zip(self._dissection.sources, self._dumped_sources, strict=True):
+        for source, masked in zip(self._dissection.sources, self._sources.shown, strict=True):
             yield self._redaction.text(f"{source.name} ({len(source.data)} bytes)")
             yield from masked.hex_dump()
-
-    def _mask_sources(self, document: "Element") -> list[MaskedBytes]:
-        payload_start = None
-        for field in document.iter("field"):
-            if field.get("name") in ("tcp.payload", "udp.payload"):
-                payload_start = int(field.get("pos", 0))  # the last is the innermost
-        masked = []
-        for number, source in enumerate(self._dissection.sources):
-            is_frame_itself = number == 0
-            # Any other source, such as a reassembled one, may be a body that is still compressed.
-            is_plain = is_frame_itself or bool(_UNPACKED_SOURCE.search(source.name))
-            masked.append(self._redaction.data(bytes(source.data), is_plain=is_plain, payload_start=payload_start))
-        return masked
-
-    def _hide_secret_fields(self, document: "Element") -> None:
-        """Hide the bytes of the fields that Wireshark names as passwords or keys."""
-        for field in document.iter("field"):
-            if not is_secret_field(field.get("name", "")):
-                continue
-            size = len(_bytes_of(field))
-            if size <= 1:  # a flag or a length, such as MQTT's "Password Flag"
-                continue
-            for number, start in self._places(field):
-                self._sources[number] = self._sources[number].also_hiding(start, SECRET * size)
-
-    def _without_checksums(self, document: "Element") -> list[MaskedBytes]:
-        sources = list(self._sources)
-        for field in document.iter("field"):
-            if is_checksum_field(field.get("name", "")):
-                for number, start in self._places(field):
-                    sources[number] = sources[number].also_hiding(start, SECRET * len(_bytes_of(field)))
-        return sources
-
-    def _places(self, field: "Element") -> Iterator[tuple[int, int]]:
-        """Yield the source number and the position of each place where the field's bytes may lie.
-
-        PDML gives a field's position but not its source, so every source that has those bytes there counts.
-        """
-        data = _bytes_of(field)
-        start = int(field.get("pos", 0))
-        for number, source in enumerate(self._sources):
-            if data and source.data.startswith(data, start):
-                yield number, start
 
     def _lines(self, node: "Element", depth: int) -> Iterator[Redacted]:
         if node.get("hide") == "yes":
@@ -133,7 +78,7 @@ class PacketTree:
         label = self._renumbered(field.get("showname") or value or name, name, value)
         if self._redaction.redactor.reveal:
             return label
-        if self._hides_checksums and is_checksum_field(name):
+        if self._sources.hides_checksums and is_checksum_field(name):
             return hidden_label(label, name)
         if self._redaction.hides_body_field(name):
             return self._with_value(label, name, HIDDEN)
@@ -142,7 +87,7 @@ class PacketTree:
         if may_be_secret_value and is_secret_field(name):
             return self._with_value(label, name, self._redaction.redactor.placeholder(value))
 
-        masked = self._masked_bytes_of(field)
+        masked = self._sources.of_field(field)
         is_shown_as_hex = _HEX_WITH_COLONS.fullmatch(value) and value.replace(":", "") == masked.data.hex()
         if is_shown_as_hex and (masked.has_secret or len(masked.data) > _LONGEST_SHORT_FIELD):
             return self._hex_label(label, name, masked)
@@ -154,7 +99,7 @@ class PacketTree:
         # from the masked bytes, even if it has no secret.
         needs_own_digits = masked.has_secret or _LONG_HEX_RUN.search(label)
         if not needs_own_digits:
-            return self._redaction.text(label, self._sources_with_secrets)
+            return self._redaction.text(label, self._sources.with_secrets)
         digits: str = masked.slice(0, _MAX_BYTES_IN_LABEL).hex()
         if len(masked.data) > _MAX_BYTES_IN_LABEL:
             digits += "…"
@@ -168,7 +113,7 @@ class PacketTree:
         if is_leaf_with_secret and not is_layer and not self._is_found_by_search(masked):
             return self._label_from_bytes(label, name, masked)
 
-        masked_label = self._redaction.text(label, self._sources_with_secrets, name)
+        masked_label = self._redaction.text(label, self._sources.with_secrets, name)
         may_quote_secret = is_leaf_with_secret and masked.data.isascii()  # the label of binary data only describes it
         if may_quote_secret and "<REDACTED" not in masked_label:
             return self._label_from_bytes(label, name, masked)
@@ -187,14 +132,7 @@ class PacketTree:
         title, separator, _ = label.partition(": ")
         if not separator:
             title = name or "Text"
-        return f"{self._redaction.text(title, self._sources_with_secrets)}: {value}"
-
-    def _masked_bytes_of(self, field: "Element") -> MaskedBytes:
-        data = _bytes_of(field)
-        masked = MaskedBytes(data, bytes(len(data)))
-        for number, start in self._places(field):
-            masked = masked.also_hiding(0, self._dumped_sources[number].mask[start : start + len(data)])
-        return masked
+        return f"{self._redaction.text(title, self._sources.with_secrets)}: {value}"
 
     def _renumbered(self, label: str, name: str, value: str) -> str:
         """Return the label with the capture's own frame and stream numbers.
@@ -216,14 +154,6 @@ def _with_original_frames(label: str, original_frames: dict[int, int]) -> str:
         return str(original_frames.get(int(match[0]), match[0]))
 
     return _FRAME_NUMBER_IN_LABEL.sub(original, label)
-
-
-def _bytes_of(field: "Element") -> bytes:
-    # For a bit field, PDML has only its bits in `value`, and the whole bytes in `unmaskedvalue`.
-    digits = field.get("unmaskedvalue") or field.get("value") or ""
-    if not _HEX.fullmatch(digits):
-        return b""
-    return bytes.fromhex(digits)
 
 
 def _filter_name_suffix(node: "Element") -> str:
