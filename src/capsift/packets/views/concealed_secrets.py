@@ -38,9 +38,10 @@ def must_hide_websocket_chunk(redactor: Redactor, stream: HalfStream, chunk: Web
     start, _ = chunk.ranges[0]
     _, end = chunk.ranges[-1]
     for message in chunk.messages:
-        # If the message is on the wire just as it reads, the plain search finds its secrets.
-        if redactor.spans(message.data) and stream.data.find(message.data, start, end) < 0:
-            return True
+        if redactor.spans(message.data):
+            is_plain_on_the_wire = stream.data.find(message.data, start, end) >= 0
+            if not is_plain_on_the_wire:
+                return True
         if _conceals_a_secret(redactor, Content(message.data)):
             return True
     return False

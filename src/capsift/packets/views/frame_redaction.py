@@ -163,12 +163,14 @@ class FrameRedaction:
         lies_in_stream = False
         holds_payload = False
         for payload, masked_payload in zip(self._payloads, self._masked_payloads, strict=True):
+            # Either the data is a part of the stream, or the payload is a part of the data, or they are unrelated.
             occurrences = list(islice(payload.occurrences(data), _MAX_OCCURRENCES))
             if occurrences:
                 lies_in_stream = True
                 for occurrence in occurrences:
                     masked = masked.also_hiding(0, occurrence.mask)
-            elif masked_payload.data in data:
+                continue
+            if masked_payload.data in data:
                 holds_payload = True
                 start = _find_payload(data, masked_payload.data, payload_start)
                 masked = masked.also_hiding(start, masked_payload.mask)

@@ -73,6 +73,7 @@ class PacketTree:
             yield from self._lines(child, child_depth)
 
     def _label(self, field: "Element") -> str:
+        """Return the masked label. What the field's name says is secret is hidden whole; else its bytes decide."""
         name = field.get("name", "")
         value = field.get("show", "")
         label = self._renumbered(field.get("showname") or value or name, name, value)
@@ -82,14 +83,11 @@ class PacketTree:
             return hidden_label(label, name)
         if self._redaction.hides_body_field(name):
             return self._with_value(label, name, HIDDEN)
-        # Under a secret's name, a number is a flag or a length, and a field with children is only a heading.
-        may_be_secret_value = value and not value.isdecimal() and _is_leaf(field)
-        if may_be_secret_value and is_secret_field(name):
+        if _is_secret_by_name(field):
             return self._with_value(label, name, self._redaction.redactor.placeholder(value))
 
         masked = self._sources.of_field(field)
-        is_shown_as_hex = _HEX_WITH_COLONS.fullmatch(value) and value.replace(":", "") == masked.data.hex()
-        if is_shown_as_hex and (masked.has_secret or len(masked.data) > _LONGEST_SHORT_FIELD):
+        if _is_shown_as_bytes(value, masked):
             return self._hex_label(label, name, masked)
         return self._text_label(field, label, masked)
 
@@ -154,6 +152,22 @@ def _with_original_frames(label: str, original_frames: dict[int, int]) -> str:
         return str(original_frames.get(int(match[0]), match[0]))
 
     return _FRAME_NUMBER_IN_LABEL.sub(original, label)
+
+
+def _is_secret_by_name(field: "Element") -> bool:
+    value = field.get("show", "")
+    # Under a secret's name, a number is a flag or a length, and a field with children is only a heading.
+    may_be_secret_value = bool(value) and not value.isdecimal() and _is_leaf(field)
+    return may_be_secret_value and is_secret_field(field.get("name", ""))
+
+
+def _is_shown_as_bytes(value: str, masked: MaskedBytes) -> bool:
+    """Return whether the value is the field's bytes in hex.
+
+    A short one without a secret counts as text, since it may be a MAC address or just a number such as 10.
+    """
+    is_hex = bool(_HEX_WITH_COLONS.fullmatch(value)) and value.replace(":", "") == masked.data.hex()
+    return is_hex and (masked.has_secret or len(masked.data) > _LONGEST_SHORT_FIELD)
 
 
 def _filter_name_suffix(node: "Element") -> str:

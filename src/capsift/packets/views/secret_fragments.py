@@ -55,12 +55,9 @@ def find_short_head(text: bytes, cut: int, sources: Sequence[MaskedBytes], remna
     masks: list[bytes] = []
     for source in sources:
         masks += source.masks_of(ending)
-    if masks:
-        sizes = _short_heads_in_masks(masks)
-    elif _is_likely_cut(text):
-        sizes = _short_heads_that_start_a_value(ending, remnants)
-    else:
+    if not masks and not _is_likely_cut(text):
         return
+    sizes = _short_heads_in_masks(masks) if masks else _short_heads_that_start_a_value(ending, remnants)
     for size in sizes:
         yield cut - size, cut
 
