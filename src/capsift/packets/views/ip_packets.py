@@ -62,7 +62,7 @@ def packets_between(hosts: Hosts, frame: bytes) -> list[IpPacket]:
         if version == source.version:
             try:
                 packets.append(read(frame[start:]))
-            except (struct.error, IndexError):  # it is cut within its headers
+            except struct.error:  # it is cut within its headers
                 break
         position = frame.find(addresses, position + len(addresses))
     return packets
@@ -80,17 +80,17 @@ def _read_ipv4(data: bytes) -> IpPacket:
 
 def _read_ipv6(data: bytes) -> IpPacket:
     length, protocol = struct.unpack_from("!4xHB", data)
-    start = _IPV6_HEADER_SIZE
-    end = start + length if length else len(data)
+    end = _IPV6_HEADER_SIZE + length if length else len(data)
+    headers_end = _IPV6_HEADER_SIZE
     while protocol in _IPV6_OPTION_HEADERS:
-        protocol = data[start]
-        further_units = data[start + 1]  # its size in units of eight bytes, not counting the first
-        start += (1 + further_units) * 8
+        # An option header names what follows it, and gives its own size in units of eight bytes beyond the first.
+        protocol, further_units = struct.unpack_from("!BB", data, headers_end)
+        headers_end += (1 + further_units) * 8
     fragment = 0
     identification = 0
     if protocol == _IPV6_FRAGMENT_HEADER:
-        protocol, fragment, identification = struct.unpack_from("!BxHI", data, start)
-        start += _IPV6_FRAGMENT_HEADER_SIZE
+        protocol, fragment, identification = struct.unpack_from("!BxHI", data, headers_end)
+        headers_end += _IPV6_FRAGMENT_HEADER_SIZE
     offset = (fragment >> _IPV6_FLAG_BITS) * 8  # it is given in units of eight bytes
     has_more = bool(fragment & _IPV6_MORE_FRAGMENTS)
-    return IpPacket(protocol, identification, offset, has_more, data[start:end], end - start)
+    return IpPacket(protocol, identification, offset, has_more, data[headers_end:end], end - headers_end)
