@@ -83,16 +83,18 @@ def _related_frames(index: PacketIndex, frame: int) -> list[int] | None:
         return None
     query = "SELECT protocols, transport, stream, src, dst, ip_version FROM packets WHERE frame = ?"
     protocols, transport, stream, source, destination, ip_version = index.rows(query, [frame])[0]
-    is_arp = protocols.startswith("eth:ethertype:arp")
-    depends_only_on_its_hosts = is_arp or (ip_version and not _SET_UP_ELSEWHERE.search(protocols))
-    if not depends_only_on_its_hosts:
+    if not _depends_only_on_its_hosts(protocols, is_ip=bool(ip_version)):
         return None
     # tshark recognises FTP's data connection only after the control connection between the same hosts.
     if transport == "tcp" and "ftp-data" not in protocols:
-        rows = index.rows(_SAME_CONNECTION, [frame, stream])
-    else:
-        rows = index.rows(_SAME_HOSTS, [frame, source, destination])
-    return [number for (number,) in rows]
+        return index.values(_SAME_CONNECTION, [frame, stream])
+    return index.values(_SAME_HOSTS, [frame, source, destination])
+
+
+def _depends_only_on_its_hosts(protocols: str, is_ip: bool) -> bool:
+    if protocols.startswith("eth:ethertype:arp"):
+        return True
+    return is_ip and not _SET_UP_ELSEWHERE.search(protocols)
 
 
 def _renumbering(index: PacketIndex, excerpt: Excerpt, frame: int, pdml: bytes) -> Renumbering:
@@ -125,7 +127,10 @@ def _stream_renumbering(index: PacketIndex, frame: int, pdml: bytes) -> Renumber
 
 
 def parse_hex_dump(hex_dump: str) -> list[ByteSource]:
-    """Return the byte sources in the output of `tshark -x` for one frame."""
+    """Return the byte sources in the output of `tshark -x` for one frame.
+
+    Each has a heading such as `Decrypted TLS (3 bytes):`, and then lines such as `0000  47 45 54    GET`.
+    """
     sources: list[ByteSource] = []
     for line in hex_dump.splitlines():
         digits = _DUMP_LINE.match(line)

@@ -31,16 +31,21 @@ def http_rows(
 
     Raises NotFound if the connection has no readable HTTP, or no stream with the id `substream`.
     """
-    has_transactions = False
-    for layer, transaction in framers.transactions(connection):
-        if substream is not None and substream != transaction.stream_id:
-            continue
-        has_transactions = True
+    for layer, transaction in _chosen_transactions(connection, substream):
         exchange = exchanges.exchange_of(connection, layer, transaction, max_body_bytes)
         _hide_streamed_secrets(exchange, redactor)
         for message in _message_texts(exchange):
             yield from _rows(connection, transaction, message, redactor, pattern)
-    if not has_transactions:
+
+
+def _chosen_transactions(connection: Connection, substream: int | None) -> Iterator[tuple[int, Transaction]]:
+    """Yield the transactions of one stream or of all, each with its layer. Raises NotFound if there are none."""
+    is_found = False
+    for layer, transaction in framers.transactions(connection):
+        if substream is None or substream == transaction.stream_id:
+            is_found = True
+            yield layer, transaction
+    if not is_found:
         wanted = "HTTP that could be read" if substream is None else f"HTTP stream {substream}"
         raise NotFound(f"{connection.label} has no {wanted}. If it is encrypted, give open_capture a key log.")
 
