@@ -73,16 +73,17 @@ class Alignment:
             return client, row.method, row.operation, target(row)
 
         old_by_key = grouped(self.only_old, lambda row: key(row, self.old_outcomes))
-        unpaired_old_by_key = {row_key: deque(rows) for row_key, rows in old_by_key.items()}
+        queues = {row_key: deque(rows) for row_key, rows in old_by_key.items()}
         unpaired_new = []
-        for row in self.only_new:
-            candidates = unpaired_old_by_key.get(key(row, self.new_outcomes))
-            if candidates:
-                self.pairs.append(Pair(candidates.popleft(), row))
+        for new in self.only_new:
+            queue = queues.get(key(new, self.new_outcomes))
+            if queue:
+                self.pairs.append(Pair(old=queue.popleft(), new=new))
             else:
-                unpaired_new.append(row)
+                unpaired_new.append(new)
+        unpaired_old = chain.from_iterable(queues.values())
+        self.only_old = sorted(unpaired_old, key=lambda row: row.idx)
         self.only_new = unpaired_new
-        self.only_old = sorted(chain.from_iterable(unpaired_old_by_key.values()), key=lambda row: row.idx)
 
     def failures_of(self, pair: Pair) -> tuple[Failure | None, Failure | None]:
         """Return how the old request failed and how the new one did, with None for a success."""

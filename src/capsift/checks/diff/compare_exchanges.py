@@ -45,30 +45,37 @@ def differences(
     """
     diff = ExchangeDiff([], [])
     for side in sides:
-        before_by_place = _fields_by_place(before, side)
-        after_by_place = _fields_by_place(after, side)
-        for where in before_by_place | after_by_place:
-            fields_before = before_by_place.get(where)
-            fields_after = after_by_place.get(where)
-            difference = Difference(side, where, _joined_values(fields_before), _joined_values(fields_after))
-            if difference.before == difference.after:
-                continue
-            # A field that came or went is never expected.
-            if fields_before and fields_after and _is_expected(difference, fields_before[0].name, fresh_values):
-                diff.set_aside.append(f"{side} {where}")
+        for field_name, difference in _changed_fields(before, after, side):
+            if _is_expected(difference, field_name, fresh_values):
+                diff.set_aside.append(f"{side} {difference.where}")
             else:
                 diff.differences.append(difference)
     return diff
 
 
+def _changed_fields(before: Exchange, after: Exchange, side: Side) -> Iterator[tuple[str, Difference]]:
+    """Yield the name and the difference of each field that changed, came or went."""
+    before_by_place = _fields_by_place(before, side)
+    after_by_place = _fields_by_place(after, side)
+    for where in before_by_place | after_by_place:
+        fields_before = before_by_place.get(where, [])
+        fields_after = after_by_place.get(where, [])
+        difference = Difference(side, where, _joined_values(fields_before), _joined_values(fields_after))
+        if difference.before != difference.after:
+            fields = fields_before or fields_after
+            yield fields[0].name, difference
+
+
 def _is_expected(difference: Difference, field_name: str, fresh_values: Collection[str]) -> bool:
-    """Return whether the field's value changes in every run."""
+    """Return whether the field's value changes in every run. A field that came or went is never expected."""
+    if difference.before is None or difference.after is None:
+        return False
     are_both_fresh = difference.before in fresh_values and difference.after in fresh_values
     return are_both_fresh or bool(_ALWAYS_VARIES.search(field_name))
 
 
-def _joined_values(fields: list[Field] | None) -> str | None:
-    if fields is None:
+def _joined_values(fields: list[Field]) -> str | None:
+    if not fields:
         return None
     return "\n".join(field.value for field in fields)
 

@@ -35,16 +35,21 @@ def _new_rejections_of(
 ) -> Iterator[Finding]:
     """Yield one finding for each path that newly fails. If several clients fail on a path, one stands for all."""
     pair_of = {pair.new.idx: pair for pair in alignment.pairs}
-    failed_before = [rejection.row for rejection in _lasting_rejections(alignment.old_outcomes, old_verdicts)]
-    newly_failing = []
-    for rejection in _lasting_rejections(alignment.new_outcomes, new_verdicts):
-        pair = pair_of.get(rejection.row.idx)
-        if not _has_failed_before(rejection.row, pair, failed_before, alignment.old_outcomes.timeline):
-            newly_failing.append(rejection)
-
+    newly_failing = _newly_failing(alignment, pair_of, old_verdicts, new_verdicts)
     for on_one_path in grouped(newly_failing, lambda rejection: rejection.row.template).values():
         row, verdict = _last_and_surest(on_one_path)
         yield _rejection_finding(describe_rejection(noun, row, verdict), verdict, pair_of.get(row.idx))
+
+
+def _newly_failing(
+    alignment: Alignment, pair_of: dict[int, Pair], old_verdicts: list[Verdict], new_verdicts: list[Verdict]
+) -> Iterator[_Rejection]:
+    """Yield the rejections that only the second capture has. `pair_of` is by the index of the new request."""
+    failed_before = [rejection.row for rejection in _lasting_rejections(alignment.old_outcomes, old_verdicts)]
+    for rejection in _lasting_rejections(alignment.new_outcomes, new_verdicts):
+        pair = pair_of.get(rejection.row.idx)
+        if not _has_failed_before(rejection.row, pair, failed_before, alignment.old_outcomes.timeline):
+            yield rejection
 
 
 def _last_and_surest(rejections: list[_Rejection]) -> _Rejection:

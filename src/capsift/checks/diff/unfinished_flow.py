@@ -13,6 +13,8 @@ from capsift.store.schema import Missing
 
 from .alignment import Alignment
 
+_MIN_GONE_ENDPOINTS = 2
+
 
 @check(DIFF_CHECKS, "ending", order=35, kinds=["gone"])
 def unfinished_flow(alignment: Alignment) -> Iterator[Finding]:
@@ -25,13 +27,14 @@ def unfinished_flow(alignment: Alignment) -> Iterator[Finding]:
     gone = [row for row in alignment.only_old if _is_gone(row, shared_endpoints)]
     gone_writes = [row for row in gone if row.method not in SAFE_METHODS]
     gone_count = len(_endpoints_of(gone))
+    old_count = gone_count + len(shared_endpoints)
     new_count = len(_endpoints_of(alignment.only_new) - shared_endpoints) + _count_unidentified(alignment)
 
-    lacks_half = gone_count >= max(len(shared_endpoints), 2)
+    lacks_half = gone_count >= max(old_count / 2, _MIN_GONE_ENDPOINTS)
     has_few_new = new_count < gone_count / 2
     if gone_writes and lacks_half and has_few_new:
         summary = (
-            f"The second capture stops early: it lacks {gone_count} of the {gone_count + len(shared_endpoints)} "
+            f"The second capture stops early: it lacks {gone_count} of the {old_count} "
             f"pages and calls of the first, such as {gone_writes[-1].endpoint}."
         )
         evidence = requests_as_evidence([row.idx for row in gone], capture=OwnText("first"))
