@@ -66,12 +66,10 @@ def _parse_entries(texts: list[str], label: str = "") -> list[ListEntry]:
 def _text_rows(text: str, is_csv: bool) -> Iterator[list[ListEntry]]:
     for line in _content_lines(text):
         first_word, *other_words = _TRAILING_COMMENT.split(line)[0].split()
-        if first_word in _SINKHOLES:
+        if first_word in _SINKHOLES:  # a line of a hosts file, whatever the file is named
             yield from _hosts_line_rows(other_words)
-        elif is_csv:
-            yield _csv_entries(line)
-        else:
-            yield _plain_line_entries(line, first_word)
+            continue
+        yield _csv_entries(line) if is_csv else _plain_line_entries(line, first_word)
 
 
 def _content_lines(text: str) -> Iterator[str]:

@@ -120,14 +120,7 @@ def odd_ports(context: ThreatContext) -> Iterator[Finding]:
 
 
 def _odd_port_finding(packets: NetworkContext, row: _OddPorts) -> Finding:
-    client, server = packets.describe_ends(row)
-    remark = "which is not usual for it"
-    if row.is_disguised:
-        remark = f"which belongs to {listed(distinct(_WELL_KNOWN_PORTS[port] for port in row.ports))}"
-    summary = (
-        f"{client} spoke {row.outer_protocol.upper()} with {server} on port {listed(row.ports)}, {remark}, in "
-        f"{counted(row.count, '[connection|connections]')}."
-    )
+    summary = _summary(packets, row)
     display_filter = display_filters.between(row.client, row.server)
     if len(row.ports) < MAX_EVIDENCE:  # the query returns at most that many, so a full list may lack some ports
         display_filter = display_filters.all_of(display_filter, display_filters.among("tcp.port", row.ports))
@@ -137,3 +130,14 @@ def _odd_port_finding(packets: NetworkContext, row: _OddPorts) -> Finding:
     severity: Severity = "medium" if row.is_disguised or row.outer_protocol == "ssh" else "low"
     hosts = packets.hosts(row)
     return Finding("odd_port", severity, "confirmed", summary, evidence, _MITRE_NON_STANDARD_PORT, hosts, row.time)
+
+
+def _summary(packets: NetworkContext, row: _OddPorts) -> str:
+    client, server = packets.describe_ends(row)
+    remark = "which is not usual for it"
+    if row.is_disguised:
+        remark = f"which belongs to {listed(distinct(_WELL_KNOWN_PORTS[port] for port in row.ports))}"
+    return (
+        f"{client} spoke {row.outer_protocol.upper()} with {server} on port {listed(row.ports)}, {remark}, in "
+        f"{counted(row.count, '[connection|connections]')}."
+    )

@@ -92,17 +92,20 @@ def _describe_value(entry: ListEntry, sighting: Sighting) -> str:
 
 
 def _describe_listing(listing: Listing) -> str:
-    """Return a sentence that says what the list has. Its "it" is the value that the sentence before has named."""
-    entry = listing.entry
-    if not listing.is_exact:
-        what = "other URLs of it"
-    elif entry.type == "network":
-        what = entry.value
-    else:
-        what = "it"
-    if entry.label:
-        what += f", as {quoted(entry.label)}"
+    """Return a sentence that says what the list has."""
+    what = _what_is_listed(listing)
+    if listing.entry.label:
+        what += f", as {quoted(listing.entry.label)}"
     return f"The list {listing.list_name}, {listing.list_age} old, has {what}."
+
+
+def _what_is_listed(listing: Listing) -> str:
+    """Return the words for the list's entry. Their "it" is the value that the sentence before has named."""
+    if not listing.is_exact:
+        return "other URLs of it"
+    if listing.entry.type == "network":
+        return listing.entry.value
+    return "it"
 
 
 def _listed_host(entry: ListEntry, sighting: Sighting) -> str:
