@@ -2,7 +2,7 @@
 
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import brotli
 
@@ -112,8 +112,15 @@ def inflate(data: bytes, window_bits: int) -> Iterator[bytes]:
 
     Raises EOFError if the stream breaks off.
     """
+    member_end = yield from _inflate_member(data, 0, window_bits)
+    while data.startswith(GZIP_MAGIC, member_end):  # gzip allows several streams, its members, in a row
+        member_end = yield from _inflate_member(data, member_end, window_bits)
+
+
+def _inflate_member(data: bytes, start: int, window_bits: int) -> Generator[bytes, None, int]:
+    """Yield the chunks of the one stream that begins at `start`, and return where it ends."""
     inflater = zlib.decompressobj(window_bits)
-    position = 0
+    position = start
     while True:
         # zlib copies the input that it has not used, so it is given little at a time.
         fed = data[position : position + _FED_BYTES]
@@ -121,11 +128,7 @@ def inflate(data: bytes, window_bits: int) -> Iterator[bytes]:
         if chunk:
             yield chunk
         if inflater.eof:
-            position += len(fed) - len(inflater.unused_data)
-            if not data.startswith(GZIP_MAGIC, position):
-                return
-            inflater = zlib.decompressobj(window_bits)  # for a further gzip member
-        elif not fed and not chunk:  # the input is used up, and zlib holds no more output
+            return position + len(fed) - len(inflater.unused_data)
+        if not fed and not chunk:  # the input is used up, and zlib holds no more output
             raise EOFError
-        else:
-            position += len(fed) - len(inflater.unconsumed_tail)
+        position += len(fed) - len(inflater.unconsumed_tail)

@@ -59,25 +59,26 @@ def whole_and_halved_anchors(form: bytes) -> Anchors:
 
 
 def _anchors_without_long_run(form: bytes, short_run: bytes) -> Anchors:
-    """Return the anchors of a value such as `a!b?` or `žába`. Its runs are too short to be anchors alone.
-
-    So the anchors are made from its first character outside ASCII, or else from a run and the symbol after it, or
-    else from `short_run`, which is its longest run and may be empty.
-    """
+    """Return the anchors of a value such as `a!b?` or `žába`. Its runs are too short to be anchors alone."""
     try:
         text = form.decode()
     except UnicodeDecodeError:
         return Anchors(_legacy_charset_anchors(form), set())
+    return _with_encoded(_anchors_of_rarest_piece(text, short_run), _starts_when_escaped(form))
 
+
+def _anchors_of_rarest_piece(text: str, short_run: bytes) -> set[bytes]:
+    """Return the anchors of the first character outside ASCII, or else of a run and the symbol after it.
+
+    The last resort is `short_run`, which is the text's longest run and may be empty.
+    """
     not_ascii = _NOT_ASCII.search(text)
-    runs_with_symbol = _RUN_AND_SYMBOL.findall(text)
     if not_ascii:
-        anchors = _escaped_anchors(not_ascii[0])
-    elif runs_with_symbol:
-        anchors = _anchors_with_symbol(max(runs_with_symbol, key=len))
-    else:
-        anchors = _escaped_anchors(short_run.decode() or text[:1])
-    return _with_encoded(anchors, _starts_when_escaped(form))
+        return _escaped_anchors(not_ascii[0])
+    runs_with_symbol = _RUN_AND_SYMBOL.findall(text)
+    if runs_with_symbol:
+        return _anchors_with_symbol(max(runs_with_symbol, key=len))
+    return _escaped_anchors(short_run.decode() or text[:1])
 
 
 def binary_anchors(data: bytes) -> set[bytes]:

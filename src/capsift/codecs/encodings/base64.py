@@ -147,12 +147,11 @@ def _stretches_around_runs(data: bytes) -> list[tuple[int, int]]:
         if _is_noise(data[run.start() : run.end()]):
             continue
         start = max(run.start() - _MARGIN_AROUND_RUN, 0)
-        if stretches:
-            previous_start, previous_end = stretches[-1]
-            if start <= previous_end:
-                stretches.pop()
-                start = previous_start
-        stretches.append((start, run.end() + _MARGIN_AROUND_RUN))
+        end = run.end() + _MARGIN_AROUND_RUN
+        overlaps_previous = stretches and start <= stretches[-1][1]
+        if overlaps_previous:
+            start, _ = stretches.pop()
+        stretches.append((start, end))
     return stretches
 
 
@@ -261,16 +260,17 @@ class _Base64View(DecodedView):
 
         Raises ValueError unless the rest of the run is text: binary data may depend on its lengths.
         """
-        first_change = splices[0].start
-        groups_start = _floor_to_group(first_change)
-        first_letter = self._letter_of(groups_start)
-        old_letters = self.source.data[first_letter:run_end]
-        old = from_base64(old_letters)
-        if old is None or printable(old[first_change - groups_start :]) is None:
-            raise ValueError("the run is not text to its end")
+        # The tail is the run's bytes from the group with the first change on.
+        tail_start = _floor_to_group(splices[0].start)
+        splices_in_tail = [Splice(start - tail_start, end - tail_start, data) for start, end, data in splices]
 
-        shifted = [Splice(start - groups_start, end - groups_start, data) for start, end, data in splices]
-        return Splice(first_letter, run_end, _encoded_like(old_letters, apply_splices(old, shifted)))
+        first_letter = self._letter_of(tail_start)
+        old_letters = self.source.data[first_letter:run_end]
+        old_tail = from_base64(old_letters)
+        if old_tail is None or printable(old_tail[splices_in_tail[0].start :]) is None:
+            raise ValueError("the run is not text to its end")
+        new_tail = apply_splices(old_tail, splices_in_tail)
+        return Splice(first_letter, run_end, _encoded_like(old_letters, new_tail))
 
 
 def _encoded_like(original: bytes, data: bytes) -> bytes:

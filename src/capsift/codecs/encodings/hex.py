@@ -74,15 +74,19 @@ class Hex(AlphabetCodec):
         marks = data.translate(_MARKS) + _SENTINEL_MARKS
         next_unbroken = marks.find(_UNBROKEN_MARKS)
         next_separated = marks.find(_SEPARATED_MARKS)
-        while (start := min(next_unbroken, next_separated)) < len(data):
+        while True:
+            start = min(next_unbroken, next_separated)
+            if start >= len(data):  # only the sentinels are left
+                return
             run = self.run.match(data, start)
             if run:
                 yield run
-            position = run.end() if run else start + 1
-            if next_unbroken < position:
-                next_unbroken = marks.find(_UNBROKEN_MARKS, position)
-            if next_separated < position:
-                next_separated = marks.find(_SEPARATED_MARKS, position)
+            resume_at = run.end() if run else start + 1
+            # A find that still lies ahead is kept, so the marks are scanned only once for each kind.
+            if next_unbroken < resume_at:
+                next_unbroken = marks.find(_UNBROKEN_MARKS, resume_at)
+            if next_separated < resume_at:
+                next_separated = marks.find(_SEPARATED_MARKS, resume_at)
 
     def anchors(self, data: bytes) -> Iterator[bytes]:
         digits = binascii.hexlify(data)
