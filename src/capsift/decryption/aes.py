@@ -69,7 +69,10 @@ def attempts(rule: DecryptRule, readings: list[Reading], parameters: Parameters)
 def _fitting_inputs(rule: DecryptRule, readings: list[Reading], parameters: Parameters) -> Iterator[_Input]:
     """Yield the inputs whose ciphertext has a length that the mode allows. Raises NotDecrypted if there is none."""
     if rule.passphrase:
-        salt, ciphertexts = _salt_and_ciphertexts(rule, readings, parameters.salts)
+        if rule.salt:  # the rule says where the salt is
+            salt, ciphertexts = _fitting_salt(parameters.salts), readings
+        else:
+            salt, ciphertexts = _split_salted(readings)
         inputs = _inputs_from_passphrase(rule, salt, ciphertexts)
     else:
         inputs = _inputs_from_key(rule, readings, parameters.ivs)
@@ -113,19 +116,15 @@ def _ivs_and_ciphertexts(rule: DecryptRule, data: bytes, ivs: list[Reading]) -> 
     return [(iv, data) for iv in fitting]
 
 
-def _salt_and_ciphertexts(
-    rule: DecryptRule, readings: list[Reading], salts: list[Reading]
-) -> tuple[bytes, list[Reading]]:
-    """Return the salt and the readings of the ciphertext.
+def _fitting_salt(salts: list[Reading]) -> bytes:
+    for salt in salts:
+        if len(salt.data) == _SALT_SIZE:
+            return salt.data
+    raise NotDecrypted(Outcome.NO_SALT)
 
-    If the rule says where the salt is, it is one of `salts`. Otherwise the data is `Salted__`, the salt and the
-    ciphertext.
-    """
-    if rule.salt:
-        for salt in salts:
-            if len(salt.data) == _SALT_SIZE:
-                return salt.data, readings
-        raise NotDecrypted(Outcome.NO_SALT)
+
+def _split_salted(readings: list[Reading]) -> tuple[bytes, list[Reading]]:
+    """Return the salt and the ciphertext of the first reading that is `Salted__`, a salt and a ciphertext."""
     for name, data in readings:
         if data.startswith(_SALTED):
             rest = data.removeprefix(_SALTED)

@@ -155,14 +155,17 @@ def _readings_in_one_encoding(parts: list[str]) -> list[Reading]:
 
 
 def _readings_after_iv(text: str) -> list[Reading]:
-    """Read text in which the IV and the ciphertext were encoded each by itself, and joined without a separator."""
+    """Read text in which the IV and the ciphertext were encoded each by itself, and joined without a separator.
+
+    Thirty-two hex digits that are followed by base64 give the reading `hex+base64`.
+    """
     readings = []
-    for encoding, length in _LEADING_IV_LENGTHS:
-        iv = decoded(text[:length], encoding)
+    for iv_encoding, iv_length in _LEADING_IV_LENGTHS:
+        iv = decoded(text[:iv_length], iv_encoding)
         if iv is None or len(iv) != BLOCK_SIZE:
             continue
-        for rest in readings_of(text[length:], ("hex", "base64")):
-            is_all_hex = encoding == "hex" and rest.name == "hex"  # the plain reading as hex covers that
-            if len(rest.data) >= BLOCK_SIZE and not is_all_hex:
-                readings.append(Reading(f"{encoding}+{rest.name}", iv + rest.data))
+        for ciphertext in readings_of(text[iv_length:], ("hex", "base64")):
+            is_all_hex = iv_encoding == "hex" and ciphertext.name == "hex"  # the plain reading as hex covers that
+            if len(ciphertext.data) >= BLOCK_SIZE and not is_all_hex:
+                readings.append(Reading(f"{iv_encoding}+{ciphertext.name}", iv + ciphertext.data))
     return readings

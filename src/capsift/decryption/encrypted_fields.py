@@ -262,7 +262,7 @@ def _replaced_in_json(text: str, replacements: Mapping[str, Replacement]) -> str
             return literal[0]
         if replacement is None:
             return literal[0]
-        return write_json(parse_json(replacement.text) if replacement.is_json else replacement.text)
+        return _on_one_line(replacement.text) if replacement.is_json else write_json(replacement.text)
 
     return _JSON_STRING.sub(replace, text)
 
@@ -276,14 +276,16 @@ def _replaced_in_order(data: bytes, replacements: list[tuple[Field, Replacement]
         start = data.find(old, position)
         if start < 0:
             return None
-        new = replacement.text
-        if replacement.is_json:
-            new = write_json(parse_json(new))  # on one line
+        new = _on_one_line(replacement.text) if replacement.is_json else replacement.text
         if is_markup:
             new = _escaped_for_markup(new, is_in_cdata=data.endswith(b"<![CDATA[", 0, start))
         pieces += [data[position:start], replacement.data or to_bytes(new)]
         position = start + len(old)
     return b"".join(pieces) + data[position:]
+
+
+def _on_one_line(json_text: str) -> str:
+    return write_json(parse_json(json_text))
 
 
 def _escaped_for_markup(text: str, is_in_cdata: bool) -> str:

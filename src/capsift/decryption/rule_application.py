@@ -90,7 +90,9 @@ class RulePass:
             return
         if body.state is BodyState.CUT:
             self._record_cut_body(body)
-        elif plain := self._plain_content(content):
+            return
+        plain = self._plain_content(content)
+        if plain:
             state = BodyState.WHOLE if plain.data else BodyState.EMPTY
             message.body = Body(plain.data, state, plain.charset, self._note_after(body))
             message.content_type = plain.content_type

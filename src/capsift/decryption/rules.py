@@ -234,8 +234,7 @@ def _check_iv(rule: DecryptRule) -> None:
         raise ValueError(f"{rule.mode.upper()} needs iv: {_IV_FORMS}.")
     if rule.iv == PREFIX or _is_place(rule, "iv"):
         return
-    sizes = IV_SIZES[rule.mode]
-    if not any(len(reading.data) in sizes for reading in given_readings(rule.iv)):
+    if not _has_size(rule.iv, IV_SIZES[rule.mode]):
         usual_size = 12 if rule.mode == "gcm" else BLOCK_SIZE
         raise ValueError(f"iv {_describe(rule.iv)}, and {rule.mode.upper()} takes {usual_size}. It can be {_IV_FORMS}.")
 
@@ -243,12 +242,15 @@ def _check_iv(rule: DecryptRule) -> None:
 def _check_tag_and_aad(rule: DecryptRule) -> None:
     if (rule.tag or rule.aad) and rule.mode != "gcm":
         raise ValueError("tag and aad apply only to GCM.")
-    if rule.tag and not _is_place(rule, "tag"):
-        sizes = {len(reading.data) for reading in given_readings(rule.tag)}
-        if sizes.isdisjoint(TAG_SIZES):
-            raise ValueError("tag is field:NAME, header:NAME or query:NAME. Leave it out if it is part of the data.")
+    if rule.tag and not _is_place(rule, "tag") and not _has_size(rule.tag, TAG_SIZES):
+        raise ValueError("tag is field:NAME, header:NAME or query:NAME. Leave it out if it is part of the data.")
     if rule.aad and not _is_place(rule, "aad") and not given_readings(rule.aad):
         raise ValueError(f"aad {_describe(rule.aad)}.")
+
+
+def _has_size(value: str, sizes: Sequence[int]) -> bool:
+    """Return whether the value has one of these sizes in bytes, in any encoding that it may be written in."""
+    return any(len(reading.data) in sizes for reading in given_readings(value))
 
 
 def _is_place(rule: DecryptRule, name: str) -> bool:
