@@ -6,16 +6,18 @@ from msgspec.structs import replace
 
 from capsift.content.decoders import decode, is_media
 from capsift.content.field import MAX_NESTING, Content, Field
-from capsift.content.form_syntax import form_pairs, looks_like_form, pair_fields
-from capsift.content.text import to_bytes, to_text
+from capsift.content.form_syntax import form_pairs, pair_fields
+from capsift.content.text import to_bytes
 from capsift.model import SIDES, Body, BodyState, Exchange, Message, Side
 
-from . import encoded_bytes, encrypted_fields
+from . import encoded_bytes
 from .aes import Parameters
 from .encoded_bytes import Reading, given_readings, readings_of
-from .encrypted_fields import Neighbours, Replacement, field_name
+from .encrypted_fields import Neighbours, field_name
+from .field_replacement import Replacement, replaced_in_document, replaced_in_pairs, replacement_for
 from .outcomes import NotDecrypted, Outcome
-from .plaintext import is_json, is_legacy_json, text_of
+from .plaintext import is_json, text_of
+from .plaintext_type import with_own_type
 from .rules import PREFIX, Place, place_in
 from .value_decryptor import ValueDecryptor
 
@@ -80,7 +82,7 @@ class RulePass:
         replacements = self._replacements(list(pair_fields("query", query)), outer="", depth=0)
         if replacements:
             by_value = {parameter.value: replacement for parameter, replacement in replacements}
-            plain = encrypted_fields.replaced_in_pairs(query, by_value)
+            plain = replaced_in_pairs(query, by_value)
             self._exchange.url = self._exchange.url.replace(f"?{query}", f"?{plain}", 1)
 
     def _decrypt_body(self, message: Message) -> None:
@@ -130,7 +132,7 @@ class RulePass:
         plain = self._decrypt(content.data, "body", self._parameters(field=None, neighbours=None))
         if plain is None:
             return None
-        return _with_own_type(plain, content)
+        return with_own_type(plain, content)
 
     def _with_plain_document(self, value: str, outer: str, depth: int) -> Content | None:
         """Return the JSON that a value holds as text or in base64, with the rule's fields decrypted, or None.
@@ -157,7 +159,7 @@ class RulePass:
         replacements = self._replacements(list(decoded.fields()), outer, depth)
         if not replacements:
             return None
-        plain = encrypted_fields.replaced_in_document(decoded, replacements)
+        plain = replaced_in_document(decoded, replacements)
         if plain is None:
             self._mark_not_replaceable(first_value)
         return plain
@@ -199,7 +201,7 @@ class RulePass:
         plain = self._decrypt(ciphertext, outer + field.where, self._parameters(field, neighbours))
         if plain is None:
             return None
-        return encrypted_fields.replacement_for(plain, self._exchange.side(self._side).content_type)
+        return replacement_for(plain, self._exchange.side(self._side).content_type)
 
     def _decrypt(self, value: bytes, where: str, parameters: Parameters) -> bytes | None:
         """Return the value's plain text, or None if it is not decrypted. Either way, its outcome is recorded."""
@@ -288,32 +290,3 @@ def _is_real_media(content: Content) -> bool:
     import filetype
 
     return is_media(content) and filetype.guess_mime(content.data) is not None
-
-
-def _with_own_type(plain: bytes, encrypted: Content) -> Content:
-    """Return a whole plain text with its own type, since the Content-Type header may describe the ciphertext.
-
-    The declared type stays where it fits the plain text. JSON in a legacy charset is converted to UTF-8.
-    """
-    text = text_of(plain)
-    if text is None and is_legacy_json(plain):
-        text = to_text(plain, encrypted.content_type)
-        plain = to_bytes(text)
-    if text is None:
-        return Content(plain, _type_of_binary(encrypted))
-    return Content(plain, _type_of_text(text, encrypted.mime), "utf-8")
-
-
-def _type_of_binary(encrypted: Content) -> str:
-    declares_text = encrypted.mime.startswith("text/") or encrypted.mime.endswith(("json", "urlencoded"))
-    return "application/octet-stream" if declares_text else encrypted.content_type
-
-
-def _type_of_text(text: str, declared_mime: str) -> str:
-    if is_json(text):
-        return declared_mime if "json" in declared_mime else "application/json"
-    if looks_like_form(text):
-        return "application/x-www-form-urlencoded"
-    if declared_mime.endswith(("xml", "html", "javascript")):
-        return declared_mime
-    return "text/plain"
