@@ -55,31 +55,41 @@ def is_event_stream(content: Content) -> bool:
 
 def server_sent_events(text: str) -> Iterator[Event]:
     """Yield each event. Unlike a browser, it keeps a last one that no empty line follows."""
-    lines_by_name: dict[str, list[str]] = {}
-    data_start = 0
-    data_end = 0
+    previous_end = 0
+    for lines in _lines_of_each_event(text):
+        event = _server_sent_event(lines, previous_end)
+        previous_end = event.end
+        yield event
+
+
+def _lines_of_each_event(text: str) -> Iterator[list[re.Match[str]]]:
+    """Yield the lines between one empty line and the next, without the comments."""
+    lines = []
     for line in _LINE.finditer(text):  # the last match is an empty line at the text's end
-        name, value = line.groups()
-        if name:
-            if name == "data":
-                if "data" not in lines_by_name:
-                    data_start = line.start("value")
-                data_end = line.end("value")
-            lines_by_name.setdefault(name, []).append(value)
-        elif line[0].startswith(":"):  # a comment
+        if line["name"]:
+            lines.append(line)
             continue
-        elif lines_by_name:  # an empty line ends the event
-            yield _server_sent_event(lines_by_name, data_start, data_end)
-            lines_by_name = {}
-            data_start = data_end  # in case the next event has no data
+        is_comment = line[0].startswith(":")
+        if lines and not is_comment:
+            yield lines
+            lines = []
 
 
-def _server_sent_event(lines_by_name: dict[str, list[str]], data_start: int, data_end: int) -> Event:
-    members: dict[str, Any] = {name: "\n".join(lines) for name, lines in lines_by_name.items()}
-    raw_data = members.get("data", "")
-    if raw_data:
-        members["data"] = _parsed(raw_data)
-    return Event(members, raw_data, data_start, data_end)
+def _server_sent_event(lines: list[re.Match[str]], previous_end: int) -> Event:
+    """Return the event of these lines. One without data is placed at `previous_end`, where the last data ended."""
+    values_by_name: dict[str, list[str]] = {}
+    data_lines = []
+    for line in lines:
+        name, value = line.groups()
+        values_by_name.setdefault(name, []).append(value)
+        if name == "data":
+            data_lines.append(line)
+    members: dict[str, Any] = {name: "\n".join(values) for name, values in values_by_name.items()}
+    if not data_lines:
+        return Event(members, "", previous_end, previous_end)
+    raw_data = members["data"]
+    members["data"] = _parsed(raw_data)
+    return Event(members, raw_data, data_lines[0].start("value"), data_lines[-1].end("value"))
 
 
 def json_lines(text: str) -> Iterator[Event]:
@@ -90,14 +100,15 @@ def json_lines(text: str) -> Iterator[Event]:
 
 def list_items(text: str) -> Iterator[Event]:
     """Yield the objects of a JSON list. If one does not parse, it is given with the rest of the text."""
-    end = 0
-    while separator := _BEFORE_ITEM.match(text, end):
+    separator = _BEFORE_ITEM.match(text)
+    while separator:
         start = separator.end()
         try:
             item, end = parse_json_at(text, start)
         except ValueError:
             item, end = text[start:], len(text)
         yield Event({"data": item}, text[start:end], start, end)
+        separator = _BEFORE_ITEM.match(text, end)
 
 
 def _parsed(data: str) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 from capsift.content.json_content import as_object, objects_in
 
 from . import APIS, Api
-from .answer import Answer, Choice, as_string
+from .answer import Answer, Choice, ToolCall, as_string
 
 _NON_TEXT_VALUES = ("numberValue", "boolValue")
 
@@ -59,12 +59,17 @@ def _add_call(answer: Answer, choice: Choice, function_call: dict[str, Any]) -> 
         call.id = as_string(function_call.get("id"))
         call.whole_arguments = dict(as_object(function_call.get("args")))
     for argument in objects_in(function_call.get("partialArgs")):
-        path = as_string(argument.get("jsonPath")).removeprefix("$.")
-        call.argument_paths.setdefault(path)  # the dict serves as an ordered set
-        answer.add_piece(f"{call.place}.{path}", argument, key="stringValue")
-        for key in _NON_TEXT_VALUES:
-            if key in argument:
-                call.whole_arguments[path] = argument[key]
+        _add_partial_argument(answer, call, argument)
+
+
+def _add_partial_argument(answer: Answer, call: ToolCall, argument: dict[str, Any]) -> None:
+    """Add one such as `{"jsonPath": "$.city", "stringValue": "Par"}`. Only a string comes in pieces."""
+    path = as_string(argument.get("jsonPath")).removeprefix("$.")
+    call.argument_paths.setdefault(path)  # the dict serves as an ordered set
+    answer.add_piece(f"{call.place}.{path}", argument, key="stringValue")
+    for key in _NON_TEXT_VALUES:
+        if key in argument:
+            call.whole_arguments[path] = argument[key]
 
 
 APIS.add("gemini", Api(recognises, add))

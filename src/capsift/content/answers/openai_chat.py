@@ -48,9 +48,12 @@ def _add_member(answer: Answer, choice: Choice, delta: dict[str, Any], key: str)
     if key == "tool_calls":
         for call in objects_in(value):
             _add_tool_call(answer, choice, call)
-    elif key == "function_call":
+        return
+    if key == "function_call":  # the older form, with one call
         _add_tool_call(answer, choice, {"index": 0, "function": value})
-    elif isinstance(value, str):
+        return
+
+    if isinstance(value, str):
         answer.add_piece(choice.prefix + _place_of_text(delta, key), delta, key)
     else:
         _add_nested(answer, choice, key, value)

@@ -21,9 +21,11 @@ def echoes_in(value: Any) -> Iterator[tuple[dict[str, Any], str, Any]]:
             yield from echoes_in(item)
     elif isinstance(value, dict):
         for key, member in value.items():
+            if key in _TOOL_ARGUMENT_KEYS:
+                continue
             if key in _ECHO_KEYS and _is_echo(key, member):
                 yield value, key, member
-            elif key not in _TOOL_ARGUMENT_KEYS:
+            else:
                 yield from echoes_in(member)
 
 

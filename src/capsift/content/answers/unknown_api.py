@@ -70,7 +70,8 @@ def strings_in(value: Any, path: str) -> Iterator[tuple[str, dict[str, Any], str
             yield from strings_in(item, path)
     elif isinstance(value, dict):
         for key, member in value.items():
-            if not isinstance(member, str):
+            if isinstance(member, str):
+                if member:
+                    yield f"{path}.{key}", value, key
+            else:
                 yield from strings_in(member, f"{path}.{key}")
-            elif member:
-                yield f"{path}.{key}", value, key

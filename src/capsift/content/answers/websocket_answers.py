@@ -69,7 +69,8 @@ def _possible_events(document: Any) -> Iterator[dict[str, Any]]:
     if isinstance(document, dict):
         candidates += [document[key] for key in _WRAPPERS if key in document]
     for candidate in candidates:
-        event = candidate[-1] if isinstance(candidate, list) and candidate else candidate
+        is_argument_list = isinstance(candidate, list) and candidate
+        event = candidate[-1] if is_argument_list else candidate
         if isinstance(event, dict):
             yield event
 
