@@ -79,19 +79,9 @@ class ResultInWords:
     """Learns whether an API answers `"result": "success"`, and so puts the reason for a failure in that member."""
 
     def __init__(self, replies: Iterable[Envelope]) -> None:
-        """`replies` are responses of one host with a successful status.
-
-        Several must say success in `result`, and none that has data may say anything else there.
-        """
-        successes = []
-        has_other_use = False
-        for envelope in replies:
-            if envelope.get("result") in ("success", "ok", "OK"):
-                successes.append(envelope)
-            elif "result" in envelope and has_data(envelope):  # there, the member holds data or a remark
-                has_other_use = True
-                break
-        self.is_known = len(successes) >= _MIN_REPLIES_WITH_RESULT and not has_other_use
+        """`replies` are responses of one host with a successful status."""
+        successes = _successes_in_words(replies)
+        self.is_known = len(successes) >= _MIN_REPLIES_WITH_RESULT
         self._data_names = {name for reply in successes for name, value in reply.items() if has_data({name: value})}
         """The members that hold the data of a success."""
 
@@ -105,6 +95,18 @@ class ResultInWords:
         if self.is_known and has_empty_data and isinstance(result, str) and is_prose(result):
             return well_formed(result)
         return ""
+
+
+def _successes_in_words(replies: Iterable[Envelope]) -> list[Envelope]:
+    """Return the replies that say success in `result`, or none if a reply with data says anything else there."""
+    successes = []
+    for envelope in replies:
+        if envelope.get("result") in ("success", "ok", "OK"):
+            successes.append(envelope)
+            continue
+        if "result" in envelope and has_data(envelope):  # in this API, the member holds data or a remark
+            return []
+    return successes
 
 
 def _is_failure_code(code: Any, success: int | str) -> bool:

@@ -78,17 +78,21 @@ def remove_named(data: bytes, names: list[str], arguments: Arguments, decrypt: C
     steps = [(name, _step_function(name, arguments, decrypt)) for name in names]
     result: Any = data
     for name, undo in steps:
+        if not isinstance(result, bytes):  # a step that gives a structure, such as `jwt`, must be the last
+            raise _cannot_decode(name, "the step before it gave no bytes")
         try:
-            if not isinstance(result, bytes):  # a step that gives a structure, such as `jwt`, must be the last
-                raise ValueError("the step before it gave no bytes")
             result = undo(result)
         except UnicodeError:
-            raise InvalidParameter(f"The value cannot be decoded as {name}: it is not well formed.") from None
+            raise _cannot_decode(name, "it is not well formed") from None
         except ValueError as error:
-            raise InvalidParameter(f"The value cannot be decoded as {name}: {error}.") from None
+            raise _cannot_decode(name, str(error)) from None
     if isinstance(result, bytes):
         return _described(names, result)
     return Unwrapped(names, names[-1], result)
+
+
+def _cannot_decode(step_name: str, reason: str) -> InvalidParameter:
+    return InvalidParameter(f"The value cannot be decoded as {step_name}: {reason}.")
 
 
 def _step_function(name: str, arguments: Arguments, decrypt: Callable[[bytes], bytes]) -> Callable[[bytes], Any]:

@@ -79,12 +79,13 @@ def _rewritten_escapes(escapes: bytes) -> bytes:
 def _depth(value: Any) -> int:
     """Return how deeply lists and objects are nested in the value. It goes level by level, without recursion."""
     depth = 0
-    level = [value]
-    while containers := [node for node in level if isinstance(node, dict | list)]:
+    containers = [value] if isinstance(value, dict | list) else []
+    while containers:
         depth += 1
-        level = []
+        members: list[Any] = []
         for container in containers:
-            level += container.values() if isinstance(container, dict) else container
+            members += container.values() if isinstance(container, dict) else container
+        containers = [member for member in members if isinstance(member, dict | list)]
     return depth
 
 
@@ -112,7 +113,7 @@ def json_fields(
         elif isinstance(node, list):
             for position in reversed(range(len(node))):
                 stack.append(((*path, position), name, node[position]))
-        elif node is not None and not isinstance(node, bool):
+        elif node is not None and not isinstance(node, bool):  # a number
             yield Field((Step(kind, path),), name, str(node), via, is_number=True)
 
 

@@ -164,22 +164,23 @@ def _groups(values: list[Raw], *, may_descend: bool) -> Iterator[_Group]:
 
     With slices of 4 kB, lists of 3, 2, 1, 9 and 1 kB give the groups (3, 2), (1), the large (9), and (1).
     """
-    start = 0
-    size = 0
+    group_start = 0
+    group_bytes = 0
     for position, value in enumerate(values):
-        size += len(value)
-        if size < _SLICE_BYTES:
+        group_bytes += len(value)
+        if group_bytes < _SLICE_BYTES:
             continue
-        if may_descend and len(value) > _SLICE_BYTES and _is_container(value):
-            if start < position:
-                yield _Group(start, position)
+        stands_alone = may_descend and len(value) > _SLICE_BYTES and _is_container(value)
+        if stands_alone:
+            if group_start < position:  # the small members before it
+                yield _Group(group_start, position)
             yield _Group(position, position + 1, is_large_container=True)
         else:
-            yield _Group(start, position + 1)
-        start = position + 1
-        size = 0
-    if start < len(values):
-        yield _Group(start, len(values))
+            yield _Group(group_start, position + 1)
+        group_start = position + 1
+        group_bytes = 0
+    if group_start < len(values):
+        yield _Group(group_start, len(values))
 
 
 def _may_be_named_pair(items: list[Raw], path: JsonPath) -> bool:

@@ -59,11 +59,12 @@ def guess_message(data: bytes, depth: int = 0) -> Tree | None:
     for field in fields:
         if field.wire_type == _GROUP:
             return None
-        value: Any = field.data
         if field.wire_type == _LENGTH_DELIMITED:
-            value = _guess_bytes(value, depth + 1)
-        elif value >= _SIGN_BIT:  # a negative number, in two's complement
-            value -= 2 * _SIGN_BIT
+            value = _guess_bytes(field.data, depth + 1)
+        else:
+            value = field.data
+            if value >= _SIGN_BIT:  # a negative number, in two's complement
+                value -= 2 * _SIGN_BIT
         pairs.append((str(field.field_number), value))
     return as_mapping(pairs)
 

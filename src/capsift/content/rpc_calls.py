@@ -60,18 +60,20 @@ def _is_grpc(exchange: Exchange) -> bool:
 
 def _rpc_methods(request: Message) -> list[str]:
     """Return the distinct methods that an XML-RPC, SOAP, AWS or JSON-RPC request calls."""
-    data = request.body.data
-    if not data:
+    if not request.body.data:
         return []
-    if _XML_START.match(data):
-        methods = [_xml_method(request)]
-    elif "x-amz-json" in request.content_type:
-        methods = [request.header("x-amz-target")]
-    elif b'"method"' in data:
-        methods = [call["method"] for call in _json_objects(request) if _is_json_rpc(call)]
-    else:
-        return []
-    return [method for method in dict.fromkeys(methods) if _METHOD_NAME.fullmatch(method)]
+    distinct = dict.fromkeys(_methods_as_sent(request))
+    return [method for method in distinct if _METHOD_NAME.fullmatch(method)]
+
+
+def _methods_as_sent(request: Message) -> list[str]:
+    if _XML_START.match(request.body.data):
+        return [_xml_method(request)]
+    if "x-amz-json" in request.content_type:
+        return [request.header("x-amz-target")]
+    if b'"method"' in request.body.data:
+        return [call["method"] for call in _json_objects(request) if _is_json_rpc(call)]
+    return []
 
 
 def _is_json_rpc(call: dict[str, Any]) -> bool:
@@ -126,20 +128,21 @@ def _json_objects(message: Message) -> list[dict[str, Any]]:
 
 
 def _graphql_name(call: dict[str, Any]) -> str:
-    """Return a name such as `query GetUser` or `persisted GetUser`, or an empty string if the call has none.
-
-    A persisted call sends no document, so its type is unknown. Otherwise `operationName` chooses among the document's
-    operations, and the first is the default.
-    """
+    """Return a name such as `query GetUser` or `persisted GetUser`, or an empty string if the call has none."""
     chosen_name = call.get("operationName")
     if not isinstance(chosen_name, str):
         chosen_name = ""
-    query = call.get("query")
-    if not isinstance(query, str):
-        is_persisted = "extensions" in call or "variables" in call
-        return f"persisted {chosen_name}" if chosen_name and is_persisted else ""
+    document = call.get("query")
+    if isinstance(document, str):
+        return _name_in_document(document, chosen_name)
+    # A persisted call sends no document, so its type is unknown.
+    is_persisted = "extensions" in call or "variables" in call
+    return f"persisted {chosen_name}" if chosen_name and is_persisted else ""
 
-    types_by_name = _operation_types(_COMMENT.sub("", query))
+
+def _name_in_document(document: str, chosen_name: str) -> str:
+    """Return the type and name of the chosen operation or, if none is chosen, of the document's first."""
+    types_by_name = _operation_types(_COMMENT.sub("", document))
     if not types_by_name:  # the text was not recognised as GraphQL
         return f"query {chosen_name}" if chosen_name else ""
     first_name, first_type = next(iter(types_by_name.items()))
