@@ -11,7 +11,6 @@ if TYPE_CHECKING:
 
 # The end of each compressed message, which the sender strips and the receiver must add again.
 _FLUSH_MARKER = b"\x00\x00\xff\xff"
-_TEXT_AND_BINARY_OPCODES = (1, 2)
 
 
 class BrokenStream(ValueError):
@@ -31,35 +30,15 @@ class WebSocketReader:
     """
 
     def __init__(self, side: Side, deflate: bool, limit: int) -> None:
-        from wsproto.extensions import Extension
-        from wsproto.frame_protocol import FrameDecoder, RsvBits
+        from wsproto.frame_protocol import FrameDecoder
 
-        reader = self
+        from .websocket_compression_flag import CompressionFlag
 
-        class NoteCompression(Extension):
-            """Notes which messages are compressed. wsproto's own extension would inflate them without a limit."""
-
-            name = "permessage-deflate"
-
-            def enabled(self) -> bool:
-                return True
-
-            def offer(self) -> bool:
-                return False
-
-            def frame_inbound_header(self, proto: object, opcode: int, rsv: RsvBits, payload_length: int) -> RsvBits:
-                if opcode in _TEXT_AND_BINARY_OPCODES:
-                    reader._compressed = rsv.rsv1
-                return RsvBits(True, False, False)  # the reserved bits that this extension allows
-
-        extensions: list[Extension] = []
-        if deflate:
-            extensions.append(NoteCompression())
         self._side = side
         self._inflate_budget = limit
-        self._frames = FrameDecoder(client=side == "response", extensions=extensions)
+        self._compression_flag = CompressionFlag()
+        self._frames = FrameDecoder(client=side == "response", extensions=[self._compression_flag] if deflate else [])
         self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
-        self._compressed = False
         self._kind: Literal["text", "binary"] = "text"
         self._pieces: list[bytes] = []
 
@@ -98,7 +77,7 @@ class WebSocketReader:
             return None
         data = b"".join(self._pieces)
         self._pieces = []
-        if self._compressed:
+        if self._compression_flag.is_set:
             data = self._inflate(data)
         return WebSocketMessage(self._side, data, self._kind)
 
