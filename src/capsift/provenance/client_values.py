@@ -72,12 +72,14 @@ class ClientValues:
         """Return the source of a value that is sent as recorded, with any reason to doubt that it can be."""
         field = node.field
         changes = self._changes_in_second_recording(field, request)
-        doubt = ""
+        source = ValueSource("constant", field.value, field.name)
         if changes:
             doubt = "differs in the second recording, but its source was not found, so it is sent as recorded"
-        elif changes is None and field.steps[0].kind != "cookie" and Mention(node, request).may_be_id:
-            doubt = "may be an id, and is sent as recorded"
-        return ValueSource("constant", field.value, field.name, doubt=doubt)
+            return replace(source, doubt=doubt)
+        is_known_to_stay = changes is False
+        if not is_known_to_stay and field.steps[0].kind != "cookie" and Mention(node, request).may_be_id:
+            return replace(source, doubt="may be an id, and is sent as recorded")
+        return source
 
     def _changes_in_second_recording(self, field: Field, request: Exchange) -> bool | None:
         """Return whether the second recording has another value in this field, or None if there is none to compare."""
@@ -226,8 +228,10 @@ class ClientValues:
                 continue
             part = Field((*field.steps, Step("part")), "", name)
             source = self.typed_earlier(Node(part, (field,), is_leaf=True), request)
-            is_draft_of_this_text = source is not None and source.name == field.name
-            if source and not is_draft_of_this_text:
+            if source is None:
+                continue
+            is_draft_of_this_text = source.name == field.name
+            if not is_draft_of_this_text:
                 inputs.append(Input(part, source))
         return inputs
 

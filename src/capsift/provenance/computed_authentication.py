@@ -118,7 +118,8 @@ def _repeated_after_challenge(exchanges: list[Exchange]) -> Iterator[tuple[Excha
     for exchange in exchanges:
         if exchange.status == 401:
             challenge_by_url[exchange.url] = exchange
-        elif exchange.url in challenge_by_url and not exchange.request.header("authorization"):
+            continue
+        if exchange.url in challenge_by_url and not exchange.request.header("authorization"):
             yield challenge_by_url[exchange.url], exchange
 
 

@@ -167,10 +167,10 @@ class SubmissionFinder:
             yield from _html_among(_nodes_with_markup(sliced))
             return
         text = self._history.response_text(exchange.index)
-        if text.lstrip().startswith(("{", "[")):
-            if "input" in text:
-                yield from _html_among(self._history.nodes(exchange.index, "response"))
-        elif "html" in exchange.response.mime and _HAS_CONTROL.search(text):
+        is_json = text.lstrip().startswith(("{", "["))
+        if is_json and "input" in text:
+            yield from _html_among(self._history.nodes(exchange.index, "response"))
+        if not is_json and "html" in exchange.response.mime and _HAS_CONTROL.search(text):
             yield None, text
 
 

@@ -10,7 +10,7 @@ from capsift.model import Exchange
 from capsift.sources.source import Source
 
 from . import digests
-from .computed_authentication import AuthenticationFinder
+from .computed_authentication import AuthenticationFinder, ComputedAuthentication
 from .exchange_history import History
 from .form_submissions import SubmissionFinder
 from .login_sessions import Sessions
@@ -180,14 +180,16 @@ class InputFinder:
 
         A decoding that is a whole field of the response wins over one that lies within a longer text.
         """
-        in_longer_text = None
+        within_longer_texts = []
         for decoded in filter(self._judge.secrecy.is_traceable, possible_decodings(field)):
             source = self._judge.responses.distinctive_value(Node(decoded, (), is_leaf=True), context.request)
-            if source and source.producer:
-                if source.producer.field.value == decoded.value:
-                    return Input(decoded, source)
-                in_longer_text = in_longer_text or Input(decoded, source)
-        return in_longer_text
+            if source is None or source.producer is None:
+                continue
+            is_whole_field = source.producer.field.value == decoded.value
+            if is_whole_field:
+                return Input(decoded, source)
+            within_longer_texts.append(Input(decoded, source))
+        return within_longer_texts[0] if within_longer_texts else None
 
     def _inputs_in_body_text(self, node: Node, context: RequestContext) -> list[Input]:
         """Return the inputs embedded in a short text body, whatever its syntax."""
@@ -254,14 +256,21 @@ def _with_typed_names_in_path(inputs: list[Input]) -> list[Input]:
 
 def _computed_header(field: Field, context: RequestContext) -> Input | None:
     """Return the input for a header that the client computes from the rest of the request."""
-    authentication = context.authentication
-    if authentication:
-        is_signed_date = authentication.scheme == "aws" and field.name == "x-amz-date"
-        if field.name == "authorization" or is_signed_date:
-            return Input(field, ValueSource("generated", field.value, field.name, basis="computed"))
+    if context.authentication and _is_set_by(context.authentication, field):
+        return Input(field, ValueSource("generated", field.value, field.name, basis="computed"))
     if field.name.endswith("authorization") and is_signature(field):
         return Input(field, ValueSource("unknown", field.value, field.name, basis="signature"))
-    digest_and_recipe = digests.body_digest(field.value, context.request.request.body.data)
+    return _body_digest_in(field, context.request)
+
+
+def _is_set_by(authentication: ComputedAuthentication, header: Field) -> bool:
+    is_signed_date = authentication.scheme == "aws" and header.name == "x-amz-date"
+    return header.name == "authorization" or is_signed_date
+
+
+def _body_digest_in(field: Field, request: Exchange) -> Input | None:
+    """Return the input for a digest of the body, which may be a header's whole value or a part of it."""
+    digest_and_recipe = digests.body_digest(field.value, request.request.body.data)
     if digest_and_recipe is None:
         return None
     digest, recipe = digest_and_recipe

@@ -63,14 +63,11 @@ class CredentialFinder:
         key = (request.index, field.value)
         is_password = key in self._evident_passwords
         is_account = key in self._evident_accounts
-        if is_account and is_password:  # the account equals its password, so the field's name decides
-            role = "username" if names_account(field.name) else "password"
-        elif is_account:
-            role = "username"
-        elif is_password:
-            role = "password"
-        else:
+        if not is_account and not is_password:
             return None
+        if is_account and is_password:  # the account equals its password, so the field's name decides
+            is_account = names_account(field.name)
+        role = "username" if is_account else "password"
         return ValueSource("user", field.value, _name_for_user(field, role))
 
     def _account_of_earlier_login(self, field: Field, request: Exchange) -> ValueSource | None:

@@ -122,6 +122,19 @@ def _needs_of_inputs(inputs: list[Input]) -> Iterator[tuple[int, str]]:
             yield index, reason
 
 
+def _created_container(write: Exchange, request: Exchange) -> bool:
+    """Return whether the write created what the request's URL lies in, as `PUT /shop` does for `/shop/items`."""
+    if write.method not in ("PUT", "MKCOL", "MKCALENDAR") or not has_succeeded(write):
+        return False
+    if write.target.address != request.target.address:
+        return False
+    container = write.target.path.rstrip("/") + "/"
+    path = request.target.path.rstrip("/") + "/"
+    if path == container:
+        return write.status == 201  # any other success only updated it
+    return path.startswith(container)
+
+
 class _ChainBuilder:
     """Works through a queue of needed requests, to which each link adds those that it needs in turn.
 
@@ -203,7 +216,7 @@ class _ChainBuilder:
     def _needs_of_context(self, context: RequestContext) -> dict[int, str]:
         """Return the requests that are needed whatever values this one sends, each with a word for why."""
         reasons = dict.fromkeys(self._sessions.logins_behind(context.request), "login")
-        reasons |= dict.fromkeys(self._containers_of(context.request), "creates")
+        reasons |= dict.fromkeys(self._creators_of_containers(context.request), "creates")
         if context.continues:
             reasons[context.continues.index] = "redirect"
         if context.submission:
@@ -278,19 +291,8 @@ class _ChainBuilder:
                 return True
         return False
 
-    def _containers_of(self, request: Exchange) -> list[int]:
-        """Return the writes that created what the request's URL lies in, as `PUT /shop` does for `/shop/items`."""
-        path = request.target.path.rstrip("/") + "/"
-        creators = []
-        for earlier in self._history.recent(request):
-            if earlier.method not in ("PUT", "MKCOL", "MKCALENDAR") or not has_succeeded(earlier):
-                continue
-            created = earlier.target.path.rstrip("/") + "/"
-            is_same_server = earlier.target.address == request.target.address
-            only_updates_it = path == created and earlier.status != 201
-            if is_same_server and path.startswith(created) and not only_updates_it:
-                creators.append(earlier.index)
-        return creators
+    def _creators_of_containers(self, request: Exchange) -> list[int]:
+        return [earlier.index for earlier in self._history.recent(request) if _created_container(earlier, request)]
 
     def _notes(self, left_out: list[Exchange]) -> list[str]:
         notes = list(self._finder.notes)

@@ -110,7 +110,8 @@ def _overlaps(history: History, request: Exchange, body: Any) -> Iterator[_Overl
         for path_in_request, written_leaves in written_parts:
             kept = read_leaves & written_leaves
             if len(kept) >= min(len(read_leaves), len(written_leaves)) / 2:
-                yield _Overlap(Document(read, path_in_response, path_in_request, read_part), kept, len(read_leaves))
+                document = Document(read, path_in_response, path_in_request, as_read=read_part)
+                yield _Overlap(document, kept, read_count=len(read_leaves))
 
 
 def _largest_parts(body: Any) -> list[tuple[JsonPath, set[Leaf]]]:
