@@ -308,15 +308,20 @@ class History(ParsedMessages):
     def with_redirects(self, exchange: Exchange) -> list[Exchange]:
         """Return the exchange and those that its redirects led to. Together they are the answer to its request."""
         hops = [exchange]
-        while following := self.redirected_to(hops[-1]):
-            hops.append(following)
+        follower = self.redirected_to(exchange)
+        while follower:
+            hops.append(follower)
+            follower = self.redirected_to(follower)
         return hops
 
     def first_hop(self, exchange: Exchange) -> Exchange:
         """Return the request whose redirects led to this exchange, or the exchange itself."""
-        while earlier := self.redirected_from(exchange):
-            exchange = earlier
-        return exchange
+        first = exchange
+        redirect = self.redirected_from(first)
+        while redirect:
+            first = redirect
+            redirect = self.redirected_from(first)
+        return first
 
 
 def _first_and_prompt(requests: Iterator[Exchange]) -> Iterator[Exchange]:
