@@ -4,42 +4,26 @@ The `ShellQuoter` writes each secret as a reference to an environment variable, 
 that capsift cannot compute gets no variable: if it is secret, the header or parameter that holds it is left out.
 """
 
-import base64
-import hashlib
 import re
 import shlex
 from collections.abc import Collection
-from typing import NamedTuple
 
-from capsift.codecs.codec import CODECS
-from capsift.codegen.script import NO_ENCRYPTION, Encryption, Script, conceals_a_secret, http_scheme
-from capsift.content.field import Content
+from capsift.codegen.script import NO_ENCRYPTION, Encryption, Script, http_scheme
 from capsift.content.form_syntax import boundary_of
 from capsift.content.walk import walk
-from capsift.model import BodyState, Exchange, Url
+from capsift.model import Exchange, Url
 from capsift.provenance.computed_authentication import ComputedAuthentication
 from capsift.redaction.redactor import Redactor
 from capsift.wording import quoted, visible
 
-from .writers.shell_quoting import ShellQuoter, is_plain_text
+from .curl_body import COMPRESSIONS, MAX_ARGUMENT_BYTES, CurlBody, CurlBodyWriter
+from .writers.shell_quoting import ShellQuoter
 
 _LEFT_TO_CURL = ("content-length", "transfer-encoding", "proxy-connection", "proxy-authorization")
 _METHODS_WITH_BODY = ("POST", "PUT", "PATCH")
-_LOST_BODY = {
-    BodyState.CUT: "The capture damaged the body.",
-    BodyState.NOT_CAPTURED: "The body was not captured, and is left out.",
-}
-_CONCEALED_SECRET = "The body holds a secret in a form that cannot be replaced, and is left out."
-_UNCOMPRESSED = "The body is sent uncompressed: it holds an input, and a shell has no standard tool for its encoding."
 _UNSORTED_QUERY = "curl signs this query correctly only from version 8.3."
 _HEAD_WITH_BODY = "curl expects a response body here. If the server announces a chunked one, curl ends with error 18."
-_COMPRESSIONS = {"gzip": "gzip", "x-gzip": "gzip", "deflate": "deflate", "br": "br", "zstd": "zstd"}
-"""The name of the codec for each content coding."""
-# text/plain; charset="iso-8859-1"
-_CHARSET = re.compile(r'(?i)charset="?(\w[\w-]*)')
 _SHA256 = re.compile(r"[0-9a-f]{64}")
-_MAX_ARGUMENT_BYTES = 8000
-"""Windows allows a whole command 32,767 characters."""
 
 
 def curl_command(
@@ -51,18 +35,6 @@ def curl_command(
 ) -> Script:
     """Return the command. `signatures` are the recorded values of signatures that capsift cannot compute."""
     return _CurlWriter(exchange, redactor, authentication, signatures, encryption).script()
-
-
-class _Body(NamedTuple):
-    pipeline: list[str]
-    """The commands whose output curl reads."""
-    options: list[str]
-    size: int
-    """Before any compression."""
-    digests: set[str]
-    """The hashes of the uncompressed body. Empty if it holds a secret, since the shell fills that in later."""
-    keeps_encoding: bool
-    """Whether it is sent with its recorded Content-Encoding."""
 
 
 class _CurlWriter:
@@ -89,7 +61,7 @@ class _CurlWriter:
         """Write the command's parts, and join them. Each part notes its own caveats, and its inputs in the quoter."""
         authentication = self._authentication_options()
         url = self._quoted_url()
-        body = self._body()
+        body = CurlBodyWriter(self._request, self._redactor, self._quoter, self._caveats).body()
         first_line = " ".join(["curl", *self._transfer_options(), self._method_options(body), "--url", url])
         header_options = [f"--header {self._quoter.word(header)}" for header in self._headers(body)]
         self._note_signatures()
@@ -109,7 +81,7 @@ class _CurlWriter:
 
     def _accepts_compression(self) -> bool:
         accepted = self._request.header("accept-encoding").lower()
-        return any(coding in accepted for coding in _COMPRESSIONS)
+        return any(coding in accepted for coding in COMPRESSIONS)
 
     def _transfer_options(self) -> list[str]:
         options = ["--globoff"]
@@ -117,7 +89,7 @@ class _CurlWriter:
             options.append("--compressed")  # curl then offers the codings that it can decode
         return [*options, "--path-as-is"]
 
-    def _method_options(self, body: _Body) -> str:
+    def _method_options(self, body: CurlBody) -> str:
         if self._is_head_with(body):
             # curl refuses a body with --head. Without --head it waits for the response's body, which never comes. So it
             # must read until the connection ends, and `_headers_against_defaults` asks the server to end it.
@@ -127,14 +99,14 @@ class _CurlWriter:
             return "--head"
         return f"--request {self._quoter.word(self._exchange.method)}"
 
-    def _is_head_with(self, body: _Body) -> bool:
+    def _is_head_with(self, body: CurlBody) -> bool:
         return self._exchange.method == "HEAD" and body.size > 0
 
     def _quoted_url(self) -> str:
         url = self._exchange.target
         address = f"{http_scheme(url)}://{url.authority}{url.path}"
         if "?" in self._exchange.url.partition("#")[0]:
-            address += f"?{self._without_signatures(url.query)}"
+            address += f"?{self._quoter.without_signatures(url.query)}"
         return self._quoter.url(address)
 
     def _authentication_options(self) -> list[str]:
@@ -152,78 +124,7 @@ class _CurlWriter:
         user, password = map(self._quoter.required, names)
         return [f"{option} --user {user}:{password}"]
 
-    def _sendable_data(self) -> bytes:
-        """Return what can be sent of the body."""
-        if self._request.body.state in _LOST_BODY:
-            self._caveats.append(_LOST_BODY[self._request.body.state])
-        body = Content.of(self._request)
-        if body.data and conceals_a_secret(body, self._redactor):
-            self._caveats.append(_CONCEALED_SECRET)
-            return b""
-        if body.mime == "application/x-www-form-urlencoded" and body.data.isascii():
-            return self._without_signatures(body.data.decode()).encode()
-        return body.data
-
-    def _without_signatures(self, parameters: str) -> str:
-        """Return a query or a form without the pairs that hold a secret signature."""
-        if not self._signatures:
-            return parameters
-        # The `?` makes the redactor read the lone pair as a URL's parameter.
-        return "&".join(pair for pair in parameters.split("&") if not self._quoter.omits(f"?{pair}"))
-
-    def _body(self) -> _Body:
-        """Return how curl gets the body."""
-        data = self._sendable_data()
-        digests = set() if self._quoter.holds_a_secret(data) else _digests(data)
-        self._quoter.harmless |= digests  # a header may hold one, and it only looks like a secret
-        if not data:
-            return _Body([], [], size=0, digests=digests, keeps_encoding=False)
-
-        charset_filter = self._charset_filter(data)
-        compressions = self._compressions()
-        shell_can_compress = all(name == "gzip" for name in compressions)  # also true for none
-        if shell_can_compress:
-            pipeline, options = self._filtered(data, charset_filter + ["gzip -n"] * len(compressions))
-            return _Body(pipeline, options, len(data), digests, keeps_encoding=True)
-
-        # capsift must do any other compression itself, so the shell must have nothing left to convert or fill in.
-        bytes_are_final = not charset_filter and not self._quoter.holds_a_secret(data)
-        if bytes_are_final:
-            pipeline = [self._quoter.printf(_compressed(data, compressions), may_hold_secrets=False)]
-            return _Body(pipeline, ["--data-binary @-"], len(data), digests, keeps_encoding=True)
-
-        self._caveats.append(_UNCOMPRESSED)
-        pipeline, options = self._filtered(data, charset_filter)
-        return _Body(pipeline, options, len(data), digests, keeps_encoding=False)
-
-    def _filtered(self, data: bytes, filters: list[str]) -> tuple[list[str], list[str]]:
-        """Return the pipeline and the options that send data through these filters. Short text may need no pipeline."""
-        if not filters and len(data) <= _MAX_ARGUMENT_BYTES and is_plain_text(data):
-            return [], [f"--data-raw {self._quoter.word(data.decode())}"]
-        return [self._quoter.printf(data), *filters], ["--data-binary @-"]
-
-    def _compressions(self) -> list[str]:
-        """Return the codecs that the capture's reader undid, in the order in which they were applied."""
-        if self._request.body.undecodable:
-            return []
-        declared = ",".join(self._request.all_headers("content-encoding"))
-        codings = re.findall(r"[\w-]+", declared.lower())
-        return [_COMPRESSIONS[coding] for coding in codings if coding in _COMPRESSIONS]
-
-    def _charset_filter(self, data: bytes) -> list[str]:
-        """Return the command that restores the declared character set, if the recorder stored the text as UTF-8."""
-        declared = _CHARSET.search(self._request.content_type)
-        if not declared or self._request.body.charset != "utf-8":
-            return []
-        try:
-            is_same = data.decode().encode(declared[1]) == data
-        except (LookupError, UnicodeError):
-            return []
-        if is_same:
-            return []
-        return [f"iconv -f UTF-8 -t {shlex.quote(declared[1].upper())}"]
-
-    def _headers(self, body: _Body) -> list[str]:
+    def _headers(self, body: CurlBody) -> list[str]:
         """Return the arguments of --header."""
         arguments = []
         for name, value in self._recorded_headers(self._dropped_headers(body)):
@@ -234,22 +135,23 @@ class _CurlWriter:
         kept = [argument for argument in arguments if not self._quoter.omits(argument)]
         return kept + self._headers_against_defaults(body)
 
-    def _headers_against_defaults(self, body: _Body) -> list[str]:
+    def _headers_against_defaults(self, body: CurlBody) -> list[str]:
         """Return the arguments that keep curl from sending the body differently. `Name:` removes a header of curl's."""
         arguments = []
         if body.size and not self._request.all_headers("content-type"):
             # curl would call the body a form. The recorder may have noted its type outside the headers.
             noted_type = self._request.content_type
             arguments.append(f"Content-Type: {noted_type}" if noted_type else "Content-Type:")
-        if body.size > _MAX_ARGUMENT_BYTES and not self._request.header("expect"):
+        if body.size > MAX_ARGUMENT_BYTES and not self._request.header("expect"):
             arguments.append("Expect:")  # for a large body, curl would add `Expect: 100-continue`
-        if not body.size and (self._exchange.method in _METHODS_WITH_BODY or self._request.header("content-length")):
+        announces_length = self._exchange.method in _METHODS_WITH_BODY or self._request.header("content-length")
+        if announces_length and not body.size:
             arguments.append("Content-Length: 0")
         if self._is_head_with(body):
             arguments.append("Connection: close")
         return arguments
 
-    def _dropped_headers(self, body: _Body) -> set[str]:
+    def _dropped_headers(self, body: CurlBody) -> set[str]:
         """Return the names of the recorded headers that curl writes itself, or that are no longer true."""
         dropped = set(_LEFT_TO_CURL)
         if self._accepts_compression():
@@ -302,13 +204,7 @@ def _header_arguments(name: str, value: str) -> list[str]:
     return [f"{name}: {line}" if line.strip() else f"{name};" for line in lines]  # `name;` sends an empty header
 
 
-def _compressed(data: bytes, codecs: list[str]) -> bytes:
-    for name in codecs:
-        data = CODECS[name].encode(data)
-    return data
-
-
-def _is_outdated_body_hash(name: str, value: str, body: _Body) -> bool:
+def _is_outdated_body_hash(name: str, value: str, body: CurlBody) -> bool:
     """Return whether the header is AWS's hash of the body, and may not match the body that the command sends."""
     is_body_hash = name.lower() == "x-amz-content-sha256" and bool(_SHA256.fullmatch(value))
     return is_body_hash and value not in body.digests
@@ -325,13 +221,3 @@ def _is_canonical(query: str) -> bool:
     pairs = [pair.partition("=") for pair in query.split("&") if pair]
     is_escaped = re.fullmatch(r"[\w.~%=&-]*", query, re.ASCII) is not None
     return is_escaped and pairs == sorted(pairs) and all(equals for _, equals, _ in pairs)
-
-
-def _digests(data: bytes) -> set[str]:
-    """Return the data's common digests, in hex and in base64 with and without padding."""
-    texts = set()
-    for algorithm in ("md5", "sha1", "sha256", "sha512"):
-        digest = hashlib.new(algorithm, data, usedforsecurity=False).digest()
-        in_base64 = base64.b64encode(digest).decode()
-        texts |= {digest.hex(), in_base64, in_base64.rstrip("=")}
-    return texts

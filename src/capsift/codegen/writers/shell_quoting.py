@@ -72,24 +72,24 @@ class ShellQuoter:
         self.omitted_signatures.update(signatures)
         return bool(signatures)
 
+    def without_signatures(self, parameters: str) -> str:
+        """Return a query or a form without the pairs that hold a secret signature."""
+        if not self._signatures:
+            return parameters
+        # The `?` makes the redactor read the lone pair as a URL's parameter.
+        return "&".join(pair for pair in parameters.split("&") if not self.omits(f"?{pair}"))
+
     def printf(self, data: bytes, may_hold_secrets: bool = True) -> str:
         """Return a command that writes data of any kind and size."""
-        is_text = is_plain_text(data)
+        printf_commands = _printf_text if is_plain_text(data) else _printf_bytes
         pieces = self._pieces(data) if may_hold_secrets else [data]
         commands = []
         for piece in pieces:
             if isinstance(piece, str):  # a reference to a variable
                 commands.append(f"printf %s {piece}")
-            elif is_text:
-                text = piece.decode(errors="replace")
-                commands += [f"printf %s {shell_word(text[part])}" for part in _printf_slices(len(text))]
             else:
-                commands += [f"printf '{printf_format(piece[part])}'" for part in _printf_slices(len(piece))]
-        if len(commands) == 1:
-            return commands[0]
-        if not commands:
-            commands = [":"]  # a shell refuses empty braces
-        return "\n  ".join(["{", *commands]) + "\n}"
+                commands += printf_commands(piece)
+        return _as_one_command(commands)
 
     def _word(self, text: str, quote: Callable[[str], str]) -> str:
         word = ""
@@ -158,6 +158,23 @@ class ShellQuoter:
         if name in self.environment:  # no label gives such a suffix, since snake_case drops a bare number
             return f"{name}_{len(self.environment) + 1}"
         return name
+
+
+def _printf_text(data: bytes) -> list[str]:
+    text = data.decode(errors="replace")
+    return [f"printf %s {shell_word(text[part])}" for part in _printf_slices(len(text))]
+
+
+def _printf_bytes(data: bytes) -> list[str]:
+    return [f"printf '{printf_format(data[part])}'" for part in _printf_slices(len(data))]
+
+
+def _as_one_command(commands: list[str]) -> str:
+    if len(commands) == 1:
+        return commands[0]
+    if not commands:
+        commands = [":"]  # a shell refuses empty braces
+    return "\n  ".join(["{", *commands]) + "\n}"
 
 
 def _printf_slices(length: int) -> list[slice]:
