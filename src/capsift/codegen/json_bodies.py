@@ -5,11 +5,10 @@ applies only the change. `read` and `written` are the two recorded versions. *Fr
 """
 
 import re
-from collections import Counter
 from typing import Any
 
 from capsift.content.field import Content, Field, JsonPath
-from capsift.content.json_numbers import Number, write_json
+from capsift.content.json_numbers import Number
 from capsift.content.text import well_formed
 from capsift.content.walk import body_field, children
 from capsift.provenance.request_chain import Link
@@ -18,11 +17,11 @@ from capsift.provenance.written_back_json import Document, json_in
 from .expressions import REPLY_TEXT, Expression, Item, Items, Spread, Table, call
 from .field_templates import Templates
 from .input_expressions import Holes
+from .json_comparison import IDENTIFYING_KEYS, ListChange, is_same
 from .json_lookups import JsonLookups
 
 # An integer as every language writes it, and short enough for Python to read: not `-0` or `007`.
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,600}")
-_IDENTIFYING_KEYS = ("id", "_id", "uuid", "uid", "key", "name", "slug", "title", "label", "path")
 
 
 class JsonBodies:
@@ -102,12 +101,12 @@ class JsonBodies:
 
         `read` is the recorded value before the change, and `fresh` is the expression for its live counterpart.
         """
-        if _is_same(written, read):
+        if is_same(written, read):
             return fresh
         if isinstance(written, dict) and isinstance(read, dict):
             return self._changed_object(written, path, read, fresh)
         if isinstance(written, list) and isinstance(read, list):
-            return self._changed_list(written, path, read, fresh)
+            return self._changed_list(ListChange(read, written), path, fresh)
         return self.data(written, path)
 
     def _changed_object(
@@ -117,7 +116,7 @@ class JsonBodies:
         members: list[tuple[Expression, Expression] | Spread]
         if read.keys() <= written.keys():
             members = [Spread(fresh)]
-            listed_keys = [key for key in written if key not in read or not _is_same(written[key], read[key])]
+            listed_keys = [key for key in written if key not in read or not is_same(written[key], read[key])]
         else:
             members = []
             listed_keys = list(written)
@@ -130,52 +129,32 @@ class JsonBodies:
             members.append((name, value))
         return Table(tuple(members))
 
-    def _changed_list(self, written: list[Any], path: JsonPath, read: list[Any], fresh: Expression) -> Expression:
-        """Return the live list with the recorded changes.
-
-        Items are matched by their ids or, if they have none, by their whole value.
-        """
-        id_key = _identifying_key(written, read)
-        obstacle = _why_changes_cannot_be_applied(written, read, id_key)
+    def _changed_list(self, change: ListChange, path: JsonPath, fresh: Expression) -> Expression:
+        """Return the live list with the recorded change. New items go in front of the live ones, or after them."""
+        obstacle = change.why_not_repeatable()
         if obstacle:
             self._notes.append(f"a list in its document is sent as recorded, since {obstacle}")
-            return self.data(written, path)
-        kept = self._kept_items(written, path, read, fresh, id_key)
-        return self._with_added_items(written, path, read, kept, id_key)
-
-    def _kept_items(
-        self, written: list[Any], path: JsonPath, read: list[Any], fresh: Expression, id_key: str
-    ) -> Expression:
-        """Return the live list without the items that were removed, and with the changes to the others."""
-        written_positions: dict[str, int] = {}
-        for position, item in enumerate(written):
-            written_positions.setdefault(_identity(item, id_key), position)
-        kept = fresh
-        for old in read:
-            new_position = written_positions.get(_identity(old, id_key))
-            if new_position is None:
-                kept = call("without", kept, self._live_item(fresh, old, id_key))
-            elif not _is_same(written[new_position], old):
-                live = self._live_item(fresh, old, id_key)
-                changed = self._changed(written[new_position], (*path, new_position), old, live)
-                kept = call("replaced", kept, live, changed)
-        return kept
-
-    def _with_added_items(
-        self, written: list[Any], path: JsonPath, read: list[Any], kept: Expression, id_key: str
-    ) -> Expression:
-        """Return the live list `kept` with the items that were written but not read.
-
-        Those that were written before the first old item go in front, and all others go at the end.
-        """
-        read_ids = {_identity(item, id_key) for item in read}
-        added = {position: item for position, item in enumerate(written) if _identity(item, id_key) not in read_ids}
-        if not added:
+            return self.data(change.written, path)
+        kept = self._kept_items(change, path, fresh)
+        in_front, at_end = change.added_positions()
+        if not in_front and not at_end:
             return kept
-        first_old = next((position for position in range(len(written)) if position not in added), 0)
-        front = [self.data(item, (*path, position)) for position, item in added.items() if position < first_old]
-        back = [self.data(item, (*path, position)) for position, item in added.items() if position >= first_old]
+        front = [self.data(change.written[position], (*path, position)) for position in in_front]
+        back = [self.data(change.written[position], (*path, position)) for position in at_end]
         return Items((*front, Spread(kept), *back))
+
+    def _kept_items(self, change: ListChange, path: JsonPath, fresh: Expression) -> Expression:
+        """Return the live list without the items that were removed, and with the changes to the others."""
+        kept = fresh
+        for old, new_position in change.new_positions():
+            if new_position is None:
+                kept = call("without", kept, self._live_item(fresh, old, change.id_key))
+                continue
+            new = change.written[new_position]
+            if not is_same(new, old):
+                live = self._live_item(fresh, old, change.id_key)
+                kept = call("replaced", kept, live, self._changed(new, (*path, new_position), old, live))
+        return kept
 
     def _live_item(self, fresh: Expression, old: Any, id_key: str) -> Expression:
         """Return an expression for the live list's counterpart of a recorded item.
@@ -196,7 +175,7 @@ class JsonBodies:
 
     def _key_without_secret(self, item: dict[str, Any], id_key: str) -> str:
         """Return `id_key` or, if the item's id is a secret, an identifying key whose value is not, if there is one."""
-        present = [key for key in _IDENTIFYING_KEYS if isinstance(item.get(key), str | int)]
+        present = [key for key in IDENTIFYING_KEYS if isinstance(item.get(key), str | int)]
         harmless = [key for key in present if not self._variables.redactor.would_hide(str(item[key]))]
         if harmless and id_key not in harmless:
             return harmless[0]
@@ -214,55 +193,3 @@ def _number(recorded: int | Number, text: Expression) -> Expression:
     if isinstance(recorded, Number) and text == recorded.text and repr(float(recorded)) == recorded.text:
         return recorded
     return call("Number", text)
-
-
-def _is_same(one: Any, other: Any) -> bool:
-    """Return whether two JSON values are equal. Unlike in Python, `true` is not 1, at any depth."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_is_same(member, other[key]) for key, member in one.items())
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_is_same, one, other))
-    return one == other and isinstance(one, bool) == isinstance(other, bool)
-
-
-def _why_changes_cannot_be_applied(written: list[Any], read: list[Any], id_key: str) -> str:
-    """Return why a list's recorded changes cannot be applied to the live list, or an empty string if they can."""
-    read_ids = [_identity(item, id_key) for item in read]
-    written_ids = [_identity(item, id_key) for item in written]
-    common = set(read_ids) & set(written_ids)
-    missing = [item for item in read if _identity(item, id_key) not in common]
-    # Without ids, an object or a list that was only changed cannot be told from one that was removed.
-    if not id_key and any(isinstance(item, dict | list) for item in missing):
-        return "its items have no ids"
-    if _order_of(common, read_ids) != _order_of(common, written_ids):
-        return "its items were put in another order"
-    read_counts = Counter(read_ids)
-    written_counts = Counter(written_ids)
-    if any(read_counts[identity] != written_counts[identity] for identity in common):
-        return "one of several equal items was added or removed"
-    return ""
-
-
-def _order_of(wanted: set[str], ids: list[str]) -> list[str]:
-    """Return the wanted ids in the order in which the list first has them."""
-    return [identity for identity in dict.fromkeys(ids) if identity in wanted]
-
-
-def _identity(item: Any, id_key: str) -> str:
-    """Return the item's id as JSON or, if the list has no `id_key`, the whole item as JSON."""
-    return write_json(item[id_key] if id_key else item)
-
-
-def _identifying_key(written: list[Any], read: list[Any]) -> str:
-    """Return the key by which every item of both lists has an id, or an empty string.
-
-    An item that was read must share its id with no other of either list. New items may share one, such as 0.
-    """
-    for key in _IDENTIFYING_KEYS:
-        if not all(isinstance(item, dict) and isinstance(item.get(key), str | int) for item in written + read):
-            continue
-        read_counts = Counter(_identity(item, key) for item in read)
-        written_counts = Counter(_identity(item, key) for item in written)
-        if all(count == 1 and written_counts[identity] <= 1 for identity, count in read_counts.items()):
-            return key
-    return ""
