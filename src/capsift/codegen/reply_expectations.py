@@ -7,17 +7,16 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from capsift.content.form_syntax import form_pairs, unquote
-from capsift.model import REDIRECTS, Exchange, Url
-from capsift.provenance.exchange_history import History, has_succeeded, is_write, resolved
+from capsift.model import REDIRECTS, Exchange
+from capsift.provenance.exchange_history import History, has_succeeded, is_write
 from capsift.provenance.form_submissions import Submission
 from capsift.provenance.request_chain import Link
 from capsift.provenance.written_back_json import json_in
 
 from .plan import Expected
+from .redirect_patterns import location_pattern
 from .variables import Variables
 
-_ROUTE_WORD = re.compile(r"[a-z_.-]*")
 _PASSWORD_FIELD = re.compile(r"""(?i)type=["']?password""")
 _LOGOUT = re.compile(r"(?i)log[ _-]?out|sign[ _-]?out")
 # `alert-success` in `class="alert alert-success"`.
@@ -28,7 +27,6 @@ _GOOD_MEMBER = re.compile(
     r'|"(?:code|errcode|errno|ret|status|error)" ?: ?(?:0|200|false|null)(?=\s*[,}])'
 )
 _SHORT_ANSWER = re.compile(r"[A-Za-z][A-Za-z .!]{0,30}")  # such as `Saved.`
-_SHORTEST_SLUG = 3
 
 
 class _Signs(NamedTuple):
@@ -44,7 +42,7 @@ def expected_of(link: Link, history: History, variables: Variables, answers_logi
     if not _is_expected_again(exchange, is_target):
         return Expected()
     if exchange.status in REDIRECTS:
-        return Expected(exchange.status, location=_location_pattern(exchange, variables))
+        return Expected(exchange.status, location=location_pattern(exchange, variables))
     status = exchange.status
     if status is None or status == 304:  # a script has no cache
         status = 200
@@ -76,18 +74,21 @@ def _signs_in_body(link: Link, history: History, variables: Variables, answers_l
     document = json_in(exchange.response)
     if document is not None:
         return _json_signs(text, document) if is_write(exchange) else _Signs()
-
-    if _SHORT_ANSWER.fullmatch(text.strip()):
-        signs = _Signs(shows=text.strip())
-    elif "html" not in exchange.response.mime:
-        signs = _Signs()
-    elif answers_login:
-        signs = _login_signs(text, exchange, history)
-    else:
-        signs = _form_signs(text, link.context.submission)
-    if _resembles_a_variable(signs.shows, variables):
+    signs = _text_signs(text, link, history, answers_login)
+    if variables.resembles_a_value(signs.shows):
         return _Signs(lacks=signs.lacks)
     return signs
+
+
+def _text_signs(text: str, link: Link, history: History, answers_login: bool) -> _Signs:
+    """Return the signs in a short answer or in a page. Other text has none."""
+    if _SHORT_ANSWER.fullmatch(text.strip()):
+        return _Signs(shows=text.strip())
+    if "html" not in link.exchange.response.mime:
+        return _Signs()
+    if answers_login:
+        return _login_signs(text, link.exchange, history)
+    return _form_signs(text, link.context.submission)
 
 
 def _json_signs(text: str, document: Any) -> _Signs:
@@ -161,72 +162,3 @@ def _vanished_text_field(page: str, submission: Submission) -> str:
         if control.role == "text" and attribute in submission.html and attribute not in page:
             return attribute
     return ""
-
-
-def _location_pattern(exchange: Exchange, variables: Variables) -> str:
-    """Return the redirect's target with a `*` for whatever may differ in another run, as in `/issues/*?*tab=new*`."""
-    location = exchange.response.header("location")
-    if not location:
-        return ""
-    target = resolved(exchange.url, location)
-    return _path_pattern(target, variables) + _query_pattern(Url.parse(target).query, variables)
-
-
-def _path_pattern(target: str, variables: Variables) -> str:
-    path = Url.parse(target).path
-    pattern = "/".join(segment if _is_fixed(segment, variables) else "*" for segment in path.split("/"))
-    return _root_pattern(target, variables) if pattern == "/" else pattern
-
-
-def _query_pattern(query: str, variables: Variables) -> str:
-    """Return a pattern that asks for the query's first fixed pair, or else for any query. Empty without a query."""
-    if not query:
-        return ""
-    for name, value in form_pairs(query):
-        pair = f"{name}={value}"
-        if value and _is_fixed(name, variables) and _is_fixed(value, variables) and pair in query:
-            return f"?*{pair}*"
-    return "?*"
-
-
-def _is_fixed(text: str, variables: Variables) -> bool:
-    """Return whether this part of a URL is a plain word that should be the same in every run, and is no secret."""
-    if not _ROUTE_WORD.fullmatch(text):
-        return False
-    return not _resembles_a_variable(text, variables) and not variables.redactor.would_hide(text)
-
-
-def _root_pattern(target: str, variables: Variables) -> str:
-    """Return a pattern for a redirect to a site's root: the site's address and the root's path, such as `a.test/`.
-
-    Patterns match the end of a URL, so without the address, `/` would also match `/login/`.
-    """
-    url = Url.parse(target)
-    address = url.address if _can_be_in_pattern(url.address, variables) else ""
-    path = "/" if f"//{url.authority}/" in target else ""  # `https://a.test?code=1` has no path
-    return address + path
-
-
-def _can_be_in_pattern(address: str, variables: Variables) -> bool:
-    client_may_respell_it = address != address.lower() or address.endswith((":80", ":443"))
-    is_ipv6 = "[" in address  # a pattern would take the brackets for a class of characters
-    return not client_may_respell_it and not is_ipv6 and variables.is_safe(address)
-
-
-def _resembles_a_variable(text: str, variables: Variables) -> bool:
-    return any(_resembles(text, recorded) for recorded in variables.recorded.values())
-
-
-def _resembles(text: str, recorded: object) -> bool:
-    """Return whether the text is a variable's recorded value, or a slug that may be made from it."""
-    if not isinstance(recorded, str):
-        return False
-    letters = _letters_and_digits(text)
-    recorded_letters = _letters_and_digits(recorded)
-    if min(len(letters), len(recorded_letters)) < _SHORTEST_SLUG:
-        return False
-    return letters.startswith(recorded_letters) or recorded_letters.startswith(letters)
-
-
-def _letters_and_digits(text: str) -> str:
-    return "".join(filter(str.isalnum, unquote(text).casefold()))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Hashable
 from typing import Any
 
+from capsift.content.form_syntax import unquote
 from capsift.redaction.redactor import Redactor
 
 from .expressions import Expression, Variable, call, joined
@@ -16,6 +17,7 @@ from .script import CIPHERTEXT_LABEL, CIPHERTEXT_PURPOSE, Encryption, snake_case
 # Two words or more in quotes: `my report` in `SELECT 'my report'`.
 _QUOTED_PHRASE = r"""["'](\w[^"'\n]* [^"'\n]*)["']"""
 _LONG_NUMBER = re.compile(r"\d{4,}")
+_SHORTEST_SLUG = 3
 
 
 class Variables:
@@ -104,6 +106,10 @@ class Variables:
         """Return an expression for a field's name, in which any secret is a parameter."""
         return self.literal(name) if self._is_secret_name(name) else name
 
+    def resembles_a_value(self, text: str) -> bool:
+        """Return whether the text may come from a variable, and so be another in a new run."""
+        return any(_resembles(text, recorded) for recorded in self.recorded.values())
+
     def is_safe(self, name: str) -> bool:
         """Return whether a name or a selector holds no secret, and so may stand in a script as it is.
 
@@ -138,3 +144,18 @@ class Variables:
                 parts.append(self.required(as_captured, "secret", "required; a secret within a text"))
                 position = end
         return [*parts, data[position:]]
+
+
+def _resembles(text: str, recorded: object) -> bool:
+    """Return whether the text is a variable's recorded value, or a slug that may be made from it."""
+    if not isinstance(recorded, str):
+        return False
+    letters = _letters_and_digits(text)
+    recorded_letters = _letters_and_digits(recorded)
+    if min(len(letters), len(recorded_letters)) < _SHORTEST_SLUG:
+        return False
+    return letters.startswith(recorded_letters) or recorded_letters.startswith(letters)
+
+
+def _letters_and_digits(text: str) -> str:
+    return "".join(filter(str.isalnum, unquote(text).casefold()))
