@@ -8,22 +8,9 @@ from capsift.codegen.expressions import Expression, ReplyPart, Table, joined
 from capsift.codegen.line_wrapping import WIDTH, Code, around, flat, lines_of
 from capsift.codegen.plan import Assignment, Authentication, Body, Plan, Step, variables_assigned, variables_needed
 
-from .javascript_expressions import (
-    INDENT,
-    Printer,
-    braces,
-    camel_case,
-    common_limits,
-    escaped,
-    expectation,
-    headers_of,
-    member,
-    outline,
-    statement,
-    string,
-    title,
-)
+from .javascript_expressions import INDENT, Printer, braces, camel_case, escaped, member, statement, string
 from .javascript_helper_selection import helpers_for, helpers_of
+from .javascript_steps import common_limits, expectation, headers_of, outline, title
 
 _RESERVED = """
     arguments await break case catch class const continue debugger default delete do else enum escape eval export
@@ -186,27 +173,31 @@ class _K6Writer:
 
     def _request(self, step: Step) -> Code:
         printer = self._printer
+        reads_bytes = ReplyPart("bytes") in step.expressions()
+        options = self._request_options(step, reads_bytes)
+        arguments = [printer.code(step.method), printer.code(step.url)]
+        if options:
+            arguments.append(braces(options))
+        request = printer.call("send", *arguments)
+        return printer.call("withBytes", request) if reads_bytes else request
+
+    def _request_options(self, step: Step, reads_bytes: bool) -> list[Code]:
+        """Return the members of the object that `send` takes after the method and the URL."""
         options = []
         if not isinstance(step.url, str):  # without a name, each URL would have metrics of its own
             options.append(member("tags", braces([member("name", string(outline(step.url)))])))
         headers = _merged(headers_of(step, self._plan))
         if headers:
-            options.append(member("headers", printer.code(Table(tuple(headers)))))
+            options.append(member("headers", self._printer.code(Table(tuple(headers)))))
         if step.body:
             options.append(member("body", self._body(step.body)))
         if step.body and step.body.compression:
             options.append(member("compression", string(step.body.compression)))
         if step.authentication:
             options.append(member("authenticate", self._authentication(step.authentication)))
-        reads_bytes = ReplyPart("bytes") in step.expressions()
         if reads_bytes:
             options.append(member("responseType", string("binary")))
-
-        arguments = [printer.code(step.method), printer.code(step.url)]
-        if options:
-            arguments.append(braces(options))
-        request = printer.call("send", *arguments)
-        return printer.call("withBytes", request) if reads_bytes else request
+        return options
 
     def _body(self, body: Body) -> Code:
         printer = self._printer

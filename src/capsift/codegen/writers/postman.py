@@ -17,14 +17,9 @@ from capsift.codegen.line_wrapping import Group, around
 from capsift.codegen.plan import Plan, Step
 from capsift.codegen.unprintable_escapes import needs_escape
 
-from .javascript_expressions import (
-    INDENT,
-    common_limits,
-    escaped,
-    statement,
-    string,
-)
+from .javascript_expressions import INDENT, escaped, statement, string
 from .javascript_helper_selection import helpers_for
+from .javascript_steps import common_limits
 from .postman_items import ItemWriter, Json, event, object_of
 
 _SCHEMA = "https://schema.getpostman.com/json/collection/v2.1.0/collection.json"

@@ -24,16 +24,8 @@ from capsift.codegen.plan import Authentication, Body, Plan, Step, variables_ass
 from capsift.codegen.script import snake_case
 from capsift.content.json_numbers import Number, write_json
 
-from .javascript_expressions import (
-    Printer,
-    braces,
-    expectation,
-    has_header,
-    headers_of,
-    statement,
-    string,
-    title,
-)
+from .javascript_expressions import Printer, braces, statement, string
+from .javascript_steps import expectation, has_header, headers_of, title
 
 Json = dict[str, Any]
 
@@ -94,14 +86,14 @@ class ItemWriter:
 
     def _pre_request_script(self) -> list[str]:
         """Return a call of `prepare`, with a function that runs the preparation, and with the encoder if any."""
+        if not self._preparation and not self._encoder:
+            return self._script("prepare", ["prepare();"])
         encoder_argument = f", {self._encoder}" if self._encoder else ""
         if self._preparation:
             body = [line for code in self._preparation for line in statement(code, 1)]
             lines = ["prepare(() => {", *body, "}" + encoder_argument + ");"]
-        elif self._encoder:
-            lines = ["prepare(() => {}" + encoder_argument + ");"]
         else:
-            lines = ["prepare();"]
+            lines = ["prepare(() => {}" + encoder_argument + ");"]
         return self._script("prepare", lines)
 
     def _test_script(self) -> list[str]:
