@@ -61,8 +61,9 @@ def _fixed_words_before(text: str, value_start: int, wanted: str, redactor: Reda
     """Yield the words that an anchor may start with, going back from the value until the text is secret or may vary."""
     window_start = max(value_start - _LONGEST_ANCHOR, 0)
     words = list(_WORD.finditer(text, window_start, value_start))
-    if words and words[0].start() == window_start and window_start > 0:
-        del words[0]  # the window may have cut it
+    first_may_be_cut = window_start > 0 and words and words[0].start() == window_start
+    if first_may_be_cut:
+        del words[0]
     for word in reversed(words):
         is_token = is_distinctive(word[0]) and any(map(str.isdigit, word[0]))
         may_vary = is_token or word[0] == wanted

@@ -92,31 +92,38 @@ def _pair_spans(fields: list[Field], text: str, start: int, separator: str) -> I
 def _json_spans(fields: list[Field], text: str) -> Iterator[Span]:
     """Yield the span of each string and number, or nothing unless there is one for each field."""
     tokens = [token for token in _JSON_TOKEN.finditer(text) if not token["colon"]]
-    if len(tokens) == len(fields):
-        for field, token in zip(fields, tokens, strict=True):
-            if token["string"] is None:
-                yield Span(field, *token.span(), "plain")
-            else:
-                yield Span(field, *token.span("string"), "json")
+    if len(tokens) != len(fields):
+        return
+    for field, token in zip(fields, tokens, strict=True):
+        is_number = token["string"] is None
+        if is_number:
+            yield Span(field, *token.span(), "plain")
+        else:
+            yield Span(field, *token.span("string"), "json")
 
 
 def _searched_spans(fields: list[Field], text: str) -> Iterator[Span]:
     """Yield the span of each value that is found after its name, going forward through the text."""
     position = 0
     for field in fields:
-        if not field.value:
-            continue
-        if field.kind == "multipart":
-            search_start = _end_of_part_headers(field.name, text, position)
-        else:
-            search_start = _next_mention_of_name(field, text, position)
-        in_xml = field.kind == "xml"
-        pattern = re.compile(_pattern_for(field.value, in_xml))
-        match = pattern.search(text, search_start)
-        if match:
-            is_escaped = in_xml and not text.endswith("CDATA[", 0, match.start())
-            yield Span(field, *match.span(), "xml" if is_escaped else "plain")
-            position = match.end()
+        span = _next_span(field, text, position) if field.value else None
+        if span:
+            yield span
+            position = span.end
+
+
+def _next_span(field: Field, text: str, position: int) -> Span | None:
+    """Find the field's name from `position` on, and return the span of its value after that."""
+    if field.kind == "multipart":
+        search_start = _end_of_part_headers(field.name, text, position)
+    else:
+        search_start = _next_mention_of_name(field, text, position)
+    in_xml = field.kind == "xml"
+    match = re.compile(_pattern_for(field.value, in_xml)).search(text, search_start)
+    if not match:
+        return None
+    is_escaped = in_xml and not text.endswith("CDATA[", 0, match.start())
+    return Span(field, *match.span(), "xml" if is_escaped else "plain")
 
 
 def _next_mention_of_name(field: Field, text: str, position: int) -> int:

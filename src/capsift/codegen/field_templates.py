@@ -230,12 +230,9 @@ class Templates:
         escapers = _escapers(syntax, example="" if is_secret else raw)
         scope = Scope({}, self._link.exchange)
         as_recorded = [escape for escape in escapers if result_of(escape(piece.text), scope) == raw]
-        if as_recorded:
-            escape = as_recorded[0]
-        elif piece.is_typed:
+        if piece.is_typed and not as_recorded:
             return Piece(raw)
-        else:
-            escape = escapers[0]
+        escape = as_recorded[0] if as_recorded else escapers[0]
         return piece._replace(text=raw, fill=lambda: escape(fill()))
 
 

@@ -108,9 +108,9 @@ class Holes:
         if known:
             return known
         where = f"{quoted(self.variables.redactor.text(source.producer.where))} of response {index}"
+        if index not in self._steps:
+            return self._underived(source, index, f"from {where}: that request is not sent")
         try:
-            if index not in self._steps:
-                raise CannotDerive("that request is not sent")
             lookup = Extractor(self.history, self.variables, self.history.whole(index), source).lookup(place)
         except CannotDerive as reason:
             return self._underived(source, index, f"from {where}: {reason}")

@@ -31,9 +31,9 @@ _WRITERS = {
 def script_for(chain: Chain, language: Language, redactor: Redactor, encryption: Encryption = NO_ENCRYPTION) -> Script:
     """Return a script that sends the chain. For curl, it sends the last request alone."""
     if language == "curl":
-        link = chain.last
-        signatures = [sent.source.value for sent in link.inputs if sent.source.basis == "signature"]
-        return curl_command(link.exchange, redactor, link.context.authentication, signatures, encryption)
+        last = chain.last
+        signatures = [sent.source.value for sent in last.inputs if sent.source.basis == "signature"]
+        return curl_command(last.exchange, redactor, last.context.authentication, signatures, encryption)
     # Before planning, the redactor must learn the decoded text of each encoded input that it masks.
     for link in chain.links:
         hide_masked_decodings(input_roots(link.exchange), redactor)

@@ -111,10 +111,12 @@ def _smallest_row(element: "LexborNode", labels: list[str]) -> _Row | None:
 def _row_selector(row: "LexborNode") -> str:
     """Return `tr` or another of `_ROW_TAGS` as it is. Any other tag gets its first stable class, as in `div.note`."""
     tag = row.tag or "*"
-    if tag not in _ROW_TAGS:
-        for name in (row.attributes.get("class") or "").split():
-            if _PLAIN_WORD.fullmatch(name) and not any(map(_STATE_WORD.fullmatch, words_of(name))):
-                return f"{tag}.{name}"
+    if tag in _ROW_TAGS:
+        return tag
+    for class_name in (row.attributes.get("class") or "").split():
+        names_a_state = any(map(_STATE_WORD.fullmatch, words_of(class_name)))
+        if _PLAIN_WORD.fullmatch(class_name) and not names_a_state:
+            return f"{tag}.{class_name}"
     return tag
 
 

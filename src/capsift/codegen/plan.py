@@ -155,7 +155,7 @@ def variables_needed(steps: list[Step]) -> list[str]:
         for part in _in_running_order(step):
             if isinstance(part, Assignment):
                 assigned.add(part.name)
-            elif isinstance(part, Variable) and part.name not in assigned:
+            if isinstance(part, Variable) and part.name not in assigned:
                 needed.append(part.name)
     return list(dict.fromkeys(needed))
 

@@ -133,12 +133,12 @@ class StepPlanner:
         body = BodyPlanner(self._link, self._holes, self._templates, self.notes).body()
         has_digest_header = any(sent.source.basis == "body" for sent in self._link.inputs)
         # The script computes the digest from the variable `BODY`, which all steps share.
-        if has_digest_header and body:
-            self._step.before.append(Assignment(BODY.name, as_raw(body)))
-            body = Body("raw", BODY)
-        elif has_digest_header:
-            self._step.before.append(Assignment(BODY.name, ""))  # or it would hash an earlier step's body
-        return self._compressed(body) if body else None
+        if has_digest_header:
+            # Without a body it is emptied, or the script would hash an earlier step's body.
+            self._step.before.append(Assignment(BODY.name, as_raw(body) if body else ""))
+        if body is None:
+            return None
+        return self._compressed(Body("raw", BODY) if has_digest_header else body)
 
     def _compressed(self, body: Body) -> Body:
         """Return the body with the recorded request's compression, if it had one that a script can apply."""

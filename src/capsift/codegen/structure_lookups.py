@@ -103,10 +103,11 @@ class StructureLookups:
         json_text = _claims_of(live_text) if step.kind == "jwt" else live_text
         for parser in _json_parsers_for(field):
             lookup = self._follow(call(parser, json_text), step.key)
-            if lookup and field.is_number:
+            if lookup is None:
+                continue
+            if field.is_number:
                 return lookup._replace(expression=Join((lookup.expression,)))  # which makes it a text
-            if lookup:
-                return lookup
+            return lookup
         return None
 
     def _follow(self, live_document: Expression, path: JsonPath) -> Lookup | None:
@@ -207,14 +208,24 @@ def _protobuf_steps(steps: tuple[Step, ...], is_number: bool) -> Lookup | None:
     for kind, key in steps:
         if kind == "frame" and isinstance(key, int):
             reached = Item(call("grpc_messages", reached), key)
-        path = key if isinstance(key, tuple) else ()
-        for field_number, position in _fields_and_positions(path):
-            if not field_number.isdecimal():
+        if isinstance(key, tuple):
+            in_message = _along_protobuf_path(reached, key)
+            if in_message is None:
                 return None
-            reached = Item(call("protobuf", reached, int(field_number)), position)
+            reached = in_message
     if is_number:
-        return Lookup(Join((reached,)))
+        return Lookup(Join((reached,)))  # which makes it a text
     return Lookup(call("as_text", reached))
+
+
+def _along_protobuf_path(message: Expression, path: JsonPath) -> Expression | None:
+    """Return an expression such as `protobuf(protobuf(message, 2)[3], 1)[0]`, or None if the path has a name."""
+    reached = message
+    for field_number, position in _fields_and_positions(path):
+        if not field_number.isdecimal():
+            return None
+        reached = Item(call("protobuf", reached, int(field_number)), position)
+    return reached
 
 
 def _fields_and_positions(path: JsonPath) -> Iterator[tuple[str, int]]:

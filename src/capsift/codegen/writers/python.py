@@ -117,15 +117,7 @@ class _PythonWriter:
         options.append("timeout=60")
         if self._shared_authentication:
             options.append(around("auth=", _authentication(self._shared_authentication)))
-        statements: list[Code] = [Group("client = httpx.Client(", options, ")")]
-        # The user agent is long, and gets a statement of its own.
-        others = [(quoted(name), _header_value(value)) for name, value in plan.headers if name != "user-agent"]
-        if others:
-            statements.append(around("client.headers.update(", mapping([*others]), ")"))
-        for name, value in plan.headers:
-            if name == "user-agent":
-                statements.append(around(f"client.headers[{quoted(name)}] = ", _header_value(value)))
-        return statements
+        return [Group("client = httpx.Client(", options, ")"), *_shared_header_settings(plan.headers)]
 
     def _statements(self, steps: list[Step]) -> list[Code]:
         """Return the statements that send the steps and check their replies."""
@@ -159,6 +151,18 @@ class _PythonWriter:
         if step.authentication and not self._shared_authentication:
             arguments.append(around("auth=", _authentication(step.authentication)))
         return Group(f"client.{function}(", arguments, ")", is_filled=True)
+
+
+def _shared_header_settings(headers: list[tuple[str, str]]) -> list[Code]:
+    """Return the statements that give the client these headers. The user agent is long, and gets one of its own."""
+    statements = []
+    others = [(quoted(name), _header_value(value)) for name, value in headers if name != "user-agent"]
+    if others:
+        statements.append(around("client.headers.update(", mapping([*others]), ")"))
+    for name, value in headers:
+        if name == "user-agent":
+            statements.append(around(f"client.headers[{quoted(name)}] = ", _header_value(value)))
+    return statements
 
 
 def _cookie_setting(name: str, value: Expression, host: str) -> Code:
@@ -265,13 +269,16 @@ def _body_argument(body: Body) -> Code:
         return around("json=", code_of(body.value))
     if not isinstance(body.value, Pairs):
         return around("content=", code_of(body.value))
-    pairs = body.value.pairs
     if body.kind == "multipart":
         return _multipart_argument(body, body.value)
-    has_repeated_name = len({name for name, _ in pairs}) < len(pairs)
+    return _form_argument(body.value)
+
+
+def _form_argument(fields: Pairs) -> Code:
+    has_repeated_name = len({name for name, _ in fields.pairs}) < len(fields.pairs)
     if has_repeated_name:
-        return around("content=", code_of(call("urlencode", body.value)))
-    return around("data=", mapping([(code_of(name), code_of(value)) for name, value in pairs]))
+        return around("content=", code_of(call("urlencode", fields)))
+    return around("data=", mapping([(code_of(name), code_of(value)) for name, value in fields.pairs]))
 
 
 def _multipart_argument(body: Body, fields: Pairs) -> Code:
