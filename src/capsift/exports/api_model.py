@@ -150,16 +150,21 @@ class ApiModel:
         for parameter, values in parameters.items():
             if self._redactor.would_hide(parameter.name):
                 continue
-            scheme = self._add_http_scheme(parameter, values[-1])
+            scheme = self._add_scheme(parameter, values[-1])
             if scheme:
                 schemes.append(scheme)
-            elif self._is_api_key(parameter, values[-1]):
-                schemes.append(self._add_api_key(parameter))
             else:
                 operation.parameters.setdefault(parameter, []).append(values)
         schemes = sorted(set(schemes))
         if schemes not in operation.security:
             operation.security.append(schemes)
+
+    def _add_scheme(self, parameter: ApiParameter, value: str) -> str | None:
+        """If the parameter authenticates the call, record its security scheme and return the name."""
+        http_scheme = self._add_http_scheme(parameter, value)
+        if http_scheme:
+            return http_scheme
+        return self._add_api_key(parameter) if self._is_api_key(parameter, value) else None
 
     def _add_http_scheme(self, parameter: ApiParameter, value: str) -> str | None:
         """If the parameter is an Authorization header of a standard kind, record its scheme and return the name."""

@@ -56,14 +56,19 @@ def bars(title: str, values: Sequence[Bar]) -> bytes:
     largest = max((bar.value for bar in shown), default=0) or 1
     shapes = []
     for number, bar in enumerate(shown):
-        y = _TOP + number * _ROW_HEIGHT
-        length = _LONGEST_BAR * bar.value / largest
-        size = f'width="{max(length, 1):.1f}" height="{_BAR_HEIGHT}"'
-        text_y = y + _BAR_LABEL_BASELINE
-        shapes.append(chart_shapes.text(_BARS_LEFT - _LABEL_GAP, text_y, bar.label, anchor="end", max_chars=50))
-        shapes.append(f'<rect x="{_BARS_LEFT}" y="{y}" {size} fill="{COLOURS[0]}"/>')
-        shapes.append(chart_shapes.text(_BARS_LEFT + length + _VALUE_GAP, text_y, _abbreviated(bar.value)))
+        shapes += _bar_shapes(bar, y=_TOP + number * _ROW_HEIGHT, length=_LONGEST_BAR * bar.value / largest)
     return chart_shapes.png(title, _TOP + max(len(shown), 1) * _ROW_HEIGHT + MARGIN, shapes)
+
+
+def _bar_shapes(bar: Bar, y: int, length: float) -> list[str]:
+    """Return the bar's label, the bar itself and its value, from left to right."""
+    size = f'width="{max(length, 1):.1f}" height="{_BAR_HEIGHT}"'
+    text_y = y + _BAR_LABEL_BASELINE
+    return [
+        chart_shapes.text(_BARS_LEFT - _LABEL_GAP, text_y, bar.label, anchor="end", max_chars=50),
+        f'<rect x="{_BARS_LEFT}" y="{y}" {size} fill="{COLOURS[0]}"/>',
+        chart_shapes.text(_BARS_LEFT + length + _VALUE_GAP, text_y, _abbreviated(bar.value)),
+    ]
 
 
 class _Axes:

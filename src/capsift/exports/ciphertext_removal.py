@@ -18,7 +18,8 @@ def without_ciphertext(exchange: Exchange, sanitizer: Sanitizer) -> Exchange:
         if is_still_encrypted:
             part = f"{place.side} body" if is_in_body else f"WebSocket message {place.message}"
             sanitizer.drop(exchange.index, part)
-        elif is_in_body:
+            continue
+        if is_in_body:
             _fit_headers_to_body(exchange.side(place.side))
     return exchange
 

@@ -107,7 +107,8 @@ class ContentCleaner:
             raise CannotClean
         if cleaned == content.data:
             self._unchanged_bodies.add(fingerprint)
-        elif self._remembered_bytes + len(cleaned) <= _MAX_REMEMBERED_BYTES:
+            return cleaned
+        if self._remembered_bytes + len(cleaned) <= _MAX_REMEMBERED_BYTES:
             self._cleaned_bodies[fingerprint] = cleaned
             self._remembered_bytes += len(cleaned)
         return cleaned
@@ -119,6 +120,12 @@ class ContentCleaner:
         fingerprint = _fingerprint(content)
         if fingerprint in self._free_of_secrets:
             return False
+        if self._search_finds_secret(content):
+            return True
+        self._free_of_secrets.add(fingerprint)
+        return False
+
+    def _search_finds_secret(self, content: Content) -> bool:
         # The bytes are searched before they are decoded, so that a large body's text is not held meanwhile.
         if self._pseudonymizer.known_secrets_in(content.data):
             return True
@@ -129,11 +136,7 @@ class ContentCleaner:
         for name, data in _transfer_decoded_parts(content):
             if self._pseudonymizer.known_secrets_in(data, name):
                 return True
-        has_divided_secret = bool(rejoined_body(content, self._finder))
-        if has_divided_secret:
-            return True
-        self._free_of_secrets.add(fingerprint)
-        return False
+        return bool(rejoined_body(content, self._finder))  # a body is rejoined only if it has a divided secret
 
     def _clean_part(self, content: Content, name: str, depth: int) -> bytes:
         """Clean a whole body or, if `depth` is above 0, the part of one with this name. Raises CannotClean."""

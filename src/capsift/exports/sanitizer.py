@@ -87,8 +87,9 @@ class Sanitizer:
         for number, websocket_message in enumerate(exchange.messages):
             part = f"WebSocket message {number}"
             if self._is_dropped(exchange.index, part):
-                data = None
-            elif number in already_cleaned:
+                websocket_message.data = b""
+                continue
+            if number in already_cleaned:
                 data = already_cleaned[number]
             else:
                 data = self._clean_message_data_or_none(websocket_message.data)

@@ -94,11 +94,14 @@ class _Panel:
                 path += f"H{x:.1f}V{y:.1f}"  # across, then up or down
             else:
                 path = f"M{x:.1f} {y:.1f}"
-        # An inner <svg> hides what lies outside of it.
+        return self._clipped(f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="1.5"/>')
+
+    def _clipped(self, shape: str) -> str:
+        """Return the shape in an inner <svg>, which hides what lies above or below the plot."""
         top = self._top - 1
         height = self._bottom - self._top + 2
         frame = f'x="0" y="{top}" width="{WIDTH}" height="{height}" viewBox="0 {top} {WIDTH} {height}"'
-        return f'<svg {frame}><path d="{path}" fill="none" stroke="{colour}" stroke-width="1.5"/></svg>'
+        return f"<svg {frame}>{shape}</svg>"
 
 
 def draw(title: str, slices: Sequence[Slice]) -> bytes:
