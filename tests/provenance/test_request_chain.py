@@ -156,3 +156,14 @@ def test_a_change_of_password_is_no_second_factor(trace_last):
         entry("https://a.test/news", headers=session),
     )
     assert [link["index"] for link in traced["chain"]] == [0, 2]
+
+
+def test_a_read_is_the_source_of_a_token_however_many_writes_gave_it_before(trace_last):
+    token = "Zk8Qw3Lp9Xv2Rt7mB4nC6yH1sJ5d"
+    writes = [entry("https://a.test/cart/items", send={"item": number}, reply={"csrf": token}) for number in range(60)]
+    traced = trace_last(
+        *writes,
+        entry("https://a.test/cart", reply={"csrf": token}),
+        entry("https://a.test/pay", headers={"X-CSRF-Token": token}, send={}),
+    )
+    assert [link["index"] for link in traced["chain"]] == [60, 61]

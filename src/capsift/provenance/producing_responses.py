@@ -15,8 +15,6 @@ from .occurrences import Occurrence, Trace
 from .search_target import MIN_LENGTH
 from .trace import Tracer
 
-_MAX_OFFERS = 50
-
 
 class ProducerFinder:
     def __init__(self, history: History, sessions: Sessions, in_chain: Collection[int]) -> None:
@@ -99,8 +97,7 @@ def _offers_among(occurrences: list[Occurrence]) -> list[Occurrence]:
     # An occurrence's `index` is that of its exchange, which a request shares with its response.
     exchanges_that_may_echo = {occurrence.index for occurrence in occurrences if _is_echoable_request_place(occurrence)}
     in_responses = [occurrence for occurrence in occurrences if occurrence.side == "response"]
-    offers = [occurrence for occurrence in in_responses if occurrence.index not in exchanges_that_may_echo]
-    return offers[:_MAX_OFFERS]
+    return [occurrence for occurrence in in_responses if occurrence.index not in exchanges_that_may_echo]
 
 
 def _is_echoable_request_place(occurrence: Occurrence) -> bool:
