@@ -129,10 +129,12 @@ def _merged(parts: Iterable[Expression]) -> list[Expression]:
     """Return the parts without the empty ones, and with adjacent strings made into one."""
     merged: list[Expression] = []
     for part in parts:
+        if part in ("", b""):
+            continue
         last = merged[-1] if merged else None
         if isinstance(part, str) and isinstance(last, str):
             merged[-1] = last + part
-        elif part not in ("", b""):
+        else:
             merged.append(part)
     return merged
 

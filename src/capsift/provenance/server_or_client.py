@@ -44,10 +44,8 @@ def decide_maker(store: ExchangeStore, trace: Trace, lost_responses: LostRespons
         trace.uncaptured_responses = lost_responses.before(origin.moment)
     if inferred_maker == "unknown" or trace.uncaptured_responses or _is_order_unknown(store, trace, origin):
         trace.maker = "unknown"
-    elif origin.side == "response":
-        trace.maker = "server"
     else:
-        trace.maker = "client"
+        trace.maker = "server" if origin.side == "response" else "client"
 
 
 def _infer_from_open_streams(store: ExchangeStore, trace: Trace) -> Maker | None:

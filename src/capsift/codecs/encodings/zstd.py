@@ -16,11 +16,11 @@ class Zstandard(CompressionCodec):
         while not decompressor.eof:
             yield decompressor.decompress(compressed, CHUNK_BYTES)
             compressed = b""  # the decompressor keeps the input that it has not used yet
+            if not decompressor.eof and decompressor.needs_input:
+                raise EOFError
             if decompressor.eof and decompressor.unused_data:  # a further frame
                 compressed = decompressor.unused_data
                 decompressor = zstd.ZstdDecompressor()
-            elif not decompressor.eof and decompressor.needs_input:
-                raise EOFError
 
     def encode(self, data: bytes) -> bytes:
         return zstd.compress(data)

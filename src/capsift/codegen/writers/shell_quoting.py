@@ -94,9 +94,11 @@ class ShellQuoter:
     def _word(self, text: str, quote: Callable[[str], str]) -> str:
         word = ""
         for piece in self._pieces(text.encode()):
+            if not piece:
+                continue
             if isinstance(piece, str):  # a reference to a variable, which has its quotes
                 word += piece
-            elif piece:
+            else:
                 word += quote(piece.decode(errors="replace"))
         return word or "''"
 
