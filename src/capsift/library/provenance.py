@@ -15,6 +15,7 @@ from capsift.provenance.cookie_lives import Cookie, cookie_lives
 from capsift.provenance.request_chain import MAX_CHAIN, Chain, build_chain
 from capsift.provenance.search_target import MIN_LENGTH
 from capsift.sources.source import STRIPPED_HEADERS_NOTE, Source
+from capsift.wording import counted
 
 from .capture_base import CaptureBase
 from .lazy_results import LazySequence
@@ -100,6 +101,9 @@ class ProvenanceMethods(CaptureBase):
             values = secrets.sent
             left_out = len(secrets.never_sent)
         traceable = [value for value in values if len(value) >= MIN_LENGTH]
+        if len(traceable) < len(values):
+            too_short = counted(len(values) - len(traceable), "[secret is|secrets are]")
+            self._note(f"{too_short} not listed, since a value of fewer than {MIN_LENGTH} characters cannot be traced.")
 
         def fetch(offset: int, count: int) -> list[Token]:
             return [_token(traced) for traced in self._traced(traceable[offset : offset + count])]
