@@ -303,6 +303,33 @@ def test_a_quoted_secret_may_start_like_an_operator():
     assert not found_in(SCRIPT, 'var a="token="+e2,b="x",c="password=";d="y"')
 
 
+@pytest.mark.parametrize(
+    "mime, template",
+    [
+        (TEXT, '[db]\npassword = "§"\n'),
+        (TEXT, "[db]\npassword = §\nport = 5432\n"),
+        (TEXT, "12:00 INFO login user=ann password=§ ip=10.0.0.1"),
+        (TEXT, "run --password '§' --verbose"),
+        (SCRIPT, "var q=1;" * 40 + 'c({user:"ann",password:"§"});'),
+    ],
+)
+def test_a_generated_password_is_not_taken_for_code(mime, template):
+    passwords = [
+        ",Uu6JZ4fA|=B<B^",
+        ")2:HeA=2_>mXjG<",
+        ";q-u#*UvSw|Pz?",
+        "+r4o|N[%2xVm$G(",
+        "[k3}W9xB>h=z",
+        "{{;r4uL%m8P/1-",
+    ]
+    assert [p for p in passwords if p not in found_in(mime, template.replace("§", p))] == []
+
+
+def test_a_generated_password_ends_at_a_tag_or_the_next_field():
+    for rest in ("<br>next", "</msg>", "&user=Ann", ", and", ")"):
+        assert max(found_in(TEXT, f"12:00 login password=k3>W9x!B7z{rest}"), key=len) == "k3>W9x!B7z"
+
+
 def test_a_graphql_default_may_hold_an_escaped_quote():
     query = r'mutation($p: String = "plum\"tree77") { login(password: $p) { ok } }'
     assert found_in(JSON, json.dumps({"query": query}), "request") == {'plum"tree77'}

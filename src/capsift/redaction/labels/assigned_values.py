@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from capsift.content.form_syntax import unquote
+from capsift.redaction.generated_passwords import is_generated_password
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret_names import suspicion_of
 
-from .label import QUOTED, Standing, Text, as_text, without_quotes
+from .label import Standing, Text, as_text
+from .quoted_values import string_at
 
 _SURROUNDINGS = 160
 _MAX_BLOCK = 8192
@@ -16,13 +18,6 @@ _MAX_BLOCK_LINES = 32
 
 # What may stand on a line before the name of a setting: indentation, a comment, a list's dash, a command, or a section.
 _LINE_START = regex(r"(?:.*\n)?[ \t#;/*>-]*(?:(?i:export|set|setx|env|arg) )?(?:\$env:)?[\w.\[\]/:-]*", re.DOTALL)
-# A string, perhaps with a prefix as in `b"…"`, or as the first item of a list. `joined` is a `+` after it.
-_STRING = regex(rb"(?:[bruNE@]|\[\s*)?(?P<string>" + QUOTED + rb")(?P<joined>\s?\+)?")
-_TRIPLE_QUOTED = regex(rb"(?P<quotes>\"{3}|'{3})(?P<value>.{1,4096}?)(?P=quotes)", re.DOTALL)
-# A string that the end of the text cuts off.
-_CUT_STRING = regex(rb"""["'](?P<value>[^"'\n]{1,4096}+)\s*\Z""")
-# Padded base64 such as `+Zk8Qw3=`, or a password such as `.Winter24!`. It starts like code, but does not end like it.
-_PUNCTUATED_WORD = regex(r"[+.][\w+/.-]*\w[=!@#$%^*]+")
 # YAML's `|` or `>`, and the indented lines after it.
 _BLOCK_SCALAR = regex(rb"[|>][+-]?\d?[ \t]*\r?\n(?P<block>(?P<indent>[ \t]+).*(?:\n(?P=indent).*)*)")
 _REST_OF_LINE = regex(rb"[^\x00-\x1f]{1,4096}+")
@@ -61,6 +56,10 @@ _WORD_WITH_DIGIT = regex(r"(?=\D*\d)[\w~+/%@#*-][\w.~+/%!@#*-]+=*")
 _TYPE = regex(r"\[?(?:String|ID|Int|[A-Z][A-Za-z]*(?:Input|Token|Password))[!\]]+|[&*!][a-z_-]+")
 # Outside code and URLs, a separator ends a word only if a space or the next field follows it.
 _WORD_IN_SENTENCE = regex(rb"""(?![=:])(?:[^\x00-\x20"'`&;,<>\\]|[&;,](?![\w.-]{0,64}+[=:]|[\s"']|\Z)){1,4096}+""")
+# Anything up to a space or a quote, a tag such as `<br>`, or a next field such as `&user=`.
+_UP_TO_TAG_OR_FIELD = regex(
+    rb"""(?:(?!</\w|<[a-z]+/?>|[&;,][A-Za-z][\w.-][a-z][\w.-]*[=:])[^\x00-\x20"'`\\]){1,129}+"""
+)
 # What follows a whole value: the end of the line, string or object, or the next `name=`.
 _FIELD_END = regex(rb"""[.,]?[ \t]*(?:[\x00-\x1f"'}]|\Z)|[,;]? [\w.-]+[=:]""")
 
@@ -119,7 +118,7 @@ class Assignment:
 def values_of(assignment: Assignment) -> Iterable[tuple[str, Standing]]:
     """Return each text that may be the assigned value, with how surely it is one."""
     data, start = assignment.text.data, assignment.value_start
-    string = _string_at(data, start)
+    string = string_at(data, start)
     if string is not None:
         return [(string, _standing_of_string(assignment))]
     if assignment.assigns_nothing:
@@ -132,7 +131,7 @@ def values_of(assignment: Assignment) -> Iterable[tuple[str, Standing]]:
         return _unquoted_value_in_code(assignment)
     if _LINE_START.fullmatch(assignment.before_name):  # a line of a configuration file
         return _line_values(data, start)
-    return _word(assignment, _WORD_IN_SENTENCE)
+    return [*_word(assignment, _WORD_IN_SENTENCE), *_generated_password(data, start)]
 
 
 def _unquoted_value_in_code(assignment: Assignment) -> Iterable[tuple[str, Standing]]:
@@ -155,31 +154,6 @@ def _standing_of_string(assignment: Assignment) -> Standing:
 
 def _ends_with_url_separator(text: str) -> bool:
     return text.endswith(("?", "&", "&amp;")) and not text.endswith("&&")
-
-
-def _string_at(data: bytes, start: int) -> str | None:
-    """Return the content of the quoted string that starts here, or None if none does.
-
-    The result is empty where the quotes do not enclose a whole value: they hold only its start, as in
-    `token = "ab" + c`, or the code between two strings.
-    """
-    long_string = _TRIPLE_QUOTED.match(data, start)
-    if long_string:
-        return as_text(long_string["value"]).strip()
-    string = _STRING.match(data, start)
-    if string:
-        value = without_quotes(string["string"])
-        if string["joined"] or _is_code_between_strings(value):
-            return ""
-        return value
-    cut_string = _CUT_STRING.match(data, start)
-    return as_text(cut_string["value"]) if cut_string else None
-
-
-def _is_code_between_strings(quoted: str) -> bool:
-    """True for the ` + t + ` of `"token=" + t + "&"`, where the first quote after the name closes a string."""
-    starts_like_code = quoted.lstrip().startswith(("+", ",", ")", ";", "."))
-    return starts_like_code and not quoted[-1].isalnum() and not _PUNCTUATED_WORD.fullmatch(quoted)
 
 
 def _connection_value(assignment: Assignment) -> Iterator[tuple[str, Standing]]:
@@ -215,16 +189,24 @@ def _rest_of_line(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
     if line_rest is None:
         return
     value = _AFTER_VALUE.sub("", as_text(line_rest[0])).strip()
-    credentials = _SCHEME_AND_CREDENTIALS.fullmatch(value)
-    if credentials:
+    authorization = _SCHEME_AND_CREDENTIALS.fullmatch(value)
+    if authorization:
         # Of Basic credentials only the password is secret, and `auth_schemes` reads that.
-        if credentials["scheme"].lower() != "basic":
-            yield credentials["credentials"], Standing.MENTION
-    elif _is_reference(value) or _TYPE.fullmatch(value) or value.startswith(("{", "[")):
+        if authorization["scheme"].lower() != "basic":
+            yield authorization["credentials"], Standing.MENTION
+        return
+    if _is_code(value):
         yield from _word_in_code(data, start)
-    else:
-        yield value.removesuffix(";"), Standing.SETTING
-        yield from _first_of_several_words(data, start)
+        return
+    yield value.removesuffix(";"), Standing.SETTING
+    yield from _first_of_several_words(data, start)
+
+
+def _is_code(value: str) -> bool:
+    """True for an expression, a type, an object or a list."""
+    if is_generated_password(value):
+        return False
+    return _is_reference(value) or bool(_TYPE.fullmatch(value)) or value.startswith(("{", "["))
 
 
 def _first_of_several_words(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
@@ -272,6 +254,16 @@ def _word(assignment: Assignment, pattern: re.Pattern[bytes]) -> Iterator[tuple[
         yield value, Standing.SETTING if is_setting else Standing.MENTION
 
 
+def _generated_password(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
+    """Yield the whole of a generated password, whose punctuation would end an ordinary word."""
+    run = _UP_TO_TAG_OR_FIELD.match(data, start)
+    if run is None:
+        return
+    value = _without_stray_brackets(as_text(run[0]).rstrip(".,;"))
+    if is_generated_password(value):
+        yield value, Standing.SETTING
+
+
 def _without_stray_brackets(value: str) -> str:
     """Strip the closing brackets that the value did not open. They belong to the text around it."""
     for opening, closing in ("{}", "()", "[]"):
@@ -287,4 +279,4 @@ def _is_reference(value: str) -> bool:
     """
     if _PROPERTY_PATH.fullmatch(value):
         return value.endswith((",", ";")) or suspicion_of(value) is not None
-    return bool(_EXPRESSION.fullmatch(value))
+    return bool(_EXPRESSION.fullmatch(value)) and not is_generated_password(value)

@@ -8,6 +8,7 @@ import re
 
 from capsift.content.field import located
 from capsift.redaction.field_rules import is_secret
+from capsift.redaction.generated_passwords import is_generated_password
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret_names import Suspicion, is_plain_password, speaks_of_secret, suspicion_of, words_of
 from capsift.redaction.value_shapes import is_opaque
@@ -24,6 +25,7 @@ _PLACEHOLDER = regex(
       | [\W_]{0,3}|[*•●xX.#_-]+""",
     re.VERBOSE | re.DOTALL,
 )
+_PLACEHOLDER_ENDS = ("}", ")", ">", "]", "%", "_")
 # What stands beside a secret's name in code, schemas, documentation and status pages.
 _NOT_A_VALUE = frozenset(
     "true false null none nil undefined yes off void self this function async await new return string str text int "
@@ -70,9 +72,9 @@ def is_labelled_secret(label: Label, from_client: bool) -> bool:
     is a secret.
     """
     name, value, standing = label
-    if _PLACEHOLDER.fullmatch(value):
+    if _is_placeholder(value):
         return False
-    if standing is Standing.CREDENTIAL:
+    if standing is Standing.CREDENTIAL or _is_generated_password_by_name(label):
         return True
     suspicion = suspicion_of(name)
     if suspicion is None:
@@ -82,6 +84,19 @@ def is_labelled_secret(label: Label, from_client: bool) -> bool:
     if _looks_generated(value) and is_secret(located("assigned", name, value), from_client):
         return True
     return _is_wordy_secret(label, suspicion, from_client)
+
+
+def _is_placeholder(value: str) -> bool:
+    """A template may lack its end where a space cut the value off. A generated password may start like one, too."""
+    if not _PLACEHOLDER.fullmatch(value):
+        return False
+    return value.endswith(_PLACEHOLDER_ENDS) or not is_generated_password(value)
+
+
+def _is_generated_password_by_name(label: Label) -> bool:
+    """True for a generator's jumble that is written as the value of a name such as `password`."""
+    is_value = label.standing is not Standing.MENTION
+    return is_value and is_plain_password(label.name) and is_generated_password(label.value)
 
 
 def _looks_generated(value: str) -> bool:
