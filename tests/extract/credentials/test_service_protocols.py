@@ -51,6 +51,12 @@ LOGINS = [
     (6670, [b"NICK x\r\nNS LOGIN di %b\r\nPRIVMSG bo :identify yourself\r\n" % SECRET, b":NickServ!s@s NOTICE x :Invalid password for di.\r\n"], "irc di failed"),
     (6671, [b"OPER boss %b\r\n" % SECRET, b":a.test 381 x :You are now an IRC Operator\r\n"], "irc boss succeeded"),
     (6672, [b"NICK ed\r\nCS REGISTER #tea room\r\nNS REGISTER %b ed@a.test\r\n" % SECRET], "irc ed unknown"),
+    (6383, [b'AUTH "quoted" "%b"\r\n' % SECRET, b"+OK\r\n"], "redis quoted succeeded"),
+    (6384, [b"auth  spaced   '%b' \r\n" % SECRET, b"+OK\r\n"], "redis spaced succeeded"),
+    (6385, [b"HELLO 3 AUTH named %b SETNAME app\r\n" % SECRET, b"%0\r\n"], "redis named succeeded"),
+    (6386, [b'HELLO 3 SETNAME app AUTH escaped "plum\\x37"\r\n', b"%0\r\n"], "redis escaped succeeded"),
+    (6387, [array(b"HELLO", b"3", b"SETNAME", b"app", b"AUTH", b"late", SECRET), b"%0\r\n"], "redis late succeeded"),
+    (4223, [b'CONNECT {"auth_token":"%b","user":"both","pass":"plum\\u0037"}\r\n' % SECRET, b"PONG\r\n"], "nats both succeeded"),
     (6381, [array(b"PING") + array(b"AUTH", b"pip", SECRET), b"-NOAUTH\r\n+OK\r\n"], "redis pip succeeded"),
     (6382, [array(b"MGET", b"a") + array(b"AUTH", b"pip", SECRET), b"*1\r\n$3\r\n\r\n+\r\n-WRONGPASS\r\n"], "redis pip failed"),
     (6432, [PG_STARTUP, pg_message(b"R", b"\0\0\0\3"), pg_message(b"p", SECRET + b"\0"), pg_message(b"E", b"SFATAL\0C28P01\0\0")], "pgsql ann failed"),
@@ -92,7 +98,7 @@ def test_each_is_found(shared, capture):
 def test_each_is_hidden(shared, capture, stream):
     text = "".join(column(shared.follow_stream(capture, "tcp", stream), "text")).encode()
     assert b"<REDACTED len=5" in text
-    assert not any(spelling in text for spelling in (SECRET, BASIC, b64encode(PLAIN)))
+    assert not any(spelling in text for spelling in (b"plum", BASIC, b64encode(PLAIN)))
 
 
 def test_a_hashed_login_has_a_user_and_no_secret_and_a_mere_opening_is_no_login(capsift, tmp_path):

@@ -21,13 +21,11 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     connect = _CONNECT.match(dialogue.client.data, 0, OPENING_BYTES)
     if not connect:
         return
-    secret = _SECRET.search(connect[0])
-    if not secret:
-        return
     user_field = _USER.search(connect[0])
     user = _unescaped(user_field[1]) if user_field else ""
     outcome = dialogue.outcome_after(connect.end(), _REPLY)
-    yield Attempt("nats", "password", connect.span(), user, _unescaped(secret[1]), outcome, [secret.span(1)])
+    for secret in _SECRET.finditer(connect[0]):  # a client that is given both a password and a token sends both
+        yield Attempt("nats", "password", connect.span(), user, _unescaped(secret[1]), outcome, [secret.span(1)])
 
 
 def _unescaped(json_string: bytes) -> str:

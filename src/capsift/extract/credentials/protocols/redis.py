@@ -13,12 +13,21 @@ from capsift.framing.half_stream import HalfStream
 
 # A command is an array (*count) of strings, each of which follows a line with its length ($length).
 _AUTH = re.compile(
-    rb"(?i)(?:\*[23]\r\n|\$5\r\nHELLO\r\n\$1\r\n\d\r\n)"  # the start of a command, or HELLO and its version
+    rb"(?i)(?:\*[23]\r\n"  # the start of a command,
+    rb"|\$5\r\nHELLO\r\n\$1\r\n\d\r\n(?:\$7\r\nSETNAME\r\n\$\d+\r\n\S*\r\n)?)"  # or HELLO, its version and a name
     rb"\$4\r\nAUTH\r\n"
     rb"(?:\$\d+\r\n(?P<user>[^\r\n]*)\r\n)?"
     rb"\$\d+\r\n(?P<password>[^\r\n]*)\r\n"
 )
-_INLINE_AUTH = re.compile(rb"(?im)^(?:HELLO \d )?AUTH (?:(?P<user>[^\s\"']+) )?(?P<password>[^\r\n]+)")
+# An inline command is a line of words, as a person types it. A word may stand in quotes.
+_INLINE_AUTH = re.compile(
+    rb"""^ (?: HELLO [ ]+ \d [ ]+ (?: SETNAME [ ]+ \S+ [ ]+ )? )? AUTH [ ]++
+         (?: (?P<user> "[^\s"]*" | '[^\s']*' | [^\s"']+ ) [ ]++ )?
+         (?P<password> \S+ (?: [ ]++ (?!SETNAME[ ]) \S+ )* )""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_ESCAPE_IN_QUOTES = re.compile(rb"\\(?:x(?P<hex>[0-9a-fA-F]{2})|(?P<character>.))")
+_CONTROL_CHARACTERS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"b": b"\b", b"a": b"\a"}
 # The first byte gives a reply's type: a status (+), a map (%), an array (*) or an error (-). The errors of a server
 # that is too old for HELLO do not match: it has not looked at the password, so the outcome is unknown.
 _REPLY = re.compile(rb"(?P<success>[+%*])|-(?!ERR unknown|NOPROTO)")
@@ -38,20 +47,17 @@ class _Turn(NamedTuple):
 
 @stream_extractor("redis", order=110, layer="resp")
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
-    client_sends_arrays = dialogue.client.data[:1] == b"*"
-    if client_sends_arrays:
-        commands = _AUTH.finditer(dialogue.client.data)
-    elif dialogue.server.data[:1] in _FIRST_REPLY_TYPES:
-        commands = _inline_commands(dialogue)
-    else:
-        return
+    is_inline = not dialogue.client.data.startswith(b"*")
+    commands = _inline_commands(dialogue) if is_inline else _AUTH.finditer(dialogue.client.data)
     turn = _Turn(0, 0)
     for command in commands:
-        user = to_text(command["user"] or b"")
-        password = to_text(command["password"])
+        user, password = command["user"] or b"", command["password"]
+        if is_inline:
+            user, password = _unquoted(user), _unquoted(password)
         turn = _turn_of(dialogue, command, turn)
         outcome = outcome_of_reply(_REPLY.match(dialogue.server.data, turn.reply))
-        yield Attempt("redis", "password", command.span(), user, password, outcome, [command.span("password")])
+        secret_ranges = [command.span("password")]
+        yield Attempt("redis", "password", command.span(), to_text(user), to_text(password), outcome, secret_ranges)
 
 
 def _turn_of(dialogue: Dialogue, login: re.Match[bytes], previous_turn: _Turn) -> _Turn:
@@ -112,6 +118,8 @@ def _inline_commands(dialogue: Dialogue) -> Iterator[re.Match[bytes]]:
 
     These look like POP3, which is ruled out because its server greets first and its AUTH names a SASL mechanism.
     """
+    if dialogue.server.data[:1] not in _FIRST_REPLY_TYPES:
+        return
     server_spoke_first = dialogue.reply_start(end=1) > 0  # it sent something before the client's first byte
     if server_spoke_first or not dialogue.client.has_start:
         return
@@ -120,3 +128,18 @@ def _inline_commands(dialogue: Dialogue) -> Iterator[re.Match[bytes]]:
         is_sasl_mechanism = first_argument.upper() in sasl.RESPONSE_COUNTS
         if not is_sasl_mechanism:
             yield command
+
+
+def _unquoted(word: bytes) -> bytes:
+    """Return the word as the server reads it. Only double quotes allow all of C's escapes."""
+    if word.startswith(b'"') and word.endswith(b'"'):
+        return _ESCAPE_IN_QUOTES.sub(_escaped_byte, word[1:-1])
+    if word.startswith(b"'") and word.endswith(b"'"):
+        return word[1:-1].replace(b"\\'", b"'")
+    return word
+
+
+def _escaped_byte(escape: re.Match[bytes]) -> bytes:
+    if escape["hex"]:
+        return bytes([int(escape["hex"], 16)])
+    return _CONTROL_CHARACTERS.get(escape["character"], escape["character"])
