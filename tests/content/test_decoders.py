@@ -83,3 +83,39 @@ def test_a_part_keeps_its_names_however_they_are_written(parameters):
     body = f"--b\r\nContent-Disposition: form-data; {parameters}\r\n\r\nhi\r\n--b--\r\n"
     (part,) = decode(Content(body.encode(), "multipart/form-data; boundary=b")).parts
     assert (part.name, part.filename) == ("cv", "é.txt")
+
+
+def test_grpc_web_text_counts_what_follows_a_damaged_piece():
+    whole = base64.b64encode(grpc_frame(b"\x0a\x03abc"))
+    decoded = decode(Content(whole + b"!!!=" + whole, "application/grpc-web-text"))
+    assert len(decoded.messages) == 1
+    assert decoded.leftover == len(b"!!!=" + whole)
+
+
+def form_with(disposition, data, content_type="text/plain"):
+    head = f"--b\r\nContent-Disposition: form-data; {disposition}\r\nContent-Type: {content_type}\r\n\r\n"
+    return Content(head.encode() + data + b"\r\n--b--\r\n", "multipart/form-data; boundary=b")
+
+
+@pytest.mark.parametrize(
+    "disposition, name, filename",
+    [
+        (r'name="f"; filename="a\"b.txt"', "f", 'a"b.txt'),
+        (r'name="f"; filename="C:\docs\a.txt"', "f", r"C:\docs\a.txt"),
+        (r'name="f\"; filename="a;b"', "f\\", "a;b"),
+        ('name=f; filename=""', "f", ""),
+    ],
+)
+def test_a_backslash_in_a_part_name_escapes_only_a_quote(disposition, name, filename):
+    (part,) = decode(form_with(disposition, b"x")).parts
+    assert (part.name, part.filename) == (name, filename)
+
+
+def test_an_uploaded_email_is_one_file_and_its_encoded_text_is_still_read():
+    email = b"Subject: hi\nContent-Type: text/plain\nContent-Transfer-Encoding: base64\n\n" + base64.b64encode(
+        b"pin 4821"
+    )
+    decoded = decode(form_with('name="mail"; filename="a.eml"', email, "message/rfc822"))
+    (part,) = decoded.parts
+    assert (part.name, part.filename, part.content.data) == ("mail", "a.eml", email)
+    assert "pin 4821" in [field.value for field in decoded.fields()]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
-from capsift.codecs.compression import Corrupt, Incomplete, coding_by_magic, decompress, is_supported
+from capsift.codecs.compression import Corrupt, Incomplete, TooLarge, coding_by_magic, decompress, is_supported
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.field import MAX_UNPACKED, Content, Field, Step
 from capsift.content.json_content import json_fields, parse_json
@@ -28,12 +28,11 @@ class GrpcFrame(NamedTuple):
     payload: bytes
 
 
-def grpc_frames(content: Content) -> tuple[list[GrpcFrame], int]:
+def _frames_in(content: Content) -> tuple[list[GrpcFrame], int]:
     """Return the whole frames, and how many bytes follow them."""
-    data = content.data
+    data, undecodable_bytes = content.data, 0
     if "-text" in content.mime and content.is_text:
-        # gRPC-Web's text form is pieces of base64, each with its own padding, so each piece is decoded by itself.
-        data = b"".join(from_base64(piece) or b"" for piece in _BASE64_PIECE.findall(data))
+        data, undecodable_bytes = _from_text_form(content.data)
     frames = []
     start = 0
     while start + _HEADER_BYTES <= len(data):
@@ -44,7 +43,21 @@ def grpc_frames(content: Content) -> tuple[list[GrpcFrame], int]:
             break
         frames.append(GrpcFrame(flags=data[start], payload=data[payload_start:end]))
         start = end
-    return frames, len(data) - start
+    return frames, len(data) - start + undecodable_bytes
+
+
+def _from_text_form(text: bytes) -> tuple[bytes, int]:
+    """Decode gRPC-Web's text form, which is pieces of base64 that each have their own padding.
+
+    Returns the data up to the first damaged piece, and how many bytes of the text are left from there.
+    """
+    decoded_pieces = []
+    for piece in _BASE64_PIECE.finditer(text.rstrip()):
+        decoded = from_base64(piece[0])
+        if decoded is None:
+            return b"".join(decoded_pieces), len(text) - piece.start()
+        decoded_pieces.append(decoded)
+    return b"".join(decoded_pieces), 0
 
 
 @decoder(order=10)
@@ -56,22 +69,10 @@ class Grpc(Decoder):
         self.messages: list[Any] = []
         self.trailers: dict[str, str] = {}
         self.has_frame_left_compressed = False
-        frames, self.leftover = grpc_frames(content)
-        room = MAX_UNPACKED  # for all frames together
-        for flags, payload in frames:
-            if flags & _COMPRESSED_FLAG:
-                decompressed = self._decompressed(payload, room)
-                if decompressed is None:
-                    self.has_frame_left_compressed = True
-                else:
-                    payload = decompressed
-                room -= len(payload)
-            if flags & _TRAILERS_FLAG:
-                self._add_trailers(payload)
-            elif flags & _END_OF_STREAM_FLAG or content.mime.endswith("json"):
-                self.messages.append(_json_message(payload))
-            else:
-                self.messages.append(self._protobuf_message(payload))
+        self._room = MAX_UNPACKED  # for all compressed frames together
+        frames, self.leftover = _frames_in(content)
+        for frame in frames:
+            self._add_frame(frame)
 
     @classmethod
     def may_read(cls, first_byte: bytes, mime: str) -> bool:
@@ -86,17 +87,33 @@ class Grpc(Decoder):
             return decoded
         return None
 
-    def _decompressed(self, payload: bytes, room: int) -> bytes | None:
-        """Return the decompressed payload, or None if it is damaged or needs more than `room` bytes."""
-        if room <= 0:
-            return None
+    def _add_frame(self, frame: GrpcFrame) -> None:
+        payload = frame.payload
+        if frame.flags & _COMPRESSED_FLAG:
+            payload = self._unpacked(payload)
+        if frame.flags & _TRAILERS_FLAG:
+            self._add_trailers(payload)
+            return
+        is_json = frame.flags & _END_OF_STREAM_FLAG or self.content.mime.endswith("json")
+        self.messages.append(_json_message(payload) if is_json else self._protobuf_message(payload))
+
+    def _unpacked(self, payload: bytes) -> bytes:
+        """Return the decompressed payload. One that is damaged, or too large for the room left, stays as it is."""
+        if not self._room:
+            self.has_frame_left_compressed = True
+            return payload
         coding = coding_by_magic(payload) or self.content.grpc_encoding
         if not is_supported(coding):
             coding = "deflate"
         try:
-            return decompress(payload, coding, room)
-        except (Corrupt, Incomplete):
-            return None
+            unpacked = decompress(payload, coding, self._room)
+        except (Corrupt, Incomplete) as error:
+            if isinstance(error, TooLarge):
+                self._room = 0  # finding that out took as much work as filling the room
+            self.has_frame_left_compressed = True
+            return payload
+        self._room -= len(unpacked)
+        return unpacked
 
     def _add_trailers(self, payload: bytes) -> None:
         for line in to_text(payload).splitlines():

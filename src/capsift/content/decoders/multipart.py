@@ -12,8 +12,11 @@ from capsift.content.text import to_text
 
 from . import Decoder, decoder
 
-# `name="a;b"` or `name=a`, with groups for the parameter and its value. Only in quotes may a value have a semicolon.
-_DISPOSITION_PARAMETER = re.compile(r'\b(name|filename\*?)="?((?<=")[^"]*|[^";]*)', re.IGNORECASE)
+# `name="a;b"` or `name=a`. Browsers do not escape a backslash, so `\"` is a quote only if the value goes on after it.
+_DISPOSITION_PARAMETER = re.compile(
+    r"""\b(?P<name>name|filename\*?)=(?:"(?P<quoted>(?:\\"(?!;|$)|[^"])*+)|(?P<plain>[^";]*))""", re.IGNORECASE
+)
+_EMAIL_TYPE = "message/rfc822"
 
 
 class Part(NamedTuple):
@@ -44,24 +47,52 @@ class Multipart(Decoder):
         return cls(content, [_part(leaf, number, content.charset) for number, leaf in enumerate(leaves)])
 
     def read_fields(self) -> Iterator[Field]:
-        for name, filename, content in self.parts:
-            is_plain_form_field = filename is None and not content.content_type
-            if not content.is_text:
-                yield Field((Step("multipart", name),), name, "", content=content)
-            elif is_plain_form_field:
-                yield located("multipart", name, content.text)
-            else:  # a text file, or text with a declared type, has both a value and a content
-                yield Field((Step("multipart", name),), name, content.text, content=content)
+        for part in self.parts:
+            yield _field_of(part)
+            if part.content.mime == _EMAIL_TYPE:
+                yield from map(_field_of, _encoded_parts_of_email(part.content))
 
     def render(self) -> dict[str, Any]:
         return as_mapping([(part.name, _rendered(part)) for part in self.parts])
+
+
+class _MessageWithWholeUploads(email.message.Message):
+    """Keeps the parser from taking an uploaded e-mail apart, which would lose its field's name and its bytes."""
+
+    def get_content_type(self) -> str:
+        content_type = super().get_content_type()
+        if content_type == _EMAIL_TYPE and self.get_content_disposition() == "form-data":
+            return "application/octet-stream"
+        return content_type
+
+
+def _encoded_parts_of_email(content: Content) -> list[Part]:
+    """Return the parts of an e-mail whose text is not in its bytes, since they are in base64 or quoted-printable."""
+    parts = []
+    for number, leaf in enumerate(BytesParser().parsebytes(content.data).walk()):
+        encoding = str(leaf.get("content-transfer-encoding", "")).strip().lower()
+        if encoding in ("base64", "quoted-printable"):
+            parts.append(_part(leaf, number, content.charset))
+    return parts
+
+
+def _field_of(part: Part) -> Field:
+    """A plain form field has only a value, and binary data only a content. Other text has both."""
+    name, filename, content = part
+    if not content.is_text:
+        return Field((Step("multipart", name),), name, "", content=content)
+    if filename is None and not content.content_type:
+        return located("multipart", name, content.text)
+    return Field((Step("multipart", name),), name, content.text, content=content)
 
 
 def _leaves(content: Content) -> list[email.message.Message]:
     """Return the parts, at any depth, that hold no further parts."""
     # The e-mail parser takes the boundary from a header, so one is put before the body.
     unfolded_type = " ".join(content.content_type.split())
-    message = BytesParser().parsebytes(f"Content-Type: {unfolded_type}\r\n\r\n".encode() + content.data)
+    message = BytesParser(_MessageWithWholeUploads).parsebytes(
+        f"Content-Type: {unfolded_type}\r\n\r\n".encode() + content.data
+    )
     if not message.is_multipart():
         return []
     return [part for part in message.walk() if not part.is_multipart()]
@@ -74,12 +105,20 @@ def _part(leaf: email.message.Message, number: int, charset: str) -> Part:
         # The parser keeps a header's bytes above ASCII as surrogates.
         headers[name.lower()] = to_text(value.encode("ascii", "surrogateescape"))
     disposition = headers.get("content-disposition", "")
-    parameters = {name.lower(): value for name, value in _DISPOSITION_PARAMETER.findall(disposition)}
+    parameters = _parameters_of(disposition)
     data = leaf.get_payload(decode=True)
     if not isinstance(data, bytes):
         data = b""
     content = Content(data, headers.get("content-type", ""), charset)
     return Part(parameters.get("name", str(number)), _file_name(parameters), content)
+
+
+def _parameters_of(disposition: str) -> dict[str, str]:
+    parameters = {}
+    for parameter in _DISPOSITION_PARAMETER.finditer(disposition):
+        value = parameter["quoted"] or parameter["plain"] or ""
+        parameters[parameter["name"].lower()] = value.replace('\\"', '"')
+    return parameters
 
 
 def _file_name(parameters: dict[str, str]) -> str | None:
