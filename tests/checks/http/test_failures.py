@@ -108,7 +108,15 @@ def test_a_handshake_is_low_only_if_it_ends_well(diagnosed, status):
     assert diagnosed(asked)["failed_requests"].severity == "medium"
 
 
-@pytest.mark.parametrize(("error", "is_reported"), [("ERR_ABORTED", False), ("ERR_CONNECTION_ABORTED", True)])
+@pytest.mark.parametrize(
+    ("error", "is_reported"),
+    [
+        ("ERR_ABORTED", False),
+        ("ERR_CONNECTION_ABORTED", True),
+        ("read ECONNABORTED", True),
+        ("An established connection was aborted by the software in your host machine", True),
+    ],
+)
 def test_an_aborted_connection_is_no_cancelled_request(diagnosed, error, is_reported):
     assert ("failed_requests" in diagnosed(entry(API, status=0, _error=f"net::{error}"))) == is_reported
 

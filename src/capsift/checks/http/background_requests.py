@@ -7,8 +7,9 @@ from capsift.model import BROWSERS_OWN_REQUEST, Exchange, Url
 from capsift.provenance.exchange_history import is_asset
 from capsift.redaction.evidence.login_words import words_in
 
-# The client aborts a request, as in ERR_ABORTED. The network aborts a connection, as in ERR_CONNECTION_ABORTED.
-_CANCELLED = re.compile(r"(?i)(?<!connection[_ ])abort|cancel|blocked_by_client")
+_CANCELLED = re.compile(r"(?i)abort|cancel|blocked_by_client")
+# The client aborts a request, as in ERR_ABORTED. It is the network that aborts a connection.
+_CONNECTION_ABORTED = re.compile(r"(?i)connection[_ ]?(?:was )?abort|econnaborted")
 _DECORATIONS = ("image", "font", "style", "audio", "video", "track", "manifest", "report")
 _DECORATION_TYPES = ("image/", "text/css", "font/", "audio/", "video/")
 _DECORATION_PATH = re.compile(r"(?i)\.(?:css|map|png|jpe?g|gif|svg|ico|webp|avif|woff2?|ttf|webmanifest)$")
@@ -30,7 +31,7 @@ def was_cancelled(exchange: Exchange) -> bool:
 
 def says_cancelled(error: str) -> bool:
     """Return whether a recorder's error means that the client gave up."""
-    return bool(_CANCELLED.search(error))
+    return bool(_CANCELLED.search(error)) and not _CONNECTION_ABORTED.search(error)
 
 
 def is_background(exchange: Exchange) -> bool:
