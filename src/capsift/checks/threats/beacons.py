@@ -44,7 +44,7 @@ _MITRE_APPLICATION_LAYER_PROTOCOL = "T1071"
 _MITRE_WEB_PROTOCOLS = "T1071.001"
 # MQTT, XMPP, and Apple's and Google's push services.
 _PUSH_PORTS = (1883, 5222, 5223, 5228, 5229, 5230, 8883)
-_WEB_PROTOCOLS = ("http", "http2", "tls", "quic", "websocket")
+_WEB_PROTOCOLS = ("http", "http2", "http3", "tls", "quic", "websocket")
 _WEB_PAGE_HEADERS = ("referer", "origin", "sec-fetch-site")
 _CONNECTIVITY_CHECKS = re.compile(
     r"connectivitycheck\.(gstatic|android)\.com|www\.msft(connecttest|ncsi)\.com|captive\.apple\.com"
