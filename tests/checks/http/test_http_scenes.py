@@ -9,6 +9,7 @@ import pytest
 from capsift.codecs.encodings.base64 import to_base64url
 from tests.support import lab
 from tests.support.files import EPOCH, SESSION_HAR, entry, truth, write_har
+from tests.support.wire import Wire, request, response
 
 API = "https://app.test/api"
 SAFE_COOKIE = "sid=8f3kQ9zLmN2p; Path=/; Secure; HttpOnly"
@@ -279,3 +280,18 @@ def test_the_lab_is_ranked_and_quotes_the_server(shared):
     ]
     assert "ranking backend unavailable" in reply["findings"][0]["summary"]
     assert lab.leaks(json.dumps(reply), truth()) == []
+
+
+@pytest.mark.tshark
+@pytest.mark.one_wireshark
+@pytest.mark.parametrize(("code", "is_reported"), [("c8Lp3nYw1", True), ("fromEarlier7", False)])
+def test_another_clients_verifier_is_judged_only_if_its_flow_was_captured(capsift, tmp_path, code, is_reported):
+    wire = Wire()
+    browser = wire.tcp(client="10.0.0.1")
+    browser.client(request("/authorize?client_id=a&state=s7Kq2mZx9&code_challenge=abc")).server(response())
+    browser.client(request("/callback?code=c8Lp3nYw1&state=s7Kq2mZx9")).server(response())
+    form = {"Content-Type": "application/x-www-form-urlencoded", "User-Agent": "app"}
+    redeeming = request("/token", f"code={code}&code_verifier={VERIFIER}".encode(), headers=form)
+    wire.tcp(client="10.0.0.2").client(redeeming).server(response())
+    found = capsift.diagnose(wire.write(tmp_path / "oauth.pcap"))["findings"]
+    assert ("pkce_mismatch" in [finding["kind"] for finding in found]) == is_reported

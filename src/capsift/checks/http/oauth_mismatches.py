@@ -17,49 +17,60 @@ from .stale_tokens import TOKEN_PATH
 _AUTHORIZATION_PARAMETERS = {"response_type", "client_id", "redirect_uri", "code_challenge"}
 
 
-class _Authorizations:
-    """What the authorization requests seen so far have sent."""
+class _Flows:
+    """What the authorization requests and callbacks seen so far have sent.
+
+    A flow is judged only if some of it is in the capture, since its authorization request may have come earlier.
+    """
 
     def __init__(self, traffic: HttpContext) -> None:
         self._client_of = traffic.client_of
-        self._clients: set[Client] = set()
+        self._clients_with_state: set[Client] = set()
+        self._clients_with_challenge: set[Client] = set()
+        self._codes: set[str] = set()
         self.by_state: dict[str, RequestSummary] = {}
         self.by_challenge: dict[str, RequestSummary] = {}
         self.callback_paths: set[str] = set()
 
     def note(self, row: RequestSummary, parameters: dict[str, str]) -> None:
-        """Remember the row's code challenge and, if it is an authorization request, its state and redirect path."""
+        """Remember the row's code or challenge and, if it is an authorization request, its state and redirect path."""
+        if parameters.get("code"):
+            self._codes.add(parameters["code"])
         if "code_challenge" in parameters:
+            self._clients_with_challenge.add(self._client_of(row))
             self.by_challenge[parameters["code_challenge"]] = row
         if _is_authorization_request(row, parameters):
-            self._clients.add(self._client_of(row))
+            self._clients_with_state.add(self._client_of(row))
             self.by_state[parameters["state"]] = row
             self.callback_paths.add(Url.parse(parameters.get("redirect_uri", "")).path)
 
     def is_foreign_state(self, state: str, client: Client) -> bool:
-        """Return whether no authorization request sent the state that came back to this client.
+        """Return whether no authorization request sent the state that came back to this client."""
+        return client in self._clients_with_state and state not in self.by_state
 
-        A client without any such request is not judged, since its request may have come before the capture began.
+    def is_foreign_verifier(self, verifier: str, code: str, client: Client) -> bool:
+        """Return whether no challenge fits the verifier with which this client redeems a code.
+
+        An app's server may redeem the code that a browser brought it, so a known code shows the flow too.
         """
-        return client in self._clients and state not in self.by_state
+        is_flow_captured = client in self._clients_with_challenge or code in self._codes
+        return is_flow_captured and not any(_verifies(verifier, challenge) for challenge in self.by_challenge)
 
-    def sent_by(self, client: Client) -> list[RequestSummary]:
+    def authorizations_sent_by(self, client: Client) -> list[RequestSummary]:
         return [row for row in self.by_state.values() if self._client_of(row) == client]
 
 
 @check(HTTP_CHECKS, "oauth_mismatch", order=30, kinds=["state_mismatch", "pkce_mismatch"])
 def oauth_mismatches(traffic: HttpContext) -> Iterator[Finding]:
-    authorizations = _Authorizations(traffic)
+    flows = _Flows(traffic)
     for row in traffic.rows:
-        parameters = _oauth_parameters(traffic, row, authorizations.callback_paths)
-        authorizations.note(row, parameters)
-        if _is_callback(row, parameters, authorizations.callback_paths):
-            client = traffic.client_of(row)
-            if authorizations.is_foreign_state(parameters["state"], client):
-                yield _state_mismatch(row, authorizations.sent_by(client))
+        parameters = _oauth_parameters(traffic, row, flows.callback_paths)
+        flows.note(row, parameters)
+        if _is_callback(row, parameters, flows.callback_paths):
+            yield from _state_mismatch(traffic, row, parameters["state"], flows)
         is_token_request = row.method == "POST" and TOKEN_PATH.search(row.path)
-        if is_token_request and authorizations.by_challenge:
-            yield from _pkce_mismatches(traffic, row, authorizations.by_challenge)
+        if is_token_request and flows.by_challenge:
+            yield from _pkce_mismatch(traffic, row, flows)
 
 
 def _oauth_parameters(traffic: HttpContext, row: RequestSummary, callback_paths: set[str]) -> dict[str, str]:
@@ -88,20 +99,22 @@ def _is_callback(row: RequestSummary, parameters: dict[str, str], callback_paths
     return row.path in callback_paths or not parameters["state"].isalpha()
 
 
-def _state_mismatch(callback: RequestSummary, authorizations: list[RequestSummary]) -> Finding:
-    summary = f"The callback {callback.endpoint} carries a state that no authorization request sent."
-    cited = [callback, *reversed(authorizations)]
-    return request_finding("state_mismatch", "high", summary, cited, confidence="likely")
+def _state_mismatch(traffic: HttpContext, callback: RequestSummary, state: str, flows: _Flows) -> Iterator[Finding]:
+    client = traffic.client_of(callback)
+    if flows.is_foreign_state(state, client):
+        summary = f"The callback {callback.endpoint} carries a state that no authorization request sent."
+        cited = [callback, *reversed(flows.authorizations_sent_by(client))]
+        yield request_finding("state_mismatch", "high", summary, cited, confidence="likely")
 
 
-def _pkce_mismatches(
-    traffic: HttpContext, row: RequestSummary, challenges: dict[str, RequestSummary]
-) -> Iterator[Finding]:
-    for field in traffic.fields(row, "request"):
-        if field.name == "code_verifier" and not any(_verifies(field.value, challenge) for challenge in challenges):
-            severity: Severity = "high" if row.failed else "medium"
-            summary = f"The code_verifier sent to {row.endpoint} ({row.outcome}) matches no earlier code_challenge."
-            yield request_finding("pkce_mismatch", severity, summary, [row, *reversed(challenges.values())])
+def _pkce_mismatch(traffic: HttpContext, row: RequestSummary, flows: _Flows) -> Iterator[Finding]:
+    sent = {field.name: field.value for field in traffic.fields(row, "request")}
+    if "code_verifier" not in sent:
+        return
+    if flows.is_foreign_verifier(sent["code_verifier"], sent.get("code", ""), traffic.client_of(row)):
+        severity: Severity = "high" if row.failed else "medium"
+        summary = f"The code_verifier sent to {row.endpoint} ({row.outcome}) matches no earlier code_challenge."
+        yield request_finding("pkce_mismatch", severity, summary, [row, *reversed(flows.by_challenge.values())])
 
 
 def _verifies(verifier: str, challenge: str) -> bool:
