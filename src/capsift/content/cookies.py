@@ -10,6 +10,8 @@ from capsift.wording import quoted
 from .domains import is_loopback, site_of
 
 _MAX_COOKIE_BYTES = 4096
+# Stands for an unknown present: later than the dates that delete a cookie, and earlier than real expiries.
+_SEPTEMBER_2001 = 1e9
 _LAST_DATE = 253402300799.0  # the end of the year 9999
 _MAX_AGE = re.compile(r"-?[0-9]{1,18}")
 
@@ -144,6 +146,11 @@ def request_cookies(request: Message) -> list[tuple[str, str]]:
 
 def response_cookies(response: Message) -> list[SetCookie]:
     return [SetCookie.parse(header) for header in response.all_headers("set-cookie")]
+
+
+def servers_time(response: Message) -> float:
+    """Return the response's Date, by which its cookies are judged in a capture without times."""
+    return http_date(response.header("date")) or _SEPTEMBER_2001
 
 
 def http_date(text: str) -> float | None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from capsift.content.cookies import Scope, SetCookie, domain_matches, http_date, request_cookies, response_cookies
+from capsift.content.cookies import Scope, SetCookie, domain_matches, request_cookies, response_cookies, servers_time
 from capsift.content.domains import site_of
 from capsift.model import Exchange, Url
 from capsift.store.reader import ExchangeStore
@@ -12,9 +12,6 @@ from capsift.store.reader import ExchangeStore
 from .message_order import in_time_order
 
 EventKind = Literal["set", "rotate", "refresh", "expire", "delete", "reject", "client"]
-
-# Used as the present if the capture has no time: later than the dates that delete a cookie, earlier than real expiries.
-_SEPTEMBER_2001 = 1e9
 
 
 class CookieEvent(NamedTuple):
@@ -92,8 +89,7 @@ class Jar:
         for setting in response_cookies(exchange.response):
             cookie = self._find_or_add(setting.name, setting.domain(url), setting.path(url))
             self.age(cookie, now)
-            # A capture without times can still be judged by the server's clock.
-            present = now or http_date(exchange.response.header("date")) or _SEPTEMBER_2001
+            present = now or servers_time(exchange.response)
             expiry = setting.expiry(present)
             if not setting.may_be_set_by(url):
                 cookie.events.append(CookieEvent("reject", exchange.index, now, setting.value, url.host))

@@ -51,15 +51,15 @@ def _search_joined(regex: Any, texts: list[bytes]) -> _Progress:
         match = regex.search(joined, max(starts[next_index] - len(_SEPARATOR), 0))
         if not match:
             return _Progress(matching, first_unsearched=len(texts))
-        index = bisect_right(starts, match.start()) - 1
-        starts_at_separator = index < next_index
+        matched_index = bisect_right(starts, match.start()) - 1
+        starts_at_separator = matched_index < next_index
         if starts_at_separator:
             return _Progress(matching, first_unsearched=next_index)
-        runs_into_next_text = match.end() >= starts[index + 1]
+        runs_into_next_text = match.end() >= starts[matched_index + 1]
         if runs_into_next_text:
-            return _Progress(matching, first_unsearched=index)
-        matching.append(index)
-        next_index = index + 1
+            return _Progress(matching, first_unsearched=matched_index)
+        matching.append(matched_index)
+        next_index = matched_index + 1
     return _Progress(matching, first_unsearched=next_index)
 
 

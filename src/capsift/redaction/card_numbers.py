@@ -52,14 +52,15 @@ def spans(text: str, start: int, end: int, field_name: str) -> list[tuple[int, i
 
 
 def _single_card_spans(text: str, start: int, end: int, field_name: str) -> Iterator[tuple[int, int]]:
-    position = start
-    while match := _CARD.search(text, position, end):
-        position = match.end()
-        if _is_card(match, field_name):
+    match = _CARD.search(text, start, end)
+    while match:
+        is_card = _is_card(match, field_name)
+        if is_card:
             yield match.span()
-        elif not _is_in_long_row(match):
-            # A card may start at a later group of the rejected match, as in `2024 4111 1111 1111 1111`.
-            position = match.start() + 1
+        # A card may start at a later group of a rejected match, as in `2024 4111 1111 1111 1111`.
+        may_overlap_card = not is_card and not _is_in_long_row(match)
+        resume_at = match.start() + 1 if may_overlap_card else match.end()
+        match = _CARD.search(text, resume_at, end)
 
 
 def _is_in_long_row(match: re.Match[str]) -> bool:

@@ -270,19 +270,24 @@ class SecretCollector:
         return secrets
 
     def _in_header(self, header: tuple[str, str], side: Side) -> list[Secret]:
-        """Return the header's secrets if it is named like one. Otherwise put it in the backlog, if it may hold any."""
+        """Return the header's secrets: those under a name that the user listed, and those that its own name tells."""
         name, value = header
         secrets: list[Secret] = []
         if self._sensitive_fields and self._sensitive_fields.may_be_in(f"{name}: {value}"):
             secrets += self._sensitive_fields.secrets_among(header_fields([header]))
-        if name.lower() in self._sensitive_headers:
-            if self._settings.redact_sensitive_headers:
-                secrets += self._secrets_among(header_fields([header]), side)
-        elif suspicion_of(name) is not None or name.lower() == SUBPROTOCOL_HEADER:
-            secrets += self._secrets_among(header_fields([header]), side)
-        elif _may_name_values(value):
+        return secrets + self._by_header_name(header, side)
+
+    def _by_header_name(self, header: tuple[str, str], side: Side) -> list[Secret]:
+        """Return the header's secrets if it is named like one. Otherwise put it in the backlog, if it may hold any."""
+        name, value = header
+        is_sensitive = name.lower() in self._sensitive_headers
+        if is_sensitive and not self._settings.redact_sensitive_headers:
+            return []
+        if is_sensitive or suspicion_of(name) is not None or name.lower() == SUBPROTOCOL_HEADER:
+            return self._secrets_among(header_fields([header]), side)
+        if _may_name_values(value):
             self._backlog.headers.append((header, side))
-        return secrets
+        return []
 
     def in_content(self, content: Content, readable: bytes | None, side: Side) -> list[Secret]:
         """Return the secrets in a body or a WebSocket message. `readable` is as in `Body`."""

@@ -160,13 +160,16 @@ def _international_numbers(view: View) -> Iterator[Hit]:
 
 
 def _labelled_numbers(view: View) -> Iterator[Hit]:
-    for match in _LABELLED.finditer(view.data):
-        start, end = match.span(1)
-        if not view.data[end : end + 1].isalpha():
+    """Yield the number after each label such as `phone`, and any that follow it in a list."""
+    for first in _LABELLED.finditer(view.data):
+        start, end = first.span(1)
+        runs_into_word = view.data[end : end + 1].isalpha()
+        if not runs_into_word:
             yield from _numbers_in(view, start, end)
-        while following := _NEXT_IN_LIST.match(view.data, end):
-            start, end = following.span(1)
-            yield from _numbers_in(view, start, end)
+        following = _NEXT_IN_LIST.match(view.data, end)
+        while following:
+            yield from _numbers_in(view, *following.span(1))
+            following = _NEXT_IN_LIST.match(view.data, following.end(1))
 
 
 def _numbers_in(view: View, start: int, end: int) -> Iterator[Hit]:

@@ -53,20 +53,22 @@ def rejoined_messages(messages: Sequence[WebSocketMessage], finder: SecretFinder
 
 
 def _rejoined_on_one_side(messages: dict[int, bytes], finder: SecretFinder) -> dict[int, bytes | None]:
-    documents: list[Any] = []  # `_rejoin` may replace its items
-    message_of_document: list[int] = []
-    slice_of_message: dict[int, slice] = {}
+    """Return the new bytes of each message that changes, by its number. They are None if it cannot be written."""
+    # A secret may span messages, so the documents of all of them are rejoined as one list.
+    documents: list[Any] = []
+    positions_by_message: dict[int, range] = {}
     for number, data in messages.items():
-        in_message = documents_in(data)
-        slice_of_message[number] = slice(len(documents), len(documents) + len(in_message))
-        documents += in_message
-        message_of_document += [number] * len(in_message)
-    changed_messages = {message_of_document[position] for position in _rejoin(documents, finder)}
+        start = len(documents)
+        documents += documents_in(data)
+        positions_by_message[number] = range(start, len(documents))
+    changed_positions = _rejoin(documents, finder)
 
     rejoined: dict[int, bytes | None] = {}
-    for number in changed_messages:
+    for number, positions in positions_by_message.items():
+        if changed_positions.isdisjoint(positions):
+            continue
         try:
-            rejoined[number] = with_documents(messages[number], documents[slice_of_message[number]])
+            rejoined[number] = with_documents(messages[number], [documents[position] for position in positions])
         except (ValueError, TypeError, LookupError):
             rejoined[number] = None
     return rejoined

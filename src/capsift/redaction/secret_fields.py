@@ -59,7 +59,9 @@ def secret_fields_in(content: Content, readable: bytes | None, side: Side, setti
     slices = json_slices(content) if len(content.data) > _MAX_JSON_WALKED_WHOLE else None
     if slices:
         yield from _secret_fields_in_slices(content, slices, side, settings)
-    elif len(content.data) > _MAX_WALKED_WHOLE and decode(content).kind in ("text", "binary"):
+        return
+    is_large_and_unstructured = len(content.data) > _MAX_WALKED_WHOLE and decode(content).kind in ("text", "binary")
+    if is_large_and_unstructured:
         yield from _secret_fields_in_unstructured(content, readable, side, settings)
     else:
         yield from secret_fields([body_field(content)], side, settings)

@@ -185,6 +185,11 @@ def is_csrf(name: str) -> bool:
     return "csrf" in name.lower() or "xsrf" in name.lower()
 
 
+def is_form_token(name: str) -> bool:
+    """True for a CSRF token's name, and for the names that ASP.NET, Laravel and Rails give it."""
+    return is_csrf(name) or name.lower().endswith("verificationtoken") or name in ("_token", "authenticity_token")
+
+
 def is_session_cookie(name: str, value: str) -> bool:
     if len(value) < _SHORTEST_SESSION_ID or is_csrf(name):
         return False

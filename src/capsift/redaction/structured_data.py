@@ -121,20 +121,25 @@ def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int, n
     is_inside_password = _names_password(name)
     safe = Record()
     for key, item in mapping.items():
-        if name == "cookies" and item:
+        is_cookie_with_value = name == "cookies" and item
+        if is_cookie_with_value:
             # Some sites name a cookie after a hash, which would be masked for looking random. So only known secrets are
-            # masked in a cookie's name. A cookie without a value gets no such exception.
+            # masked in its name.
             safe_key = redactor.name(str(key), by_entropy=False)
-        elif isinstance(key, OwnText):
-            safe_key = key
-        elif is_counter and isinstance(key, str) and not suspicion_of(key):
-            # The keys of a `Counter` are counted values, unless one reads like a secret's name, such as `password`.
-            safe_key = redactor.text(key)
         else:
-            safe_key = redactor.name(str(key))
+            safe_key = _redact_key(key, redactor, is_counter)
         item_name = name if is_inside_password else str(key)
         safe[safe_key] = _redact(item, redactor, longest, is_captured=not is_counter, name=item_name)
     return safe
+
+
+def _redact_key(key: Any, redactor: Redactor, is_in_counter: bool) -> str:
+    if isinstance(key, OwnText):
+        return key
+    # The keys of a `Counter` are counted values, unless one reads like a secret's name, such as `password`.
+    if is_in_counter and isinstance(key, str) and not suspicion_of(key):
+        return redactor.text(key)
+    return redactor.name(str(key))
 
 
 def _redact_record(record: Record, redactor: Redactor, longest: int, name: str) -> Record:
@@ -142,12 +147,8 @@ def _redact_record(record: Record, redactor: Redactor, longest: int, name: str) 
     is_inside_password = _names_password(name)
     safe = Record()
     for key, item in record.items():
-        if is_inside_password:
-            item_name = name
-        elif key in _TELLING_OWN_KEYS:
-            item_name = str(key)
-        else:
-            item_name = ""
+        own_name = str(key) if key in _TELLING_OWN_KEYS else ""
+        item_name = name if is_inside_password else own_name
         is_cookie_name = name == "cookies" and key == "name" and type(item) is str
         if is_cookie_name:
             item = DerivedText(item)  # it may be a hash, so only known secrets are masked in it

@@ -7,6 +7,7 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 
 from capsift.content.jwt import JWT_PATTERN
@@ -199,20 +200,13 @@ def _is_url_path(run: str, preceding_character: str) -> bool:
     return run.startswith("/") or starts_within_host
 
 
-def _stretches_between_words(text: str, path_start: int, path_end: int) -> list[tuple[int, int]]:
-    """Return the ranges of a path that are not words. Neighbours are joined, since base64 has slashes too."""
-    stretches: list[tuple[int, int]] = []
-    continues_stretch = False
-    for segment in _PATH_SEGMENT.finditer(text, path_start, path_end):
-        if _is_wordy_segment(segment[0]):
-            continues_stretch = False
-        elif continues_stretch:
-            start, _ = stretches.pop()
-            stretches.append((start, segment.end()))
-        else:
-            stretches.append(segment.span())
-            continues_stretch = True
-    return stretches
+def _stretches_between_words(text: str, path_start: int, path_end: int) -> Iterator[tuple[int, int]]:
+    """Yield the ranges of a path that are not words. Neighbours are joined, since base64 has slashes too."""
+    segments = _PATH_SEGMENT.finditer(text, path_start, path_end)
+    for is_wordy, group in groupby(segments, key=lambda segment: _is_wordy_segment(segment[0])):
+        if not is_wordy:
+            neighbours = list(group)
+            yield neighbours[0].start(), neighbours[-1].end()
 
 
 def _is_wordy_segment(segment: str) -> bool:

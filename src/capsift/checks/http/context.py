@@ -93,15 +93,16 @@ class HttpContext:
     def _posted_passwords(self) -> Iterator[SentField]:
         """Yield each password that a write sends, whether its field's name or its context gives it away."""
         # An evident login is one that was recognised from its context, such as the form that asked for the password.
-        evident_logins = self.store.evident_logins()
-        evident_passwords = {(login.request, login.password) for login in evident_logins}
-        candidates = lookups.mentioning_passwords(self.store) | {login.request for login in evident_logins}
-        posts = [row for row in self.rows if row.idx in candidates and row.method in ("POST", "PUT", "PATCH")]
-        for row in posts:
+        evident_passwords = {(login.request, login.password) for login in self.store.evident_logins()}
+        with_evident_login = {index for index, _ in evident_passwords}
+        for row in self._writes_among(with_evident_login | lookups.mentioning_passwords(self.store)):
             for field in self.fields(row, "request"):
                 is_named_as_password = field.value in self.secrets and is_password(field)
                 if is_named_as_password or (row.idx, field.value) in evident_passwords:
                     yield SentField(row, field)
+
+    def _writes_among(self, indexes: set[int]) -> list[RequestSummary]:
+        return [row for row in self.rows if row.idx in indexes and row.method in ("POST", "PUT", "PATCH")]
 
     @cached_property
     def credentials(self) -> list[SentCredential]:

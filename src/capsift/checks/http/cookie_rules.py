@@ -3,20 +3,17 @@
 Each reason is a clause for a finding's summary, in which "it" is the cookie.
 """
 
-from capsift.content.cookies import SetCookie, domain_matches, http_date, path_matches, why_invalid
+from capsift.content.cookies import SetCookie, domain_matches, path_matches, servers_time, why_invalid
 from capsift.content.domains import is_loopback, site_of
 from capsift.model import Exchange, Url
 from capsift.wording import quoted
 
 from .background_requests import page_host
 
-# Stands for the present in a capture without times: after the dates that delete a cookie, before real expiries.
-_SEPTEMBER_2001 = 1e9
-
 
 def is_deletion(cookie: SetCookie, setter: Exchange) -> bool:
     """Return whether the cookie had expired when it was set. Its value is then a filler, such as `deleteMe`."""
-    now = setter.started or http_date(setter.response.header("date")) or _SEPTEMBER_2001
+    now = setter.started or servers_time(setter.response)
     expiry = cookie.expiry(now)
     return expiry is not None and expiry <= now
 

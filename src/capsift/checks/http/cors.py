@@ -17,18 +17,26 @@ _SAFELISTED_METHODS = ("GET", "HEAD", "POST")
 @check(HTTP_CHECKS, "cors_preflight", order=70, kinds=["cors_preflight"])
 def failed_preflights(traffic: HttpContext) -> Iterator[Finding]:
     answered = [row for row in traffic.rows if row.method == "OPTIONS" and row.status]
-    # The rules are stricter for a request with cookies, but its preflight never has any. So they are looked for in
-    # the blocked request itself, which, if it was recorded, has the same URL, the announced method and no answer.
-    unanswered = traffic.with_headers(row for row in traffic.rows if not row.status)
-    calls_with_credentials = {(row.method.upper(), row.url) for row, call in unanswered if _has_credentials(call)}
+    calls_with_credentials = _unanswered_calls_with_credentials(traffic)
     failures = defaultdict(list)
     for row, exchange in traffic.with_headers(answered):
         announced_method = exchange.request.header("access-control-request-method").upper()
-        reason = _why_preflight_failed(exchange, (announced_method, row.url) in calls_with_credentials)
+        with_credentials = (announced_method, row.url) in calls_with_credentials
+        reason = _why_preflight_failed(exchange, with_credentials)
         if reason:
             failures[row.endpoint, reason, _severity(exchange)].append(row)
     for (endpoint, reason, severity), rows in failures.items():
         yield request_finding("cors_preflight", severity, f"The CORS preflight {endpoint} failed: {reason}.", rows)
+
+
+def _unanswered_calls_with_credentials(traffic: HttpContext) -> set[tuple[str, str]]:
+    """Return the method and URL of each request that has cookies and got no answer, as a blocked one does.
+
+    The rules are stricter for a request with cookies, but its preflight never has any. Only the blocked request shows
+    them, if it was recorded.
+    """
+    unanswered = traffic.with_headers(row for row in traffic.rows if not row.status)
+    return {(row.method.upper(), row.url) for row, call in unanswered if _has_credentials(call)}
 
 
 def _severity(exchange: Exchange) -> Severity:

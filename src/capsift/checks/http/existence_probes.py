@@ -34,7 +34,7 @@ def _refused_folders_then_used(rows: list[RequestSummary], with_body: Container[
     """Return the indexes of the refused requests to create a folder into which the client then wrote."""
     found = set()
     written_into_later: set[str] = set()
-    for row in reversed(rows):
+    for row in reversed(rows):  # from the last, so that what came later is known
         if row.method not in _CREATING_METHODS:
             continue
         place = _place(row)

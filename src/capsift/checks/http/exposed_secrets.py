@@ -133,11 +133,16 @@ def _sent_to_other_sites(traffic: HttpContext, traced: Trace, own_sites: set[str
     """Return the places where the secret was sent to a site that is not in `own_sites` and did not issue it."""
     occurrences = [each for each in traced.occurrences if each.index in traffic.by_index and not each.is_digest]
     trusted_sites = set(own_sites)
-    if occurrences and occurrences[0].side == "response":
+    was_issued_by_server = occurrences and occurrences[0].side == "response"
+    if was_issued_by_server:
         issuer = traffic.by_index[occurrences[0].index]
         trusted_sites.add(site_of(issuer.host))
-    uses = [SentField(traffic.by_index[each.index], each.field) for each in occurrences if each.side == "request"]
-    return [sent for sent in uses if _is_leak(sent, traced.value, trusted_sites)]
+    leaks = []
+    for occurrence in occurrences:
+        sent = SentField(traffic.by_index[occurrence.index], occurrence.field)
+        if occurrence.side == "request" and _is_leak(sent, traced.value, trusted_sites):
+            leaks.append(sent)
+    return leaks
 
 
 def _is_leak(sent: SentField, secret: str, trusted_sites: set[str]) -> bool:

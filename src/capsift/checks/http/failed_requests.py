@@ -96,13 +96,14 @@ def _severity(first: RequestSummary, recovered: bool) -> Severity:
 def cascades(traffic: HttpContext) -> Iterator[Finding]:
     """Report failures after which the client's calls to other endpoints failed too, with no success between them."""
     runs = [run for run in _runs_of_failures(traffic) if _is_cascade(run)]
-    for alike in grouped(runs, lambda run: (run[0].endpoint, run[0].outcome)).values():
+    runs_by_first_failure = grouped(runs, lambda run: (run[0].endpoint, run[0].outcome))
+    for alike in runs_by_first_failure.values():
+        runs_by_client = grouped(alike, lambda run: traffic.client_of(run[0]))
+        addresses = {client.address for client in runs_by_client}
         # An outage gives every client the same cascade, so only the cascades of the first client are reported.
-        first_client = traffic.client_of(alike[0][0])
-        addresses = {traffic.client_of(run[0]).address for run in alike}
-        for run in alike:
-            if traffic.client_of(run[0]) == first_client:
-                yield _cascade_finding(traffic, run, other_clients=len(addresses) - 1)
+        runs_of_first_client = next(iter(runs_by_client.values()))
+        for run in runs_of_first_client:
+            yield _cascade_finding(traffic, run, other_clients=len(addresses) - 1)
 
 
 def _is_cascade(run: list[RequestSummary]) -> bool:

@@ -20,24 +20,27 @@ _BLAMES_CREDENTIALS = re.compile(r"(?i)signature|key|credential|token|authentica
 
 def rejected_authentications(timeline: Timeline, recoveries: Recoveries) -> Iterator[Verdict]:
     """Yield a rejection for each client and host between which HTTP authentication failed and never worked."""
-    # A row is the summary of a request. Its head is the exchange with its headers, but without its bodies.
-    denied = timeline.heads(row for row in timeline.rows if row.status in (401, 403))
-    refusals = [head for head in denied if _why_login_failed(head)]
-    if not refusals:
+    last_refusals = _last_refusals(timeline)
+    if not last_refusals:
         return
-    calls_by_host = grouped(timeline.rows, timeline.client_at_host)
-    refusals_by_host = grouped(refusals, lambda head: timeline.client_at_host(timeline.by_index[head.index]))
-    for client_at_host, attempts in refusals_by_host.items():
-        refused = _last_attempt(attempts)
-        calls = calls_by_host[client_at_host]
-        if recoveries.has_recovered(timeline.by_index[refused.index]):
-            continue
-        if _were_credentials_accepted(timeline, refused, calls):
+    calls_by_client_and_host = grouped(timeline.rows, timeline.client_at_host)
+    for refused in last_refusals:
+        row = timeline.by_index[refused.index]
+        calls = calls_by_client_and_host[timeline.client_at_host(row)]
+        if recoveries.has_recovered(row) or _were_credentials_accepted(timeline, refused, calls):
             continue
         message = server_message(timeline.store, refused.index)
         if not _lacks_only_permission(timeline, refused, message, calls):
             reason = _why_login_failed(refused)
             yield Verdict(refused.index, "rejected", reason, shown_by=refused.index, message=message)
+
+
+def _last_refusals(timeline: Timeline) -> list[Exchange]:
+    """Return each client's last failed login at each host, with its headers but without its bodies."""
+    denied = timeline.heads(row for row in timeline.rows if row.status in (401, 403))
+    refusals = [head for head in denied if _why_login_failed(head)]
+    by_client_and_host = grouped(refusals, lambda head: timeline.client_at_host(timeline.by_index[head.index]))
+    return [_last_attempt(attempts) for attempts in by_client_and_host.values()]
 
 
 def _why_login_failed(exchange: Exchange) -> str:

@@ -9,16 +9,16 @@ from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.field import Field
 from capsift.content.form_syntax import unquote
+from capsift.extract.credentials.http_form_outcome import REFUSAL_STATUSES
 from capsift.model import Exchange
 from capsift.provenance.input_finder import InputFinder
 from capsift.provenance.message_order import Moment
 from capsift.provenance.value_sources import Input
-from capsift.redaction.secret_names import is_csrf, is_session_cookie
+from capsift.redaction.secret_names import is_form_token, is_session_cookie
 from capsift.store.request_summaries import RequestSummary
 from capsift.wording import quoted
 
 from .context import HttpContext, request_finding, trace_call
-from .login_judge import REFUSAL_STATUSES
 
 _MAX_EXAMINED = 5
 
@@ -54,7 +54,8 @@ def _invalidated_inputs_of(traffic: HttpContext, row: RequestSummary, inputs: li
         plus_became_space = " " in sent.field.value and sent.field.value.replace(" ", "+") == issued.field.value
         if plus_became_space:
             yield _unescaped_value(traffic, row, sent.field, issued.index)
-        elif _is_form_token(sent.field):
+            continue  # that alone explains why this input was refused
+        if sent.field.kind != "cookie" and is_form_token(sent.field.name):
             session = _session_replaced_since(traffic.store.head(issued.index), issued.moment, inputs)
             if session:
                 yield _session_replaced(traffic, row, sent.field, issued.index, session)
@@ -75,14 +76,6 @@ def _session_replaced(
     )
     cited = [row, traffic.by_index.get(issued_by, row)]
     return request_finding("session_replaced", "high", summary, cited, confidence="likely", call=trace_call(row))
-
-
-def _is_form_token(field: Field) -> bool:
-    """True for a CSRF token outside a cookie, also under the names that ASP.NET, Laravel and Rails give it."""
-    if field.kind == "cookie":
-        return False
-    name = field.name
-    return is_csrf(name) or name.lower().endswith("verificationtoken") or name in ("_token", "authenticity_token")
 
 
 def _session_replaced_since(page: Exchange, issued_at: Moment, inputs: list[Input]) -> _ReplacedSession | None:

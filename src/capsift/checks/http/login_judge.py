@@ -9,6 +9,7 @@ from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.domains import site_of
 from capsift.content.field import Field
 from capsift.extract.credentials import exchange_logins
+from capsift.extract.credentials.http_form_outcome import REFUSAL_STATUSES
 from capsift.model import REDIRECTS, Exchange, Url
 from capsift.provenance.coincidence import is_distinctive
 from capsift.provenance.exchange_history import History, is_asset, is_write
@@ -22,12 +23,11 @@ from .error_message_extraction import server_message
 from .page_text import Destination, Page, new_errors, new_message
 from .submission_verdict import Verdict
 
-# With these a server refuses what was submitted. Laravel answers 419 to a bad CSRF token, and Rails 422.
-REFUSAL_STATUSES = (400, 401, 403, 419, 422)
 _REQUESTS_LOOKED_AT = 300
 _RELOAD_S = 3
 _MAX_LINKS_OF_DEAD_END = 2
 # A word of failure, as in `?error=1` or `/login/failed`. `error=0`, `error=false` and an empty `error=` do not count.
+# It must be a whole word, unlike in `http_form_outcome`, since here it outweighs later reads that succeed.
 _FAILURE_IN_URL = re.compile(r"(?i)(?:error|fail(?:ed|ure)?|invalid|denied|incorrect)(?![a-z]|=(?:0|false|&|#|$))")
 
 

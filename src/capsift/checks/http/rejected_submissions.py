@@ -35,7 +35,7 @@ def _rejection_finding(traffic: HttpContext, kind: str, noun: str, attempts: lis
     if traffic.outcomes.submissions.was_accepted_later(last):
         severity = "low"
         summary += " A later one was accepted."
-    cited = [rows[-1]]
+    cited = [rows[-1]]  # the last attempt and the response that showed its failure come first
     if last.shown_by in traffic.by_index:
         cited.append(traffic.by_index[last.shown_by])
     return request_finding(kind, severity, summary, cited + rows, confidence=confidence, call=trace_call(rows[-1]))

@@ -70,11 +70,16 @@ def retried_calls(traffic: HttpContext) -> Iterator[Finding]:
     for rows in _identical_calls(traffic):
         noticed = [row for row in rows if traffic.outcomes.failures.get(row.idx) not in _UNNOTICED]
         for burst in bursts(noticed, _RETRY_GAP_S):
-            retries = max(map(_retries_in, _split_after_successes(burst)), key=len)
+            retries = _retries_of_most_retried_call(burst)
             # One retry is harmless, except of a POST, which may take effect twice.
             fewest_reported = 1 if burst[0].method == "POST" else 2
             if len(retries) >= fewest_reported:
                 yield _retries_finding(burst[0].endpoint, retries)
+
+
+def _retries_of_most_retried_call(burst: list[RequestSummary]) -> list[_Retry]:
+    retries_by_call = [_retries_in(tries) for tries in _split_after_successes(burst)]
+    return max(retries_by_call, key=len)
 
 
 def _split_after_successes(burst: list[RequestSummary]) -> Iterator[list[RequestSummary]]:

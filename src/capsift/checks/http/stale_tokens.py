@@ -62,9 +62,11 @@ def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
         rejected = _rejected(stale)
         if rejected:
             yield _stale_token_finding("high", rejected, issuer)
-        elif new_token in requests_by_token:
-            continue  # the old token was not refused and the new one is in use too: probably for different audiences
-        elif any(start_of(row) > issuer.ended + _IN_FLIGHT_S for row in stale):
+            continue
+        # Two tokens that both work and are both in use are probably for different audiences.
+        is_new_token_unused = new_token not in requests_by_token
+        was_sent_late = any(start_of(row) > issuer.ended + _IN_FLIGHT_S for row in stale)
+        if is_new_token_unused and was_sent_late:
             yield _stale_token_finding("low", stale, issuer)
 
 

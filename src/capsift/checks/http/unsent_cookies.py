@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from capsift.checks.findings import Finding, Severity
@@ -9,7 +10,7 @@ from capsift.checks.grouping import grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.cookies import SetCookie, domain_matches, request_cookies, response_cookies
 from capsift.content.domains import site_of
-from capsift.extract.credentials.protocols.http import LOGIN_PAGE
+from capsift.extract.credentials.http_form_outcome import LOGIN_PAGE
 from capsift.model import Exchange, Url
 from capsift.provenance.cookie_lives import Cookie, Jar
 from capsift.provenance.message_order import in_time_order
@@ -53,11 +54,17 @@ def cookies_not_sent(traffic: HttpContext) -> Iterator[Finding]:
         yield request_finding("cookie_not_sent", severity, summary, rows, confidence="likely", set_by=first_setter)
 
 
-def _missing_cookies(traffic: HttpContext) -> list[_MissingCookie]:
-    """Replay the capture through a cookie jar for each client, and compare that with what a denied request sent."""
+def _missing_cookies(traffic: HttpContext) -> Iterator[_MissingCookie]:
+    for denied, unsent in islice(_denied_requests_lacking_cookies(traffic), _MAX_DENIED_REQUESTS_EXAMINED):
+        yield from _missing_from(traffic.store, denied, unsent)
+
+
+def _denied_requests_lacking_cookies(traffic: HttpContext) -> Iterator[tuple[Exchange, list[Cookie]]]:
+    """Replay the capture through a cookie jar for each client, and yield each denied request with what it left out.
+
+    The cookies go on changing as the replay goes on, so they must be judged before the next request is taken.
+    """
     jars: dict[Client, Jar] = defaultdict(Jar)
-    missing: list[_MissingCookie] = []
-    examined = 0
     for when, side, exchange in in_time_order(traffic.store):
         row = traffic.by_index.get(exchange.index)
         if row is None:
@@ -65,16 +72,12 @@ def _missing_cookies(traffic: HttpContext) -> list[_MissingCookie]:
         jar = jars[traffic.client_of(row)]
         if side == "response":
             jar.receive(exchange, when.time)
-            continue
-        if examined >= _MAX_DENIED_REQUESTS_EXAMINED:
-            break
-        unsent = _unsent_cookies(traffic, exchange, jar) if _was_denied(exchange) else []
-        if unsent:
-            examined += 1
+        if side == "request" and _was_denied(exchange):
+            unsent = _unsent_cookies(traffic, exchange, jar)
             for cookie in unsent:
                 jar.age(cookie, when.time)  # expires the cookie if it is due
-            missing += _missing_from(traffic.store, exchange, unsent)
-    return missing
+            if unsent:
+                yield exchange, unsent
 
 
 def _was_denied(exchange: Exchange) -> bool:

@@ -51,7 +51,7 @@ def _from_text_form(text: bytes) -> tuple[bytes, int]:
 
     Returns the data up to the first damaged piece, and how many bytes of the text are left from there.
     """
-    decoded_pieces = []
+    decoded_pieces: list[bytes] = []
     for piece in _BASE64_PIECE.finditer(text.rstrip()):
         decoded = from_base64(piece[0])
         if decoded is None:

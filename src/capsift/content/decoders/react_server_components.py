@@ -146,19 +146,21 @@ def _members_of_root(root: Any) -> list[Any]:
 
 def _rows_in(data: bytes) -> tuple[list[Row], int]:
     """Return the rows up to the first that is cut or damaged, and the position after them."""
-    rows = []
+    rows: list[Row] = []
     position = 0
-    while head := _HEAD.match(data, position):
+    while True:
         try:
-            row, position = _read_row(data, head)
+            row, position = _read_row(data, position)
         except ValueError:
-            break
+            return rows, position
         rows.append(row)
-    return rows, position
 
 
-def _read_row(data: bytes, head: re.Match[bytes]) -> tuple[Row, int]:
-    """Return the row that starts with `head`, and the position after it. Raises ValueError if it is cut or damaged."""
+def _read_row(data: bytes, start: int) -> tuple[Row, int]:
+    """Return the row that starts here, and the position after it. Raises ValueError if there is no whole row."""
+    head = _HEAD.match(data, start)
+    if not head:
+        raise ValueError("no row")
     if head["counted"]:
         return _read_counted_row(data, head)
     return _read_json_row(data, head)

@@ -162,14 +162,15 @@ def _may_start_message(data: bytes, start: int) -> bool:
 def _arrays_in(data: bytes, position: int) -> Iterator[list[Any]]:
     """Yield each message. Raises ValueError unless the data is messages to its end."""
     while position < len(data):
-        length, position = _read_varint(data, position)
-        if position + length > len(data) or not length or data[position] not in _SHORT_ARRAYS:
+        length, start = _read_varint(data, position)
+        end = start + length
+        if end > len(data) or not length or data[start] not in _SHORT_ARRAYS:
             raise ValueError("not a message")
-        array = unpack(data[position : position + length])
+        array = unpack(data[start:end])
         if not _is_message(array):
             raise ValueError("not a message")
         yield array
-        position += length
+        position = end
 
 
 def _is_message(array: list[Any]) -> bool:

@@ -61,9 +61,9 @@ class SockJs(Decoder):
     def render(self) -> list[Any]:
         shown = []
         for prefix, messages in self._frames:
-            if messages:
-                shown += [decode(message).shown() for message in messages]
-            elif prefix.strip("h"):  # heart-beats are left out
+            shown += [decode(message).shown() for message in messages]
+            opens_or_closes = prefix.startswith(("o", "c"))  # heart-beats are left out
+            if opens_or_closes:
                 shown.append(prefix)
         return shown
 

@@ -74,18 +74,22 @@ def _find_attempts(connection: Connection) -> Iterator[_SentAttempt]:
 
     Each side is tried as the client, since the roles are only a guess if the handshake was not captured.
     """
+    for layer in (WIRE, TLS):
+        if layer in connection.layers:
+            yield from _attempts_sent(connection, layer, sender=0)
+            yield from _attempts_sent(connection, layer, sender=1)
+
+
+def _attempts_sent(connection: Connection, layer: int, sender: int) -> Iterator[_SentAttempt]:
+    sent = connection.half_stream(layer, sender)
+    if not sent:
+        return
+    receiver = 1 - sender
+    dialogue = Dialogue(sent, connection.half_stream(layer, receiver), connection.ends[receiver].port)
     # Any transport but UDP, such as Wireshark's exported PDUs, is read as a stream of bytes like TCP.
     transport = "udp" if connection.transport == "udp" else "tcp"
-    for layer in (WIRE, TLS):
-        if layer not in connection.layers:
-            continue
-        for sender, receiver in ((0, 1), (1, 0)):
-            client = connection.half_stream(layer, sender)
-            if not client:
-                continue
-            dialogue = Dialogue(client, connection.half_stream(layer, receiver), connection.ends[receiver].port)
-            for attempt in _run_extractors(dialogue, transport, is_from_client=sender == connection.client):
-                yield _SentAttempt(layer, sender, attempt)
+    for attempt in _run_extractors(dialogue, transport, is_from_client=sender == connection.client):
+        yield _SentAttempt(layer, sender, attempt)
 
 
 def _run_extractors(dialogue: Dialogue, transport: str, is_from_client: bool) -> list[Attempt]:

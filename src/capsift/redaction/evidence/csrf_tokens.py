@@ -212,11 +212,20 @@ def _verdicts(exchange: Exchange, values: set[str]) -> dict[str, bool]:
 
 def _verdicts_by_fields(fields: list[Field], values: set[str]) -> dict[str, bool]:
     """Return, for each of the values that a field holds, whether it is a token: that is, no field gives it as data."""
+    record_paths = _paths_of_records(fields)
+    is_token: dict[str, bool] = {}
+    for field in fields:
+        if field.value in values:
+            is_token.setdefault(field.value, True)
+            if _is_given_as_data(field, record_paths):
+                is_token[field.value] = False
+    return is_token
+
+
+def _paths_of_records(fields: list[Field]) -> set[JsonPath]:
+    """Return the path of each JSON object that has an id."""
     id_fields = [field for field in fields if field.kind == "json" and field.name in ("id", "_id")]
-    records = {json_path_of(field)[:-1] for field in id_fields}
-    holders = [field for field in fields if field.value in values]
-    given_as_data = {field.value for field in holders if _is_given_as_data(field, records)}
-    return {field.value: field.value not in given_as_data for field in holders}
+    return {json_path_of(field)[:-1] for field in id_fields}
 
 
 def _is_given_as_data(field: Field, records: set[JsonPath]) -> bool:

@@ -82,22 +82,26 @@ class _Draft:
 
     def add(self, tag: str, attributes: dict[str, str]) -> None:
         """File the control's name under what the control is for."""
-        kind = attributes.get("type", "").lower()
-        autofill_tokens = set(attributes.get("autocomplete", "").lower().split())
-        if tag in ("button", "select") or kind in _PRESET_TYPES:
-            names = self.presets
-        elif autofill_tokens & _CARD_TOKENS:
-            names = self.cards
-        elif kind == "password":
-            names = self.passwords
-            self.has_unnamed_password |= "name" not in attributes
-        elif autofill_tokens & _PASSWORD_TOKENS and kind != "email":
-            names = self.passwords
-        else:
-            names = self.typed
+        names = self._names_for(tag, attributes)
+        is_password_box = names is self.passwords and attributes.get("type", "").lower() == "password"
+        if is_password_box and "name" not in attributes:
+            self.has_unnamed_password = True
         name = attributes.get("name") or attributes.get("formcontrolname") or attributes.get("id")
         if name:
             names.add(name)
+
+    def _names_for(self, tag: str, attributes: dict[str, str]) -> set[str]:
+        """Return the set of names in which the control belongs."""
+        kind = attributes.get("type", "").lower()
+        autofill_tokens = set(attributes.get("autocomplete", "").lower().split())
+        if tag in ("button", "select") or kind in _PRESET_TYPES:
+            return self.presets
+        if autofill_tokens & _CARD_TOKENS:
+            return self.cards
+        is_filled_with_password = autofill_tokens & _PASSWORD_TOKENS and kind != "email"
+        if kind == "password" or is_filled_with_password:
+            return self.passwords
+        return self.typed
 
     def finished(self, page_url: str, base_href: str) -> FoundForm:
         is_get = self.attributes.get("method", "get").lower() == "get"
@@ -157,23 +161,25 @@ def _drafts_in(text: str) -> list[_Draft]:
     drafts = [outside]
     drafts_by_id: dict[str, _Draft] = {}
     controls_before_their_form = []
-    current = outside
+    enclosing = outside
     for tag, attributes in _tags_in(text):
         if tag == "/form":
-            current = outside
-        elif tag == "form":
-            current = _Draft(attributes)
-            drafts.append(current)
+            enclosing = outside
+            continue
+        if tag == "form":
+            enclosing = _Draft(attributes)
+            drafts.append(enclosing)
             if "id" in attributes:
-                drafts_by_id[attributes["id"]] = current
-        elif "form" not in attributes:
-            current.add(tag, attributes)
-        elif attributes["form"] in drafts_by_id:  # a control that names its form may lie anywhere in the page
-            drafts_by_id[attributes["form"]].add(tag, attributes)
+                drafts_by_id[attributes["id"]] = enclosing
+            continue
+        # The tag is a control. One that names its form by id may lie anywhere in the page.
+        owner = drafts_by_id.get(attributes["form"]) if "form" in attributes else enclosing
+        if owner:
+            owner.add(tag, attributes)
         else:
-            controls_before_their_form.append((tag, attributes, current))
-    for tag, attributes, enclosing in controls_before_their_form:
-        drafts_by_id.get(attributes["form"], enclosing).add(tag, attributes)
+            controls_before_their_form.append((tag, attributes, enclosing))
+    for tag, attributes, fallback in controls_before_their_form:
+        drafts_by_id.get(attributes["form"], fallback).add(tag, attributes)
     return drafts
 
 

@@ -18,11 +18,12 @@ _BASIC = regex(rb"Basic (?P<login>[A-Za-z0-9+/]{6,512}+)")
 
 def read(text: Text) -> Iterator[Label]:
     for start in sign_starts(SIGNS, text.data):
-        bearer = _BEARER.match(text.data, start)
         basic = _BASIC.match(text.data, start)
         if basic:
             yield Label("password", _secret_in(basic["login"]), Standing.CREDENTIAL)
-        elif bearer:
+            continue
+        bearer = _BEARER.match(text.data, start)
+        if bearer:
             yield Label("bearer", as_text(bearer["token"]).rstrip("."), Standing.MENTION)
 
 

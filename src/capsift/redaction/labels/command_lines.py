@@ -63,18 +63,26 @@ _SENTENCE_GOES_ON = frozenset("option flag argument parameter switch with when f
 
 
 def read(text: Text) -> Iterator[Label]:
-    data = text.data
-    for start in sign_starts(_OPTION_SIGNS, data):
-        option = _OPTION.match(data, start) or _OPTION_IN_LIST.match(data, start)
-        if option and as_text(option["value"]).rstrip(".,") not in _SENTENCE_GOES_ON:
-            yield from _unless_metavariable(as_text(option["name"]), without_quotes(option["value"]), Standing.SETTING)
-    for start in sign_starts(_PROGRAM_SIGNS, data):
-        directive = _DIRECTIVE.match(data, start)
-        command = _COMMAND.match(data, start)
-        if directive:
-            yield Label("password", without_quotes(directive["value"]), Standing.SETTING)
-        elif command:
-            yield from _short_options(command["program"], command[0])
+    for start in sign_starts(_OPTION_SIGNS, text.data):
+        yield from _long_option_at(text.data, start)
+    for start in sign_starts(_PROGRAM_SIGNS, text.data):
+        yield from _directive_or_command_at(text.data, start)
+
+
+def _long_option_at(data: bytes, start: int) -> Iterator[Label]:
+    option = _OPTION.match(data, start) or _OPTION_IN_LIST.match(data, start)
+    if option and as_text(option["value"]).rstrip(".,") not in _SENTENCE_GOES_ON:
+        yield from _unless_metavariable(as_text(option["name"]), without_quotes(option["value"]), Standing.SETTING)
+
+
+def _directive_or_command_at(data: bytes, start: int) -> Iterator[Label]:
+    directive = _DIRECTIVE.match(data, start)
+    if directive:
+        yield Label("password", without_quotes(directive["value"]), Standing.SETTING)
+        return
+    command = _COMMAND.match(data, start)
+    if command:
+        yield from _short_options(command["program"], command[0])
 
 
 def _short_options(program: bytes, command: bytes) -> Iterator[Label]:

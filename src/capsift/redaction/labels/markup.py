@@ -115,9 +115,11 @@ class _Tag(NamedTuple):
 
 def _tags_from(data: bytes, position: int) -> Iterator[_Tag]:
     """Yield the tag at this position and those after it, as long as only text lies between them."""
-    while match := _TAG.match(data, position):
-        text_after, position = _text_at(data, match.end())
+    match = _TAG.match(data, position)
+    while match:
+        text_after, text_end = _text_at(data, match.end())
         yield _Tag(match, match["name"].lower(), bool(match["closing"]), text_after)
+        match = _TAG.match(data, text_end)
 
 
 @dataclass
@@ -179,29 +181,24 @@ def _input_value(tag: re.Match[bytes], name: str) -> Iterator[Label]:
 
 
 def _element(text: Text, tag: re.Match[bytes]) -> Iterator[Label]:
-    """Yield the element's `value` attribute or its text, named by its `name` or `key`, or else by its tag.
-
-    A general tag such as `<span>` names nothing, so the `id` is used instead. `type="password"` overrides any name.
-    A tag that is a secret's name counts beside a `name`, which may only say whose it is: `<password name="admin">`.
-    """
+    """Yield the element's `value` attribute or its text, under each name that the element gives it."""
     attributes = _attributes(tag)
     value = _value_of_element(text.data, tag, attributes)
     if value is None:
         return
     given_name = attributes.get("name") or attributes.get("key")
-    tag_name = as_text(tag["name"])
-    is_general_tag = tag["name"].lower() in _GENERAL_TAGS
-    if given_name:
-        name, standing = given_name, _standing(text)
-    elif is_general_tag:
+    # A general tag such as `<span>` names nothing.
+    tag_name = "" if tag["name"].lower() in _GENERAL_TAGS else as_text(tag["name"])
+    name = given_name or tag_name
+    standing = _standing(text)
+    if not name:
         # An id such as `password` may as well be that of a caption or an error message.
         name, standing = attributes.get("id", ""), Standing.MENTION
-    else:
-        name, standing = tag_name, _standing(text)
     if attributes.get("type", "").lower() == "password":
         name = "password"
     yield Label(name, value, standing)
-    if given_name and not is_general_tag and suspicion_of(tag_name):
+    # The given name may only say whose secret it is, as in `<password name="admin">`.
+    if given_name and suspicion_of(tag_name):
         yield Label(tag_name, value, standing)
 
 

@@ -4,6 +4,7 @@ AUTH and HELLO are logins, which `extract.credentials.protocols.redis` reads.
 """
 
 from collections.abc import Collection, Iterator
+from itertools import islice
 
 from capsift.redaction.lazy_regexes import regex
 
@@ -38,20 +39,24 @@ def _words(data: bytes, start: int) -> list[str]:
     first = _FIRST_WORD.match(data, start)
     if first is None:
         return []
-    words = [first[0]]
-    position = first.end()
-    while len(words) < _MAX_WORDS:
-        framed = _FRAMED_WORD.match(data, position)
-        typed = _TYPED_WORD.match(data, position)
-        if framed:
-            position = framed.end() + int(framed["length"])
-            words.append(data[framed.end() : position])
-        elif typed:
-            position = typed.end()
-            words.append(typed["word"])
-        else:
-            break
+    words = [first[0], *islice(_arguments(data, first.end()), _MAX_WORDS - 1)]
     return [without_quotes(word) for word in words]
+
+
+def _arguments(data: bytes, position: int) -> Iterator[bytes]:
+    """Yield the words from `position` on, each either framed by its length or typed after a space."""
+    while True:
+        framed = _FRAMED_WORD.match(data, position)
+        if framed:
+            word_end = framed.end() + int(framed["length"])
+            yield data[framed.end() : word_end]
+            position = word_end
+            continue
+        typed = _TYPED_WORD.match(data, position)
+        if not typed:
+            return
+        yield typed["word"]
+        position = typed.end()
 
 
 def _passwords(words: list[str]) -> Iterator[str]:

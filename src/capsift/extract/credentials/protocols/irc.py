@@ -10,6 +10,7 @@ from capsift.extract.credentials import sasl
 from capsift.extract.credentials.dialogue import Dialogue, outcome_of_reply
 from capsift.extract.credentials.extractors import stream_extractor
 from capsift.extract.credentials.login import Attempt
+from capsift.framing.half_stream import Range
 
 # A line of either side may begin with tags. A command's last argument may follow a colon.
 _LINE_START = rb"(?im)^(?:@\S+ )?"
@@ -93,21 +94,23 @@ def _sasl_attempts(dialogue: Dialogue) -> list[Attempt]:
 
 
 def _judged(dialogue: Dialogue, sent: list[Attempt], reply_pattern: re.Pattern[bytes]) -> list[Attempt]:
-    """Return the attempts with their outcomes. Each reply decides one attempt, and the server answers them in order.
-
-    An attempt's reply start is the position of the first byte that the server sent after the attempt. Attempts that
-    were sent without a word from the server in between have the same reply start, and take the replies there in turn.
-    """
-    reply_starts = [dialogue.reply_start(attempt.extent[1]) for attempt in sent]
+    """Return the attempts with their outcomes. Each reply decides one attempt, and the server answers them in order."""
     previous_reply_end = 0
-    for attempt, reply_start in zip(sent, reply_starts, strict=True):
-        search_start = max(reply_start, previous_reply_end)
-        # Once the server has spoken and the client tries again, what follows is about the new attempt.
-        retry_index = bisect_right(reply_starts, reply_start)
-        is_retried = retry_index < len(sent)
-        search_end = reply_starts[retry_index] if is_retried else reply_start + _LONGEST_REPLY
-        reply = reply_pattern.search(dialogue.server.data, search_start, search_end)
+    for attempt, (start, end) in zip(sent, _reply_ranges(dialogue, sent), strict=True):
+        # Attempts that were sent together share a range, and take the replies there in turn.
+        reply = reply_pattern.search(dialogue.server.data, max(start, previous_reply_end), end)
         attempt.outcome = outcome_of_reply(reply)
         if reply:
             previous_reply_end = reply.end()
     return sent
+
+
+def _reply_ranges(dialogue: Dialogue, sent: list[Attempt]) -> Iterator[Range]:
+    """For each attempt, yield the range of what the server sent after it, until the client tried again."""
+    starts = [dialogue.reply_start(attempt.extent[1]) for attempt in sent]
+    for start in starts:
+        next_different = bisect_right(starts, start)
+        if next_different < len(starts):
+            yield start, starts[next_different]
+        else:
+            yield start, start + _LONGEST_REPLY

@@ -30,15 +30,22 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
         # A "demand" is no login. It only records that this server asks for one.
         yield Attempt("memcached", kind="", extent=(0, 1), evidence="demand")
         yield from _attempts_until_success(dialogue)
-        return
+    else:
+        yield from _unprompted_attempt(dialogue)
+
+
+def _unprompted_attempt(dialogue: Dialogue) -> Iterator[Attempt]:
+    """Yield the client's first command if it may be a login, and not an ordinary `set`."""
     first_command = _SET.match(dialogue.client.data, 0, OPENING_BYTES)
     if not first_command or not _has_form_of_login(first_command) or _is_read_back(dialogue, first_command):
         return
     attempt = _attempt(dialogue, first_command)
     if _KEY_OF_LOGIN.fullmatch(first_command["key"]):
         yield attempt
-    elif dialogue.client.has_start:
-        attempt.evidence = "possible"  # counts only if another connection has a "demand" from this server
+        return
+    # Under another key, it counts only at the connection's start, and if the server demands a login elsewhere.
+    if dialogue.client.has_start:
+        attempt.evidence = "possible"
         yield attempt
 
 

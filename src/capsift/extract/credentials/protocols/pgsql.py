@@ -63,8 +63,11 @@ def _startup(client: HalfStream) -> _Startup:
 
 def _responses(client: HalfStream, position: int) -> Iterator[Range]:
     """Yield the range of each of the client's responses, without its header. The first one begins at `position`."""
-    while header := _RESPONSE_HEADER.match(client.data, position):
-        end = header.start("length") + int.from_bytes(header["length"])
+    while True:
+        header = _RESPONSE_HEADER.match(client.data, position)
+        if not header:
+            return
+        end = header.start("length") + int.from_bytes(header["length"])  # the length includes its own bytes
         if not header.end() <= end <= len(client):
             return
         yield header.end(), end

@@ -47,7 +47,7 @@ class _Turn(NamedTuple):
 
 @stream_extractor("redis", order=110, layer="resp")
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
-    is_inline = not dialogue.client.data.startswith(b"*")
+    is_inline = dialogue.client.data[:1] != b"*"
     commands = _inline_commands(dialogue) if is_inline else _AUTH.finditer(dialogue.client.data)
     turn = _Turn(0, 0)
     for command in commands:

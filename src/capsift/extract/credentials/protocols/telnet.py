@@ -57,7 +57,8 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     if not _is_console(dialogue):
         return
     prompts = list(_prompts(dialogue.server, dialogue.server.pieces))
-    for previous, prompt in zip([None, *prompts], prompts, strict=False):
+    previous_prompts = [None, *prompts]
+    for prompt, previous in zip(prompts, previous_prompts, strict=False):
         if prompt.asks_for_user:
             continue
         user = _user_for(dialogue, prompt, previous)
