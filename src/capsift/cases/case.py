@@ -72,7 +72,10 @@ class Case:
         return "open"
 
     def confidence(self, entry: Observation | Hypothesis) -> Confidence | None:
-        """Return the confidence most recently set by a note, or else the finding's own. A hypothesis has none."""
+        """Return the confidence most recently set by a note, or else the finding's own.
+
+        A hypothesis has no confidence of its own, so it gives None until a note sets one.
+        """
         for note in reversed(self.notes(entry.id)):
             if note.confidence:
                 return note.confidence
