@@ -140,9 +140,14 @@ class Case:
             unfinished = self.unfinished(run)
             if unfinished:
                 gaps.append(f"The playbook {run.playbook} did not finish. Steps not run: {', '.join(unfinished)}.")
-        playbooks = [run.playbook for run in self.latest_runs()]
-        if not playbooks:
-            gaps.append("No playbook was run, so the case holds only what was entered by hand.")
-        elif "triage" not in playbooks:
-            gaps.append(f"Only the checks of {', '.join(playbooks)} were run. The playbook triage runs them all.")
+        gaps += self._gaps_without_triage()
         return distinct(gaps)
+
+    def _gaps_without_triage(self) -> list[str]:
+        """Return a sentence on the checks that did not run, unless the playbook triage has run them all."""
+        playbooks = [run.playbook for run in self.latest_runs()]
+        if "triage" in playbooks:
+            return []
+        if not playbooks:
+            return ["No playbook was run, so the case holds only what was entered by hand."]
+        return [f"Only the checks of {', '.join(playbooks)} were run. The playbook triage runs them all."]

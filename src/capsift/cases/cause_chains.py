@@ -34,15 +34,15 @@ def position_of_cause(symptom: Finding, findings: Sequence[Finding]) -> int | No
     cause = symptom.caused_by
     if cause is None:
         return None
-    candidates = {
-        position: finding
-        for position, finding in enumerate(findings)
-        if finding is not symptom and finding.kind == cause.kind and cause.server in finding.hosts
-    }
-    for position, finding in candidates.items():
+    called_by_another_host = []
+    for position, finding in enumerate(findings):
+        is_candidate = finding is not symptom and finding.kind == cause.kind and cause.server in finding.hosts
+        if not is_candidate:
+            continue
         if cause.frame in finding.evidence.frames:
             return position
-    called_by_another_host = [position for position, finding in candidates.items() if _client(finding) != cause.server]
+        if _client(finding) != cause.server:
+            called_by_another_host.append(position)
     return called_by_another_host[0] if len(called_by_another_host) == 1 else None
 
 

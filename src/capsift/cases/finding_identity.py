@@ -36,7 +36,10 @@ def known_ids(findings: Sequence[Finding], stored: Sequence[Observation]) -> dic
             unmatched.append(entry)
 
     for new_fingerprint, finding in new.items():
-        if new_fingerprint not in ids and (reworded := _take_same_finding(finding, unmatched)):
+        if new_fingerprint in ids:
+            continue
+        reworded = _take_same_finding(finding, unmatched)
+        if reworded:
             ids[new_fingerprint] = reworded.id
     return ids
 

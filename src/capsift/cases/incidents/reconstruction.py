@@ -120,7 +120,6 @@ class Reconstruction:
             self._add_files(self._files_of_cited_requests(self._contents.notable_files))
 
     def _from_packets(self, index: PacketIndex, frames: list[int]) -> None:
-        """Add the events of the cited DNS look-ups, or else of the cited connections, or else of the bare packets."""
         packets = _select_packets(index, frames)
         self._connection = _first_connection(packets)
         addresses = []
@@ -128,16 +127,20 @@ class Reconstruction:
             addresses += [packet.src, packet.dst]
         self.hosts = distinct_texts(addresses)
         self._set_time_and_bins(packet.time for packet in packets)
+        self._add_packet_events(index, packets)
 
+    def _add_packet_events(self, index: PacketIndex, packets: list[CitedPacket]) -> None:
+        """Add the events of the cited DNS look-ups, or else of the cited connections, or else of the bare packets."""
         look_ups = index.select(
             DnsRow, "FROM dns SEMI JOIN case_packets ON frame IN (query_frame, response_frame) ORDER BY time"
         )
         if look_ups:
             self._add_look_ups(index, look_ups)
-        elif self._connection:
+            return
+        if self._connection:
             self._add_connections(index)
-        else:
-            self._events += map(self._writer.packet, packets[:_MAX_EVENTS_PER_KIND])
+            return
+        self._events += map(self._writer.packet, packets[:_MAX_EVENTS_PER_KIND])
 
     def _set_time_and_bins(self, cited_times: Iterable[float | None]) -> None:
         times = [time for time in cited_times if time is not None]

@@ -98,6 +98,10 @@ def is_serious(case: Case, chain: Chain) -> bool:
     return _worst_severity(case, chain) >= SEVERITIES.index("medium")
 
 
+def is_mere_information(case: Case, chain: Chain) -> bool:
+    return _worst_severity(case, chain) == SEVERITIES.index("info")
+
+
 def _worst_severity(case: Case, chain: Chain) -> int:
     return max(SEVERITIES.index(case.severity(entry)) for entry in chain.entries)
 
@@ -109,7 +113,7 @@ def _first_sentence(summary: str) -> str:
 
 def opening_of(case: Case) -> Opening:
     chains = ranked_chains(case)
-    if not chains or _worst_severity(case, chains[0]) == SEVERITIES.index("info"):
+    if not chains or is_mere_information(case, chains[0]):
         return _without_findings(case)
     chain = chains[0]
     bars = bars_of(chain)

@@ -66,7 +66,8 @@ def bars_of(chain: Chain) -> list[HopBar]:
         request_id = (hop.frame, hop.index)  # a hop from packets has a frame, and one from an exchange has an index
         if request_id not in bar_of_request:
             cause = chain.causes.get(entry.id)  # a chain lists each cause before its symptoms
-            bar_of_request[request_id] = _new_bar(hop, cause_bar=bar_of_finding.get(cause.id) if cause else None)
+            cause_bar = bar_of_finding.get(cause.id) if cause else None
+            bar_of_request[request_id] = _new_bar(hop, cause_bar)
         bar = bar_of_request[request_id]
         bar.findings.append(entry.id)
         bar_of_finding[entry.id] = bar

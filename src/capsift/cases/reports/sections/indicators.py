@@ -15,16 +15,14 @@ _LEFT_OUT = "Internal addresses, and what only a refuted finding points to, are 
 
 
 def indicators(case: Case) -> Iterator[Block]:
-    """Yield the table of indicators.
-
-    If there are none, say "None" only where a reader would expect some: when a finding's kind names a `suspect`, which
-    is a hostile party. Otherwise yield nothing.
-    """
+    """Yield the table of indicators. Without any, say "None" only where a reader would expect some."""
     rows = [_row(graded, case.subject.summary.duration_s) for graded in indicators_of(case)]
     if rows:
         yield Table(_COLUMNS, rows)
         yield Paragraph(_LEFT_OUT)
-    elif any(kind_named(entry.finding.kind).suspect for entry in case.all(Observation)):
+        return
+    has_hostile_party = any(kind_named(entry.finding.kind).suspect for entry in case.all(Observation))
+    if has_hostile_party:
         yield Paragraph(f"None. {_LEFT_OUT}")
 
 
