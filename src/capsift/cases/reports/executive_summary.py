@@ -6,15 +6,14 @@ Each part of that time has a use, such as `loss` or `server`. A bar is a hop as 
 
 import re
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from capsift.cases.case import Case
-from capsift.cases.cause_chains import Chain, chains_in
+from capsift.cases.cause_chains import Chain
 from capsift.cases.model import ANALYST, Hop, Observation, TimePart, TimeUse
-from capsift.checks.findings import SEVERITIES
 from capsift.wording import counted, listed
 
 from .advice import advice_for
+from .chain_ranking import is_mere_information, is_serious, ranked_chains
 from .coverage_gaps import limits_of, ran_checks
 from .outline import Code, Reference
 from .value_formatting import duration, timestamp_to_the_minute
@@ -65,45 +64,6 @@ class Opening:
     next_step: list[str]
     limits: list[str]
     """Sentences on what could not be checked, and so might change the answers."""
-
-
-class _Importance(NamedTuple):
-    """The sort key of a chain. Earlier fields weigh more."""
-
-    is_serious: bool
-    is_fault_or_attack: bool
-    """False for mere information, and for a weakness that has broken nothing yet."""
-    worst_severity: int
-    is_confirmed: bool
-    is_more_than_possible: bool
-
-
-def ranked_chains(case: Case) -> list[Chain]:
-    """Return the chains, the one that matters most first."""
-
-    def importance(chain: Chain) -> _Importance:
-        root = chain.root
-        return _Importance(
-            is_serious=is_serious(case, chain),
-            is_fault_or_attack=case.severity(root) != "info" and not advice_for(root.finding.kind).exposure,
-            worst_severity=_worst_severity(case, chain),
-            is_confirmed=case.status(root) == "confirmed",
-            is_more_than_possible=case.confidence(root) != "possible",
-        )
-
-    return sorted(chains_in(case), key=importance, reverse=True)
-
-
-def is_serious(case: Case, chain: Chain) -> bool:
-    return _worst_severity(case, chain) >= SEVERITIES.index("medium")
-
-
-def is_mere_information(case: Case, chain: Chain) -> bool:
-    return _worst_severity(case, chain) == SEVERITIES.index("info")
-
-
-def _worst_severity(case: Case, chain: Chain) -> int:
-    return max(SEVERITIES.index(case.severity(entry)) for entry in chain.entries)
 
 
 def _first_sentence(summary: str) -> str:

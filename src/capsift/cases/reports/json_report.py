@@ -16,7 +16,8 @@ from capsift.content.json_numbers import write_json
 from capsift.model import iso_time
 from capsift.version import __version__
 
-from .executive_summary import opening_of, ranked_chains
+from .chain_ranking import ranked_chains
+from .executive_summary import opening_of
 from .rules import RULE_FORMATS
 from .waterfall_bars import bars_of, totals
 

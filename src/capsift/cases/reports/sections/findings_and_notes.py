@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from capsift.cases.case import Case
 from capsift.cases.model import Hypothesis, Note, Observation
-from capsift.cases.reports.executive_summary import ranked_chains
+from capsift.cases.reports.chain_ranking import ranked_chains
 from capsift.cases.reports.measurement_units import label_of, with_unit
 from capsift.cases.reports.outline import (
     Badge,

@@ -9,7 +9,8 @@ from capsift.cases.indicators import indicators_of
 from capsift.cases.investigated_capture import CaptureState
 from capsift.cases.model import ANALYST
 from capsift.cases.reports.advice import advice_for
-from capsift.cases.reports.executive_summary import gist, is_serious, next_step, opening_of, ranked_chains
+from capsift.cases.reports.chain_ranking import is_serious, ranked_chains
+from capsift.cases.reports.executive_summary import gist, next_step, opening_of
 from capsift.cases.reports.outline import Answers, Badge, Block, Bullets, Line, Paragraph, Reference
 from capsift.checks.findings import SEVERITIES
 from capsift.checks.grouping import grouped

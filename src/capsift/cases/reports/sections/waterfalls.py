@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from capsift.cases.case import Case
 from capsift.cases.model import Hop, TimePart
-from capsift.cases.reports.executive_summary import ranked_chains
+from capsift.cases.reports.chain_ranking import ranked_chains
 from capsift.cases.reports.outline import (
     Badge,
     Block,
