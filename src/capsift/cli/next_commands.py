@@ -59,14 +59,17 @@ class NextCommands:
         if not match or match["tool"] not in tools.all_tools():
             return None
         arguments = {}
-        for name, quoted, bare in _ARGUMENT.findall(match["arguments"] or ""):
-            if bare == "...":
-                arguments[name] = _to_fill_in(name)
-            elif quoted or bare:
-                arguments[name] = quoted or bare
-            else:  # A name without a value repeats the argument of the answered call.
-                arguments[name] = self.arguments.get(name, _to_fill_in(name))
+        for argument in _ARGUMENT.finditer(match["arguments"] or ""):
+            arguments[argument["name"]] = self._value_of(argument)
         return self.for_tool(match["tool"], **arguments)
+
+    def _value_of(self, argument: re.Match[str]) -> Any:
+        """Return an argument's value. `index=...` is left to fill in, and a bare name repeats the answered call's."""
+        name = argument["name"]
+        if argument["bare"] == "...":
+            return _to_fill_in(name)
+        written = argument["quoted"] or argument["bare"]
+        return written or self.arguments.get(name, _to_fill_in(name))
 
     def for_tool(self, tool_name: str, /, **given: Any) -> str:
         """Return the command that calls the tool with these arguments, on the same capture and with the same flags."""
@@ -92,9 +95,10 @@ class NextCommands:
         arguments = dict(given)
         for parameter in positional_parameters(tool):
             name = parameter.name
-            if name in ("capture", "other") and name in self.arguments:
+            is_capture_of_answered_call = name in ("capture", "other") and name in self.arguments
+            if is_capture_of_answered_call:
                 arguments.setdefault(name, self.arguments[name])
-            elif parameter.required:
+            if parameter.required:
                 arguments.setdefault(name, _to_fill_in(name))
         return arguments
 

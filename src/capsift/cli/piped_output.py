@@ -70,9 +70,11 @@ def print_document(console: Console, data: dict[str, Any]) -> None:
 
 def _print_fields(console: Console, data: dict[str, Any]) -> None:
     for key, value in data.items():
+        if key == "columns":
+            continue  # they are printed with the rows
         if key == "rows" and "columns" in data:
             console.print(_table(data["columns"], value), soft_wrap=False)
-        elif key != "columns":
+        else:
             for line in _lines(key, value, indent=""):
                 line.rstrip()  # rich's Text strips in place
                 console.print(line)

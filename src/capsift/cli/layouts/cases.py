@@ -19,9 +19,12 @@ def investigate(screen: Screen, data: dict[str, Any]) -> None:
     is_whole_case = "resumed" in data  # a case's reply always has this key, which is false for a new case
     if is_listing:
         _write_playbooks_and_cases(screen, data)
-    elif is_whole_case:
+        return
+    if is_whole_case:
         _write_case(screen, data)
-    elif _is_finding(data["entry"]):
+        return
+    # The reply is about one entry. Only a finding has a layout.
+    if _is_finding(data["entry"]):
         _write_finding(screen, data.pop("case"), dict(data.pop("entry")))
 
 

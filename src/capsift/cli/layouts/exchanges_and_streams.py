@@ -50,12 +50,11 @@ def _write_message(screen: Screen, index: int, side: str, message: dict[str, Any
         title = f"{side.capitalize()} {section}"
         if section == "body":
             _write_body(screen, title, dict(content), index, side)
-        elif section in ("headers", "trailers"):
-            _write_names_and_values(screen, title, content)
-        elif isinstance(content, dict):
-            _write_names_and_values(screen, title, list(content.items()))
-        else:
+        elif (side, section) == ("response", "cookies"):
             _write_cookies_with_attributes(screen, title, content)
+        else:
+            pairs = list(content.items()) if isinstance(content, dict) else content
+            _write_names_and_values(screen, title, pairs)
 
 
 def _write_cookies_with_attributes(screen: Screen, title: str, cookies: list[dict[str, Any]]) -> None:

@@ -127,10 +127,16 @@ def _write_by_shape(screen: Screen, key: str, value: Any, indent: str) -> None:
     elif isinstance(value, str) and "\n" in value:
         screen.paragraph(label, indent=indent)
         write_text(screen, value, inner)
-    elif " " in _shown(value).strip() and key not in _NEVER_WRAPPED:
-        screen.paragraph(label, _shown(value), indent=indent, hanging=inner)
     else:
-        screen.line(indent, label, _shown(value))  # a path, a URL or a value is copied, so it stays whole
+        _write_beside_label(screen, key, _shown(value), indent)
+
+
+def _write_beside_label(screen: Screen, key: str, text: str, indent: str) -> None:
+    is_prose = " " in text.strip() and key not in _NEVER_WRAPPED
+    if is_prose:
+        screen.paragraph(_label(key), text, indent=indent, hanging=indent + INDENT)
+    else:
+        screen.line(indent, _label(key), text)  # a path, a URL or a value is copied, so it stays whole
 
 
 def _label(key: str) -> tuple[str, str]:

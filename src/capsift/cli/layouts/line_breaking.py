@@ -35,37 +35,49 @@ def width_of(text: str) -> int:
 
 def line_spans(text: str, first_width: int, later_width: int) -> list[slice]:
     """Return the slice of the text for each line. Lines break at spaces, and within a word only if it fits on none."""
-    later_width = max(later_width, _NARROWEST_TEXT)
-    line_width = max(first_width, _NARROWEST_TEXT)
-    spans = []
-    line_start = 0
-    previous_word_end = 0
-    for word in _WORD.finditer(text):
-        is_first_on_line = previous_word_end <= line_start
-        if not is_first_on_line and _starts_new_line(text[line_start : word.start()], word[0], line_width, later_width):
-            spans.append(slice(line_start, previous_word_end))
-            line_start = word.start()
-            line_width = later_width
-        # A word that is still too long is cut, as often as necessary.
-        while width_of(text[line_start : word.end()]) > line_width:
-            word_start_in_line = max(word.start() - line_start, 0)
-            cut = line_start + _length_before_cut(text[line_start : word.end()], line_width, word_start_in_line)
-            spans.append(slice(line_start, cut))
-            line_start = cut
-            line_width = later_width
-        previous_word_end = word.end()
-    spans.append(slice(line_start, previous_word_end))
-    return spans
+    return _LineBreaker(text, first_width, later_width).spans()
 
 
-def _starts_new_line(line: str, word: str, line_width: int, next_line_width: int) -> bool:
-    """Return whether the word goes on the next line, rather than after `line`."""
-    if width_of(line + word) <= line_width:
-        return False
-    if width_of(word) <= next_line_width:
-        return True
-    # The word will be cut anyway, so it starts on this line unless that is nearly full.
-    return line_width - width_of(line) < _NARROWEST_TEXT
+class _LineBreaker:
+    def __init__(self, text: str, first_width: int, later_width: int) -> None:
+        self._text = text
+        self._later_width = max(later_width, _NARROWEST_TEXT)
+        self._finished_lines: list[slice] = []
+        self._line_start = 0
+        self._line_width = max(first_width, _NARROWEST_TEXT)
+
+    def spans(self) -> list[slice]:
+        previous_word_end = 0
+        for word in _WORD.finditer(self._text):
+            is_first_on_line = previous_word_end <= self._line_start
+            if not is_first_on_line and self._starts_new_line(word):
+                self._break_line(end=previous_word_end, next_start=word.start())
+            self._cut_while_too_long(word)
+            previous_word_end = word.end()
+        return [*self._finished_lines, slice(self._line_start, previous_word_end)]
+
+    def _starts_new_line(self, word: re.Match[str]) -> bool:
+        line = self._text[self._line_start : word.start()]
+        if width_of(line + word[0]) <= self._line_width:
+            return False
+        if width_of(word[0]) <= self._later_width:
+            return True
+        # The word will be cut anyway, so it starts on this line unless that is nearly full.
+        return self._line_width - width_of(line) < _NARROWEST_TEXT
+
+    def _cut_while_too_long(self, word: re.Match[str]) -> None:
+        while True:
+            line = self._text[self._line_start : word.end()]
+            if width_of(line) <= self._line_width:
+                return
+            word_start_in_line = max(word.start() - self._line_start, 0)
+            cut = self._line_start + _length_before_cut(line, self._line_width, word_start_in_line)
+            self._break_line(end=cut, next_start=cut)
+
+    def _break_line(self, end: int, next_start: int) -> None:
+        self._finished_lines.append(slice(self._line_start, end))
+        self._line_start = next_start
+        self._line_width = self._later_width
 
 
 def _length_before_cut(text: str, width: int, word_start: int) -> int:
