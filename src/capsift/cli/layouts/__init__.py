@@ -9,7 +9,7 @@ from typing import Any
 
 from capsift.registry import log_traceback
 
-from . import cases, exchanges_and_streams, findings, overviews, traces
+from . import cases, cookies, exchanges_and_streams, findings, overviews, request_chains, traces
 from .fields import write_fields
 from .printable_values import inline
 from .screen import INDENT, Screen
@@ -23,8 +23,8 @@ _LAYOUTS: dict[str, Callable[[Screen, dict[str, Any]], None]] = {
     "get_request": exchanges_and_streams.get_request,
     "follow_stream": exchanges_and_streams.follow_stream,
     "trace_value": traces.trace_value,
-    "trace_request": traces.trace_request,
-    "cookie_map": traces.cookie_map,
+    "trace_request": request_chains.trace_request,
+    "cookie_map": cookies.cookie_map,
     "token_map": traces.token_map,
     "investigate": cases.investigate,
 }
