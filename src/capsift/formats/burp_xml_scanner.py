@@ -73,8 +73,12 @@ class ItemScanner:
                 item.is_damaged |= is_start_tag  # its own end tag was lost
                 yield item
                 item = None
-            if is_start_tag:
-                item = Item() if name == "item" else self._read_field(item, name, tag)
+            if not is_start_tag:
+                continue
+            if name == "item":
+                item = Item()
+            else:
+                item = self._read_field(item, name, tag)
         if item:
             item.is_damaged = True
             yield item
@@ -83,7 +87,10 @@ class ItemScanner:
 
     def _tags_within_root(self) -> Iterator[tuple[str, re.Match[bytes]]]:
         """Yield each tag with its name. The tags of the root element, `items`, are only recorded."""
-        while mark := self._read_until(_TAG):
+        while True:
+            mark = self._read_until(_TAG)
+            if not mark:
+                return
             tag = mark.match
             name = tag["name"].decode()
             if name == "items":
@@ -135,15 +142,14 @@ class ItemScanner:
         sections = searched.split(_CDATA_END + _CDATA_START)
         # Burp splits a message's own `]]>` between two sections. So a `]]>` within a section ends some element.
         may_have_run_past_end = any(_CDATA_END in section for section in sections)
-        if may_have_run_past_end and (next_item := _NEXT_ITEM.search(searched)):
+        next_item = _NEXT_ITEM.search(searched) if may_have_run_past_end else None
+        if next_item:
             end_tag = end.match[0] if end else b""
             self._put_back(searched[next_item.start() :] + end_tag, bytes_searched=len(searched))
             return b"", False
-        content = b"".join(sections)
         ran_into_message = may_have_run_past_end and _MESSAGE_TAG.search(searched)
-        if ran_into_message or not end:
-            return content, False
-        return content, True
+        is_whole = end is not None and not ran_into_message
+        return b"".join(sections), is_whole
 
     def _put_back(self, data: bytes, bytes_searched: int) -> None:
         """Have the data read again, unless damage has caused too much rereading already."""
@@ -155,11 +161,12 @@ class ItemScanner:
 
     def _read_until(self, pattern: re.Pattern[bytes]) -> _Mark | None:
         """Move past the next match, and return it with the bytes before it. None at the end of the file."""
-        search_from = 0
-        while not (match := pattern.search(self._buffer, search_from)):
+        match = pattern.search(self._buffer)
+        while not match:
             search_from = max(len(self._buffer) - _LONGEST_MARK, 0)  # a match may span two chunks
             if not self._fill():
                 return None
+            match = pattern.search(self._buffer, search_from)
         start, end = match.span()
         # A match reads from its buffer, which is about to change, so it is made again on a copy.
         copy = bytes(self._buffer[: end + 1])  # the extra byte is for a lookahead

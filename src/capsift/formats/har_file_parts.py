@@ -7,6 +7,7 @@ Whatever follows the last such part is left to the HAR reader, which alone deals
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from io import BufferedReader
@@ -44,22 +45,27 @@ class Part(NamedTuple):
 
 def parts_of(path: Path, settings: Settings) -> list[Part]:
     """Return the parts, in order. There are none unless the file is a HAR in plain UTF-8."""
-    # The reader refuses an entry that is far past the body limit, so no part may hold one.
-    longest = min(_LONGEST_PART, settings.max_body_bytes)
-    shortest = min(PART_BYTES, longest // 2)
     with path.open("rb") as file:
         preamble = file.read(_LONGEST_PREAMBLE)
         opening = _first_entry_in(preamble)
         if opening is None or not _is_read_as_har(FileHead(preamble[:HEAD_BYTES])):
             return []
-        # A comma before an entry that opens as the first one does.
-        separator = re.compile(rb",\s{0,80}(?=%b)" % re.escape(opening[0]))
-        parts = []
-        start = opening.start()
-        while end := _end_of_next_separator(separator, file, start + shortest, start + longest):
-            parts.append(Part(start, end))
-            start = end
-    return parts
+        return list(_parts_from(opening, file, settings))
+
+
+def _parts_from(first_opening: re.Match[bytes], file: BufferedReader, settings: Settings) -> Iterator[Part]:
+    """Yield the parts from the first entry on. Each ends with a comma before an entry that opens as that one does."""
+    # The reader refuses an entry that is far past the body limit, so no part may hold one.
+    longest = min(_LONGEST_PART, settings.max_body_bytes)
+    shortest = min(PART_BYTES, longest // 2)
+    separator = re.compile(rb",\s{0,80}(?=%b)" % re.escape(first_opening[0]))
+    start = first_opening.start()
+    while True:
+        end = _end_of_next_separator(separator, file, start + shortest, start + longest)
+        if end is None:
+            return
+        yield Part(start, end)
+        start = end
 
 
 def _is_read_as_har(head: FileHead) -> bool:

@@ -104,7 +104,10 @@ class JsonStream:
             yield str(key)
 
     def items(self, kind: Any = Any) -> Iterator[Any]:
-        """Yield the items of the list that starts here: as `kind` where they fit it, and otherwise as plain data."""
+        """Yield the items of the list that starts here: as `kind` where they fit it, and otherwise as plain data.
+
+        Each filling of the buffer is tried once as a batch. Whatever the batch leaves is read item by item.
+        """
         for _ in self._members("[", "]"):
             if self._has_tried_batch and self._unread < _CHUNK // 4:
                 self._fill()  # which allows another batch
@@ -140,7 +143,8 @@ class JsonStream:
     def value(self, *, is_item: bool = False) -> Any:
         """Return the value that starts here, or Malformed.
 
-        `is_item` says that it is one of a list of similar objects.
+        `is_item` says that it is one of a list of similar objects. A value that reaches the end of the buffer is
+        parsed again after the next fill.
         """
         self.peek()
         while True:
@@ -201,10 +205,12 @@ class JsonStream:
 
     def _end_by_brackets(self) -> int:
         """Return the position after the malformed value that starts here, found by counting brackets."""
-        while not (counted_end := self._closing_bracket(len(self._buffer))):
+        while True:
+            counted_end = self._closing_bracket(len(self._buffer))
+            if counted_end:
+                return counted_end
             if not self._fill():
                 raise Broken(_BREAKS_OFF)
-        return counted_end
 
     def _end_of_malformed_item(self, opening: str) -> int:
         """Return the position after the malformed object that starts here, in a list whose objects start alike.

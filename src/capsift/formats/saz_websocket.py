@@ -38,17 +38,20 @@ def _read_records(exchange: Exchange, records: bytes, limit: int) -> None:
 
 def _frames_in(records: bytes) -> Iterator[tuple[Side, float | None, bytes]]:
     """Yield the sender, the time and the frame of each record. Raises BrokenStream at the first damage."""
-    position = 0
-    while head := _RECORD_HEAD.search(records, position):
+    previous_end = 0
+    while True:
+        head = _RECORD_HEAD.search(records, previous_end)
+        if not head:
+            break
         # Other text may come before the first record, but only white space between two.
-        is_after_damage = position > 0 and records[position : head.start()].strip()
+        is_after_damage = previous_end > 0 and records[previous_end : head.start()].strip()
         frame_end = head.end() + int(head["size"])
         if is_after_damage or frame_end > len(records):
             raise BrokenStream
         side: Side = "request" if head["sender"] == b"Request" else "response"
         yield side, _time_in(head["lines"]), records[head.end() : frame_end]
-        position = frame_end
-    if records[position:].strip():
+        previous_end = frame_end
+    if records[previous_end:].strip():
         raise BrokenStream
 
 

@@ -73,7 +73,7 @@ class _Salvage:
 
     def copy_all(self) -> None:
         names = set()
-        while member := self._next_member():
+        for member in self._members():
             if member.name in names:
                 continue
             names.add(member.name)
@@ -81,21 +81,17 @@ class _Salvage:
                 raise self._context.too_large()
             self._copy(member)
 
-    def _next_member(self) -> _Member | None:
-        """Move to the data of the next member that can be unpacked. Returns None if there is none."""
-        while header := self._next_header():
+    def _members(self) -> Iterator[_Member]:
+        """Move to the data of each member that can be unpacked. The search goes on from where the caller stops."""
+        while True:
+            header_start = self._data.find(_SIGNATURE, self._position)
+            if header_start < 0 or header_start + _HEADER.size > len(self._data):
+                return
+            header = _Header(*_HEADER.unpack_from(self._data, header_start))
+            self._position = header_start + _HEADER.size
             name = self._read_name(header)
             if name and header.can_be_unpacked and self._position <= len(self._data):
-                return _Member(name, header, start=self._position)
-        return None
-
-    def _next_header(self) -> _Header | None:
-        """Move past the fixed part of the next header. Returns None if there is none, or the file ends within it."""
-        start = self._data.find(_SIGNATURE, self._position)
-        if start < 0 or start + _HEADER.size > len(self._data):
-            return None
-        self._position = start + _HEADER.size
-        return _Header(*_HEADER.unpack_from(self._data, start))
+                yield _Member(name, header, start=self._position)
 
     def _read_name(self, header: _Header) -> str:
         """Return the member's name, and move past it and the extra field."""
@@ -130,16 +126,19 @@ class _Salvage:
 
     def _stored(self, member: _Member) -> Iterator[bytes]:
         """Yield the data of a member that is not compressed, and move past it."""
-        if member.header.has_descriptor and not member.header.packed_size:
-            end = self._data.find(_DESCRIPTOR_SIGNATURE, member.start)
-        else:
-            end = member.start + member.header.packed_size
-        if not 0 <= end <= len(self._data):  # the file breaks off within the member
-            end = len(self._data)
+        end = self._end_of_stored(member)
         while self._position < end:
             chunk = self._data[self._position : min(self._position + _CHUNK, end)]
             self._position += len(chunk)
             yield chunk
+
+    def _end_of_stored(self, member: _Member) -> int:
+        """Return where an uncompressed member's data ends. That is the file's end if the file breaks off within it."""
+        is_size_unknown = member.header.has_descriptor and not member.header.packed_size
+        if is_size_unknown:
+            descriptor_start = self._data.find(_DESCRIPTOR_SIGNATURE, member.start)
+            return descriptor_start if descriptor_start >= 0 else len(self._data)
+        return min(member.start + member.header.packed_size, len(self._data))
 
     def _expected_checksum(self, member: _Member) -> int | None:
         """Return the checksum from the member's header, or from the descriptor after its data. None if that is lost."""
