@@ -72,14 +72,20 @@ def read_transaction(row: Any, context: ReadContext, /) -> Exchange | None:
         client_address=_client_address(row),
         server_address=_ip_address(row.get("remoteAddress")),
     )
-    if row.get("webSocket") is True and status == 101:
-        exchange.messages = _websocket_messages(exchange, row, context)
-    elif not exchange.tunnel:
-        exchange.request.body = _body(sent, exchange.request, context)
-        exchange.response.body = _body(received, exchange.response, context)
+    _add_content(exchange, row, context)
     _correct_failed_or_in_flight(exchange)
     _restore_cut_bodies(exchange)
     return exchange
+
+
+def _add_content(exchange: Exchange, row: dict[str, Any], context: ReadContext) -> None:
+    """Fill in a WebSocket's messages, or else the two bodies. A tunnel has neither."""
+    if row.get("webSocket") is True and exchange.status == 101:
+        exchange.messages = _websocket_messages(exchange, row, context)
+        return
+    if not exchange.tunnel:
+        exchange.request.body = _body(as_object(row.get("request")), exchange.request, context)
+        exchange.response.body = _body(as_object(row.get("response")), exchange.response, context)
 
 
 def _url(row: dict[str, Any]) -> str:

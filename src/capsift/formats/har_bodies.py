@@ -89,9 +89,9 @@ def _own_export(content: Content, context: ReadContext) -> Body:
     body = Body(state=BodyState.WHOLE, note=content.comment or "", undecodable=content.undecodable is True)
     if "base64" in (content.encoding, content.private_encoding):
         body.data = from_base64(stored) or b""
-    elif stored:
+    else:
         body.data = to_bytes(stored)
-        body.charset = "utf-8"
+        body.charset = "utf-8" if stored else ""
     if len(body.data) > context.settings.max_body_bytes:
         return unpack(body.data, "", context.settings.max_body_bytes)  # without a coding, this only cuts it
     if content.state in list(BodyState):
@@ -112,10 +112,11 @@ def _stored_body(content: Content, message: Message, size: float | None, context
     stored = _stored_text(content)
     if stored:
         body = _from_text(stored, content, message, declared_size)
-    elif content.file and (attached := context.attachment(content.file)):
-        body = Body(attached, BodyState.WHOLE, _charset_of_attached(attached, message))
     else:
-        return None
+        attached = context.attachment(content.file) if content.file else None
+        if not attached:
+            return None
+        body = Body(attached, BodyState.WHOLE, _charset_of_attached(attached, message))
     body = _unpacked(body, coding, context.settings.max_body_bytes)
     if declared_size:
         _mark_if_cut(body, message, declared_size, stored_length=len(stored))

@@ -23,21 +23,25 @@ def rebuilt_body(params: list[dict[str, Any]], message: Message) -> Body:
 
     There must be at least one param. A multipart message whose content type has no boundary is given one.
     """
-    pairs = [(text(param.get("name")), param.get("value")) for param in params]
-    first_name, _ = pairs[0]
-    state = BodyState.WHOLE
     if message.mime.startswith("multipart/"):
         rebuilt = _multipart(params, message)
         lacks_file_content = any(param.get("fileName") and not param.get("value") for param in params)
-        if lacks_file_content:
-            state = BodyState.CUT
-    elif first_name.startswith(("{", "[")):
-        rebuilt = _rejoined(pairs)
-    elif "json" in message.mime:
-        rebuilt = write_json(dict(pairs), SPACED_SEPARATORS)
+        state = BodyState.CUT if lacks_file_content else BodyState.WHOLE
     else:
-        rebuilt = _form([(name, text(value)) for name, value in pairs])
+        rebuilt = _json_or_form(params, message.mime)
+        state = BodyState.WHOLE
     return Body(to_bytes(rebuilt), state, "utf-8", "rebuilt from the exporter's params")
+
+
+def _json_or_form(params: list[dict[str, Any]], mime: str) -> str:
+    pairs = [(text(param.get("name")), param.get("value")) for param in params]
+    first_name, _ = pairs[0]
+    is_split_json = first_name.startswith(("{", "["))
+    if is_split_json:
+        return _rejoined(pairs)
+    if "json" in mime:
+        return write_json(dict(pairs), SPACED_SEPARATORS)
+    return _form([(name, text(value)) for name, value in pairs])
 
 
 def _rejoined(pairs: list[tuple[str, Any]]) -> str:

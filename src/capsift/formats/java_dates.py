@@ -34,11 +34,8 @@ class JavaDates:
         if not parts:
             is_iso = date[:4].isdecimal()  # as other tools write it
             return timestamp(date) if is_iso else None
-        try:
-            hour, minute, second = map(int, parts["clock"].split(":"))
-            month = _MONTHS.index(parts["month"]) + 1
-            local = datetime(int(parts["year"]), month, int(parts["day"]), hour, minute, second, tzinfo=UTC).timestamp()
-        except ValueError:
+        local = _seconds_as_if_utc(parts)
+        if local is None:
             return None
         offset = self._offset(parts["zone"], local, near)
         if offset is None:
@@ -59,6 +56,16 @@ class JavaDates:
             if offset is not None:
                 self._offsets[zone] = offset
         return self._offsets.get(zone)
+
+
+def _seconds_as_if_utc(date: re.Match[str]) -> float | None:
+    """Return a match of `_DATE` as seconds since the epoch, ignoring its zone. None if there is no such date."""
+    try:
+        hour, minute, second = map(int, date["clock"].split(":"))
+        month = _MONTHS.index(date["month"]) + 1
+        return datetime(int(date["year"]), month, int(date["day"]), hour, minute, second, tzinfo=UTC).timestamp()
+    except ValueError:
+        return None
 
 
 def _zone_offset_close_to(difference: float) -> int | None:

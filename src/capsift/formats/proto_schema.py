@@ -15,7 +15,7 @@ from capsift.model import Side
 from capsift.settings import Settings
 
 if TYPE_CHECKING:
-    from google.protobuf.descriptor import Descriptor, MethodDescriptor
+    from google.protobuf.descriptor import Descriptor, FileDescriptor, MethodDescriptor
     from google.protobuf.message import Message
 
 # `import "other.proto"`, with a group for the file's name.
@@ -46,18 +46,11 @@ class Schema:
 
         self.files = files
         """The .proto file, and then those that it imports."""
-        self._messages: list[Descriptor] = []
-        self._methods: dict[str, MethodDescriptor] = {}
         pool = descriptor_pool.DescriptorPool()
         compiled_files = descriptor_pb2.FileDescriptorSet.FromString(descriptor_set).file
         file_descriptors = [pool.AddSerializedFile(file.SerializeToString()) for file in compiled_files]
-        for file in file_descriptors:
-            self._messages += file.message_types_by_name.values()
-            for service in file.services_by_name.values():
-                for method in service.methods:
-                    self._methods[f"{service.full_name}/{method.name}"] = method
-        for message in self._messages:  # the list grows during the loop, so this reaches every depth
-            self._messages.extend(message.nested_types)
+        self._messages = _messages_in(file_descriptors)
+        self._methods = _methods_in(file_descriptors)
         # The messages of the .proto file itself, which protoc puts after its imports.
         self._own_messages: list[Descriptor] = list(file_descriptors[-1].message_types_by_name.values())
 
@@ -97,6 +90,26 @@ class Schema:
         if exact:
             return exact
         return [message for message in self._messages if message.full_name.endswith(f".{name}")]
+
+
+def _messages_in(files: "list[FileDescriptor]") -> "list[Descriptor]":
+    """Return the files' message types, followed by those nested in them."""
+    messages: list[Descriptor] = []
+    for file in files:
+        messages += file.message_types_by_name.values()
+    for message in messages:  # the list grows during the loop, so this reaches every depth
+        messages.extend(message.nested_types)
+    return messages
+
+
+def _methods_in(files: "list[FileDescriptor]") -> "dict[str, MethodDescriptor]":
+    """Return the methods of the files' services, by names such as `shop.Cart/AddItem`."""
+    methods = {}
+    for file in files:
+        for service in file.services_by_name.values():
+            for method in service.methods:
+                methods[f"{service.full_name}/{method.name}"] = method
+    return methods
 
 
 def _class_of(descriptor: "Descriptor") -> "type[Message]":

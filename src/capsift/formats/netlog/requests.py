@@ -138,7 +138,8 @@ class Requests:
         """Follow a job. A request has one for its first URL, and another for each redirect."""
         if event.phase == BEGIN:
             self._begin_job(event)
-        elif event.source in self._by_source:
+            return
+        if event.source in self._by_source:
             self._note_error(self._by_source[event.source], event)
 
     def _begin_job(self, event: Event) -> None:
@@ -149,7 +150,7 @@ class Requests:
         if not request:
             request = _Request(self._new_attempt(method, url, event.time))
             self._by_source[event.source] = request
-        elif request.attempt.has_job:
+        if request.attempt.has_job:
             self._supersede(request, method, url, event.time)
         attempt = request.attempt
         attempt.exchange.method = method
@@ -211,13 +212,18 @@ class Requests:
         attempt.sending = attempt.sending or event.time
         attempt.connection = self._connections.take_given_to(event.source, request.stream_job) or attempt.connection
         if exchange.http_version == "HTTP/1.1":
-            if attempt.connection:
-                self._tap_socket(attempt, attempt.connection)
-            elif self._log.has_raw_bytes:
-                head = logged_text(event.params.get("line")) + "\r\n".join(lines)
-                self._connections.expect(head.encode(), partial(self._tap_socket, attempt))
-        elif exchange.http_version == "HTTP/2" and not request.stream_job:
+            self._tap_http1_socket(attempt, event, lines)
+        if exchange.http_version == "HTTP/2" and not request.stream_job:
             self._without_stream_job[tuple(lines)] = request
+
+    def _tap_http1_socket(self, attempt: Attempt, event: Event, lines: list[str]) -> None:
+        """Tap the attempt's socket: now if it is known, or else once a socket is seen to send these header lines."""
+        if attempt.connection:
+            self._tap_socket(attempt, attempt.connection)
+            return
+        if self._log.has_raw_bytes:
+            head = logged_text(event.params.get("line")) + "\r\n".join(lines)
+            self._connections.expect(head.encode(), partial(self._tap_socket, attempt))
 
     def _tap_socket(self, attempt: Attempt, connection: Connection) -> None:
         attempt.connection = connection
@@ -313,11 +319,13 @@ class Requests:
         code = whole_number(event.params.get("net_error", 0))
         if exchange.error or request.attempt.is_open_websocket:
             return
-        if code < 0:
-            error = self._log.error_name(code)
-            if error in _NOT_FAILURES:
-                exchange.comment = f"not sent: {error}"
-            else:
-                exchange.error = error
-        elif event.name == "CANCELLED":
-            exchange.error = ABORTED
+        has_error_code = code < 0
+        if not has_error_code:
+            if event.name == "CANCELLED":
+                exchange.error = ABORTED
+            return
+        error = self._log.error_name(code)
+        if error in _NOT_FAILURES:
+            exchange.comment = f"not sent: {error}"
+        else:
+            exchange.error = error

@@ -49,12 +49,15 @@ def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
         yield from _exchanges(transactions, context)
         if not transactions:
             parser.failed = True  # even without an error: it is still inside the broken transaction
-            yield unreadable_entry(_DAMAGED_ENTRY)
-        elif parser.failed and piece.count(_END_TAG) > len(transactions):
-            # The next transaction has a damaged start tag, so `_pieces` left it in this piece.
+        if parser.failed and len(transactions) < _transaction_count(piece):
             yield unreadable_entry(_DAMAGED_ENTRY)
     if not parser.is_whole():
         context.note("The XML is damaged at its end, or breaks off. Whatever followed is missing.")
+
+
+def _transaction_count(piece: bytes) -> int:
+    """Return how many transactions a piece holds: one, and any after it whose start tag is too damaged to cut at."""
+    return max(piece.count(_END_TAG), 1)
 
 
 def _exchanges(transactions: list["Element"], context: ReadContext) -> Iterator[Exchange]:
@@ -93,7 +96,8 @@ def _transaction_starts(line: bytes, awaited_closer: bytes) -> tuple[list[int], 
         if awaited_closer:
             if mark[0] == awaited_closer:
                 awaited_closer = b""
-        elif mark[0] in _CLOSERS:
+            continue
+        if mark[0] in _CLOSERS:
             awaited_closer = _CLOSERS[mark[0]]
         elif mark[0].startswith(b"<transaction"):
             starts.append(mark.start())

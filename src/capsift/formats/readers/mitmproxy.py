@@ -184,13 +184,15 @@ def _url(sent: dict[str, Any], authority: str) -> str:
 
 
 def _message(side: dict[str, Any], context: ReadContext) -> Message:
+    if not side:  # a response that never came
+        return Message()
     message = Message(_headers(side.get("headers")), trailers=_headers(side.get("trailers")))
     message.content_type = message.header("content-type")
     data = side.get("content", side.get("body"))  # the key depends on the format's version
     if isinstance(data, bytes):
         coding = message.header("content-encoding")
         message.body = unpack(data, coding, context.settings.max_body_bytes, maybe_decoded=False)
-    elif side:  # empty for a response that never came
+    else:
         message.body = Body(state=BodyState.NOT_CAPTURED, note="mitmproxy streamed it without keeping it")
     return message
 

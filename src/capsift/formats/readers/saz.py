@@ -177,19 +177,24 @@ def _add_outcome(exchange: Exchange, metadata: _Metadata, *, has_response_file: 
     """
     if exchange.error:
         return
-    aborted_when = metadata.flags.get("x-aborted-when", "Done")
     if _is_error_page_of_fiddler(exchange, metadata):
         page = to_text(exchange.response.body.data[:_LONGEST_ERROR_PAGE])
         page_text = html.unescape(_MARKUP.sub(" ", page))
         _fail(exchange, f"{exchange.reason}: {page_text}")
-    elif aborted_when != "Done":
+        return
+    aborted_when = metadata.flags.get("x-aborted-when", "Done")
+    if aborted_when != "Done":
         exchange.error = f"the session was aborted in the state {aborted_when}"
-    elif exchange.status is None and not has_response_file:
+        return
+    if exchange.status is None and not has_response_file:
         exchange.response.body = Body(state=BodyState.NOT_CAPTURED, note="the response is not in the archive")
-    elif exchange.status is None and not exchange.parse_error:  # Fiddler writes the status 0 for none
+        return
+    was_saved_before_response = exchange.status is None and not exchange.parse_error  # Fiddler writes the status 0
+    if was_saved_before_response:
         exchange.in_flight = True
         exchange.reason = ""
-    elif metadata.bits & _Bits.RESPONSE_MADE_BY_FIDDLER and exchange.method != "CONNECT":
+        return
+    if metadata.bits & _Bits.RESPONSE_MADE_BY_FIDDLER and exchange.method != "CONNECT":
         exchange.comment = f"{exchange.comment} (answered by Fiddler, not by the server)".lstrip()
 
 
