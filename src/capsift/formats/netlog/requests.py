@@ -9,12 +9,14 @@ from capsift.content.json_content import as_object
 from capsift.formats.http_rules import is_interim
 from capsift.formats.read_context import ReadContext
 from capsift.formats.tolerant_values import http_version, number, status_code, text
-from capsift.model import BROWSERS_OWN_REQUEST, SIDES, Exchange, Headers, Message, Side
+from capsift.model import BROWSERS_OWN_REQUEST, SIDES, Exchange, Side
 
-from .connections import Connection, Connections, Tap
+from .browser_cache import BrowserCache
+from .connections import Connections
 from .events import BEGIN, END, Event, EventLog, whole_number
 from .headers import header_lines, logged_text, logged_url, message_of
 from .request_attempt import ABORTED, Attempt
+from .tapped_connection import Connection, Tap
 
 _VERSIONS_BY_EVENT = {
     "HTTP_TRANSACTION_SEND_REQUEST_HEADERS": "HTTP/1.1",
@@ -35,13 +37,6 @@ class _Request:
     """The id of the stream job that found the request a connection, or 0 if the log does not say."""
     is_in_browser: bool = False
     """Whether it came through a browser's loader. An app that only embeds the network stack has none."""
-
-
-@dataclass
-class _CachedResponse:
-    status: int
-    reason: str
-    headers: Headers
 
 
 class Requests:
@@ -65,8 +60,7 @@ class Requests:
         """HTTP/2 requests that no stream job links to their stream, by their headers."""
         self._page_heads: dict[int, Event] = {}
         """The event with the headers that the page gave, for each request that has not begun yet."""
-        self._cache: dict[str, _CachedResponse] = {}
-        """The latest response to a GET of each URL, for a later request that the browser's cache answers."""
+        self._cache = BrowserCache()
         self._steps: dict[str, Callable[[_Request, Event], None]] = {
             "HTTP_STREAM_REQUEST_BOUND_TO_JOB": self._bound_to_stream_job,
             "UPLOAD_DATA_STREAM_INIT": self._upload,
@@ -171,7 +165,7 @@ class Requests:
     def _end(self, attempt: Attempt, time: float) -> None:
         attempt.ended = time
         if attempt.was_read_from_cache:
-            self._complete_from_cache(attempt)
+            self._cache.complete(attempt)
 
     def _bound_to_stream_job(self, request: _Request, event: Event) -> None:
         self._by_source.pop(request.stream_job, None)
@@ -266,38 +260,10 @@ class Requests:
         if event.name == "URL_REQUEST_FAKE_RESPONSE_HEADERS_CREATED":
             exchange.comment = "answered by the browser itself"
         else:
-            self._remember_if_cacheable(exchange)
-
-    def _remember_if_cacheable(self, exchange: Exchange) -> None:
-        """Keep a response's head, for a later request that the browser answers from its cache."""
-        if exchange.method == "GET" and exchange.status and exchange.status != 304:
-            headers = [(name, value) for name, value in exchange.response.headers if name.lower() != "set-cookie"]
-            self._cache[exchange.url] = _CachedResponse(exchange.status, exchange.reason, headers)
+            self._cache.remember_if_cacheable(exchange)
 
     def _cache_read(self, request: _Request, event: Event) -> None:
         request.attempt.was_read_from_cache = True
-
-    def _complete_from_cache(self, attempt: Attempt) -> None:
-        """Fill in what the log lacks of a response from the browser's cache, from the earlier response to its URL.
-
-        A 304 gets only the content type. A request that was not sent, and did not fail, gets the status and headers.
-        """
-        exchange = attempt.exchange
-        stored = self._cache.get(exchange.url)
-        if exchange.status == 304 and stored:
-            exchange.response.content_type = Message(stored.headers).header("content-type")
-        was_sent = attempt.sending is not None
-        has_failed = exchange.error not in ("", ABORTED)
-        if was_sent or has_failed:
-            return
-        if not stored:
-            exchange.comment = "served from the browser's cache; the log has neither its status nor its headers"
-            return
-        exchange.comment = "served from the browser's cache; status and headers are those of the earlier response"
-        exchange.status = stored.status
-        exchange.reason = stored.reason
-        exchange.response = Message(list(stored.headers))
-        exchange.response.content_type = exchange.response.header("content-type")
 
     def _redirected(self, request: _Request, event: Event) -> None:
         response = request.attempt.exchange.response

@@ -11,7 +11,8 @@ from io import BufferedReader
 from capsift.formats.json_stream import JsonStream
 from capsift.formats.netlog.connections import Connections
 from capsift.formats.netlog.events import DAMAGED_NOTE, EventLog
-from capsift.formats.netlog.request_attempt import Attempt, finished_exchange
+from capsift.formats.netlog.finished_exchange import finished_exchange
+from capsift.formats.netlog.request_attempt import Attempt
 from capsift.formats.netlog.requests import Requests
 from capsift.formats.read_context import WRONG_SHAPE, ReadContext
 from capsift.model import Exchange
