@@ -171,15 +171,18 @@ class ClientFile:
         return backup
 
     def _write(self, text: str, private: bool) -> None:
-        """Replace the file's content atomically, or delete the file if the install created it and it is now empty.
-
-        Its byte order mark, owner and any symlink are preserved, and so is its mode unless `private` is set.
-        """
+        """Write the text, or delete the file if the install created it and it is now empty."""
         if not text and self._was_created_by_install():
             self._require_unchanged()
             self.path.unlink()
-            return
+        else:
+            self._replace_content(text, private)
 
+    def _replace_content(self, text: str, private: bool) -> None:
+        """Replace the file's content atomically.
+
+        Its byte order mark, owner and any symlink are preserved, and so is its mode unless `private` is set.
+        """
         data = text.encode()
         if self._bytes and self._bytes.startswith(codecs.BOM_UTF8):
             data = codecs.BOM_UTF8 + data

@@ -168,11 +168,12 @@ class _Document:
         has_comma_after = _COMMA.match(self._uncommented, member.end)
         if has_comma_after:
             comma = self._uncommented.index(",", member.end)
-            after = _without_character(after, comma - member.end)
-        elif member != parent.members[0]:
-            comma = self._uncommented.rindex(",", 0, member.start)
-            before = _without_character(before, comma)
-        return before, after
+            return before, _without_character(after, comma - member.end)
+        is_only_member = member == parent.members[0]  # without a comma after it, it is also the last
+        if is_only_member:
+            return before, after
+        comma = self._uncommented.rindex(",", 0, member.start)
+        return _without_character(before, comma), after
 
     def _format_value(self, value: Any, parent: _Object, indent: str) -> str:
         """Return the value as JSON, for a member of `parent` whose line has this indent."""

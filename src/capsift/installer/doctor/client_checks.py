@@ -19,10 +19,10 @@ def check_clients(installer: Installer, clients: Iterable[Client], *, required: 
     clients_with_entry = []
     for client in clients:
         results = list(checker.check_files_of(client))
+        yield from results
         if results:
             clients_with_entry.append(client)
-            yield from results
-        elif required:
+        if required and not results:
             yield CheckResult(client.name, "failed", "It has no entry.", _install_advice(client))
     if not clients_with_entry and not required:
         yield CheckResult("clients", "warning", "No client has an entry.", "Run `capsift install`.")
