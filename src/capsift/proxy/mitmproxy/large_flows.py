@@ -9,8 +9,8 @@ from capsift.content.decoders import decode
 from capsift.content.decoders.compressed import without_compression
 from capsift.content.field import Content
 from capsift.formats import tnetstring
+from capsift.formats.mitmproxy_flows import exchange_of
 from capsift.formats.read_context import ReadContext
-from capsift.formats.readers import mitmproxy
 from capsift.model import Exchange
 from capsift.proxy.interface import LARGE_BODY_BYTES, LargeBody
 
@@ -53,7 +53,7 @@ def read_download(stream: IO[bytes], context: ReadContext) -> tuple[Exchange, La
         return None
     stream.seek(content.start)
     flow["response"]["content"] = stream.read(_SAMPLE_BYTES)
-    exchange = mitmproxy.exchange_of(flow, context)
+    exchange = exchange_of(flow, context)
     if not _is_opaque(exchange):
         return None
     body = exchange.response.body

@@ -11,7 +11,7 @@ from typing import Any
 from capsift_disk_buffered_flows import Buffer, Excerpt, write_flow  # type: ignore[import-not-found]
 
 CHANGES = "capsift_changes"
-"""The key, in a flow's metadata, of the list of what rules did to it. `capsift.formats.readers.mitmproxy` reads it."""
+"""The key, in a flow's metadata, of the list of what rules did to it. `capsift.formats.mitmproxy_flows` reads it."""
 _CUT_BODIES = "capsift_cut"
 """The key, in a flow's metadata, of the reasons why its bodies or WebSocket messages are incomplete."""
 
