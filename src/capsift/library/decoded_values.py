@@ -57,7 +57,7 @@ def decode_value(
     is_secret = has_masked_id or bool(workspace.redactor.spans(text.encode(), by_entropy=False))
     _learn_secrets_in(workspace, text)
 
-    encodings = [name for name in _NAME_SEPARATOR.split(encoding.lower()) if name not in ("", "auto")]
+    encodings = _named_encodings(encoding)
     encoded = text.removeprefix("Bearer ").removeprefix("Basic ").encode()
     if encodings:
         decrypt = partial(_decrypt, workspace, key)
@@ -66,6 +66,11 @@ def decode_value(
         decoded = encoding_layers.remove_detected(encoded)
     _hide_secrets_of_result(workspace, decoded.result, is_secret)
     return DecodedValue(decoded.steps, decoded.kind, decoded.result, is_secret)
+
+
+def _named_encodings(encoding: str) -> list[str]:
+    """Return the names in a list such as `base64, gzip`. `auto` names none."""
+    return [name for name in _NAME_SEPARATOR.split(encoding.lower()) if name not in ("", "auto")]
 
 
 def _hide_secrets_of_result(workspace: Workspace, result: Any, is_secret: bool) -> None:

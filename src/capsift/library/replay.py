@@ -207,7 +207,13 @@ def _resolve_for(capture: CaptureBase, server: Url, value: Any) -> Any:
         return [_resolve_for(capture, server, item) for item in value]
     if not isinstance(value, str):
         return value
-    for match in HANDLE.finditer(value):
+    _check_secrets_are_known_to(server, capture, value)
+    return capture.workspace.resolve(value)
+
+
+def _check_secrets_are_known_to(server: Url, capture: CaptureBase, text: str) -> None:
+    """Raise PermissionDenied if a masked id in the text is of a secret that the server neither got nor issued."""
+    for match in HANDLE.finditer(text):
         secret = capture.workspace.resolve(match[0])
         if not request_secrets.is_known_to(capture.source, secret, server):
             masked_id = match[1] or match[2]  # from a whole placeholder, or from @id
@@ -215,7 +221,6 @@ def _resolve_for(capture: CaptureBase, server: Url, value: Any) -> Any:
                 f"The capture never shows {server.address} receiving or issuing the secret {masked_id}, "
                 "so it is not sent there."
             )
-    return capture.workspace.resolve(value)
 
 
 def may_change_data(exchange: Exchange) -> bool:

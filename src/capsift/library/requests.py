@@ -100,13 +100,10 @@ class RequestMethods(CaptureBase):
             self._refresh(force=refresh)
         wanted = RequestFilter(host, method, str(status), mime, resource_class or "", min_priority, path_regex)
         order: Order = sort or ("time" if is_tail else "priority")
-        if wait_s:
-            indexes = self._wait_for_new(wanted, order, deadline)
-        elif only_new:
-            indexes = self._new_indexes(wanted, order)
-        else:
-            indexes = matching_indexes(self.source.store, wanted, order)
-        return RequestList(self.source, indexes, is_tail=is_tail)
+        if not is_tail:
+            return RequestList(self.source, matching_indexes(self.source.store, wanted, order), is_tail=False)
+        indexes = self._wait_for_new(wanted, order, deadline) if wait_s else self._new_indexes(wanted, order)
+        return RequestList(self.source, indexes, is_tail=True)
 
     def _new_indexes(self, wanted: RequestFilter, sort: Order) -> list[int]:
         unseen = self.source.unseen()

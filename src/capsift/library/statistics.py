@@ -93,8 +93,6 @@ class StatisticsMethods(CaptureBase):
         layer = layer or statistics.default_layer()
         if layer not in get_args(Layer):
             raise InvalidParameter(f"layer must be one of {', '.join(get_args(Layer))} or http.")
-        interval_s = None
-        series = []
         match by:
             case "protocol":
                 rows = statistics.hierarchy()
@@ -105,10 +103,7 @@ class StatisticsMethods(CaptureBase):
             case "conversation":
                 rows = statistics.conversations(layer)
             case "time":
-                interval_s = interval or request_statistics.interval_for(index.summary.span_s)
-                rows = statistics.over_time(interval_s)
-                if len(statistics.filters) > 1:
-                    series = statistics.filters
+                return self._time_stats(statistics, interval or request_statistics.interval_for(index.summary.span_s))
             case "expert":
                 rows = statistics.experts()
             case "response_time":
@@ -117,7 +112,12 @@ class StatisticsMethods(CaptureBase):
                 rows = statistics.sequence()
             case "tcp_stream":
                 return self._stream_stats(statistics, interval)
-        return SessionStats(by, statistics.totals(), self._table(rows), interval_s, series)
+        return SessionStats(by, statistics.totals(), self._table(rows))
+
+    def _time_stats(self, statistics: PacketStatistics, interval_s: float) -> SessionStats:
+        rows = statistics.over_time(interval_s)
+        series = statistics.filters if len(statistics.filters) > 1 else []
+        return SessionStats("time", statistics.totals(), self._table(rows), interval_s, series)
 
     def _stream_stats(self, statistics: PacketStatistics, interval: float) -> SessionStats:
         stream = statistics.tcp_stream(interval)

@@ -153,8 +153,10 @@ def _changed_query(query: str, changes: dict[str, Any]) -> str:
         name = unquote(encoded_name.replace("+", " "))
         if name not in changes:
             pairs.append(pair)
-        elif name in new_pairs:
-            pairs.append(new_pairs.pop(name))
+            continue
+        replacement = new_pairs.pop(name, None)  # None if the name is removed, or an earlier pair took its new value
+        if replacement:
+            pairs.append(replacement)
     pairs.extend(new_pairs.values())  # those whose name the query did not have
     return "&".join(pairs)
 
@@ -183,10 +185,11 @@ def _captured_headers(captured: Message, url: Url, is_compressed: bool) -> Heade
 
     headers = [("Host", captured.header("host") or url.address)]
     for name, value in captured.headers:
+        if name.lower() in left_out:
+            continue
         if name.lower() == "accept-encoding":
-            headers.append((name, _decodable_codings(value)))
-        elif name.lower() not in left_out:
-            headers.append((name, value))
+            value = _decodable_codings(value)
+        headers.append((name, value))
 
     cookies = "; ".join(captured.all_headers("cookie"))  # HTTP/2 may split this header, and HTTP/1.1 may not
     if cookies:
@@ -204,14 +207,18 @@ def _decodable_codings(accept_encoding: str) -> str:
 
 
 def _changed_body(captured: Message, overrides: Overrides) -> Body:
-    body = captured.body
-    if overrides.body is not None:
-        body = _text_body(overrides.body)
-    elif body.state in (BodyState.NOT_CAPTURED, BodyState.CUT):
-        problem = "was not captured" if body.state is BodyState.NOT_CAPTURED else "is cut or damaged in the capture"
-        raise InvalidParameter(f"The request's body {problem}, so it cannot be sent as it was. Give body_text.")
+    body = _whole_body(captured) if overrides.body is None else _text_body(overrides.body)
     if overrides.json:
         return _with_json_changes(body, captured.content_type, overrides)
+    return body
+
+
+def _whole_body(captured: Message) -> Body:
+    """Return the captured body. Raises InvalidParameter if the capture lacks any of it."""
+    body = captured.body
+    if body.state in (BodyState.NOT_CAPTURED, BodyState.CUT):
+        problem = "was not captured" if body.state is BodyState.NOT_CAPTURED else "is cut or damaged in the capture"
+        raise InvalidParameter(f"The request's body {problem}, so it cannot be sent as it was. Give body_text.")
     return body
 
 
