@@ -125,7 +125,7 @@ def _to_rule(kind: str, given: dict[str, Any], where: str) -> RewriteRule:
     if kind in _SIDE_OF_HEADER_KIND:
         fields.setdefault(_SIDE_OF_HEADER_KIND[kind], True)
         fields.setdefault("rule_type", RuleType.MODIFY_HEADER)
-    elif kind:
+    elif kind in _TYPE_OF_KIND:
         fields.setdefault("rule_type", _TYPE_OF_KIND[kind])
 
     for name in ("json_path", "new_json"):

@@ -105,6 +105,19 @@ def _recording_summary(recording: Recording) -> str:
 
 def side_effects(rules: Rules) -> list[str]:
     """Return a sentence on each surprising effect that these rules have in the embedded proxy."""
+    notes = _buffering_notes(rules)
+    for recording in rules.recordings:
+        notes.append(f"A request to the hosts of {name_of(recording)} that it lacks gets a 404, and is not sent on.")
+        if recording.without_body:
+            responses = counted(recording.without_body, "[response|responses]")
+            notes.append(f"{name_of(recording)} lacks the body of {responses}, which it cannot serve.")
+    if rules.passthrough_hosts:
+        notes.append("No other rule applies inside a passthrough host's TLS. Open connections stay as they are.")
+    return list(dict.fromkeys(notes))
+
+
+def _buffering_notes(rules: Rules) -> list[str]:
+    """Return a sentence for each rule that keeps bodies from being streamed."""
     notes = []
     for rewrite_set in rules.rewrite_sets:
         sides = _buffered_sides(rewrite_set)
@@ -116,14 +129,7 @@ def side_effects(rules: Rules) -> list[str]:
     for mock in rules.mocks:
         if mock.operation:
             notes.append(f"JSON requests to {mock.source} are not streamed but held, to read their operation.")
-    for recording in rules.recordings:
-        notes.append(f"A request to the hosts of {name_of(recording)} that it lacks gets a 404, and is not sent on.")
-        if recording.without_body:
-            responses = counted(recording.without_body, "[response|responses]")
-            notes.append(f"{name_of(recording)} lacks the body of {responses}, which it cannot serve.")
-    if rules.passthrough_hosts:
-        notes.append("No other rule applies inside a passthrough host's TLS. Open connections stay as they are.")
-    return list(dict.fromkeys(notes))
+    return notes
 
 
 def _buffered_sides(rewrite_set: RewriteSet) -> list[str]:

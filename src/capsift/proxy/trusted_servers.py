@@ -26,8 +26,7 @@ def named(text: str) -> OwnServer:
     is_network = not is_url and "/" in text.rstrip("/")  # such as 10.0.0.0/24
     if not authority or is_network or not 0 < url.port <= HIGHEST_PORT:
         raise InvalidParameter(f"trust_hosts: {echoed(text)} is not a HOST or HOST:PORT. Wildcards are not allowed.")
-    host_addresses = _addresses_of(url)
-    if host_addresses and all(ipaddress.ip_address(address).is_global for address in host_addresses):
+    if _is_on_the_internet(url):
         raise InvalidParameter(
             f"trust_hosts: {url.host} is on the internet, where certificates are always verified. "
             "To trust its private authority, set --upstream-ca."
@@ -35,6 +34,11 @@ def named(text: str) -> OwnServer:
     if is_url or authority["port"]:
         return OwnServer(url.host, url.port)
     return OwnServer(url.host, port=None)  # a bare host is trusted on every port
+
+
+def _is_on_the_internet(url: Url) -> bool:
+    addresses = _addresses_of(url)
+    return bool(addresses) and all(ipaddress.ip_address(address).is_global for address in addresses)
 
 
 def of_page(url: Url) -> OwnServer | None:

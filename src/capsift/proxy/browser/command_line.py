@@ -85,15 +85,19 @@ def arguments(route: Route, profile: Path, url: str, *, devtools: bool) -> list[
     ]
     if route.ca_file:
         words.append(f"--ignore-certificate-errors-spki-list={key_fingerprint(route.ca_file)}")
-    if not has_screen():
-        words.append("--headless")
-    elif sys.platform == "linux" and not os.environ.get("DISPLAY"):
-        words.append("--ozone-platform=wayland")
+    words += _display_arguments()
     if is_root():
         words.append("--no-sandbox")  # it refuses to start otherwise
     if devtools:
         words.append("--remote-debugging-port=0")
     return [*words, url or "about:blank"]
+
+
+def _display_arguments() -> list[str]:
+    if not has_screen():
+        return ["--headless"]
+    has_only_wayland = sys.platform == "linux" and not os.environ.get("DISPLAY")
+    return ["--ozone-platform=wayland"] if has_only_wayland else []
 
 
 def key_fingerprint(certificate_file: Path) -> str:

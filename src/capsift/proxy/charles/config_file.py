@@ -71,9 +71,7 @@ def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> SavedC
             before = file.read(_MAX_CONFIG_BYTES)  # XML that is cut off here does not parse, and so is refused
 
         try:
-            merge = ConfigMerge(before, old_fingerprints.copy())
-            for section, elements in elements_by_section(rules).items():
-                merge.add(section, elements, enable)
+            merge = _merged(before, old_fingerprints, rules, enable)
         except ValueError as error:
             raise UnsupportedFormat(
                 f"{config} was left as it is: {error}. Import the rules in Charles, or name another config_path."
@@ -89,6 +87,14 @@ def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> SavedC
             draft.write_bytes(merge.data)
         _write_fingerprints(own_rules_file, new_fingerprints)
     return SavedConfig(backup, merge.switched_off)
+
+
+def _merged(config: bytes, own_fingerprints: set[str], rules: Rules, enable: bool) -> ConfigMerge:
+    """Merge the rules into the config's content. Raises ValueError if that cannot be done safely."""
+    merge = ConfigMerge(config, own_fingerprints.copy())
+    for section, elements in elements_by_section(rules).items():
+        merge.add(section, elements, enable)
+    return merge
 
 
 def _write_fingerprints(file: Path, fingerprints: set[str]) -> None:

@@ -137,12 +137,10 @@ def _xml_transactions(data: mmap.mmap) -> Iterator[tuple[bytes, _Span]]:
     unclosed = None
     for token in _XML_TOKEN.finditer(data):
         start_tag = token["start_tag"]
-        if start_tag and start_tag.endswith(b"/>"):
-            yield start_tag, _Span(token.start(), token.end())
-            unclosed = None
-        elif start_tag:
+        if start_tag:
             unclosed = token
-        elif token["end_tag"] and unclosed:
+        is_self_closing = start_tag and start_tag.endswith(b"/>")
+        if unclosed and (is_self_closing or token["end_tag"]):
             yield unclosed["start_tag"], _Span(unclosed.start(), token.end())
             unclosed = None
 

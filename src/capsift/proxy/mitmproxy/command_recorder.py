@@ -37,12 +37,17 @@ def recording_to(
             yield recording
         finally:
             process.stop()
-            # An exchange may have several files. They are listed oldest first, so the dictionary keeps the newest.
-            newest_states = {spool.exchange_id(file): file for file in process.spooled_files()}
-            recording.count = len(newest_states)
-            if newest_states:
+            flow_files = _newest_of_each_exchange(process.spooled_files())
+            recording.count = len(flow_files)
+            if flow_files:
                 with output_files.writing(settings, target, overwrite, irreplaceable=True) as draft:
-                    _concatenate(newest_states.values(), draft)
+                    _concatenate(flow_files, draft)
+
+
+def _newest_of_each_exchange(oldest_first: list[Path]) -> list[Path]:
+    """Return the file with the last state of each exchange. The spool may have a file for each of its states."""
+    newest_by_id = {spool.exchange_id(file): file for file in oldest_first}
+    return list(newest_by_id.values())
 
 
 def _concatenate(files: Iterable[Path], target: Path) -> None:

@@ -77,16 +77,19 @@ def _children(text: str, parent: _Span) -> Iterator[_Span]:
     if opening_bracket not in "{[":
         return
     closing_position = parent.end - 1
-    start = _skip(_SPACE, text, parent.start + 1)
+    child_start = _skip(_SPACE, text, parent.start + 1)
     index = 0
-    while start < closing_position:
-        key: str | int = index
+    while child_start < closing_position:
+        key: str | int
         if opening_bracket == "{":
-            key, key_end = _decoder.raw_decode(text, start)
-            start = _after_punctuation(text, key_end)
-        _, end = _decoder.raw_decode(text, start)
-        yield _Span(key, start, end)
-        start = _after_punctuation(text, end)
+            key, key_end = _decoder.raw_decode(text, child_start)
+            value_start = _after_punctuation(text, key_end)
+        else:
+            key = index
+            value_start = child_start
+        _, value_end = _decoder.raw_decode(text, value_start)
+        yield _Span(key, value_start, value_end)
+        child_start = _after_punctuation(text, value_end)
         index += 1
 
 

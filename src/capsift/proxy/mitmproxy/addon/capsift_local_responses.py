@@ -115,7 +115,8 @@ class LocalResponder:
         await asyncio.sleep(mock["delay_ms"] / 1000)
         if not mock["abort"]:
             self._flow.response = mock_response(mock, self._flow.request)
-        elif self._flow.killable:
+            return
+        if self._flow.killable:
             self._flow.kill()
 
     def _allow_preflight(self, rule: Rule) -> None:

@@ -115,14 +115,18 @@ class Call:
         A body that is not JSON or a form counts as one value.
         """
         values = [(f"?{name}", value) for name, value in self._query]
-        if self._document is not None:
-            values += _leaves(self._document, "$", depth=0)
-        elif "x-www-form-urlencoded" in self._content_type:
-            values += parse_qsl(self._body.decode("latin-1"), keep_blank_values=True)
-        elif self._body:
-            values.append(("body", hashlib.sha256(self._body).hexdigest()))
+        values += self._body_values()
         # An id only numbers its call, and says nothing of what is asked.
         return frozenset((place, value) for place, value in values if place not in self.rpc_ids)
+
+    def _body_values(self) -> list[tuple[str, str]]:
+        if not self._body:
+            return []
+        if self._document is not None:
+            return list(_leaves(self._document, "$", depth=0))
+        if "x-www-form-urlencoded" in self._content_type:
+            return parse_qsl(self._body.decode("latin-1"), keep_blank_values=True)
+        return [("body", hashlib.sha256(self._body).hexdigest())]
 
     @cached_property
     def places(self) -> frozenset[str]:

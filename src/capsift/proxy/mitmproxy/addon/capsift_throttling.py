@@ -189,7 +189,8 @@ class _Writer:
     def write(self, data: bytes) -> None:
         if not self.queue.is_needed:
             self._writer.write(data)
-        elif data:
+            return
+        if data:  # in the queue, empty data would stand for the end of the stream
             self.queue.put(data)
 
     def write_eof(self) -> None:

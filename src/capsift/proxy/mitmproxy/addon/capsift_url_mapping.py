@@ -82,7 +82,8 @@ def map_remote(mapping: Json, request: Any, original_path: str) -> None:
     request.path = f"{path}?{query}" if query else path
     if mapping["preserve_host_header"]:
         request.host_header = original_host_header
-    elif ":" in request.host:  # mitmproxy leaves out the brackets of an IPv6 address
+        return
+    if ":" in request.host:  # mitmproxy leaves out the brackets of an IPv6 address
         request.host_header = f"[{request.host}]:{port}"
 
 
