@@ -6,12 +6,7 @@ from capsift.formats.tolerant_values import text
 from capsift.model import Side
 
 from .events import BEGIN, END, Event
-from .tapped_connection import (
-    Connection,
-    Tap,
-    is_headers_frame,
-    stream_id_of,
-)
+from .tapped_connection import Connection, Tap, is_headers_frame, stream_id_of
 
 
 class Connections:

@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from capsift.formats import tnetstring
-from capsift.formats.mitmproxy_flows import (
-    exchange_of,
-)
+from capsift.formats.mitmproxy_flows import exchange_of
 from capsift.formats.read_context import ReadContext, unreadable_entry
 from capsift.model import Exchange
 
