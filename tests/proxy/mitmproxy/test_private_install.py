@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from capsift.errors import DependencyMissing, ExecutionError
-from capsift.proxy.mitmproxy import mitmdump, private_install
-from capsift.proxy.mitmproxy.private_install import Python
+from capsift.proxy.mitmproxy import mitmdump, private_install, python_discovery
+from capsift.proxy.mitmproxy.python_discovery import Python
 from capsift.settings import Settings
 
 
@@ -36,7 +36,7 @@ def machine(monkeypatch):
     made = Machine()
     monkeypatch.setenv("PATH", "")
     monkeypatch.setattr(mitmdump, "_USUAL_FOLDERS", ())
-    monkeypatch.setattr(private_install, "_probe", made.probe)
+    monkeypatch.setattr(python_discovery, "_probe", made.probe)
     monkeypatch.setattr(private_install, "_run", made.run)
     return made
 

@@ -5,15 +5,13 @@ Charles reports most failures with status 200, so the pages have to be read.
 
 import base64
 import html
-import io
 import re
 import socket
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPResponse
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from capsift import progress
 from capsift.content.domains import is_loopback
@@ -21,9 +19,10 @@ from capsift.errors import CapsiftError, ConfigurationError, ExecutionError, Net
 from capsift.proxy.interface import address_of
 from capsift.settings import Settings
 
+from .download import Download
+
 CERTIFICATE_HOST = "ssl.charles"
 _MAX_PAGE_BYTES = 256 * 1024
-_READ_BUFFER_BYTES = 64 * 1024
 _SNIFFED_BYTES = 64
 _PROBE_TIMEOUT_MS = 2000
 _REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED)
@@ -52,64 +51,6 @@ def tool_switch(tool: str) -> Switch:
 
 class RecordingStopped(CapsiftError):
     """Charles is not recording, and so exports nothing."""
-
-
-class _RawBody(io.RawIOBase):
-    """Reads a response within a time limit. A failure is kept in `failure`, and looks like the end of the body."""
-
-    def __init__(self, response: HTTPResponse, timeout_ms: int) -> None:
-        self._response = response
-        self._seconds_left = timeout_ms / 1000
-        self.size = 0
-        self.failure = ""
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        progress.checkpoint()
-        if self.failure:
-            return 0
-        try:
-            data = self._receive(len(buffer))
-        except TimeoutError:
-            self.failure = "it took too long (export_timeout_ms)"
-            return 0
-        except (OSError, HTTPException):
-            self.failure = "it broke off"
-            return 0
-        self.size += len(data)
-        buffer[: len(data)] = data
-        return len(data)
-
-    def _receive(self, size: int) -> bytes:
-        if self._seconds_left < 0:
-            raise TimeoutError
-        began = time.monotonic()
-        data = self._response.read1(size)
-        self._seconds_left -= time.monotonic() - began  # only the wait counts, not what the reader does meanwhile
-        bytes_still_due = self._response.length  # None if no length was announced
-        if not data and bytes_still_due:
-            raise ConnectionError
-        return data
-
-
-class Download(io.BufferedReader):
-    """A response's body. If the transfer fails it just ends, so that what arrived can be used."""
-
-    def __init__(self, response: HTTPResponse, timeout_ms: int) -> None:
-        self._body = _RawBody(response, timeout_ms)
-        super().__init__(self._body, _READ_BUFFER_BYTES)
-
-    @property
-    def size(self) -> int:
-        """How many bytes have arrived."""
-        return self._body.size
-
-    @property
-    def failure(self) -> str:
-        """Why it ended early, or an empty string."""
-        return self._body.failure
 
 
 class WebInterface:

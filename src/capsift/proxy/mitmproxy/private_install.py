@@ -15,29 +15,16 @@ import platformdirs
 from capsift import cache, paths
 from capsift.errors import DependencyMissing, ExecutionError
 
+from .python_discovery import Python, best_python, usable_python
+
 _REQUIREMENT = "mitmproxy>=11,<13"
 """The versions that the addon is written for."""
-_PYTHON_FOR_CURRENT_RELEASE = (3, 12)
-_PYTHON_FOR_OLDEST_RELEASE = (3, 10)
-_TRIED_VERSIONS = ("3.13", "3.12", "3.14")
 _UV_PYTHON = ">=3.12"
-_PROBE = "import ensurepip, sys, venv; print(*sys.version_info[:2])"
-"""Prints a Python's version, such as `3 12`. It fails in one that lacks the modules for making an environment."""
-_PROBE_TIMEOUT_S = 20
 _QUOTED_OUTPUT_CHARS = 600
 _GET_A_PYTHON = (
     "Install Python 3.12 or later with its venv module (python3-venv on Debian and Ubuntu), or install uv, "
     "and run this again. --python names one that is not on PATH."
 )
-
-
-class Python(NamedTuple):
-    command: list[str]
-    version: tuple[int, int]
-
-    @property
-    def runs_current_release(self) -> bool:
-        return self.version >= _PYTHON_FOR_CURRENT_RELEASE
 
 
 class Installed(NamedTuple):
@@ -86,7 +73,7 @@ def install(named_python: str, say: Callable[[str], object]) -> Installed:
     Raises DependencyMissing if no Python can run it. Raises ExecutionError if a step fails, and then the earlier
     installation stays.
     """
-    found_python = _named_python(named_python) if named_python else _best_python()
+    found_python = _named_python(named_python) if named_python else best_python()
     if not found_python and not shutil.which("uv"):
         raise DependencyMissing(f"No Python here can make an environment for mitmproxy. {_GET_A_PYTHON}")
     with _replacing_environment():
@@ -133,50 +120,10 @@ def _move_aside(folder: Path, target: Path) -> None:
 
 def _named_python(name: str) -> Python:
     """Return the Python that the user named. Raises DependencyMissing if it will not do."""
-    python = _usable_python([paths.command_name(name)])
+    python = usable_python([paths.command_name(name)])
     if not python:
         raise DependencyMissing(f"{name} is too old for mitmproxy, or cannot make environments. {_GET_A_PYTHON}")
     return python
-
-
-def _best_python() -> Python | None:
-    """Return the first Python at hand that runs current mitmproxy, or else the first that runs an older release."""
-    fallback = None
-    for command in _python_commands():
-        python = _usable_python(command)
-        if python and python.runs_current_release:
-            return python
-        fallback = fallback or python
-    return fallback
-
-
-def _python_commands() -> Iterator[list[str]]:
-    yield [sys.executable]
-    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    for version in _TRIED_VERSIONS:
-        yield [f"python{version}"]
-        if sys.platform == "win32":
-            yield ["py", f"-{version}"]
-        for program in sorted(pyenv.glob(f"versions/{version}.*/bin/python")):
-            yield [str(program)]
-    yield ["python3"]
-
-
-def _usable_python(command: list[str]) -> Python | None:
-    python = _probe(command)
-    return python if python and python.version >= _PYTHON_FOR_OLDEST_RELEASE else None
-
-
-def _probe(command: list[str]) -> Python | None:
-    """Return the Python that this command runs, or None if there is none or it cannot make environments."""
-    try:
-        output = subprocess.check_output(
-            [*command, "-c", _PROBE], stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=_PROBE_TIMEOUT_S
-        )
-        major, minor = map(int, output.split())
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return None
-    return Python(command, (major, minor))
 
 
 def _make_environment(python: Python | None, say: Callable[[str], object], may_use_uv: bool) -> Python | None:
