@@ -213,9 +213,10 @@ def _add_bodies(
         return body_view(context, exchange.side(side), details.content(side), allowed, offset, json_path)
 
     bodies = {first_side: view(first_side, first_share)}
-    for side in sides:
-        if side != first_side:
-            bodies[side] = view(side, room - len(to_json(bodies[first_side])))
+    second_side: Side = "response" if first_side == "request" else "request"
+    if second_side in sides:
+        room_left = room - len(to_json(bodies[first_side]))
+        bodies[second_side] = view(second_side, room_left)
     for side, body in bodies.items():
         if body.get("next_offset"):
             body["more"] = OwnText(f"call again with part={side}_body and this next_offset as offset")

@@ -138,29 +138,30 @@ def _places_with_ranges(pattern: str, by_number: dict[int, Place]) -> Iterator[P
 
 
 def _ranges(numbers: list[int]) -> Iterator[range]:
-    """Yield sorted numbers as runs with a constant step. A number that starts no such run is a range by itself."""
-    start = 0
-    while start < len(numbers):
-        length = _run_length(numbers, start)
-        first = numbers[start]
-        if length >= _MIN_RANGE_LENGTH:
-            step = numbers[start + 1] - first
-            yield range(first, numbers[start + length - 1] + 1, step)
-            start += length
-        else:
-            yield range(first, first + 1)
-            start += 1
+    """Yield sorted numbers as runs with a constant step. A number that starts no such run is a range by itself.
+
+    The numbers 0, 1, 2, 5, 10, 12 and 14 give 0-2, 5, and 10-14 by 2.
+    """
+    position = 0
+    while position < len(numbers):
+        run = _run_at(numbers, position)
+        if len(run) < _MIN_RANGE_LENGTH:
+            run = run[:1]
+        yield run
+        position += len(run)
 
 
-def _run_length(numbers: list[int], start: int) -> int:
-    """Return how many numbers from `start` on follow each other at the same step."""
+def _run_at(numbers: list[int], start: int) -> range:
+    """Return the numbers from the position `start` on, for as long as they follow each other at the same step."""
+    first = numbers[start]
     if start + 1 == len(numbers):
-        return 1
-    step = numbers[start + 1] - numbers[start]
+        return range(first, first + 1)
+    step = numbers[start + 1] - first
     end = start + 2
     while end < len(numbers) and numbers[end] - numbers[end - 1] == step:
         end += 1
-    return end - start
+    last = numbers[end - 1]
+    return range(first, last + 1, step)
 
 
 def _range_text(numbers: range) -> str:

@@ -79,19 +79,23 @@ def _whole_content(context: ReplyContext, content: Content, offset: int) -> Reco
     fits_a_tree = not isinstance(shown, str) and len(as_text(shown)) <= _LARGEST_TREE_CHARS
     view = content_view(context, content, _LARGEST_TREE_CHARS if fits_a_tree else _TEXT_WINDOW_CHARS, offset)
     tree = TreeBuilder(context.redactor)
-    if "content" in view:
-        tree.add_data(view.pop("content"))
-        view["tree"] = tree.rows
-    elif "answer" in view:  # a language model's answer, put together from its stream
-        tree.add_data(view.pop("answer"))
-        view["tree"] = tree.rows
-    elif view["kind"] in _MARKUP_TYPES and not offset:
-        tree.add_markup(view["text"], _MARKUP_TYPES[view["kind"]])
-        view["tree"] = tree.rows
+    _add_tree(view, tree, is_first_window=not offset)
     covers_only_first_window = tree.rows and view.get("next_offset")
     if tree.is_cut or covers_only_first_window:
         view["tree_note"] = _CUT_NOTE
     return view
+
+
+def _add_tree(view: Record, tree: TreeBuilder, *, is_first_window: bool) -> None:
+    """Give the view a `tree`: in place of its data or a language model's answer, or beside its markup."""
+    for key in ("content", "answer"):
+        if key in view:
+            tree.add_data(view.pop(key))
+            view["tree"] = tree.rows
+            return
+    if view["kind"] in _MARKUP_TYPES and is_first_window:
+        tree.add_markup(view["text"], _MARKUP_TYPES[view["kind"]])
+        view["tree"] = tree.rows
 
 
 def message_list(context: ReplyContext, websocket: WebSocketMessages, offset: int) -> Record:

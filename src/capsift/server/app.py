@@ -1,8 +1,9 @@
 """Builds the MCP server with its handlers for listing and calling tools, independently of the transport."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 from mcp import types
@@ -53,18 +54,7 @@ def build(settings: Settings, jobs: Jobs) -> Server[Any]:
         if tool is None:
             name = echoed(params.name)
             return _result(failure("ToolNotFound", f"This server has no tool {name}.{suggestion(name, offered)}"))
-        notification_count = 0
-
-        async def report(job: Job) -> None:
-            # MCP requires the progress value to increase, but `job.fraction` restarts at each stage. So this sends a
-            # count.
-            nonlocal notification_count
-            notification_count += 1
-            await context.session.report_progress(
-                notification_count, None, f"{job.stage or 'working'} {job.fraction:.0%}"
-            )
-
-        return _result(await jobs.call(tool, params.arguments or {}, report, client_of(context)))
+        return _result(await jobs.call(tool, params.arguments or {}, _progress_reporter(context), client_of(context)))
 
     return Server(
         "capsift",
@@ -74,6 +64,18 @@ def build(settings: Settings, jobs: Jobs) -> Server[Any]:
         on_call_tool=call_tool,
         **handlers(settings),
     )
+
+
+def _progress_reporter(context: ServerRequestContext[Any]) -> Callable[[Job], Awaitable[None]]:
+    """Return a function that sends the client of this call a job's progress."""
+    # MCP requires the progress value to increase, but `job.fraction` restarts at each stage. So a count is sent.
+    notification_numbers = count(1)
+
+    async def report(job: Job) -> None:
+        message = f"{job.stage or 'working'} {job.fraction:.0%}"
+        await context.session.report_progress(next(notification_numbers), None, message)
+
+    return report
 
 
 @contextmanager

@@ -89,19 +89,20 @@ class Jobs:
         self._forget_old()
         work = self._parked.pop(key, None) or _Work(tool, arguments, self._settings, tail)
         deadline = time.monotonic() + self._settings.working_after_s
-        while await self._finishes_in_time(work, deadline, report):
+        while True:
+            has_finished = await self._finishes_in_time(work, deadline, report)
+            if not has_finished:
+                return self._park(key, work)
             outcome = work.result.result()
             is_stale = await work.is_stale()
             if not is_stale:
                 work.mark_delivered()
                 return outcome
-            if tool.read_only and work.restarts < _MAX_RESTARTS:
-                work = _Work(tool, arguments, self._settings, tail, work.restarts + 1)
-            elif tool.read_only:
-                return failure(ExecutionError.__name__, KEEPS_CHANGING)
-            else:
+            if not tool.read_only:
                 return _marked_stale(outcome)
-        return self._park(key, work)
+            if work.restarts >= _MAX_RESTARTS:
+                return failure(ExecutionError.__name__, KEEPS_CHANGING)
+            work = _Work(tool, arguments, self._settings, tail, work.restarts + 1)
 
     def _park(self, key: str, work: _Work) -> Outcome:
         """Keep the unfinished work for a repeat of its call, and return the reply that it is still working."""
