@@ -23,7 +23,9 @@ from .protocol_summaries import analyze_protocol
 from .provenance import cookie_map, token_map, trace_value
 from .replay import replay_request
 from .request_chains import generate_script, trace_request
-from .requests import get_request, get_websocket_messages, list_endpoints, list_requests, search_traffic
+from .request_details import get_request, get_websocket_messages
+from .requests import list_endpoints, list_requests
+from .search_hits import search_traffic
 from .session_stats import get_session_stats
 from .sql_queries import query_sql
 

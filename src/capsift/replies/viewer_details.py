@@ -17,7 +17,7 @@ from .bodies import content_view, masked_content
 from .paging import page
 from .provenance import trace_value
 from .reply_context import ReplyContext
-from .requests import get_request
+from .request_details import get_request
 from .text_formatting import own_time
 from .viewer_trees import Row, TreeBuilder
 

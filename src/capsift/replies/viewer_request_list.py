@@ -6,7 +6,8 @@ from capsift.library.waterfall import Timeline, WaterfallRow
 from capsift.redaction.reply_types import OwnText, Record, Shortened, non_empty
 from capsift.store.search import Scope
 
-from .requests import shown_changes, shown_timings
+from .request_details import shown_timings
+from .requests import shown_changes
 
 _LONGEST_URL = 400
 _LONGEST_OTHER_TEXT = 200

@@ -5,7 +5,7 @@ from capsift.library import decoded_values
 from capsift.library.request_results import Direction
 from capsift.library.requests import EndpointGrouping
 from capsift.redaction.reply_types import Record
-from capsift.replies.requests import Part
+from capsift.replies.request_details import Part
 from capsift.store.filters import Order
 from capsift.store.resource_classes import ResourceClass
 from capsift.store.search import Mode, Scope
