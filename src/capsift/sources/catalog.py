@@ -106,10 +106,9 @@ class Catalog:
             earlier = others.pop(entry.key, CatalogEntry(entry.source))
             entry.names = earlier.names
             entry.chosen_names = earlier.chosen_names
-            if not name:
-                name = _automatic_name(entry, others.values())
-            elif name not in entry.chosen_names:
+            if name and name not in entry.chosen_names:
                 entry.chosen_names.append(name)
+            name = name or _automatic_name(entry, others.values())
             for other in others.values():
                 self._take_name_from(other, name)
             entry.names = [*_without(entry.names, name), name]
@@ -194,12 +193,12 @@ class Catalog:
         for folder in folders:
             with suppress(OSError):  # another process may be evicting too
                 is_unused = time.time() - folder.stat().st_mtime > cache.UNUSED_FOR_S
+                # The live session's traffic outlasts its index, and so must its options.
                 is_live_session = (folder / LIVE_OPTIONS_FILE).exists()
                 if is_unused and not is_live_session:
                     expired.append(folder)
-                elif is_unused and is_live_session:
-                    _make_room(folder)  # its traffic outlasts its index, and so must its options
-                elif folder in over_caps:
+                    continue
+                if is_unused or folder in over_caps:
                     _make_room(folder)
         if expired:
             self._remove_expired(expired)

@@ -113,9 +113,10 @@ def packet_files(settings: Settings, source: str) -> list[Path]:
     another program's log.
     """
     path = Path(source)
+    is_glob = glob.has_magic(source) and not path.exists()  # a file's own name may hold `[` or `*`
     if path.is_dir():
         candidates = list(paths.folder(settings, path).iterdir())
-    elif not path.exists() and glob.has_magic(source):
+    elif is_glob:
         candidates = [Path(name) for name in glob.iglob(source)]  # noqa: PTH207
     else:
         return []

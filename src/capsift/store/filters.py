@@ -89,9 +89,7 @@ class Condition:
         self.parameters: list[Any] = []
         host = wanted.host.lower().removeprefix("*.")
         if host:
-            # A host that is given with its port is sought at the URL's first slash, since a query may hold other URLs.
-            url_after_scheme = "lower(substr(url, instr(url, '/')))"
-            self._add(f"(instr(host, ?) OR instr({url_after_scheme}, ?) = 1)", host, f"//{host}/")
+            self._add_host(host)
         if wanted.method:
             self._add("method = ?", wanted.method.upper())
         if wanted.mime:
@@ -112,6 +110,11 @@ class Condition:
     def _add(self, sql: str, *parameters: object) -> None:
         self.sql += f" AND {sql}"
         self.parameters += parameters
+
+    def _add_host(self, host: str) -> None:
+        # A host that is given with its port is sought at the URL's first slash, since a query may hold other URLs.
+        url_after_scheme = "lower(substr(url, instr(url, '/')))"
+        self._add(f"(instr(host, ?) OR instr({url_after_scheme}, ?) = 1)", host, f"//{host}/")
 
     def _add_status(self, status: str) -> None:
         if status in ("", "0", "none"):

@@ -124,12 +124,10 @@ def _exchanges_row(exchange: Exchange, error_in_body: str) -> Row:
     """Return the exchange's row of the `exchanges` table, in the order of its columns in `schema`."""
     url = exchange.target
     operation = rpc_calls.operation(exchange)
-    if exchange.error:
-        error = exchange.error
-    elif operation:
-        error = well_formed("; ".join(rpc_calls.errors(exchange))) or error_in_body
-    else:
-        error = error_in_body
+    error = exchange.error
+    if not error and operation:
+        error = well_formed("; ".join(rpc_calls.errors(exchange)))
+    error = error or error_in_body
     failed = bool(error) or (exchange.status or 0) >= 400
     resource_class, priority = classify(exchange, url)
     return (

@@ -135,16 +135,23 @@ class Search:
         Fetching a row takes much longer than searching its text. So the heads are first searched in blocks, each
         joined into one text, and only the rows of a block that may match are fetched.
         """
-        db = self._store._db
-        (first,) = db.execute("SELECT min(idx) FROM exchanges").fetchone()
+        in_block = "WHERE idx BETWEEN ? AND ?"
+        for block in self._index_blocks():
+            joined = self._store._value(f"{_JOINED_HEAD_QUERIES[scope]} {in_block}", block)
+            if not any(map(scanner.may_match_any, self._head_forms(joined or b""))):
+                continue
+            for index, text in self._store._db.execute(f"{_HEAD_QUERIES[scope]} {in_block}", block):
+                for form in self._head_forms(text):
+                    yield index, form, None
+
+    def _index_blocks(self) -> Iterator[tuple[int, int]]:
+        """Yield the first and the last index of each block of `_ROWS_JOINED` requests."""
+        first = self._store._value("SELECT min(idx) FROM exchanges")
         while first is not None:
             progress.checkpoint()
             last = first + _ROWS_JOINED - 1
-            joined = self._store._value(f"{_JOINED_HEAD_QUERIES[scope]} WHERE idx BETWEEN ? AND ?", (first, last))
-            if any(map(scanner.may_match_any, self._head_forms(joined or b""))):
-                for index, text in db.execute(f"{_HEAD_QUERIES[scope]} WHERE idx BETWEEN ? AND ?", (first, last)):
-                    yield from ((index, form, None) for form in self._head_forms(text))
-            (first,) = db.execute("SELECT min(idx) FROM exchanges WHERE idx > ?", (last,)).fetchone()
+            yield first, last
+            first = self._store._value("SELECT min(idx) FROM exchanges WHERE idx > ?", (last,))
 
     def _head_forms(self, written: bytes) -> list[bytes]:
         """Return the forms in which a URL or headers are searched, the written one first."""
