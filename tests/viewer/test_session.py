@@ -10,7 +10,7 @@ from capsift.errors import FileNotFound
 from capsift.library.workspace import Workspace
 from capsift.progress import Job
 from capsift.redaction.redactor import PLACEHOLDER
-from capsift.sources.catalog import CatalogEntry
+from capsift.sources.catalog_entry import CatalogEntry
 from capsift.sources.live import proxy_choice
 from capsift.viewer.calls import PageCall, allowed_calls
 from capsift.viewer.session import Session

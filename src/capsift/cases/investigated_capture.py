@@ -14,9 +14,11 @@ from capsift.errors import FileNotFound, InvalidParameter, PermissionDenied
 from capsift.model import Options, Url
 from capsift.settings import Settings
 from capsift.sources import resolver
-from capsift.sources.catalog import Catalog, CatalogEntry
+from capsift.sources.catalog import Catalog
+from capsift.sources.catalog_entry import CatalogEntry
+from capsift.sources.content_hashes import cached_sha256_of, sha256_of
 from capsift.sources.pcap import packet_files
-from capsift.sources.source import DOWNLOAD, Source, cached_sha256_of, sha256_of
+from capsift.sources.source import DOWNLOAD, Source
 
 from .model import Subject
 

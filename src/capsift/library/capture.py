@@ -8,6 +8,7 @@ from capsift import settings as settings_module
 from capsift.decryption.rules import GivenRule, parse_rules
 from capsift.settings import Settings
 from capsift.sources import resolver
+from capsift.sources.capture_options import checked_options
 
 from .capture_writing import EditMethods
 from .checks import CheckMethods
@@ -117,7 +118,7 @@ def open_in(
     """Open and index a source with exactly these options, in a workspace that the caller closes."""
     rules = parse_rules(decrypt, workspace.resolve)
     workspace.hide_keys(rules)
-    options = resolver.checked_options(
+    options = checked_options(
         workspace.settings,
         keylog=os.fspath(keylog),
         wpa_keys=wpa_keys,

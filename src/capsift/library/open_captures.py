@@ -9,7 +9,7 @@ from capsift import paths
 from capsift.errors import PermissionDenied
 from capsift.formats import detection
 from capsift.sources import open_captures
-from capsift.sources.catalog import CatalogEntry
+from capsift.sources.catalog_entry import CatalogEntry
 from capsift.sources.open_captures import ClosedCapture
 
 from .workspace import Workspace

@@ -7,7 +7,7 @@ from capsift.library.open_captures import CaptureFile
 from capsift.packets.overview import PacketOverview
 from capsift.redaction.reply_types import OwnText, Record, own_texts
 from capsift.redaction.structured_data import as_record
-from capsift.sources.catalog import CatalogEntry
+from capsift.sources.catalog_entry import CatalogEntry
 from capsift.sources.open_captures import ClosedCapture
 from capsift.store.overview import HttpOverview
 

@@ -6,7 +6,7 @@ data. If such an entry were lost with the cache, the next call on its file would
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,50 +17,15 @@ from capsift.errors import ExecutionError
 from capsift.model import Options
 from capsift.settings import MB, Settings
 
+from .automatic_names import automatic_name
+from .catalog_entry import CatalogEntry
+
 LIVE_OPTIONS_FILE = "options.json"
 """The live session has no entry. Its folder holds its options in this file."""
 
 _ENTRY = "capture.json"
 _DECLARED_FILE = "declared-secrets.json"
 _DECLARED_VERSION = 1
-_LONGEST_STEM = 40
-
-
-class CatalogEntry(msgspec.Struct):
-    """A source with the options that it was opened with."""
-
-    source: str
-    """An absolute path, a glob, a URL or `live`."""
-    options: Options = Options()
-    names: list[str] = []
-    """The most recently used last."""
-    opened: float = 0
-    """Seconds since the epoch."""
-    chosen_names: list[str] = []
-    """Those of `names` that the user gave. The others were made from the file's name."""
-
-    @property
-    def key(self) -> str:
-        """The name of the entry's index folder. It differs for each source and each set of options."""
-        options = self.options
-        # The fingerprint uses `repr(options)`, which leaves out the options that may be secret, so they are added here.
-        # Unused ones are not added, so that the keys of existing folders stay the same.
-        secret_options: list[object] = []
-        if options.secrets or options.secret_fields or options.decrypt:
-            secret_options += [options.secrets, options.secret_fields]
-        if options.decrypt:
-            secret_options.append(options.decrypt_identity)
-        return cache.fingerprint(self.source, options, *secret_options)
-
-    @property
-    def name(self) -> str:
-        if self.names:
-            return self.names[-1]
-        return self.source
-
-    @property
-    def is_download(self) -> bool:
-        return self.source.lower().startswith(("http://", "https://"))
 
 
 class _Declared(msgspec.Struct):
@@ -108,7 +73,7 @@ class Catalog:
             entry.chosen_names = earlier.chosen_names
             if name and name not in entry.chosen_names:
                 entry.chosen_names.append(name)
-            name = name or _automatic_name(entry, others.values())
+            name = name or automatic_name(entry, others.values())
             for other in others.values():
                 self._take_name_from(other, name)
             entry.names = [*_without(entry.names, name), name]
@@ -308,37 +273,3 @@ def _size_of(folder: Path) -> int:
 
 def _without(names: list[str], name: str) -> list[str]:
     return [other for other in names if other != name]
-
-
-def _automatic_name(entry: CatalogEntry, others: Iterable[CatalogEntry]) -> str:
-    """Return the entry's latest name that is still usable, or else a new one.
-
-    A name that capsift made is no longer usable once another file has that path.
-    """
-    for name in reversed(entry.names):
-        if name in entry.chosen_names or not _is_another_file(name, entry):
-            return name
-    return _new_name(entry, others)
-
-
-def _new_name(entry: CatalogEntry, others: Iterable[CatalogEntry]) -> str:
-    """Return a name that no other source has, made from the file's name: `shop` for shop.har, or else `shop-2`."""
-    taken = {"live"}
-    for other in others:
-        if other.source != entry.source:
-            taken.update(other.names)
-    without_query = entry.source.partition("?")[0]
-    file_name = Path(without_query).name
-    # Without its extension, a name cannot be mistaken for a file of another folder.
-    stem = file_name.partition(".")[0].strip("*")[:_LONGEST_STEM] or "capture"
-    name = stem
-    number = 1
-    while name in taken or _is_another_file(name, entry):
-        number += 1
-        name = f"{stem}-{number}"
-    return name
-
-
-def _is_another_file(name: str, entry: CatalogEntry) -> bool:
-    """Return whether the name, read as a path, leads somewhere else than to the entry's source."""
-    return os.path.exists(name) and os.path.realpath(name) != entry.source  # noqa: PTH110

@@ -9,7 +9,7 @@ from capsift.formats import capture_files
 from capsift.settings import Settings
 from capsift.store.reader import ExchangeStore
 
-from .catalog import CatalogEntry
+from .catalog_entry import CatalogEntry
 from .source import STORE_PART, STRIPPED_HEADERS_NOTE, Source
 
 

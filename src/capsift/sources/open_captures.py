@@ -7,7 +7,8 @@ from capsift.redaction.placeholder_store import Handles
 from capsift.settings import Settings
 
 from . import resolver
-from .catalog import Catalog, CatalogEntry
+from .catalog import Catalog
+from .catalog_entry import CatalogEntry
 from .live import session_commands as live
 from .live.source import LIVE
 

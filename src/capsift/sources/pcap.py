@@ -23,7 +23,7 @@ from capsift.packets.tshark import programs
 from capsift.redaction.finder import KnownSecrets
 from capsift.settings import Settings
 
-from .catalog import CatalogEntry
+from .catalog_entry import CatalogEntry
 from .source import RECENT_CAPTURES, Source, declared_secrets, secrets_in
 
 

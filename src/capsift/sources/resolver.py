@@ -1,69 +1,23 @@
 """Turns what a caller names, such as a path, a URL or `live`, into an open source."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from capsift import cache, input_tracking, output_files, paths
-from capsift.content.text import well_formed
 from capsift.errors import CapsiftError, FileNotFound, InvalidParameter, PermissionDenied, UnsupportedFormat, suggestion
-from capsift.formats import detection, proto_schema
-from capsift.model import DecryptRule, Options
+from capsift.formats import detection
+from capsift.model import Options
 from capsift.net.download import download
 from capsift.packets.index.snapshots import SNAPSHOT_PART
 from capsift.redaction.finder import KnownSecrets
 from capsift.settings import Settings
 
-from .catalog import Catalog, CatalogEntry
+from .catalog import Catalog
+from .catalog_entry import CatalogEntry
 from .http_file import FileSource
 from .live.source import LIVE, open_live
 from .pcap import open_packets, packet_files
 from .source import DOWNLOAD, RECENT_CAPTURES, STORE_FILE, STORE_PART, Source, declared_secrets, secrets_in
-
-
-def checked_options(
-    settings: Settings,
-    *,
-    keylog: str,
-    wpa_keys: Sequence[str],
-    decode_as: Sequence[str],
-    preferences: Sequence[str],
-    proto_file: str,
-    proto_root: str,
-    secrets: Sequence[str],
-    secret_fields: Sequence[str],
-    decrypt: Sequence[DecryptRule],
-) -> Options:
-    """Return the options of a capture, with its files checked and their paths made absolute."""
-    root = None
-    if proto_root:
-        root = paths.folder(settings, proto_root)
-    if keylog:
-        keylog = str(paths.readable(settings, keylog))
-    if proto_file:
-        proto_file = str(proto_schema.locate(settings, proto_file, root))
-    return Options(
-        keylog=keylog,
-        wpa_keys=tuple(wpa_keys),
-        decode_as=tuple(decode_as),
-        preferences=tuple(preferences),
-        proto_file=proto_file,
-        proto_root=str(root or ""),
-        secrets=_distinct_texts("secrets", secrets),
-        secret_fields=_distinct_texts("secret_fields", secret_fields),
-        decrypt=tuple(decrypt),
-    )
-
-
-def _distinct_texts(argument: str, texts: Sequence[str]) -> tuple[str, ...]:
-    """Return the texts sorted and without repeats, so that the same set always leads to the same index.
-
-    Raises InvalidParameter if one is blank. The message quotes none of them, since they may be secrets.
-    """
-    if isinstance(texts, str):
-        texts = [texts]
-    if not all(isinstance(text, str) and text.strip() for text in texts):
-        raise InvalidParameter(f"Each item of {argument} must be a text that is not blank.")
-    return tuple(sorted({well_formed(text) for text in texts}))
 
 
 def open_source(settings: Settings, location: str, name: str, options: Options) -> Source:

@@ -1,6 +1,5 @@
 """`Source`, the base class of every kind of capture. It gives exchanges, logins, files, secrets and perhaps packets."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -31,7 +30,8 @@ from capsift.store.overview import HttpOverview, overview
 from capsift.store.reader import ExchangeStore
 from capsift.store.writer import store_variant
 
-from .catalog import CatalogEntry
+from .catalog_entry import CatalogEntry
+from .content_hashes import cached_sha256_of
 
 if TYPE_CHECKING:
     from capsift.decryption.decryptor import Decryptor
@@ -230,24 +230,3 @@ def _known_secrets(store_file: Path, _identity: object) -> KnownSecrets:
     """Load the store's secrets. `_identity` only makes the cache miss when the file has changed."""
     with closing(ExchangeStore(store_file)) as store:
         return KnownSecrets(store.named_secrets())
-
-
-def cached_sha256_of(files: list[Path], folder: IndexFolder) -> str:
-    """Return `sha256_of` the files, cached in the folder until one of them changes."""
-
-    def build(draft: Path) -> None:
-        (draft / "sha256").write_text(sha256_of(files), encoding="ascii")
-
-    return (folder.part("sha256", files, build) / "sha256").read_text(encoding="ascii")
-
-
-def sha256_of(files: list[Path]) -> str:
-    """Return the file's SHA-256. For several files, it is the hash of their hashes, one to a line."""
-    digests = []
-    for path in files:
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    if len(digests) == 1:
-        return digests[0]
-    listing = "".join(f"{digest}\n" for digest in digests)
-    return hashlib.sha256(listing.encode()).hexdigest()

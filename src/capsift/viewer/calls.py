@@ -16,7 +16,7 @@ from capsift.redaction.reply_types import Record
 from capsift.replies import request_chains, viewer_details, viewer_request_list
 from capsift.settings import Settings
 from capsift.sources import resolver
-from capsift.sources.catalog import CatalogEntry
+from capsift.sources.catalog_entry import CatalogEntry
 from capsift.sources.live.proxy_choice import with_chosen_proxy
 from capsift.sources.live.source import LIVE
 from capsift.store.filters import Order

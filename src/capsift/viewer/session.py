@@ -13,7 +13,7 @@ from capsift.redaction.reply_types import Record
 from capsift.replies.captures import open_capture
 from capsift.settings import Settings
 from capsift.sources import resolver
-from capsift.sources.catalog import CatalogEntry
+from capsift.sources.catalog_entry import CatalogEntry
 from capsift.sources.live.source import LIVE
 from capsift.tools.framework.call_context import Call
 from capsift.tools.framework.runner import Outcome, failure, run

@@ -9,7 +9,8 @@ from capsift.proxy.backends import BACKENDS, proxy_for
 from capsift.proxy.interface import Proxy
 from capsift.redaction.placeholder_store import Handles
 from capsift.settings import Settings
-from capsift.sources.catalog import Catalog, CatalogEntry
+from capsift.sources.catalog import Catalog
+from capsift.sources.catalog_entry import CatalogEntry
 
 from . import read_positions
 from . import session as live_session

@@ -12,7 +12,8 @@ from capsift.model import Options
 from capsift.proxy.backends import proxy_for
 from capsift.proxy.interface import Freshness
 from capsift.settings import Settings
-from capsift.sources.catalog import Catalog, CatalogEntry
+from capsift.sources.catalog import Catalog
+from capsift.sources.catalog_entry import CatalogEntry
 from capsift.sources.source import Source
 
 from . import read_positions
