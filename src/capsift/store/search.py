@@ -1,6 +1,5 @@
 """Text, regex, word and header search over a capture's exchanges. A *head* is an exchange's URL and headers."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -20,6 +19,7 @@ from .reader import ExchangeStore
 from .regex_scan import RegexScanner
 from .request_rows import RequestRow, request_row
 from .schema import BODY
+from .search_terms import UNSPACED, WORD, terms_of
 from .word_index import WordIndex
 
 Mode = Literal["text", "words", "regex", "header"]
@@ -41,11 +41,6 @@ _JOINED_HEAD_QUERIES: dict[Scope, str] = {
     "resp_headers": "SELECT CAST(group_concat(response, char(10)) AS BLOB) FROM heads",
 }
 _ROWS_JOINED = 500
-# A phrase in double quotes, or anything else up to a space.
-_PHRASE_OR_TERM = re.compile(r'"([^"]+)"|(\S+)')
-_WORD = re.compile(r"[^\W_]+")
-# Thai, Lao, Japanese and Chinese are written without spaces, so the word index cannot split them.
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 # Such a term is found by a scan, which gives no BM25 rank, so all its matches get this one.
 _UNSPACED_RANK = -1.0
 
@@ -106,7 +101,7 @@ class Search:
         self._mode = mode
         self._regex = _regex_for(query, mode)
         if mode == "words":
-            terms = _terms(query)
+            terms = terms_of(query)
             with closing(WordIndex(store, folder, word_index_limit)) as words:
                 self._places = self._ranked(words, terms)
         else:
@@ -185,7 +180,7 @@ class Search:
 
     def _occurrences(self, words: WordIndex, term: str) -> Iterator[tuple[int, _Place, float]]:
         """Return the request, place and rank of each occurrence of a term. A lower rank is better."""
-        if _UNSPACED.search(term):
+        if UNSPACED.search(term):
             return self._scanned_occurrences(term)
         return self._indexed_occurrences(words, term)
 
@@ -294,21 +289,9 @@ def _scopes_to_search(scope: Scope, mode: Mode) -> set[Scope]:
 def _regex_for(query: str, mode: Mode) -> Any:
     """Return the regex that finds a match in a text. In a search for words, any one of them matches."""
     if mode == "words":
-        return compile_regex("(?i)" + "|".join(_WORD.findall(query)))
+        return compile_regex("(?i)" + "|".join(WORD.findall(query)))
     if mode == "header":
         # Between \Q and \E only a backslash means anything, and no header's name has one.
         name = query.strip().rstrip(":").replace("\\", "")
         return compile_regex(rf"(?im)^\Q{name}\E: .*")
     return compile_regex(query, literal=mode == "text")
-
-
-def _terms(query: str) -> list[str]:
-    """Return the quoted phrases and other terms that hold a word. Raises InvalidParameter if there is none."""
-    terms = []
-    for phrase, bare_term in _PHRASE_OR_TERM.findall(query):
-        term = phrase or bare_term
-        if _WORD.search(term):
-            terms.append(term)
-    if not terms:
-        raise InvalidParameter("The query holds no word. Use mode=text to look for punctuation.")
-    return terms
