@@ -57,3 +57,21 @@ def test_a_decoded_head_gives_no_false_header_no_miss_and_no_secret(capsift, tmp
     with library.open(path) as capture:
         (hit,) = capture.search_traffic("red fox")
     assert hit.text[hit.start : hit.end] == "%72%65%64%20fox"
+
+
+@pytest.mark.parametrize(
+    ("query", "before_match", "match"),
+    [
+        ("cat", "bobcat, my_", "cat"),
+        ("cat*", "Top ", "Cat"),
+        ('"red fox"', "red van, a ", "red fox"),
+        ("über", "darüber, ", "Über"),
+        ("青川", "园", "青川"),
+    ],
+)
+def test_a_hit_for_words_points_at_the_word_or_phrase(tmp_path, query, before_match, match):
+    text = "Top Category: a bobcat, my_cat, a red van, a red fox, darüber, Über, 园青川金"
+    with library.open(write_har(tmp_path, entry(reply=text, reply_type="text/plain; charset=utf-8"))) as capture:
+        (hit,) = capture.search_traffic(query, mode="words")
+    assert hit.text[: hit.start].endswith(before_match)
+    assert hit.text[hit.start : hit.end] == match

@@ -1,7 +1,7 @@
 """Text, regex, word and header search over a capture's exchanges. A *head* is an exchange's URL and headers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
@@ -19,7 +19,7 @@ from .reader import ExchangeStore
 from .regex_scan import RegexScanner
 from .request_rows import RequestRow, request_row
 from .schema import BODY
-from .search_terms import UNSPACED, WORD, terms_of
+from .search_terms import UNSPACED, WORD, WholeTermFinder, terms_of
 from .word_index import WordIndex
 
 Mode = Literal["text", "words", "regex", "header"]
@@ -41,8 +41,11 @@ _JOINED_HEAD_QUERIES: dict[Scope, str] = {
     "resp_headers": "SELECT CAST(group_concat(response, char(10)) AS BLOB) FROM heads",
 }
 _ROWS_JOINED = 500
-# Such a term is found by a scan, which gives no BM25 rank, so all its matches get this one.
+# A term in a script without spaces is found by a scan, which gives no BM25 rank, so all its matches get this one.
 _UNSPACED_RANK = -1.0
+
+_FindSpan = Callable[[bytes], tuple[int, int] | None]
+"""Returns the start and the end of the first match in a text, or None."""
 
 
 @dataclass(frozen=True)
@@ -100,8 +103,11 @@ class Search:
         self._scopes = _scopes_to_search(scope, mode)
         self._mode = mode
         self._regex = _regex_for(query, mode)
+        self._finders: list[_FindSpan] = [self._span_of_regex]
+        """The ways to locate a hit's match, the best first."""
         if mode == "words":
             terms = terms_of(query)
+            self._finders.insert(0, WholeTermFinder(terms).span_in)
             with closing(WordIndex(store, folder, word_index_limit)) as words:
                 self._places = self._ranked(words, terms)
         else:
@@ -206,7 +212,7 @@ class Search:
         request = request_row(self._store, index)
         scopes = self.scopes_of(index)
         place = self._places[index][0]
-        match = self._match_in_body(place) if place.body_id else self._match_in_head(index, place)
+        match = self._best_match(index, place)
         if match is None:  # the word index may match where the regex does not, since it ignores accents
             return SearchHit(request, scopes, text="", start=0, end=0)
         hit = SearchHit(
@@ -237,26 +243,37 @@ class Search:
             return Content.of(self._store.get(index).side(side))
         return Content(self._store._value("SELECT data FROM bodies WHERE id = ?", (place.body_id,)))
 
-    def _match_in_body(self, place: _Place) -> _Match | None:
-        """Return the first match in the body's decoded text, if it has one, or else in its bytes."""
-        ((readable, data),) = self._store._rows("SELECT readable, data FROM bodies WHERE id = ?", (place.body_id,))
-        if readable and (found := self._regex.search(readable)):
-            return _Match(readable, found.start(), found.end())
-        if found := self._regex.search(data):
-            return _Match(data, found.start(), found.end(), is_in_undecoded_body=bool(readable))
+    def _span_of_regex(self, text: bytes) -> tuple[int, int] | None:
+        found = self._regex.search(text)
+        return found.span() if found else None
+
+    def _best_match(self, index: int, place: _Place) -> _Match | None:
+        for find in self._finders:
+            match = self._match_in_body(place, find) if place.body_id else self._match_in_head(index, place, find)
+            if match:
+                return match
         return None
 
-    def _match_in_head(self, index: int, place: _Place) -> _Match | None:
+    def _match_in_body(self, place: _Place, find: _FindSpan) -> _Match | None:
+        """Return the first match in the body's decoded text, if it has one, or else in its bytes."""
+        ((readable, data),) = self._store._rows("SELECT readable, data FROM bodies WHERE id = ?", (place.body_id,))
+        if readable and (span := find(readable)):
+            return _Match(readable, *span)
+        if span := find(data):
+            return _Match(data, *span, is_in_undecoded_body=bool(readable))
+        return None
+
+    def _match_in_head(self, index: int, place: _Place, find: _FindSpan) -> _Match | None:
         """Return the first match in the URL or the headers, as a range of their written text.
 
         A decoded form is never given out, since decoding alters a secret with `+` or `%`, which masking then misses.
         """
         ((_index, written),) = self._store._rows(f"{_HEAD_QUERIES[place.scope]} WHERE idx = ?", (index,))
-        if found := self._regex.search(written):
-            return _Match(written, found.start(), found.end())
+        if span := find(written):
+            return _Match(written, *span)
         for form in decoded_forms(written):
-            if found := self._regex.search(form):
-                start, end = (offset_as_written(written, offset) for offset in found.span())
+            if span := find(form):
+                start, end = (offset_as_written(written, offset) for offset in span)
                 return _Match(written, start, end)
         return None
 
