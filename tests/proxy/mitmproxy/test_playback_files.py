@@ -193,6 +193,16 @@ def test_a_websocket_is_played_in_step_with_its_client(embedded, serve):
     assert column(embedded.list_requests("live"), "url") == ["http://app.test:80/chat"]
 
 
+def test_a_websocket_that_is_refused_to_another_site_is_a_miss(embedded, serve, client):
+    chat_request = recorded("ws://app.test/chat", status=101)
+    serve(*(replace(chat_request, messages=[WebSocketMessage("response", text)]) for text in (b"first", b"second")))
+    handshake = {"Origin": "https://elsewhere.test", "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ=="}
+    assert "not for a page of another site" in client.get("http://app.test/chat", headers=handshake).text
+    assert embedded.get_request("live", 0)["comment"].startswith("Not answered by the recording")
+    with websocket("app.test:80", "/chat", embedded.proxy_status()["address"]) as chat:
+        assert chat.receive() == "first"
+
+
 @pytest.mark.tshark
 @pytest.mark.one_wireshark
 def test_a_packet_capture_is_served(embedded, client):

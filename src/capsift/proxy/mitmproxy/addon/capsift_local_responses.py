@@ -140,7 +140,7 @@ class LocalResponder:
         misses = []
         for rule in self._recording_rules:
             try:
-                match = self._recordings.take(rule, request, call)
+                match = self._take_recorded(rule, call)
             except Miss as miss:
                 misses.append(str(miss))
             else:
@@ -150,6 +150,15 @@ class LocalResponder:
         cors.allow_reading(request, self._flow.response)
         self._record_hit(newest, f"Not answered by the recording: {misses[0]}")
 
+    def _take_recorded(self, rule: Rule, call: Call) -> Match:
+        """Return the exchange of the rule's recording that answers the request. Raises Miss."""
+        request = self._flow.request
+        # CORS does not cover WebSockets: browsers leave it to the server to refuse other sites.
+        opens_websocket = "sec-websocket-key" in request.headers
+        if opens_websocket and not _may_read(request, rule):
+            raise Miss("its WebSocket is not for a page of another site")
+        return self._recordings.take(rule, request, call)
+
     async def _play_recorded(self, rule: Rule, match: Match, call: Call) -> None:
         request = self._flow.request
         comment = f"Answered with request {match.entry.record['index']} of the recording"
@@ -158,22 +167,13 @@ class LocalResponder:
         self._record_hit(rule, comment)
         await asyncio.sleep(rule.fields["delay_ms"] / 1000)
 
-        # A recording may hold secrets, so a page of an unrelated site must not read it.
-        is_trusted = "origin" not in request.headers or cors.is_trusted(request, rule.fields["sites"])
         if match.entry.is_websocket:
-            await self._play_websocket(match, is_trusted)
+            self._playback = SocketPlayback(match.entry, request)
+            await self._playback.redirect()
             return
         self._flow.response = match.entry.response(request, call)
-        if is_trusted:
+        if _may_read(request, rule):
             cors.allow_reading(request, self._flow.response)
-
-    async def _play_websocket(self, match: Match, is_trusted: bool) -> None:
-        request = self._flow.request
-        if not is_trusted:  # CORS does not cover WebSockets: browsers leave it to the server to refuse other sites
-            self._flow.response = miss_response(request, "its WebSocket is not for a page of another site")
-            return
-        self._playback = SocketPlayback(match.entry, request)
-        await self._playback.redirect()
 
     def _record_hit(self, rule: Rule, comment: str) -> None:
         """Count a hit for the rule, and note on the flow that the rule decided its outcome."""
@@ -190,6 +190,11 @@ def _first_local_file(rules: list[Rule], request: Any) -> tuple[Rule, LocalFile]
             if file:
                 return rule, file
     return None
+
+
+def _may_read(request: Any, recording: Rule) -> bool:
+    """Return whether the sender may read the recording. It may hold secrets, so a page of an unrelated site may not."""
+    return "origin" not in request.headers or cors.is_trusted(request, recording.fields["sites"])
 
 
 def _is_served(rule: Rule, request: Any) -> bool:
