@@ -41,8 +41,7 @@ function wantedRanges(root) {
     return ranges;
   }
   const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
-  while (walker.nextNode() && ranges.length < MAX_RANGES) {
-    const node = walker.currentNode;
+  for (let node = walker.nextNode(); node && ranges.length < MAX_RANGES; node = walker.nextNode()) {
     addRanges(ranges, node, node.data, state.trace);
     addRanges(ranges, node, node.data.toLowerCase(), searchedText);
   }

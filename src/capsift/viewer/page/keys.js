@@ -78,9 +78,11 @@ function stepBack() {
   if (hideSecret()) {
     return;
   }
+  const detailsAreInnermost = !state.trace && !hasFocusIn("details");
   if (state.trace) {
     update({ trace: "", only: "" });
-  } else if (!hasFocusIn("details")) {
+  }
+  if (detailsAreInnermost) {
     update({ item: "" });
   }
   if (!hasFocusIn("view")) {

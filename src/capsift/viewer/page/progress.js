@@ -13,7 +13,9 @@ export function startProgress() {
       clearInterval(timer);
       timer = 0;
       element.hidden = true;
-    } else if (!timer) {
+      return;
+    }
+    if (!timer) {
       timer = setInterval(showProgress, INTERVAL_MS);
     }
   });

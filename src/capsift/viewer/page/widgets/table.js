@@ -62,7 +62,8 @@ export class Table {
     if (!keepPlace) {
       scroller.scrollTop = 0;
       this.showSelected();
-    } else if (followsNewRows) {
+    }
+    if (keepPlace && followsNewRows) {
       scroller.scrollTop = scroller.scrollHeight;
     }
     this.redraw();
@@ -243,7 +244,9 @@ export class Table {
     if (step !== undefined) {
       event.preventDefault();
       this.#moveCursor(step);
-    } else if (event.key === "Enter" && state.item) {
+      return;
+    }
+    if (event.key === "Enter" && state.item) {
       event.preventDefault();
       focusDetails();
     }
