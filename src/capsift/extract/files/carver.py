@@ -57,11 +57,12 @@ def carve(data: Data, start: int, end: int, largest: int) -> Iterator[Carved]:
         progress.checkpoint()
         file_format = _FORMATS[extension]
         file_end = _checked_end(file_format, data, file_start, limit=min(end, file_start + largest))
-        if file_end is not None:
-            carved_until = file_end
-            yield Carved(file_start, file_end, extension)
-        elif file_format.searches_ahead:
-            false_matches[extension] += 1
+        if file_end is None:
+            if file_format.searches_ahead:
+                false_matches[extension] += 1
+            continue
+        carved_until = file_end
+        yield Carved(file_start, file_end, extension)
 
 
 def _signature_matches(data: Data, start: int, end: int) -> list[tuple[int, str]]:

@@ -8,6 +8,8 @@ import mmap
 import re
 import struct
 import zlib
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 Data = bytes | mmap.mmap
@@ -127,7 +129,8 @@ def jpeg(data: Data, start: int, limit: int) -> int | None:
         marker = data[position + 1]
         if marker == _JPEG_END_OF_IMAGE:
             return position + _JPEG_MARKER_SIZE if has_scan else None
-        if marker < _JPEG_FIRST_MARKER or marker == _JPEG_START_OF_IMAGE:
+        is_valid_here = marker >= _JPEG_FIRST_MARKER and marker != _JPEG_START_OF_IMAGE
+        if not is_valid_here:
             return None
         if marker == _JPEG_START_OF_SCAN:
             has_scan = True
@@ -151,19 +154,21 @@ def _jpeg_segment_end(data: Data, position: int, limit: int) -> int:
 def gif(data: Data, start: int, limit: int) -> int | None:
     """Return the end of a GIF file.
 
-    After the header come images and extensions, each with a chain of blocks that ends with an empty one.
+    After the header come its parts, which are images and extensions, and then a trailer of one byte. Each part is a
+    header and a chain of blocks.
     """
-    position = start + _GIF_HEADER_SIZE + _gif_palette_size(flags=data[start + _GIF_HEADER_FLAGS])
+    part_start = start + _GIF_HEADER_SIZE + _gif_palette_size(flags=data[start + _GIF_HEADER_FLAGS])
     has_image = False
-    while position < limit and data[position] in (_GIF_IMAGE, _GIF_EXTENSION):
-        if data[position] == _GIF_IMAGE:
+    while part_start < limit and data[part_start] in (_GIF_IMAGE, _GIF_EXTENSION):
+        if data[part_start] == _GIF_IMAGE:
             has_image = True
-            position += _GIF_IMAGE_HEADER_SIZE + _gif_palette_size(flags=data[position + _GIF_IMAGE_FLAGS])
+            palette_size = _gif_palette_size(flags=data[part_start + _GIF_IMAGE_FLAGS])
+            blocks_start = part_start + _GIF_IMAGE_HEADER_SIZE + palette_size
         else:
-            position += _GIF_EXTENSION_HEADER_SIZE
-        position = _gif_blocks_end(data, position, limit)
-    if has_image and data[position] == _GIF_TRAILER:
-        return position + 1
+            blocks_start = part_start + _GIF_EXTENSION_HEADER_SIZE
+        part_start = _gif_blocks_end(data, blocks_start, limit)
+    if has_image and data[part_start] == _GIF_TRAILER:
+        return part_start + 1
     return None
 
 
@@ -199,11 +204,7 @@ def zip_archive(data: Data, start: int, limit: int) -> int | None:
     An archive ends with its directory and an end record, which locates that directory. A member may be an archive
     with an end record of its own, so the right record is the one whose offset, counted from `start`, finds a directory.
     """
-    record = start
-    for _ in range(_ZIP_MAX_END_RECORDS):
-        record = data.find(_ZIP_END_RECORD, record + len(_ZIP_END_RECORD), limit)
-        if record < 0:
-            return None
+    for record in islice(_zip_end_records(data, start, limit), _ZIP_MAX_END_RECORDS):
         directory_size, directory_offset, comment_size = struct.unpack_from("<12xIIH", data, record)
         directory = start + directory_offset
         is_directory = data[directory : directory + len(_ZIP_DIRECTORY_ENTRY)] == _ZIP_DIRECTORY_ENTRY
@@ -211,6 +212,14 @@ def zip_archive(data: Data, start: int, limit: int) -> int | None:
         if is_directory and gap_before_record in (0, _ZIP64_RECORDS_SIZE):
             return int(record + _ZIP_END_RECORD_SIZE + comment_size)
     return None
+
+
+def _zip_end_records(data: Data, start: int, limit: int) -> Iterator[int]:
+    """Yield each position that has the signature of an end record."""
+    record = data.find(_ZIP_END_RECORD, start, limit)
+    while record >= 0:
+        yield record
+        record = data.find(_ZIP_END_RECORD, record + len(_ZIP_END_RECORD), limit)
 
 
 def gzip(data: Data, start: int, limit: int) -> int | None:
@@ -248,24 +257,32 @@ def windows_program(data: Data, start: int, _limit: int) -> int | None:
     tables = _pe_tables(data, start)
     if tables is None:
         return None
-    end: int = tables.section_entries.stop
+    part_ends: list[int] = [tables.section_entries.stop]  # the headers end with the table of sections
     for entry in tables.section_entries:
-        size, offset = struct.unpack_from("<16xII", data, entry)
-        end = max(end, start + offset + size)
+        section_size, section_offset = struct.unpack_from("<16xII", data, entry)
+        part_ends.append(start + section_offset + section_size)
     if tables.code_signature_entry is not None:
-        offset, size = struct.unpack_from("<II", data, tables.code_signature_entry)
-        end = max(end, start + offset + size)
-    return end
+        signature_offset, signature_size = struct.unpack_from("<II", data, tables.code_signature_entry)
+        part_ends.append(start + signature_offset + signature_size)
+    return max(part_ends)
+
+
+def _pe_header(data: Data, start: int) -> int | None:
+    """Return the position of the PE header, to which the DOS header at `start` points. None if it is not there."""
+    (header_offset,) = struct.unpack_from("<I", data, start + _PE_HEADER_POINTER)
+    header: int = start + header_offset
+    if header_offset > _PE_FURTHEST_HEADER or data[header : header + 4] != b"PE\0\0":
+        return None
+    return header
 
 
 def _pe_tables(data: Data, start: int) -> _PeTables | None:
     """Read the headers, or return None if they are not valid.
 
-    The DOS header points to the PE header. The optional header follows that, and then the table of sections.
+    The optional header follows the PE header, and then comes the table of sections.
     """
-    (header_offset,) = struct.unpack_from("<I", data, start + _PE_HEADER_POINTER)
-    header = start + header_offset
-    if header_offset > _PE_FURTHEST_HEADER or data[header : header + 4] != b"PE\0\0":
+    header = _pe_header(data, start)
+    if header is None:
         return None
     section_count, optional_header_size, magic = struct.unpack_from("<6xH12xH2xH", data, header)
     if magic not in _PE_CODE_SIGNATURE_ENTRY or not 0 < section_count <= _PE_MAX_SECTIONS:
@@ -290,12 +307,13 @@ def elf(data: Data, start: int, _limit: int) -> int | None:
     if header.size != layout.header_size or is_empty or header.segment_table > len(data):
         return None
 
-    end: int = start + header.section_table + header.section_entry_size * header.section_count
+    section_table_end = start + header.section_table + header.section_entry_size * header.section_count
+    part_ends: list[int] = [section_table_end]
     for number in range(header.segment_count):
         entry = start + header.segment_table + number * header.segment_entry_size
-        offset, size = struct.unpack_from(layout.segment, data, entry)
-        end = max(end, start + offset + size)
-    return end
+        segment_offset, segment_size = struct.unpack_from(layout.segment, data, entry)
+        part_ends.append(start + segment_offset + segment_size)
+    return max(part_ends)
 
 
 def _elf_layout(data: Data, start: int) -> _ElfLayout:
