@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from capsift import progress
 
-from . import file_ends
-from .file_ends import Data
+from .file_ends import Data, archives, documents, images, media, programs
 
 _MALFORMED = (struct.error, IndexError, zlib.error)
 _MAX_FALSE_MATCHES = 1000
@@ -32,17 +31,17 @@ class _Format(NamedTuple):
 
 
 _FORMATS = {
-    "png": _Format(rb"\x89PNG\r\n\x1a\n", file_ends.png),
-    "jpg": _Format(rb"\xff\xd8\xff[\xc0-\xef\xfe]", file_ends.jpeg, searches_ahead=True),
-    "gif": _Format(rb"GIF8[79]a", file_ends.gif),
-    "pdf": _Format(rb"%PDF-\d\.\d", file_ends.pdf, searches_ahead=True),
-    "zip": _Format(rb"PK\x03\x04", file_ends.zip_archive, searches_ahead=True),
-    "gz": _Format(rb"\x1f\x8b\x08[\x00-\x1f]", file_ends.gzip),
-    "7z": _Format(rb"7z\xbc\xaf\x27\x1c", file_ends.seven_zip),
-    "exe": _Format(rb"MZ.{60}\x00\x00", file_ends.windows_program),
-    "elf": _Format(rb"\x7fELF[\x01\x02][\x01\x02]\x01", file_ends.elf),
-    "webp": _Format(rb"RIFF....WEBP", file_ends.riff),
-    "wav": _Format(rb"RIFF....WAVE", file_ends.riff),
+    "png": _Format(rb"\x89PNG\r\n\x1a\n", images.png),
+    "jpg": _Format(rb"\xff\xd8\xff[\xc0-\xef\xfe]", images.jpeg, searches_ahead=True),
+    "gif": _Format(rb"GIF8[79]a", images.gif),
+    "pdf": _Format(rb"%PDF-\d\.\d", documents.pdf, searches_ahead=True),
+    "zip": _Format(rb"PK\x03\x04", archives.zip_archive, searches_ahead=True),
+    "gz": _Format(rb"\x1f\x8b\x08[\x00-\x1f]", archives.gzip),
+    "7z": _Format(rb"7z\xbc\xaf\x27\x1c", archives.seven_zip),
+    "exe": _Format(rb"MZ.{60}\x00\x00", programs.windows_program),
+    "elf": _Format(rb"\x7fELF[\x01\x02][\x01\x02]\x01", programs.elf),
+    "webp": _Format(rb"RIFF....WEBP", media.riff),
+    "wav": _Format(rb"RIFF....WAVE", media.riff),
 }
 _SIGNATURES = {extension: re.compile(file_format.signature, re.DOTALL) for extension, file_format in _FORMATS.items()}
 
