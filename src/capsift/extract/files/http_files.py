@@ -39,6 +39,7 @@ def files(exchange: Exchange, largest: int) -> Iterator[TransferredFile]:
 
 
 def _files_in_body(exchange: Exchange, side: Side, message: Message) -> Iterator[_BodyFile]:
+    """Yield the body as one file. But a form gives its uploads instead, and the arguments of a call give nothing."""
     if not message.body.data:
         return
     if side == "request":
@@ -46,7 +47,8 @@ def _files_in_body(exchange: Exchange, side: Side, message: Message) -> Iterator
         if form:
             yield from _uploads(form)
             return
-        if exchange.method != "PUT" and any(word in message.mime for word in _ARGUMENT_TYPES):
+        has_argument_type = any(word in message.mime for word in _ARGUMENT_TYPES)
+        if has_argument_type and exchange.method != "PUT":
             return
     yield _BodyFile(_file_name(exchange, message), message.content_type, message.body.data)
 

@@ -48,6 +48,14 @@ class _Mail(NamedTuple):
         return end
 
 
+class _Chunk(NamedTuple):
+    """The part of a mail that follows one BDAT command."""
+
+    start: int
+    end: int
+    lost_bytes: int
+
+
 def files(search: FileSearch, connection: Connection, dialogue: Dialogue) -> Iterator[TransferredFile]:
     for mail in _mails(dialogue):
         if not mail.data:
@@ -71,39 +79,46 @@ def _mails(dialogue: Dialogue) -> Iterator[_Mail]:
 
 def _smtp_mails(stream: HalfStream) -> Iterator[_Mail]:
     """Yield the mails that are sent whole after DATA, and those sent in chunks by BDAT commands up to `BDAT n LAST`."""
-    position = 0
-    chunks: list[Range] = []
-    lost_bytes = 0
-    # A chunk may end in the middle of a line, so the command after it need not start one.
-    while command := _SMTP_COMMAND.match(stream.data, position) or _SMTP_COMMAND_LINE.search(stream.data, position):
-        is_data_command = not command["chunk_size"]
-        if is_data_command:
+    chunks: list[_Chunk] = []
+    command = _next_smtp_command(stream, 0)
+    while command:
+        if command["chunk_size"]:
+            content_end, lost_bytes = stream.advance(command.end(), int(command["chunk_size"]))
+            chunks.append(_Chunk(command.end(), content_end, lost_bytes))
+        else:
             mail = _dot_terminated_mail(stream, command.end())
-            position = mail.end
+            content_end = mail.end
             yield mail
-            continue
-        position, missing = stream.advance(command.end(), int(command["chunk_size"]))
-        chunks.append((command.end(), position))
-        lost_bytes += missing
         if command["last"]:
-            yield _Mail(stream, chunks, stream.read(chunks), complete=not lost_bytes)
+            yield _chunked_mail(stream, chunks, has_last_chunk=True)
             chunks = []
-            lost_bytes = 0
-    if chunks:  # The stream ends before the mail's last chunk.
-        yield _Mail(stream, chunks, stream.read(chunks), complete=False)
+        command = _next_smtp_command(stream, content_end)
+    if chunks:
+        yield _chunked_mail(stream, chunks, has_last_chunk=False)
+
+
+def _next_smtp_command(stream: HalfStream, position: int) -> re.Match[bytes] | None:
+    """Find the next DATA or BDAT. One right at the position need not start a line, as a chunk may end in mid-line."""
+    return _SMTP_COMMAND.match(stream.data, position) or _SMTP_COMMAND_LINE.search(stream.data, position)
+
+
+def _chunked_mail(stream: HalfStream, chunks: list[_Chunk], has_last_chunk: bool) -> _Mail:
+    ranges = [(chunk.start, chunk.end) for chunk in chunks]
+    complete = has_last_chunk and not any(chunk.lost_bytes for chunk in chunks)
+    return _Mail(stream, ranges, stream.read(ranges), complete)
 
 
 def _pop3_mails(dialogue: Dialogue) -> Iterator[_Mail]:
     """Yield the fetched mails. One whose body has just as many lines as a TOP command asked for was cut short."""
     line_limits = {int(limit) for limit in _POP3_TOP.findall(dialogue.client.data)}
     stream = dialogue.server
-    position = 0
-    while reply := _POP3_REPLY.search(stream.data, position):
+    reply = _POP3_REPLY.search(stream.data)
+    while reply:
         mail = _dot_terminated_mail(stream, reply.end())
-        position = mail.end
         _, _, body = mail.data.partition(_LINE_END * 2)
         was_cut = body.count(_LINE_END) in line_limits
         yield mail._replace(complete=False) if was_cut else mail
+        reply = _POP3_REPLY.search(stream.data, mail.end)
 
 
 def _sizes_of_cut_mails(dialogue: Dialogue) -> set[bytes]:
@@ -117,12 +132,13 @@ def _sizes_of_cut_mails(dialogue: Dialogue) -> set[bytes]:
 
 
 def _imap_mails(stream: HalfStream, cut_sizes: Container[bytes] = ()) -> Iterator[_Mail]:
-    position = 0
-    while literal := _IMAP_LITERAL.search(stream.data, position):
+    literal = _IMAP_LITERAL.search(stream.data)
+    while literal:
         start = literal.end()
-        position, missing = stream.advance(start, int(literal["size"]))
-        complete = not missing and literal["size"] not in cut_sizes
-        yield _Mail(stream, [(start, position)], stream.data[start:position], complete)
+        end, lost_bytes = stream.advance(start, int(literal["size"]))
+        complete = not lost_bytes and literal["size"] not in cut_sizes
+        yield _Mail(stream, [(start, end)], stream.data[start:end], complete)
+        literal = _IMAP_LITERAL.search(stream.data, end)
 
 
 def _dot_terminated_mail(stream: HalfStream, start: int) -> _Mail:
