@@ -106,38 +106,45 @@ class _Message:
 
 
 def _messages(pdml: Iterable[bytes]) -> Iterator[_Message]:
-    """Yield the SMB messages in tshark's PDML.
-
-    PDML has one element to a line. Of a field that repeats within a message, the first counts.
-    """
-    packet: dict[str, str] = {}
-    messages: list[_Message] = []
+    """Yield the SMB messages in tshark's PDML, which has one element to a line."""
+    packet = _Packet()
     for line in pdml:
-        protocol = _PROTOCOL.match(line)
         if line.startswith(b"</packet>"):
-            yield from messages
-            packet = {}
-            messages = []
-        elif protocol and protocol[1] in (b"smb", b"smb2"):
-            messages.append(_Message(protocol[1].decode(), int(packet["frame"]), packet.get("stream", "")))
-        elif protocol and protocol[1] in _CUT_OFF and messages:
-            messages[-1].is_cut_off = True
+            yield from packet.messages
+            packet = _Packet()
+            continue
+        protocol = _PROTOCOL.match(line)
+        if protocol:
+            packet.add_protocol(protocol[1])
         else:
-            _read_field(line, packet, messages)
+            packet.add_field(line)
 
 
-def _read_field(line: bytes, packet: dict[str, str], messages: list[_Message]) -> None:
-    """If the line is a field of interest, store its value in `packet` or in the last of the `messages`."""
-    element = _FIELD.match(line)
-    if not element:
-        return
-    name = element[1]
-    if name in _PACKET_FIELDS:
-        packet[_PACKET_FIELDS[name]] = _attribute(_SHOW, line)
-    elif messages and name in _MESSAGE_FIELDS:
-        messages[-1].values.setdefault(_MESSAGE_FIELDS[name], _attribute(_SHOW, line))
-    elif messages and name in _DATA_FIELDS:
-        messages[-1].data_size = int(_attribute(_SIZE, line) or 0)
+class _Packet:
+    """Collects the SMB messages of one packet from its elements."""
+
+    def __init__(self) -> None:
+        self.messages: list[_Message] = []
+        self._values: dict[str, str] = {}
+
+    def add_protocol(self, name: bytes) -> None:
+        if name in (b"smb", b"smb2"):
+            self.messages.append(_Message(name.decode(), int(self._values["frame"]), self._values.get("stream", "")))
+        if name in _CUT_OFF and self.messages:
+            self.messages[-1].is_cut_off = True
+
+    def add_field(self, line: bytes) -> None:
+        """Store the line's value if it is a field of interest. Of one that repeats in a message, the first counts."""
+        element = _FIELD.match(line)
+        if not element:
+            return
+        name = element[1]
+        if name in _PACKET_FIELDS:
+            self._values[_PACKET_FIELDS[name]] = _attribute(_SHOW, line)
+        elif name in _MESSAGE_FIELDS and self.messages:
+            self.messages[-1].values.setdefault(_MESSAGE_FIELDS[name], _attribute(_SHOW, line))
+        elif name in _DATA_FIELDS and self.messages:
+            self.messages[-1].data_size = int(_attribute(_SIZE, line) or 0)
 
 
 def _attribute(pattern: re.Pattern[bytes], line: bytes) -> str:
@@ -181,7 +188,8 @@ class _Tracker:
             self._unanswered[key] = message, file
             self._latest_by_stream[message.stream] = file
             self._add_request(message, file)
-        elif key in self._unanswered and message.number("status") == _STATUS_SUCCESS:
+            return
+        if key in self._unanswered and message.number("status") == _STATUS_SUCCESS:
             request, file = self._unanswered.pop(key)
             self._add_response(message, request, file)
 

@@ -36,16 +36,15 @@ def stream_transfer(
     name: str, source: str, connection: Connection, stream: HalfStream, ranges: Iterable[Range]
 ) -> Transfer:
     """Describe the file that lies in these ranges of one of the connection's half streams."""
-    sender, receiver = connection.ends
+    client, server = connection.ends
     is_from_server = any(stream is connection.half_stream(layer, connection.server) for layer in connection.layers)
-    if is_from_server:
-        receiver, sender = connection.ends
+    direction = f"{server} to {client}" if is_from_server else f"{client} to {server}"
     pieces = list(stream.parts(ranges))
     frames = [piece.frame for piece in pieces]
     return Transfer(
         name,
         source,
-        origin=f"{connection.label}, {sender} to {receiver}",
+        origin=f"{connection.label}, {direction}",
         frames=sorted({min(frames), max(frames)}),
         time=min(piece.time for piece in pieces),
     )

@@ -109,10 +109,7 @@ def exported_files(
     Each exporter has a run of its own, so that one that crashes takes no other's files with it.
     """
     index = search.index
-    if index.summary.protocols.keys().isdisjoint(layers):
-        return
-    stack_pattern = f":({'|'.join(layers)})(:|$)"  # matches a protocol stack such as eth:ip:tcp:nbss:smb2
-    frames = [frame for (frame,) in index.rows(_FRAMES, [stack_pattern])]
+    frames = _frames_of_connections(index, layers)
     if not frames:
         return
     with tempfile.TemporaryDirectory(dir=search.scratch) as folder, with_context(index, frames) as excerpt:
@@ -120,6 +117,14 @@ def exported_files(
         for file in read(export):
             if 0 < file.path.stat().st_size <= index.settings.max_body_bytes:
                 yield TransferredFile(_transfer(export, file), file.path.read_bytes())
+
+
+def _frames_of_connections(index: PacketIndex, layers: list[str]) -> list[int]:
+    """Return all frames of the connections that have one of the layers."""
+    if index.summary.protocols.keys().isdisjoint(layers):
+        return []
+    stack_pattern = f":({'|'.join(layers)})(:|$)"  # matches a protocol stack such as eth:ip:tcp:nbss:smb2
+    return index.values(_FRAMES, [stack_pattern])
 
 
 def _transfer(export: ExporterRun, file: ExportedFile) -> Transfer:

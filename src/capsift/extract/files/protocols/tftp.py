@@ -1,7 +1,7 @@
 """TFTP transfers, from tshark's exporter."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -60,7 +60,7 @@ def _read_export(export: ExporterRun) -> Iterator[ExportedFile]:
     The exporter writes a file whenever it sees a last block, even a repeated one. It numbers the files of one name in
     that order: `a.cfg`, `a(1).cfg` and so on.
     """
-    requests = _run_for_requests(export)
+    requests = _requests_in(_run_for_packets(export))
     awaiting_file = _in_order_of_last_blocks(requests)
     yielded_request_frames = set()
     for path in sorted(export.paths(), key=_copy_number):
@@ -97,23 +97,29 @@ def _first_request_for(path: Path, requests: list[_Request]) -> _Request | None:
     return None
 
 
-def _run_for_requests(export: ExporterRun) -> list[_Request]:
-    """Run the export, and return the requests that tshark saw meanwhile."""
+def _run_for_packets(export: ExporterRun) -> Iterator[dict[str, str]]:
+    """Run the export, and yield the `_FIELDS` of each packet that tshark reads meanwhile."""
     unescape = field_output.unescaper(export.index.settings)
     # In a tunnel, the last UDP header is the one that carries TFTP.
     options = ["-T", "fields", "-E", "occurrence=l", *field_output.selected(_FIELDS)]
-    by_frame: dict[str, _Request] = {}
     for line in export.run(options):
-        values = dict(zip(_FIELDS, unescape(line).decode(errors="replace").split("\t"), strict=False))
-        frame = values["frame.number"]
-        opcode = values["tftp.opcode"]
+        values = unescape(line).decode(errors="replace").split("\t")
+        yield dict(zip(_FIELDS, values, strict=False))
+
+
+def _requests_in(packets: Iterable[dict[str, str]]) -> list[_Request]:
+    """Return the requests among the packets, each with the blocks of data that followed it."""
+    by_frame: dict[str, _Request] = {}
+    for packet in packets:
+        frame = packet["frame.number"]
+        opcode = packet["tftp.opcode"]
         if opcode in _READ_OR_WRITE_REQUEST:
-            name = values["tftp.source_file"] or values["tftp.destination_file"]
+            name = packet["tftp.source_file"] or packet["tftp.destination_file"]
             by_frame[frame] = _Request(int(frame), _base_name(name))
-        elif opcode == _DATA and (request := by_frame.get(values["tftp.request_frame"])):
-            block_number = int(values["tftp.block.full"] or 0)
-            size = int(values["udp.length"]) - _UDP_AND_DATA_HEADER_BYTES
-            request.add_block(int(frame), block_number, size)
+        elif opcode == _DATA and packet["tftp.request_frame"] in by_frame:
+            block_number = int(packet["tftp.block.full"] or 0)
+            size = int(packet["udp.length"]) - _UDP_AND_DATA_HEADER_BYTES
+            by_frame[packet["tftp.request_frame"]].add_block(int(frame), block_number, size)
     return list(by_frame.values())
 
 
