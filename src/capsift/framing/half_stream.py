@@ -14,6 +14,7 @@ from typing import NamedTuple
 from .tcp_flags import FIN, RST, SYN
 
 _MAX_BYTES_IN_MEMORY = 16 << 20
+_BEFORE_ANY_OFFSET = -(1 << 63)
 
 Range = tuple[int, int]
 """The first position, and the one after the last."""
@@ -78,8 +79,11 @@ class HalfStream:
         self.data = _joined(self._new_bytes(segments))
 
     def _new_bytes(self, segments: Iterable[Segment]) -> Iterator[bytes]:
-        """Record each segment's flags and place, and yield the bytes that it adds to the stream."""
-        furthest_end = None
+        """Record each segment's flags and place, and yield the bytes that it adds to the stream.
+
+        A FIN or a cut packet may reach further than any captured byte. Then the stream ends with a gap.
+        """
+        furthest_end = _BEFORE_ANY_OFFSET
         for segment in segments:
             if segment.flags & (SYN | FIN | RST):
                 self._note_flags(segment)
@@ -87,16 +91,16 @@ class HalfStream:
             marks_a_place = length or segment.flags & FIN  # a bare ACK does not
             if segment.flags & RST or not marks_a_place:
                 continue
+
             if not self._is_origin_set:
                 self._origin = segment.offset
                 self._is_origin_set = True
             end = segment.offset + length
-            if furthest_end is None or end > furthest_end:
+            if end > furthest_end:
                 furthest_end = end
             if segment.data:
                 yield self._place(segment)
-        if furthest_end is not None:
-            self._skip_to(furthest_end)  # a FIN or a cut packet may show that the last bytes were lost
+        self._skip_to(furthest_end)
 
     def _note_flags(self, segment: Segment) -> None:
         if segment.flags & SYN and not self.opening and not self._size:
@@ -186,20 +190,21 @@ class HalfStream:
         """Skip `length` bytes of the original stream from `position`.
 
         Returns the new position, and how many of the bytes were not captured.
+        If 30 bytes were lost at position 50, `advance(0, 100)` is `(70, 30)`.
         """
-        start = position
+        reached = position
         remaining = length
         first_gap_ahead = bisect_left(self.gaps, position, key=_GAP_POSITION)
         for number in range(first_gap_ahead, len(self.gaps)):
             gap = self.gaps[number]
-            captured_before_gap = gap.position - position
+            captured_before_gap = gap.position - reached
             if captured_before_gap >= remaining:
                 break
             # The lost bytes count towards the length, but take up no positions.
             remaining = max(remaining - captured_before_gap - gap.size, 0)
-            position = gap.position
-        end = min(position + remaining, self._size)
-        captured = end - start
+            reached = gap.position
+        end = min(reached + remaining, self._size)
+        captured = end - position
         return end, length - captured
 
     def piece_at(self, position: int) -> Piece:

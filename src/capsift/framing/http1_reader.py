@@ -185,6 +185,7 @@ class MessageReader:
         message.raw.extents.append((message.start, message.end))
 
     def _read_content(self, raw: RawMessage, more_responses_due: bool) -> None:
+        """Read a body in chunks, or else by its length. Without either, only a response has one (RFC 9112, 6.3)."""
         if "chunked" in raw.header("transfer-encoding").lower():
             self._read_chunks(raw)
             return
@@ -192,7 +193,9 @@ class MessageReader:
         if length is not None:
             self._read_sized(raw, length)
             raw.finished = True
-        elif self._start_line is STATUS_LINE:
+            return
+        is_response = self._start_line is STATUS_LINE
+        if is_response:
             self._read_until_closed(raw, more_responses_due)
         else:
             raw.finished = True
