@@ -8,6 +8,8 @@ _DATA_OFFSET_AT = 12
 """The byte whose high four bits are the header's length, in words of four bytes."""
 _END = 0
 _PADDING = 1
+_KIND_AND_SIZE = 2
+"""The bytes of an option that come before its value."""
 
 
 class TcpContent(NamedTuple):
@@ -37,14 +39,16 @@ def parse_options(data: bytes) -> dict[int, bytes]:
     A value that runs past the end of `data` is cut short.
     """
     options = {}
-    position = 0
-    while position + 1 < len(data) and data[position] != _END:
-        kind, size = data[position : position + 2]
+    option_start = 0
+    while option_start + _KIND_AND_SIZE <= len(data):
+        value_start = option_start + _KIND_AND_SIZE
+        kind, size = data[option_start:value_start]
         if kind == _PADDING:
-            position += 1
-        elif size < 2:
+            option_start += 1
+            continue
+        if kind == _END or size < _KIND_AND_SIZE:
             break
-        else:
-            options[kind] = data[position + 2 : position + size]
-            position += size
+        option_end = option_start + size
+        options[kind] = data[value_start:option_end]
+        option_start = option_end
     return options

@@ -101,7 +101,8 @@ class _TcpHandshakes:
         for position, direction, seq, is_handshake, starts_data_record in self._candidates(headers, hashes):
             if is_handshake:
                 self._data_starts.pop(direction, None)  # the data starts only after this packet
-            elif self._is_data(direction, seq, starts_data_record):
+                continue
+            if self._is_data(direction, seq, starts_data_record):
                 positions.append(position)
         return positions
 
@@ -138,12 +139,12 @@ class _TcpHandshakes:
         data_start = self._data_starts.setdefault(direction, seq + _HANDSHAKE_BYTES)
         # Negative for a payload before the start. Sequence numbers wrap, so the distance is a signed 32-bit number.
         bytes_past_start = (seq - data_start + 2**31) % 2**32 - 2**31
-        if bytes_past_start < 0:
-            if not starts_data_record:
-                return False
-            self._data_starts[direction] = seq  # the data starts sooner than was assumed
-        elif bytes_past_start > _GIGABYTE:
-            self._data_starts[direction] = seq  # move the start up, as a distance over 2 GB would come out negative
+        is_before_start = bytes_past_start < 0
+        if is_before_start and not starts_data_record:
+            return False
+        # Move the start back if it was assumed too late, and forward before a distance of 2 GB comes out negative.
+        if is_before_start or bytes_past_start > _GIGABYTE:
+            self._data_starts[direction] = seq
         return True
 
 
@@ -164,7 +165,8 @@ class _QuicHandshakes:
             flow = int(hashes.flow[position])
             if is_long[position]:
                 self._flows.add(flow)
-            elif flow in self._flows:
+                continue
+            if flow in self._flows:
                 positions.append(position)
         return positions
 

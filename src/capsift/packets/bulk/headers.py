@@ -141,27 +141,28 @@ def decode(frames: Frames) -> Headers:
 
 
 def _link_layer(frames: Frames) -> LinkLayer:
-    first_type, header_end = _ether_type_and_header_end(frames)
-    ether_type, end = _skip_vlan_tags(frames, first_type, header_end)
-    starts_with_tag = first_type == _VLAN
-    first_vlan = frames.memory.read(_SHORT, header_end).astype(np.int64) & _VLAN_ID_BITS
-    tag_count = (end - header_end) // _VLAN_TAG_SIZE
-    has_plain_tags = (tag_count == 0) | (starts_with_tag & (tag_count == 1))
     source, destination = _link_addresses(frames)
+    first_type, tags_start = _ether_type_and_header_end(frames)
+    ether_type, tags_end = _skip_vlan_tags(frames, first_type, tags_start)
+
+    starts_with_tag = first_type == _VLAN
+    first_vlan = frames.memory.read(_SHORT, tags_start).astype(np.int64) & _VLAN_ID_BITS
+    tag_count = (tags_end - tags_start) // _VLAN_TAG_SIZE
+    has_plain_tags = (tag_count == 0) | (starts_with_tag & (tag_count == 1))
     return LinkLayer(
         source=source,
         destination=destination,
         vlan=np.where(starts_with_tag, first_vlan, NO_VLAN),
         ip_version=np.select([ether_type == _IPV4, ether_type == _IPV6], [4, 6]),
-        end=end,
+        end=tags_end,
         is_plain=has_plain_tags & np.isin(frames.link_type, list(LINK_LAYERS)),
     )
 
 
-def _skip_vlan_tags(frames: Frames, first_type: Numbers, header_end: Numbers) -> tuple[Numbers, Numbers]:
+def _skip_vlan_tags(frames: Frames, first_type: Numbers, tags_start: Numbers) -> tuple[Numbers, Numbers]:
     """Return the EtherType that follows each frame's VLAN tags, and where the tags end."""
     ether_type = first_type.copy()
-    end = header_end.copy()
+    end = tags_start.copy()
     for _ in range(_MAX_VLAN_TAGS):
         is_tagged = np.isin(ether_type, _VLAN_TYPES)
         ether_type[is_tagged] = frames.memory.read(_SHORT, end[is_tagged] + 2)  # a tag ends with the next EtherType
@@ -264,25 +265,26 @@ def _ip_layer(frames: Frames, link: LinkLayer) -> IpLayer:
 
 def _transport_layer(frames: Frames, ip: IpLayer) -> TransportLayer:
     header = frames.memory.read(_TCP_HEADER, ip.end)  # UDP has its ports in the same place
-    captured_end = frames.start + frames.captured_length
+    udp_length = header["seq"] >> 16  # UDP has its length where TCP's sequence number starts
     size_and_flags = header["size_and_flags"].astype(np.int64)
     tcp_size = (size_and_flags >> 12) * 4  # the top four bits count 32-bit words
+
     header_size = np.where(ip.protocol == TCP, tcp_size, _UDP_SIZE)
-    end = ip.end + header_size
-    is_whole = ip.has_ip & (end <= captured_end) & (header_size <= ip.payload_size)
-    udp_length = header["seq"] >> 16  # UDP has its length where TCP's sequence number starts
+    header_end = ip.end + header_size
     payload_size = ip.payload_size - header_size
-    has_first_bytes = np.minimum(payload_size, captured_end - end) >= _FEWEST_FIRST_BYTES
+    captured_after_header = frames.start + frames.captured_length - header_end
+    has_whole_header = ip.has_ip & (captured_after_header >= 0) & (payload_size >= 0)
+    has_first_bytes = np.minimum(payload_size, captured_after_header) >= _FEWEST_FIRST_BYTES
     return TransportLayer(
-        is_tcp=is_whole & (ip.protocol == TCP) & (header_size >= _TCP_SIZE),
-        is_udp=is_whole & (ip.protocol == UDP) & (udp_length == ip.payload_size),
+        is_tcp=has_whole_header & (ip.protocol == TCP) & (header_size >= _TCP_SIZE),
+        is_udp=has_whole_header & (ip.protocol == UDP) & (udp_length == ip.payload_size),
         source_port=header["source_port"].astype(np.int64),
         destination_port=header["destination_port"].astype(np.int64),
         seq=header["seq"].astype(np.int64),
         ack=header["ack"].astype(np.int64),
         flags=size_and_flags & _TCP_FLAG_BITS,
         window=header["window"].astype(np.int64),
-        end=end,
+        end=header_end,
         payload_size=payload_size,
-        first_bytes=np.where(has_first_bytes, frames.memory.read(_LONG, end), 0).astype(np.uint64),
+        first_bytes=np.where(has_first_bytes, frames.memory.read(_LONG, header_end), 0).astype(np.uint64),
     )

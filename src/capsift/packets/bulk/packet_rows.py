@@ -154,10 +154,12 @@ def _distinct_stacks(headers: Headers, ciphers: NDArray[np.uint8], kept: Mask) -
     link_types = headers.frames.link_type[kept]
     has_vlan = headers.link.vlan[kept] != NO_VLAN
     is_ipv6 = headers.ip.version[kept] == 6
-    ciphers = ciphers[kept]
-    keys = link_types << 16 | has_vlan << 9 | is_ipv6 << 8 | ciphers  # one number for all that decides the stack
-    _, examples, positions = np.unique(keys, return_index=True, return_inverse=True)
-    stacks = [_stack_text(link_types[at], has_vlan[at], is_ipv6[at], Cipher(ciphers[at])) for at in examples.tolist()]
+    kept_ciphers = ciphers[kept]
+    keys = link_types << 16 | has_vlan << 9 | is_ipv6 << 8 | kept_ciphers  # one number for all that decides the stack
+    _, first_of_each_key, positions = np.unique(keys, return_index=True, return_inverse=True)
+    stacks = []
+    for first in first_of_each_key.tolist():
+        stacks.append(_stack_text(link_types[first], has_vlan[first], is_ipv6[first], Cipher(kept_ciphers[first])))
     return stacks, positions.astype(np.int64)
 
 

@@ -88,12 +88,7 @@ class _BatchReader:
         self.hints.add(headers, hashes, first_frame)
         ciphers = self._ciphertext.find(headers, hashes)
         self._start_saving_rows(headers, hashes, ciphers, first_frame)
-
-        self._write("offsets", headers.frames.record_start + batch.offset)
-        self._write("sizes", headers.frames.record_size)
-        self._write("buckets", hashes.bucket)
-        self._write("flows", hashes.flow)
-        self._write("roles", roles_of(headers, ciphers))
+        self._write_records_and_flows(headers, hashes, ciphers)
         self._write_payload_places(headers)
         for position in _possible_repeats(headers, hashes):
             _offset, _size, link_type, data = batch.record(batch.starts[position])
@@ -111,6 +106,13 @@ class _BatchReader:
     def wait_for_rows(self) -> None:
         if self._saving:
             self._saving.result()
+
+    def _write_records_and_flows(self, headers: Headers, hashes: FlowHashes, ciphers: NDArray[np.uint8]) -> None:
+        self._write("offsets", headers.frames.record_start + headers.frames.batch.offset)
+        self._write("sizes", headers.frames.record_size)
+        self._write("buckets", hashes.bucket)
+        self._write("flows", hashes.flow)
+        self._write("roles", roles_of(headers, ciphers))
 
     def _write_payload_places(self, headers: Headers) -> None:
         """Write where in the file each TCP or UDP payload starts, and how much was captured. Other frames get 0."""
@@ -137,7 +139,9 @@ def _possible_repeats(headers: Headers, hashes: FlowHashes) -> list[int]:
     fields = (transport.seq, tcp_ack, transport.payload_size, headers.ip.id)
     header_hashes = hash_rows(hashes.direction, *fields)
     _, group_of_frame, group_sizes = np.unique(header_hashes, return_inverse=True, return_counts=True)
-    is_possible = (group_sizes[group_of_frame] > 1) | ~headers.ip.has_ip
+    shares_its_fields = group_sizes[group_of_frame] > 1
+
+    is_possible = shares_its_fields | ~headers.ip.has_ip
     is_possible[:_FRAMES_AT_AN_EDGE] = True
     is_possible[-_FRAMES_AT_AN_EDGE:] = True
     positions: list[int] = np.flatnonzero(is_possible).tolist()
