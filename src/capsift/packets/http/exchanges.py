@@ -83,6 +83,10 @@ def _scheme(layer: int, is_websocket: bool) -> str:
 
 
 def _url(connection: Connection, transaction: Transaction, scheme: str) -> str:
+    """Return the request's URL. Its host comes from the target, or else a header, or else the server's address.
+
+    A tunnel has no path: `CONNECT shop.test:443` gives `https://shop.test`.
+    """
     request = transaction.request
     server = connection.ends[transaction.server]
     if not request:
@@ -120,11 +124,16 @@ def _ordinary_headers(headers: Headers, version: str) -> Headers:
     ordinary = [(name, value) for name, value in headers if not name.startswith(":")]
     if version.startswith("HTTP/1"):
         return ordinary
-    cookies = [value for name, value in ordinary if name == "cookie"]
+    return _with_cookies_joined(ordinary)
+
+
+def _with_cookies_joined(headers: Headers) -> Headers:
+    """Join the headers `cookie: a=1` and `cookie: b=2` into `cookie: a=1; b=2`, in the place of the first."""
+    cookies = [value for name, value in headers if name == "cookie"]
     if len(cookies) < 2:
-        return ordinary
-    first_cookie_at = ordinary.index(("cookie", cookies[0]))
-    joined = [(name, value) for name, value in ordinary if name != "cookie"]
+        return headers
+    first_cookie_at = headers.index(("cookie", cookies[0]))
+    joined = [(name, value) for name, value in headers if name != "cookie"]
     joined.insert(first_cookie_at, ("cookie", "; ".join(cookies)))
     return joined
 
@@ -145,13 +154,15 @@ def _add_websocket_messages(exchange: Exchange, transaction: Transaction, max_me
 def _record_outcome(exchange: Exchange, connection: Connection, layer: int, transaction: Transaction) -> None:
     """If the response is missing or unfinished, record the reason in the exchange."""
     response = transaction.response
-    if transaction.error:
+    if transaction.error:  # one side reset the HTTP/2 stream, which does no harm after the answer
         is_answered = response is not None and (response.finished or transaction.is_websocket)
         if not is_answered:
             exchange.error = transaction.error
-    elif not response:
+        return
+    if not response:
         _explain_missing_response(exchange, connection, layer, transaction)
-    elif _was_broken_off(exchange, connection, transaction):
+        return
+    if _was_broken_off(exchange, connection, transaction):
         exchange.error = "the server closed the connection before the end of the response"
 
 
@@ -164,14 +175,23 @@ def _explain_missing_response(exchange: Exchange, connection: Connection, layer:
     is_one_sided = not server_stream.opening and len(server_stream) == 0  # neither the server's SYN nor any data
     if transaction.response_lost or may_be_undecrypted or is_one_sided:
         exchange.response.body = Body(state=BodyState.NOT_CAPTURED, note="the response is not in the capture")
-    elif any(stream.reset for stream in wire):
-        exchange.error = "the connection was reset before a response"
-    elif _was_cancelled_at_once(wire[transaction.client], server_stream):
-        exchange.error = "the client cancelled it before a response"
-    elif any(stream.closed for stream in wire):
-        exchange.error = "the connection was closed before a response"
+        return
+    ending = _ending_without_response(wire[transaction.client], server_stream)
+    if ending:
+        exchange.error = ending
     else:
         exchange.in_flight = True
+
+
+def _ending_without_response(client_stream: HalfStream, server_stream: HalfStream) -> str | None:
+    """Return how the connection ended, as an exchange's error. None if it is still open."""
+    if client_stream.reset or server_stream.reset:
+        return "the connection was reset before a response"
+    if _was_cancelled_at_once(client_stream, server_stream):
+        return "the client cancelled it before a response"
+    if client_stream.closed or server_stream.closed:
+        return "the connection was closed before a response"
+    return None
 
 
 def _was_cancelled_at_once(client_stream: HalfStream, server_stream: HalfStream) -> bool:

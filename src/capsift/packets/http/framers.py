@@ -14,18 +14,23 @@ def transactions(connection: Connection) -> Iterator[tuple[int, Transaction]]:
     if connection.transport == "udp":
         return
     if connection.transport == "quic":
-        from . import http3
-
-        for transaction in http3.transactions(connection):
-            yield transaction.stream_id or 0, transaction
+        yield from _transactions_in_quic(connection)
         return
     for layer in (WIRE, TLS):
-        if layer in connection.layers:
-            for transaction in _transactions_in_layer(connection, layer):
-                yield layer, transaction
+        for transaction in _transactions_in_layer(connection, layer):
+            yield layer, transaction
+
+
+def _transactions_in_quic(connection: Connection) -> Iterator[tuple[int, Transaction]]:
+    from . import http3
+
+    for transaction in http3.transactions(connection):
+        yield transaction.stream_id or 0, transaction
 
 
 def _transactions_in_layer(connection: Connection, layer: int) -> Iterable[Transaction]:
+    if layer not in connection.layers:
+        return ()
     from . import http1, http2, http2_frames
 
     streams = connection.half_streams(layer)

@@ -98,14 +98,18 @@ class _PendingRequests:
         follows_lost_response = response.follows_loss and bool(response.raw.status)
         if follows_lost_response and self._first_two_before(response):
             yield self.take()
+        while self._has_acknowledged_answer_before(response):
+            yield self.take()
+
+    def _has_acknowledged_answer_before(self, response: PlacedMessage) -> bool:
+        """Return whether the client received bytes between the first two pending requests, all before the response."""
+        pair = self._first_two_before(response)
+        if not pair:
+            return False
+        first, second = pair
         # An `ack` counts the server's bytes, lost ones included. So does an offset, unlike the position `start`.
         response_offset = response.raw.stream.offset_of(response.start)
-        while pair := self._first_two_before(response):
-            earlier, following = pair
-            answer_was_acknowledged = earlier.ack < following.ack <= response_offset
-            if not answer_was_acknowledged:
-                return
-            yield self.take()
+        return first.ack < second.ack <= response_offset
 
     def _first_two_before(self, response: PlacedMessage) -> tuple[PlacedMessage, PlacedMessage] | None:
         """Return the first two pending requests, if there are two that were sent before the response."""
@@ -121,12 +125,11 @@ def transactions(streams: HalfStreams, client: int) -> Iterator[Transaction]:
     requests = _PendingRequests(streams[client])
     server_stream = streams[1 - client]
     responses = MessageReader(server_stream, STATUS_LINE)
-    follows_uncaptured_start = not server_stream.has_start
-    while response := _read_final_head(responses):
+    for number, response in enumerate(_final_heads(responses)):
+        follows_uncaptured_start = number == 0 and not server_stream.has_start
         if follows_uncaptured_start or response.follows_loss:
             for earlier_request in requests.take_answered_before(response):
                 yield _transaction(client, earlier_request, None, response_lost=True)
-        follows_uncaptured_start = False  # only the first response can
 
         request = requests.take_for(response)
         if _has_body(request, response):
@@ -142,6 +145,25 @@ def transactions(streams: HalfStreams, client: int) -> Iterator[Transaction]:
     is_tail_lost = server_stream.lost_within(responses.position, len(server_stream)) > 0
     while requests.peek():
         yield _transaction(client, requests.take(), None, response_lost=is_tail_lost)
+
+
+def _final_heads(responses: MessageReader) -> Iterator[PlacedMessage]:
+    """Yield the head of each response, passing over interim ones such as 100 Continue. The caller reads its body.
+
+    Its `follows_loss` is also set if bytes were lost before one of the interim responses.
+    """
+    follows_loss = False
+    while True:
+        response = responses.read_head()
+        if not response:
+            return
+        follows_loss = follows_loss or response.follows_loss
+        if response.raw.is_interim and response.raw.status != SWITCHING_PROTOCOLS:
+            responses.skip_body(response)
+            continue
+        response.follows_loss = follows_loss
+        yield response
+        follows_loss = False
 
 
 def _method_of(request: PlacedMessage | None) -> str:
@@ -166,21 +188,6 @@ def _ends_http1(request: PlacedMessage | None, response: PlacedMessage) -> bool:
     if not _switches_protocol(_method_of(request), response.raw.status):
         return False
     return not STATUS_LINE.expected.match(response.raw.stream.data, response.end)
-
-
-def _read_final_head(responses: MessageReader) -> PlacedMessage | None:
-    """Return the next response, passing over interim ones such as 100 Continue. None at the end of the stream.
-
-    Its `follows_loss` is also set if bytes were lost before one of the interim responses.
-    """
-    follows_loss = False
-    while response := responses.read_head():
-        follows_loss = follows_loss or response.follows_loss
-        if not response.raw.is_interim or response.raw.status == SWITCHING_PROTOCOLS:
-            response.follows_loss = follows_loss
-            return response
-        responses.skip_body(response)
-    return None
 
 
 def _transaction(

@@ -51,18 +51,23 @@ class _ChunkReader:
         self._is_broken = False
 
     def chunks(self) -> Iterator[WebSocketChunk]:
-        while self._unread and not self._is_broken and not self._is_at_gap():
-            if chunk := self._read_part():
+        while self._unread and not self._is_stuck():
+            chunk = self._read_part()
+            if chunk:
                 yield chunk
-        if self._is_broken or self._is_at_gap():
+
+        if self._is_stuck():
             rest = self._pending + [(part.start, part.end) for part in self._unread]
             if rest:
                 yield WebSocketChunk(rest, messages=None, frame=self._last_frame)
-        elif self._reader.is_within_message:
+            return
+        if self._reader.is_within_message:
             yield WebSocketChunk(self._pending, messages=None, frame=self._last_frame, is_unfinished=True)
 
-    def _is_at_gap(self) -> bool:
-        return bool(self._unread) and self._unread[0].end > self._intact_until
+    def _is_stuck(self) -> bool:
+        """Return whether damaged bytes, or a gap before the next packet, keep the rest from being read."""
+        is_at_gap = bool(self._unread) and self._unread[0].end > self._intact_until
+        return self._is_broken or is_at_gap
 
     def _read_part(self) -> WebSocketChunk | None:
         """Read the next packet's bytes. Returns a chunk if any message ends in them."""
