@@ -72,8 +72,12 @@ class _SideReader:
                 return
             position = next_frame_start(self._stream, search_from)
             if position is not None:
-                for message in self._unfinished.values():
-                    message.parse_error = "packets were lost while it was sent"
+                self._mark_unfinished_as_damaged()
+
+    def _mark_unfinished_as_damaged(self) -> None:
+        """Mark each message that was under way at a gap, since it may have had frames there."""
+        for message in self._unfinished.values():
+            message.parse_error = "packets were lost while it was sent"
 
     def _first_frame_start(self, start: int) -> int | None:
         """Return the position of the first frame from `start` on, or None if none can be found."""
@@ -85,13 +89,13 @@ class _SideReader:
 
     def _read_until_gap(self, position: int) -> int:
         """Read frames until the header of one is missing. Returns the position from which to look for more."""
-        end = position + 1  # if there is no frame here, the search must still move on
+        search_from = position + 1  # if there is no frame here, the search must still move on
         for frame in frames_from(self._stream, position):
             self._add_frame(frame)
-            end = frame.end
+            search_from = frame.end
         self._finish_header_block()
         self._hpack.forget()  # lost header blocks may have changed HPACK's dynamic table
-        return end
+        return search_from
 
     def _transaction(self, stream_id: int) -> Transaction:
         if stream_id not in self._by_id:
@@ -151,14 +155,15 @@ class _SideReader:
             return
         self._block_frames = []
         opening_frame, *continuations = frames
-        start, end = opening_frame.payload(self._stream)
+        payload_start, payload_end = opening_frame.payload(self._stream)
         if opening_frame.type == FrameType.PUSH_PROMISE:
             # Its payload begins with the id of the promised stream, which is no part of the header block.
-            message = self._promised_request(start)
-            start = min(start + _PROMISED_ID_SIZE, end)
+            message = self._promised_request(payload_start)
+            block_start = min(payload_start + _PROMISED_ID_SIZE, payload_end)
         else:
             message = self._message_of(opening_frame)
-        fragments = [(start, end)] + [frame.payload(self._stream) for frame in continuations]
+            block_start = payload_start
+        fragments = [(block_start, payload_end)] + [frame.payload(self._stream) for frame in continuations]
         message.extents += [(frame.start, frame.end) for frame in frames]
         self._decode_block(message, frames, fragments)
 

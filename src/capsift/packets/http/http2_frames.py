@@ -92,19 +92,22 @@ class Frame(NamedTuple):
         return self.stream_id in _PLAUSIBLE_STREAM_IDS
 
     def payload(self, stream: HalfStream) -> Range:
-        """Return the range of the frame's payload, without padding and priority."""
-        start = self.start + _HEADER.size
-        end = self.end
+        """Return the range of the frame's payload, without padding and priority.
+
+        With both, the header is followed by the padding's size in one byte, the priority, the payload and the padding.
+        """
+        header_end = self.start + _HEADER.size
+        prefix_size = 0
+        padding_size = 0
         is_padded = self.flags & _PADDED and self.type != FrameType.CONTINUATION
-        if is_padded and start < end:
-            # The first byte is the length of the padding, which comes last and may be among the missing bytes.
-            padding_length = stream.data[start]
-            start += 1
-            if not self.missing:
-                end -= padding_length
+        if is_padded and header_end < self.end:
+            prefix_size += 1
+            if not self.missing:  # otherwise the padding may be among the missing bytes
+                padding_size = stream.data[header_end]
         if self.type == FrameType.HEADERS and self.flags & _HAS_PRIORITY:
-            start += _PRIORITY_SIZE
-        return start, max(start, end)
+            prefix_size += _PRIORITY_SIZE
+        payload_start = header_end + prefix_size
+        return payload_start, max(payload_start, self.end - padding_size)
 
 
 def frames_from(stream: HalfStream, position: int) -> Iterator[Frame]:
@@ -143,7 +146,10 @@ def next_frame_start(stream: HalfStream, position: int, max_packets: int | None 
 
 
 def client_of(streams: HalfStreams, likely: int) -> int | None:
-    """Return which stream (0 or 1) is the HTTP/2 client's, or `likely` if unclear. None if this is not HTTP/2."""
+    """Return which stream (0 or 1) is the HTTP/2 client's, or `likely` if unclear. None if this is not HTTP/2.
+
+    The preface tells best. Without it, the first headers of a request or a response tell.
+    """
     for sender, stream in enumerate(streams):
         if stream.starts_with(PREFACE):
             return sender
