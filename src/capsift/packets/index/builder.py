@@ -6,7 +6,7 @@ parallel. A file's rows are cached separately, so adding a file to a set does no
 
 import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from contextvars import copy_context
@@ -62,19 +62,16 @@ def build(settings: Settings, sources: Sequence[Path], options: TsharkOptions, c
     _join_files(settings, layouts, folders, options, draft)
 
 
+def _start_time(layout: Layout) -> float:
+    """Return the sort key of a file: the time of its first packet. A file without packets goes last."""
+    return math.inf if layout.facts.started is None else layout.facts.started
+
+
 def _join_files(
     settings: Settings, layouts: list[Layout], folders: list[Path], options: TsharkOptions, draft: Path
 ) -> None:
     """Join the rows of all files, which are in `folders`, into the tables and their summary."""
-    files: list[SourceFile] = []
-    rows: list[table_builder.FileRows] = []
-    frames_before = 0
-    for layout, folder in zip(layouts, folders, strict=True):
-        dissected = shard_planner.read_dissected(folder)
-        files.append(_source_file(layout, dissected, frames_before))
-        rows.append(_file_rows(layout, dissected, frames_before, folder))
-        frames_before += dissected.frames
-
+    files, rows = _read_dissected_files(layouts, folders)
     with tempfile.TemporaryDirectory(dir=draft) as spill, closing(Database(Path(spill))) as db:
         table_builder.join(db, rows, draft)
         save_sessions(settings, db, _keylogs(options, layouts), draft)
@@ -83,9 +80,19 @@ def _join_files(
     (draft / SUMMARY_FILE).write_bytes(msgspec.json.encode(summary))
 
 
-def _start_time(layout: Layout) -> float:
-    """Return the sort key of a file: the time of its first packet. A file without packets goes last."""
-    return math.inf if layout.facts.started is None else layout.facts.started
+def _read_dissected_files(
+    layouts: list[Layout], folders: list[Path]
+) -> tuple[list[SourceFile], list[table_builder.FileRows]]:
+    """Return each file's entry for the summary, and where its rows are. Frames are numbered on from file to file."""
+    files = []
+    rows = []
+    frames_before = 0
+    for layout, folder in zip(layouts, folders, strict=True):
+        dissected = shard_planner.read_dissected(folder)
+        files.append(_source_file(layout, dissected, frames_before))
+        rows.append(_file_rows(layout, dissected, frames_before, folder))
+        frames_before += dissected.frames
+    return files, rows
 
 
 def _source_file(layout: Layout, dissected: shard_planner.DissectedFile, frames_before: int) -> SourceFile:
@@ -133,19 +140,22 @@ def _dissect_files(
     settings: Settings, layouts: list[Layout], options: TsharkOptions, cache: IndexFolder, pool: Workers
 ) -> list[Path]:
     """Return the folder that holds each file's rows."""
-    total_frames = sum(layout.facts.frames for layout in layouts)
+    tasks = _tasks(settings, layouts, options)
     # These threads only cut files and wait. One more than the workers keeps them all busy.
     threads = ThreadPoolExecutor(pool.shards_at_once + 1)
     try:
-        futures = []
-        previous = None
-        for layout in layouts:
-            task = FileTask(settings, layout, previous, options, total_frames)
-            futures.append(threads.submit(copy_context().run, _cached_rows, task, cache, pool))
-            previous = layout
+        futures = [threads.submit(copy_context().run, _cached_rows, task, cache, pool) for task in tasks]
         return [future.result() for future in futures]
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def _tasks(settings: Settings, layouts: list[Layout], options: TsharkOptions) -> Iterator[FileTask]:
+    total_frames = sum(layout.facts.frames for layout in layouts)
+    previous = None
+    for layout in layouts:
+        yield FileTask(settings, layout, previous, options, total_frames)
+        previous = layout
 
 
 def _cached_rows(task: FileTask, cache: IndexFolder, pool: Workers) -> Path:

@@ -6,28 +6,38 @@ from pathlib import Path
 from capsift.model import Options
 from capsift.wording import counted
 
-from .summary import IndexSummary
+from .capture_quality import CaptureQuality
+from .summary import IndexSummary, SourceFile
 from .tls import UNFINISHED
 
 
 def coverage_notes(summary: IndexSummary, options: Options, growing: list[str]) -> list[str]:
     """Return all the notes. `growing` has the names of the files that are still being written."""
-    notes = _flaws_of_recording(summary, growing)
-    return [*notes, *_undecrypted_sessions(summary, options), *_undecrypted_wifi(summary, options)]
+    return [
+        *_files_read_in_part(summary.files, growing),
+        *_flaws_of_recording(summary.quality),
+        *_undecrypted_sessions(summary, options),
+        *_undecrypted_wifi(summary, options),
+    ]
 
 
-def _flaws_of_recording(summary: IndexSummary, growing: list[str]) -> list[str]:
+def _files_read_in_part(files: list[SourceFile], growing: list[str]) -> list[str]:
     notes = []
-    for file in summary.files:
+    for file in files:
         name = Path(file.path).name
         if name in growing:
             notes.append(
                 f"{name} is still being written, and was read up to its packet {file.frames}. Call open_capture again "
                 "for the later ones."
             )
-        elif file.breaks_off:
+            continue  # such a file may well end within a packet, which is no damage
+        if file.breaks_off:
             notes.append(f"{name} is cut short or damaged, and was read up to its packet {file.frames}.")
-    quality = summary.quality
+    return notes
+
+
+def _flaws_of_recording(quality: CaptureQuality) -> list[str]:
+    notes = []
     if quality.snapped:
         notes.append(counted(quality.snapped, "[packet was|packets were] captured only in part (snapshot length)."))
     if quality.one_way:

@@ -142,15 +142,23 @@ class Database:
         except duckdb.OutOfMemoryException:
             raise ExecutionError("The capture is too large for this question. Split it with edit_capture.") from None
         except duckdb.Error as error:
-            message = str(error)
-            if "No space left" in message or "not enough space" in message:
+            if _is_disk_full(error):
                 raise ExecutionError(DISK_FULL) from None
-            # A damaged Parquet file can raise the same classes of error as wrong SQL, but its message names the file.
-            names_a_file = ".parquet" in message[:_ERROR_HEAD_LENGTH]
-            is_bug_in_our_sql = isinstance(error, duckdb.ProgrammingError | duckdb.DataError) and not names_a_file
-            if is_bug_in_our_sql:
+            if _is_bug_in_our_sql(error):
                 raise
             raise DamagedTable("A file of the packet index could not be read or written. Check the disk.") from error
+
+
+def _is_disk_full(error: Exception) -> bool:
+    return "No space left" in str(error) or "not enough space" in str(error)
+
+
+def _is_bug_in_our_sql(error: Exception) -> bool:
+    import duckdb
+
+    # A damaged Parquet file can raise the same classes of error as wrong SQL, but its message names the file.
+    names_a_file = ".parquet" in str(error)[:_ERROR_HEAD_LENGTH]
+    return isinstance(error, duckdb.ProgrammingError | duckdb.DataError) and not names_a_file
 
 
 def _sql_type(annotation: Any) -> str:

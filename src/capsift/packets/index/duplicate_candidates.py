@@ -61,18 +61,16 @@ def _packet_in(link_type: int, data: bytes) -> tuple[bytes, bytes, int] | None:
 
     if data[start] >> 4 == 4:
         # An IPv4 header has the length, id and fragment fields at 2 to 7, the TTL at 8, and the addresses from 12.
-        size = data[start + 2] << 8 | data[start + 3]
-        if size == 0 or size > _COMPARED_BYTES:  # segmentation offload may leave it 0
-            size = _COMPARED_BYTES
-        content = data[start + 2 : start + 8] + data[start + 12 : start + size]
+        stated_size = data[start + 2] << 8 | data[start + 3]  # segmentation offload may leave it 0
+        compared_size = stated_size if 0 < stated_size < _COMPARED_BYTES else _COMPARED_BYTES
+        content = data[start + 2 : start + 8] + data[start + 12 : start + compared_size]
         ttl = data[start + 8]
     else:
         # An IPv6 header has the payload's length and the next header at 4 to 6, the TTL at 7, and the addresses from 8.
-        payload_size = data[start + 4] << 8 | data[start + 5]
-        size = _IPV6_HEADER_SIZE + payload_size
-        if payload_size == 0 or size > _COMPARED_BYTES:  # as in IPv4
-            size = _COMPARED_BYTES
-        content = data[start + 4 : start + 7] + data[start + 8 : start + size]
+        payload_size = data[start + 4] << 8 | data[start + 5]  # it too may be left 0
+        stated_size = _IPV6_HEADER_SIZE + payload_size
+        compared_size = stated_size if payload_size > 0 and stated_size < _COMPARED_BYTES else _COMPARED_BYTES
+        content = data[start + 4 : start + 7] + data[start + 8 : start + compared_size]
         ttl = data[start + 7]
     return data[:start], content, ttl
 

@@ -122,10 +122,7 @@ def _application(transport: str, above_ip: list[str]) -> tuple[str, int]:
 
     The layers `tcp:tls:http:json` give `http` at depth 1: TLS carries HTTP, but JSON is only HTTP's body.
     """
-    above_transport = above_ip[above_ip.index(transport) + 1 :]
-    layers = layers_of(":".join(above_transport))
-    if layers and layers[0] == transport:
-        del layers[0]
+    layers = _above_transport(transport, above_ip)
     if not layers:
         return transport, -1
     protocol, *higher_layers = layers
@@ -138,6 +135,15 @@ def _application(transport: str, above_ip: list[str]) -> tuple[str, int]:
         protocol = layer
         depth += 1
     return protocol, depth
+
+
+def _above_transport(transport: str, above_ip: list[str]) -> list[str]:
+    """Return the protocols above the transport, passing over a repeat of the transport itself."""
+    following = above_ip[above_ip.index(transport) + 1 :]
+    layers = layers_of(":".join(following))
+    if layers and layers[0] == transport:
+        return layers[1:]
+    return layers
 
 
 def _carries(protocol: str, layer: str) -> bool:

@@ -39,8 +39,8 @@ def take_snapshot(files: Sequence[Path], cache: IndexFolder) -> list[Path]:
     def copy(draft: Path) -> None:
         (draft / _marker_name(newest)).touch()
         with newest.open("rb") as source, (draft / newest.name).open("wb") as target:
-            while block := source.read(min(MB, size - target.tell())):
-                target.write(block)
+            for start in range(0, size, MB):
+                target.write(source.read(min(MB, size - start)))
 
     # The file is not named as a source of the part, which would make the copy stale as soon as the file grows.
     folder = cache.part(SNAPSHOT_PART, [], copy, (str(newest), size))
