@@ -8,7 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from capsift.packets.index import pcap_records
-from capsift.packets.index.pcap_records import NO_LINK, Interface, RecordBatch
+from capsift.packets.index.pcap_records import NO_LINK, RecordBatch
+from capsift.packets.index.pcapng_header_blocks import Interface
 
 Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]

@@ -21,7 +21,8 @@ from capsift.packets.tshark import keylog_cleaning, programs
 from capsift.settings import MB, Settings
 
 from .file_layout import ROWS_FILE, VERSION, FileFacts, Layout
-from .pcap_records import Records, copy_with_tls_secrets, is_pcap_or_pcapng
+from .pcap_records import Records, is_pcap_or_pcapng
+from .pcapng_header_blocks import copy_with_tls_secrets
 
 # Wireshark also opens pictures, documents, media and logs, each as a "capture" of its own kind.
 _NOT_TRAFFIC = re.compile(r"mime|json|mp2t|mp4|mpeg|rfc7468|ruby_marshal|logcat.*|tnef|ber|systemd_journal")

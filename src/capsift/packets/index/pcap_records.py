@@ -1,10 +1,20 @@
 """Finds where the records of a pcap or pcapng file lie, so that they can be copied. It dissects nothing."""
 
-import shutil
 import struct
 from collections.abc import Iterator
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
+
+from .pcapng_header_blocks import (
+    BLOCK_TRAILER_SIZE,
+    INTERFACE,
+    SECRETS,
+    SECTION,
+    SECTION_MAGIC,
+    SECTION_ORDERS,
+    Interface,
+    interface_in,
+    tls_secrets_in,
+)
 
 
 def _in_both_orders(layout: str) -> dict[str, struct.Struct]:
@@ -28,18 +38,12 @@ _PCAP_HEADER_SIZE = 24
 PCAP_RECORD_HEADER_SIZE = 16
 _PCAP_CAPTURED_LENGTH = _in_both_orders("8xI")  # it follows the record's time
 
-_SECTION_MAGIC = bytes.fromhex("0a0d0d0a")
-_SECTION_ORDERS = {bytes.fromhex("1a2b3c4d"): ">", bytes.fromhex("4d3c2b1a"): "<"}
-# pcapng's block types.
-_SECTION = 0x0A0D0D0A
-_INTERFACE = 1
+# The types of pcapng's blocks that hold a packet.
 _OLD_PACKET = 2
 _SIMPLE_PACKET = 3
 ENHANCED_PACKET = 6
-_SECRETS = 10
 # Journal entries, system calls and custom blocks, which Wireshark numbers as frames too.
 _OTHER_FRAMES = frozenset({9, 0x204, 0x216, 0x221, 0xBAD, 0x40000BAD})
-_TLS_SECRETS = 0x544C534B
 # Every block starts with its type and size, and ends with its size again.
 _BLOCK_TYPE_AND_SIZE = _in_both_orders("II")
 _SMALLEST_BLOCK = 12
@@ -48,17 +52,10 @@ _SMALLEST_PACKET_BLOCK = 32
 # Where the content of each kind of block starts.
 PACKET_DATA_START = 28
 _SIMPLE_PACKET_DATA_START = 12
-_SECRETS_DATA_START = 16
-_INTERFACE_OPTIONS_START = 16
-_BLOCK_TRAILER_SIZE = 4
 # Where the two kinds of packet block have their interface and captured length.
 _INTERFACE_AND_LENGTH = {ENHANCED_PACKET: _in_both_orders("8xI8xI"), _OLD_PACKET: _in_both_orders("8xH10xI")}
 # Every block that counts as a frame, except for the usual enhanced packet.
 _RARE_FRAME_BLOCKS = _OTHER_FRAMES | {_OLD_PACKET, _SIMPLE_PACKET}
-# The options of an interface that say how to read its times.
-_TIME_RESOLUTION = 9
-_TIME_OFFSET = 14
-_OPTION_HEADER_SIZE = 4  # its code and the length of its value
 
 Record = tuple[int, int, int, bytes]
 """Offset and size in the file, link type, and the captured bytes. A plain tuple, since every packet makes one."""
@@ -67,12 +64,6 @@ Record = tuple[int, int, int, bytes]
 class FileBlock(NamedTuple):
     offset: int
     size: int
-
-
-class Interface(NamedTuple):
-    link_type: int
-    ticks_per_second: int = 10**6
-    time_offset_s: int = 0
 
 
 class RecordBatch(NamedTuple):
@@ -107,7 +98,7 @@ class RecordBatch(NamedTuple):
             frame = self.data[data_start : min(data_start + length, end)]
         elif block_type == _SIMPLE_PACKET:
             interface = 0
-            frame = self.data[start + _SIMPLE_PACKET_DATA_START : end - _BLOCK_TRAILER_SIZE]
+            frame = self.data[start + _SIMPLE_PACKET_DATA_START : end - BLOCK_TRAILER_SIZE]
         else:  # a frame that is not a packet, or a block too short for its fields
             return self.offset + start, size, NO_LINK, b""
         link_type = self.interfaces[interface].link_type if interface < len(self.interfaces) else NO_LINK
@@ -128,28 +119,8 @@ class _Walk(NamedTuple):
 def is_pcap_or_pcapng(head: bytes) -> bool:
     """Return whether `Records` reads a file that starts with these 12 bytes."""
     is_pcap = head[:4] in _PCAP_ORDERS
-    is_pcapng = head[:4] == _SECTION_MAGIC and head[8:12] in _SECTION_ORDERS
+    is_pcapng = head[:4] == SECTION_MAGIC and head[8:12] in SECTION_ORDERS
     return is_pcap or is_pcapng
-
-
-def copy_with_tls_secrets(pcapng: Path, keys: bytes, target: Path) -> None:
-    """Copy the file, adding a secrets block with these key lines after its first section header."""
-    with pcapng.open("rb") as source, target.open("wb") as copy:
-        head = source.read(_SMALLEST_BLOCK)  # the section header's type, size and byte-order mark
-        order = _SECTION_ORDERS[head[8:]]
-        _, header_size = _BLOCK_TYPE_AND_SIZE[order].unpack_from(head)
-        header_size += -header_size % 4  # blocks are padded to a multiple of four bytes
-        copy.write(head + source.read(header_size - len(head)))
-        copy.write(_tls_secrets_block(keys, order))
-        shutil.copyfileobj(source, copy)
-
-
-def _tls_secrets_block(keys: bytes, order: str) -> bytes:
-    padded_keys = keys + bytes(-len(keys) % 4)
-    size = _SECRETS_DATA_START + len(padded_keys) + _BLOCK_TRAILER_SIZE
-    header = struct.pack(f"{order}4I", _SECRETS, size, _TLS_SECRETS, len(keys))
-    trailer = struct.pack(f"{order}I", size)
-    return header + padded_keys + trailer
 
 
 class Records:
@@ -188,12 +159,10 @@ class Records:
             self.end += walk.size
             if walk.starts:
                 yield RecordBatch(data, offset, walk.starts, self._order, is_pcapng, list(self._interfaces))
-            if walk.size > 0:
-                read_size = max(batch_bytes, min(walk.next_record_size, _LARGEST_RECORD))
-            elif read_size < walk.next_record_size <= _LARGEST_RECORD:
-                read_size = walk.next_record_size  # not even one record fitted into the read
-            else:
+            needs_larger_read = read_size < walk.next_record_size <= _LARGEST_RECORD
+            if walk.size == 0 and not needs_larger_read:
                 return  # the file has ended, or its next record is damaged
+            read_size = max(batch_bytes, min(walk.next_record_size, _LARGEST_RECORD))
 
     def _read_pcap_header(self) -> bool:
         """Read the file's header if it is that of a pcap file, and return whether it is."""
@@ -223,15 +192,15 @@ class Records:
 
     def _walk_pcapng(self, data: bytes) -> _Walk:
         """Walk the blocks of one section, and take in the header blocks among them."""
-        if data.startswith(_SECTION_MAGIC):
-            self._order = _SECTION_ORDERS.get(data[8:12], self._order)
+        if data.startswith(SECTION_MAGIC):
+            self._order = SECTION_ORDERS.get(data[8:12], self._order)
         unpack_type_and_size = _BLOCK_TYPE_AND_SIZE[self._order].unpack_from
         starts: list[int] = []
         position = 0
         while position + _SMALLEST_BLOCK <= len(data):
             block_type, size = unpack_type_and_size(data, position)
             size += -size % 4  # blocks are padded to a multiple of four bytes
-            if block_type == _SECTION and position > 0:
+            if block_type == SECTION and position > 0:
                 break  # a section has its own byte order and interfaces, and so starts a new batch
             if size < _SMALLEST_BLOCK or position + size > len(data):
                 return _Walk(starts, position, next_record_size=size)
@@ -240,50 +209,20 @@ class Records:
             elif block_type in _RARE_FRAME_BLOCKS:
                 self.irregular |= block_type in _OTHER_FRAMES
                 starts.append(position)
-            elif block_type in (_SECTION, _INTERFACE, _SECRETS) and size >= _SMALLEST_HEADER_BLOCK:
+            elif block_type in (SECTION, INTERFACE, SECRETS) and size >= _SMALLEST_HEADER_BLOCK:
                 self.header_blocks.append(FileBlock(self.end + position, size))
                 self._read_header_block(block_type, data[position : position + size])
             position += size
         return _Walk(starts, position)
 
     def _read_header_block(self, block_type: int, block: bytes) -> None:
-        if block_type == _SECTION:
+        if block_type == SECTION:
             self._interfaces.clear()
-        elif block_type == _INTERFACE:
-            self._interfaces.append(_interface_in(block, self._order))
-        else:
-            secrets_type, length = struct.unpack_from(f"{self._order}8xII", block)
-            if secrets_type == _TLS_SECRETS:
-                self.tls_secrets.append(block[_SECRETS_DATA_START : _SECRETS_DATA_START + length])
-            else:
+        elif block_type == INTERFACE:
+            self._interfaces.append(interface_in(block, self._order))
+        elif block_type == SECRETS:
+            keys = tls_secrets_in(block, self._order)
+            if keys is None:
                 self.irregular = True  # other keys, such as WireGuard's, may affect several pairs of hosts
-
-
-def _interface_in(block: bytes, order: str) -> Interface:
-    """Read an interface description block: its link type, and the options that say how to read times."""
-    (link_type,) = struct.unpack_from(f"{order}8xH", block)
-    interface = Interface(link_type)
-    for code, value in _interface_options(block, order):
-        if code == _TIME_RESOLUTION and len(value) == 1:
-            interface = interface._replace(ticks_per_second=_ticks_per_second(value[0]))
-        elif code == _TIME_OFFSET and len(value) == 8:
-            interface = interface._replace(time_offset_s=struct.unpack(f"{order}q", value)[0])
-    return interface
-
-
-def _interface_options(block: bytes, order: str) -> Iterator[tuple[int, bytes]]:
-    """Yield the code and the value of each option in an interface description block."""
-    position = _INTERFACE_OPTIONS_START
-    while position + _OPTION_HEADER_SIZE <= len(block) - _BLOCK_TRAILER_SIZE:
-        code, length = struct.unpack_from(f"{order}HH", block, position)
-        value_start = position + _OPTION_HEADER_SIZE
-        yield code, block[value_start : value_start + length]
-        padding = -length % 4
-        position = value_start + length + padding
-
-
-def _ticks_per_second(resolution: int) -> int:
-    """Decode a time resolution. Its top bit chooses the base, and the rest is the exponent: 0x06 is 10**6."""
-    base = 2 if resolution & 0x80 else 10
-    ticks: int = base ** (resolution & 0x7F)
-    return ticks
+            else:
+                self.tls_secrets.append(keys)
