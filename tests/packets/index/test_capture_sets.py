@@ -10,7 +10,7 @@ import time
 import psutil
 import pytest
 
-from capsift.packets.index import shard_executor, shard_planner
+from capsift.packets.index import shard_cutter, shard_executor, shard_planner
 from capsift.packets.index.file_layout import Layout
 from lab.make_pcap import SERVER, Connection, Network, make_pcap
 from tests.support.client import Capsift
@@ -120,7 +120,7 @@ def test_a_cluster_gives_the_same_tables_from_copies_and_from_ranges(capsift, of
     remote = capsift.with_settings(scheduler=address)
     with monkeypatch.context() as patch:
         patch.setattr(shard_executor, "sample_digest", lambda _: f"as process {os.getpid()} sees it")
-        patch.setattr(shard_planner, "byte_ranges", None)
+        patch.setattr(shard_cutter, "byte_ranges", None)
         assert all_tables(remote, opened(remote, ring)) == expected
     remote.close_capture(ring)
     monkeypatch.setattr(Layout, "distribute", None)

@@ -23,10 +23,10 @@ from capsift.settings import MB, Settings
 from . import shard_planner, table_builder
 from .database import Database
 from .file_layout import VERSION, Layout
+from .file_task import FileTask
 from .layout_builder import layout_of, layout_part
 from .shard_executor import Workers, workers
 from .shard_indexer import probe_tshark
-from .shard_planner import FileTask
 from .summary import SourceFile, summarize
 from .tls import save_sessions
 from .tshark_arguments import traffic_rules
