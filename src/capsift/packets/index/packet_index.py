@@ -26,7 +26,7 @@ from capsift.packets.tshark import field_catalogue, programs
 from capsift.packets.tshark.options import TsharkOptions, build_options
 from capsift.settings import Settings
 
-from . import builder, table_builder
+from . import builder, stored_tables, table_builder
 from .coverage_notes import coverage_notes
 from .database import DamagedTable, Database, Parameters
 from .file_layout import Layout, concatenate
@@ -143,7 +143,7 @@ class PacketIndex:
         return coverage_notes(summary, self.options, growing)
 
     def table_files(self, name: str) -> list[Path]:
-        return table_builder.table_files(self.folder, name)
+        return stored_tables.table_files(self.folder, name)
 
     @property
     def db(self) -> Database:
@@ -173,7 +173,7 @@ class PacketIndex:
         """Make a table available in `db`. `rows` does this for the tables that its query names."""
         db = self.db
         if name not in self._attached_tables:
-            table_builder.attach(db, self.folder, name, with_duplicates=not self._filters_duplicates)
+            stored_tables.attach(db, self.folder, name, with_duplicates=not self._filters_duplicates)
             self._attached_tables.add(name)
 
     def leave_out(self, name: str, condition: str) -> None:

@@ -21,7 +21,7 @@ from .file_task import FileTask
 from .shard_cutter import make_shards, whole_file_shard
 from .shard_executor import Workers
 from .shard_indexer import Shard, ShardResult
-from .table_builder import shard_table, with_all_details
+from .stored_tables import shard_table, with_all_details
 
 # A smaller shard is not worth the time that tshark takes to start. The upper limits keep its memory near 300 MB.
 MIN_FRAMES = 5_000

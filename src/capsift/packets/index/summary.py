@@ -9,7 +9,7 @@ import msgspec
 from . import protocol_layers
 from .capture_quality import CaptureQuality, assess
 from .database import Database, parquet
-from .table_builder import table_files
+from .stored_tables import table_files
 
 # A Wi-Fi data frame that Wireshark could not decrypt has a stack that ends in `wlan:data`.
 _TOTALS = """

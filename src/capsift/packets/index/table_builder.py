@@ -20,8 +20,8 @@ from .expert_messages import ERROR_LEVEL, expert_messages
 from .file_layout import Opening
 from .one_way_traffic import ONE_WAY_PATHS, ONE_WAY_STREAMS
 from .packets_query import packets_query
+from .stored_tables import attach, save, shard_table, table_file
 from .tcp_analysis import TCP_ANALYSIS
-from .tshark_fields import DETAIL_FIELDS
 
 PUBLIC = ("packets", "connections", "dns", "tls")
 PRIVATE = ("details", "expert_errors", "one_way_paths")
@@ -76,55 +76,28 @@ WHERE tls_record NOT NULL
 """
 
 
-def table_file(folder: Path, name: str) -> Path:
-    return folder / f"{name}.parquet"
-
-
-def table_files(folder: Path, name: str) -> list[Path]:
-    """Return the files of a finished table, in the order of its rows. Only `packets` may have several."""
-    return sorted(folder.glob(f"{name}.*.parquet")) or [table_file(folder, name)]
-
-
-def shard_table(folders: Sequence[Path], name: str) -> str:
-    """Return SQL that reads this table of all the shards. Its column `file_index` is the number of a row's shard."""
-    files = [table_file(folder, name) for folder in folders]
-    columns_may_differ = name == "details"  # each shard has only the fields that were asked for
-    return parquet(*files, by_name=columns_may_differ)
-
-
-def with_all_details(source: str) -> str:
-    """Return a query of `source` that has every column of `details`.
-
-    A stored file has only the fields that tshark was asked for. The query gives NULL for the other fields.
-    """
-    empty = ", ".join(f'NULL::VARCHAR[] AS "{field}"' for field in DETAIL_FIELDS)
-    return f"FROM {source} UNION ALL BY NAME SELECT {empty} WHERE false"
-
-
-def attach(db: Database, folder: Path, name: str, *, with_duplicates: bool = True) -> None:
-    """Make a table's files available to queries, under the table's name."""
-    source = parquet(*table_files(folder, name))
-    query = with_all_details(source) if name == "details" else f"FROM {source}"
-    if not with_duplicates and name == "packets":
-        query += " WHERE duplicate_of IS NULL"
-    if not with_duplicates and name == "details":
-        copies = f"FROM {parquet(*table_files(folder, 'packets'))} WHERE duplicate_of NOT NULL"
-        query = f"FROM ({query}) ANTI JOIN ({copies}) USING (frame)"
-    db.execute(f"CREATE VIEW {name} AS {query}")
-
-
-def save(db: Database, folder: Path, name: str, query: str) -> None:
-    """Write a table, and attach it for the queries that follow."""
-    db.save(query, table_file(folder, name))
-    attach(db, folder, name)
-
-
 def join(db: Database, files: Sequence[FileRows], folder: Path) -> None:
     """Write every table but `tls`.
 
     The files of `packets` have all frames. The view of that name, and the tables made from it, leave out duplicates.
     """
     shard_folders = [shard_folder for file in files for shard_folder in file.shard_folders]
+    _create_working_tables(db, files, shard_folders)
+
+    # Each `in_background` runs one step beside its block. Later steps need the results of both.
+    with db.in_background(partial(_save_details_and_errors, shard_folders=shard_folders, folder=folder)):
+        udp_flows = shard_table(shard_folders, "udp_flows")
+        _run(db, stream_numbering.statements(udp_flows, is_single_pass=len(shard_folders) == 1))
+    with db.in_background(partial(_run, statements=CLIENTS_AND_SERVERS)):
+        _run(db, TCP_ANALYSIS)
+    db.execute("DROP TABLE segments")  # the stream numbering made this table, for the TCP analysis
+
+    _save_packets(db, files, folder)
+    attach(db, folder, "packets", with_duplicates=False)
+    _save_tables_made_from_packets(db, folder)
+
+
+def _create_working_tables(db: Database, files: Sequence[FileRows], shard_folders: list[Path]) -> None:
     _create_shard_rows(db, files, shard_folders)
     _create_bulk_rows(db, files)
     db.execute(_FRAMES)
@@ -132,20 +105,14 @@ def join(db: Database, files: Sequence[FileRows], folder: Path) -> None:
     db.put("dns_types", {"kind": "INTEGER", "type_name": "VARCHAR"}, DNS_TYPES.items())
     create_duplicates(db, {file.repeats: file.frames_before for file in files})
 
-    def save_details_and_errors(other: Database) -> None:
-        save(other, folder, "details", _DETAILS.format(details=shard_table(shard_folders, "details")))
-        originals = "shard_rows ANTI JOIN duplicates USING (frame)"
-        save(other, folder, "expert_errors", expert_messages(originals, ERROR_LEVEL))
 
-    # Each `in_background` runs one step beside its block. Later steps need the results of both.
-    with db.in_background(save_details_and_errors):
-        udp_flows = shard_table(shard_folders, "udp_flows")
-        _run(db, stream_numbering.statements(udp_flows, is_single_pass=len(shard_folders) == 1))
-    with db.in_background(partial(_run, statements=CLIENTS_AND_SERVERS)):
-        _run(db, TCP_ANALYSIS)
-    db.execute("DROP TABLE segments")  # the stream numbering made this table, for the TCP analysis
-    _save_packets(db, files, folder)
-    attach(db, folder, "packets", with_duplicates=False)
+def _save_details_and_errors(db: Database, shard_folders: list[Path], folder: Path) -> None:
+    save(db, folder, "details", _DETAILS.format(details=shard_table(shard_folders, "details")))
+    originals = "shard_rows ANTI JOIN duplicates USING (frame)"
+    save(db, folder, "expert_errors", expert_messages(originals, ERROR_LEVEL))
+
+
+def _save_tables_made_from_packets(db: Database, folder: Path) -> None:
     db.execute(f"CREATE TABLE one_way_streams AS {ONE_WAY_STREAMS}")
     save(db, folder, "one_way_paths", ONE_WAY_PATHS)
     with db.in_background(partial(save, folder=folder, name="dns", query=LOOKUPS)):

@@ -7,7 +7,7 @@ from pathlib import Path
 from capsift.packets.tshark import field_catalogue
 from capsift.settings import Settings
 
-from . import table_builder
+from . import stored_tables
 from .certificates import Certificate, parse_certificate
 from .database import Database
 from .query_steps import with_tables
@@ -122,7 +122,7 @@ def save_sessions(settings: Settings, db: Database, keylogs: Sequence[Path], fol
         if certificate:  # otherwise the session keeps only its cert_frame, for get_packet
             certificates.append(certificate)
     db.put_structs("certificates", Certificate, certificates)
-    table_builder.save(db, folder, "tls", _SESSIONS.format(has_keys=bool(keylogs)))
+    stored_tables.save(db, folder, "tls", _SESSIONS.format(has_keys=bool(keylogs)))
 
 
 def _put_name_tables(settings: Settings, db: Database) -> None:
