@@ -29,7 +29,8 @@ from capsift.settings import Settings
 from . import builder, stored_tables, table_builder
 from .coverage_notes import coverage_notes
 from .database import DamagedTable, Database, Parameters
-from .file_layout import Layout, concatenate
+from .file_layout import Layout
+from .frame_copies import join_files, write_frames
 from .layout_builder import layout_of
 from .pcap_records import Records
 from .snapshots import take_snapshot, with_snapshot
@@ -266,7 +267,8 @@ class PacketIndex:
             yield Excerpt(self.whole(), range(1, self.summary.packets + 1))
             return
         with tempfile.TemporaryDirectory(dir=paths.private_dir(self.cache.path), prefix="excerpt-") as folder:
-            yield Excerpt(self._write_frames(wanted, Path(folder)), wanted)
+            file = write_frames(self.settings, self.cache, self.summary.files, wanted, Path(folder))
+            yield Excerpt(file, wanted)
 
     def frame_bytes(self, frames: Collection[int]) -> Iterator[tuple[int, bytes]]:
         """Yield the number and the captured bytes of each of these frames, in order."""
@@ -277,22 +279,6 @@ class PacketIndex:
         else:
             with self.excerpt(frames) as excerpt, closing(_bytes_of_records(excerpt.file)) as records:
                 yield from zip(excerpt.frames, records, strict=False)
-
-    def _write_frames(self, frames: Sequence[int], folder: Path) -> Path:
-        """Write these frames, in ascending order, as one capture in the folder, and return its path."""
-        pieces: list[Path] = []
-        for number, file in enumerate(self.summary.files):
-            layout = self.layout(file)
-            own_frames = _frames_in(file, frames)
-            # The first file is always needed for its headers, and any file with embedded keys for its keys.
-            if own_frames or number == 0 or layout.embedded_keylog:
-                piece = folder / str(number)
-                layout.write(piece, (frame - file.frames_before for frame in own_frames))
-                pieces.append(piece)
-        if len(pieces) == 1:
-            return pieces[0]
-        concatenate(self.settings, pieces, folder / "all")
-        return folder / "all"
 
     @property
     def is_foreign(self) -> bool:
@@ -323,21 +309,11 @@ class PacketIndex:
 
     def _joined(self) -> Path:
         """Return a cached file with the frames of all the capture's files, each read up to any damage."""
-        return self.part("whole", self._join_files) / "whole"
 
-    def _join_files(self, draft: Path) -> None:
-        files = []
-        for number, file in enumerate(self.summary.files):
-            layout = self.layout(file)
-            if file.breaks_off:  # mergecap would stop there
-                mended = draft / f"whole.{number}.mended"
-                layout.write(mended, range(1, file.frames + 1))
-                files.append(mended)
-            else:
-                files.append(layout.file)
-        concatenate(self.settings, files, draft / "whole")
-        for leftover in list(draft.glob("whole.*")):
-            leftover.unlink()
+        def build(draft: Path) -> None:
+            join_files(self.settings, self.cache, self.summary.files, draft / "whole")
+
+        return self.part("whole", build) / "whole"
 
     def matching(self, display_filter: str) -> Sequence[int]:
         """Return the frames that a display filter keeps. It takes a pass of tshark, once for each filter.
@@ -371,13 +347,6 @@ class PacketIndex:
         # Forget the cached properties: the index may be dropped before its next use, and must then be built again.
         for name in ("folder", "summary", "tshark_options"):
             vars(self).pop(name, None)
-
-
-def _frames_in(file: SourceFile, frames: Sequence[int]) -> Sequence[int]:
-    """Return those of the capture's frames, which must be in ascending order, that lie in this file."""
-    start = bisect_right(frames, file.frames_before)
-    end = bisect_right(frames, file.frames_before + file.frames)
-    return frames[start:end]
 
 
 def _bytes_of_records(path: Path) -> Generator[bytes, None, None]:
