@@ -62,8 +62,7 @@ def scan_connections(
         with closing(pool.results_in_order(job, str, most_workers)) as file_names:
             for done, file_name in enumerate(file_names):
                 progress.report(scan.stage, done / len(parts))
-                yield from map(decoder.decode, _encoded_items(folder / file_name))
-                (folder / file_name).unlink()
+                yield from map(decoder.decode, _take_encoded_items(folder / file_name))
 
 
 def _parts_of(store: SegmentStore) -> list[range]:
@@ -103,8 +102,10 @@ class _PartReader(Generic[Item]):
         return Path(file.name).name
 
 
-def _encoded_items(path: Path) -> Iterator[bytes]:
+def _take_encoded_items(path: Path) -> Iterator[bytes]:
+    """Yield the items in a file that `_PartReader` wrote, and then delete the file."""
     with path.open("rb") as file:
         while header := file.read(_ITEM_SIZE.size):
             (size,) = _ITEM_SIZE.unpack(header)
             yield file.read(size)
+    path.unlink()

@@ -69,14 +69,17 @@ def record_plain(
     packets = {**packets, "file": places.file, "position": places.position, "captured": places.captured}
     is_plain = places.is_known & _agrees_with_index(packets)
 
+    # Connections are given by their positions in the batch. One with any packet that is not plain is for tshark.
     connection_of_packet = packets["half_stream"] // 2
-    for_tshark = np.unique(connection_of_packet[~is_plain])
+    connections_for_tshark = np.unique(connection_of_packet[~is_plain])
+    is_for_tshark = np.isin(connection_of_packet, connections_for_tshark)
     is_empty_datagram = packets["is_udp"] & (places.captured == 0)
-    is_recorded = ~np.isin(connection_of_packet, for_tshark) & ~is_empty_datagram
+    is_recorded = ~is_for_tshark & ~is_empty_datagram
     if is_recorded.any():
         _write(writer, ends, {name: column[is_recorded] for name, column in packets.items()})
+
     keys = list(ends)
-    return {keys[number] for number in for_tshark.tolist()}
+    return {keys[position] for position in connections_for_tshark.tolist()}
 
 
 def _agrees_with_index(packets: Packets) -> Mask:
@@ -117,8 +120,8 @@ def _connection_runs(packets: Packets) -> Iterator[_ConnectionRun]:
     first_frames = np.minimum.reduceat(packets["frame"], starts)
     payload_totals = np.add.reduceat(packets["captured"], starts)
     stops = starts + packet_counts
-    columns = (positions, first_frames, payload_totals, starts, server_starts, stops)
-    return map(_ConnectionRun, *(column.tolist() for column in columns))
+    rows = np.column_stack([positions, first_frames, payload_totals, starts, server_starts, stops])
+    return map(_ConnectionRun._make, rows.tolist())
 
 
 def _sorted_references(packets: Packets) -> NDArray[np.void]:

@@ -176,14 +176,14 @@ def _batches(index: PacketIndex, has_keys: bool) -> Iterator[_Batch]:
     batch_start = 0
     batch_packets = 0
     batch_bytes = 0
-    for number, (first_frame, packet_count, size) in enumerate(connections, 1):
+    for number, (connection_start, packet_count, size) in enumerate(connections, 1):
         batch_packets += packet_count
         batch_bytes += size
         is_full = batch_packets >= _BATCH_PACKETS or batch_bytes >= _BATCH_BYTES
         is_last = number == len(connections)
         if is_full or is_last:
-            yield _Batch(has_keys, first_frame=batch_start, last_frame=first_frame)
-            batch_start = first_frame + 1
+            yield _Batch(has_keys, first_frame=batch_start, last_frame=connection_start)
+            batch_start = connection_start + 1
             batch_packets = 0
             batch_bytes = 0
 

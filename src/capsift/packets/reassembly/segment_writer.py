@@ -130,17 +130,16 @@ class OpenConnection:
         """Add a TCP segment, unless it is a bare acknowledgement. `size` is its payload's length on the wire."""
         if not size and not flags & (SYN | FIN | RST):
             return
-        offset = self._unwrapped(sender, sequence)
-        self._latest_offsets[WIRE, sender] = offset
-        if flags & SYN:
-            offset += 1  # the SYN itself takes a sequence number
+        segment_offset = self._unwrapped(sender, sequence)
+        self._latest_offsets[WIRE, sender] = segment_offset
+        data_offset = segment_offset + 1 if flags & SYN else segment_offset  # the SYN itself takes a sequence number
         if flags & RST:
             data = b""  # it may give the reason for the reset, and is not part of the stream
         receiver = 1 - sender
         acknowledged = self._unwrapped(receiver, ack) if flags & ACK else None
         self.layers.add(WIRE)
         self.payload_bytes += len(data)
-        self._writer.add_row((self.id, WIRE, sender, frame, time, offset, data, flags, acknowledged, size))
+        self._writer.add_row((self.id, WIRE, sender, frame, time, data_offset, data, flags, acknowledged, size))
 
     def _unwrapped(self, sender: int, sequence: int) -> int:
         """Return the stream offset of a sequence number.

@@ -112,20 +112,26 @@ class TsharkReader:
         self, key: ConnectionKey, frame: int, packet_ends: tuple[Endpoint, Endpoint]
     ) -> tuple[OpenConnection, int]:
         """Return a packet's connection, opening it if it is new, and its sender: 0 for the client, 1 for the server."""
-        source, destination = packet_ends
         connection = self._writer.open.get(key)
         if not connection:
-            client, server = source, destination
-            if key in self._ends:
-                known_client, _ = self._ends[key]
-                if known_client == destination:  # the first packet to be recorded is the server's
-                    client, server = destination, source
-            connection = self._writer.open_connection(key, frame, (client, server))
+            connection = self._writer.open_connection(key, frame, self._client_and_server(key, packet_ends))
+        source, destination = packet_ends
         client, server = connection.ends
         # A QUIC client may change its address, so either end can tell the direction.
         if source == client or destination == server:
             return connection, 0
         return connection, 1
+
+    def _client_and_server(
+        self, key: ConnectionKey, packet_ends: tuple[Endpoint, Endpoint]
+    ) -> tuple[Endpoint, Endpoint]:
+        """Return the ends of a connection's first recorded packet, with the client first."""
+        source, destination = packet_ends
+        if key in self._ends:
+            known_client, _ = self._ends[key]
+            if known_client == destination:
+                return destination, source
+        return source, destination
 
     def _add_tcp(self, line: _Line, key: ConnectionKey, frame: int, time: float) -> None:
         connection, sender = self._connection(key, frame, _ends_of(line, line.tcp_source, line.tcp_destination))
