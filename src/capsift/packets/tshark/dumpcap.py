@@ -71,6 +71,11 @@ def record(
     with drafting(settings, target) as draft:
         stderr = _run_dumpcap(settings, [*arguments, "-w", draft]).stderr
         files = publish(settings, draft, target, overwrite, irreplaceable=True)
+    return _recording_of(files, stderr)
+
+
+def _recording_of(files: list[Path], stderr: str) -> Recording:
+    """Return the files with the counts that dumpcap reported."""
     captured_counts = _CAPTURED_COUNT.findall(stderr)
     packets = int(captured_counts[-1]) if captured_counts else 0
     return Recording(files, packets, dropped=sum(map(int, _DROPPED_COUNT.findall(stderr))))

@@ -65,12 +65,8 @@ def build_options(settings: Settings, options: Options, cache: IndexFolder) -> T
 
     Raises InvalidParameter for a malformed option, and PermissionDenied for one that is not safe.
     """
-    arguments: list[str] = []
+    arguments = _decode_as_and_wpa_arguments(options)
     key_files: list[Path] = []
-    for rule in options.decode_as:
-        arguments += ["-d", _decode_as(rule)]
-    for key in options.wpa_keys:
-        arguments += ["-o", "wlan.enable_decryption:TRUE", "-o", _wpa_key(key)]
     # tshark takes one TLS key log: `options.keylog`, or else the first that a preference names.
     keylog_name = options.keylog
     for text in options.preferences:
@@ -89,6 +85,15 @@ def build_options(settings: Settings, options: Options, cache: IndexFolder) -> T
         key_files.append(source)
         arguments += ["-o", f"tls.keylog_file:{keylog}"]
     return TsharkOptions(tuple(arguments), tuple(key_files), keylog)
+
+
+def _decode_as_and_wpa_arguments(options: Options) -> list[str]:
+    arguments = []
+    for rule in options.decode_as:
+        arguments += ["-d", _decode_as(rule)]
+    for key in options.wpa_keys:
+        arguments += ["-o", "wlan.enable_decryption:TRUE", "-o", _wpa_key(key)]
+    return arguments
 
 
 def _for_tshark(preference: _Preference, cache: IndexFolder) -> str:
@@ -171,9 +176,13 @@ def _parse_table_row(settings: Settings, value: str) -> _Preference:
     table, _, row = value.partition(":")
     if table not in _ALLOWED_TABLES:
         raise PermissionDenied(f"Of Wireshark's tables, only these may be set: {', '.join(sorted(_ALLOWED_TABLES))}.")
-    if table != "rsa_keys":
-        return _Preference("uat", f"{table}:{row}")
-    # A row of rsa_keys names a file, which must be one that may be read.
+    if table == "rsa_keys":
+        return _parse_rsa_key_row(settings, row)
+    return _Preference("uat", f"{table}:{row}")
+
+
+def _parse_rsa_key_row(settings: Settings, row: str) -> _Preference:
+    """Parse "FILE","PASSWORD". The file must be one that may be read."""
     cells = next(csv.reader([row]), [])
     file_name, password, *_ = [*cells, "", ""]  # either may be missing
     file = paths.readable(settings, file_name)
