@@ -1,4 +1,7 @@
-"""One capture file that is to be dissected, and what its scan and the options imply for that."""
+"""One capture file that is to be dissected, and what its traffic and the options imply for that.
+
+*The scan* is capsift's own earlier pass over the file, which made its `Layout`.
+"""
 
 from typing import NamedTuple
 
