@@ -17,7 +17,10 @@ from capsift.packets.reassembly.connections import Connection
 if TYPE_CHECKING:
     from email.message import Message
 
-_SMTP_COMMAND = re.compile(rb"(?:DATA\r\n|BDAT (?P<chunk_size>\d{1,12})(?P<last> LAST)?\r\n)", re.IGNORECASE)
+# If another command follows a DATA, the server refused the mail. That is how greylisting looks with pipelining.
+_SMTP_COMMAND = re.compile(
+    rb"(?:DATA\r\n(?!RSET\r\n|QUIT\r\n|MAIL FROM:)|BDAT (?P<chunk_size>\d{1,12})(?P<last> LAST)?\r\n)", re.IGNORECASE
+)
 _SMTP_COMMAND_LINE = re.compile(b"^" + _SMTP_COMMAND.pattern, re.IGNORECASE | re.MULTILINE)
 # A reply whose next line is a mail header.
 _POP3_REPLY = re.compile(rb"(?m)^\+OK[^\r\n]*\r\n(?=[!-9;-~]{1,76}:)")

@@ -12,3 +12,10 @@ def test_a_mail_without_its_last_chunk_is_given_as_incomplete():
     sent = b"EHLO pc\r\nBDAT 900\r\nSubject: Cut\r\n"
     (mail,) = _smtp_mails(HalfStream([Segment(1, 0, 0, sent)]))
     assert (mail.data, mail.complete) == (b"Subject: Cut\r\n", False)
+
+
+def test_a_refused_data_command_starts_no_mail():
+    envelope = b"MAIL FROM:<a@a.test>\r\nRCPT TO:<b@b.test>\r\nDATA\r\n"
+    sent = b"EHLO pc\r\n" + envelope + b"RSET\r\n" + envelope + b"Subject: Hi\r\n\r\n.\r\n" + envelope + b"quit\r\n"
+    (mail,) = _smtp_mails(HalfStream([Segment(1, 0, 0, sent)]))
+    assert (mail.data, mail.complete) == (b"Subject: Hi\r\n\r\n", True)
