@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from capsift.content import json_slices as slicing
 from capsift.content.decoders import json as json_decoder
-from capsift.content.decoders import readable_form
 from capsift.content.field import Content
 from capsift.content.json_slices import json_slices
+from capsift.content.searchable_text import readable_form
 from capsift.content.walk import body_field, children
 
 KEYS = st.sampled_from(["name", "value", "type", "id", "items", "é/"])

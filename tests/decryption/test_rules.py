@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from capsift.decryption.rules import MAX_RULES, parse_rule, parse_rules
 from capsift.errors import InvalidParameter
-from capsift.model import DecryptRule, Options
+from capsift.open_options import DecryptRule, Options
 from tests.support.encrypted import IV, KEY
 
 ECB = f"mode=ecb key={KEY}"

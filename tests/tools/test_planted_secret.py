@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from capsift.content.decoders import readable_form
 from capsift.content.field import Content
+from capsift.content.searchable_text import readable_form
 from capsift.formats import capture_files
 from capsift.formats.read_context import ReadContext
 from capsift.redaction.redactor import PLACEHOLDER

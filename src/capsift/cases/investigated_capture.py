@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from capsift import paths
 from capsift.errors import FileNotFound, InvalidParameter, PermissionDenied
-from capsift.model import Options, Url
+from capsift.model import Url
+from capsift.open_options import Options
 from capsift.settings import Settings
 from capsift.sources import resolver
 from capsift.sources.catalog import Catalog

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from capsift.checks.finding_kinds import Kind
 from capsift.checks.findings import Confidence, Evidence, Finding, Severity
-from capsift.model import Options
+from capsift.open_options import Options
 from capsift.redaction.reply_types import OwnStr, OwnText
 
 Status = Literal["open", "confirmed", "refuted"]

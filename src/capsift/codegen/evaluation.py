@@ -8,7 +8,7 @@ from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.field import Content
 from capsift.content.json_numbers import Number
 from capsift.model import Exchange
-from capsift.provenance.exchange_history import resolved
+from capsift.provenance.url_comparison import resolved
 
 from .expressions import Call, Cookie, Expression, Item, Items, Join, Pairs, Recode, ReplyPart, Spread, Table, Variable
 from .helpers import values

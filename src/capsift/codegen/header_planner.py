@@ -4,9 +4,9 @@ import re
 
 from capsift.content.walk import header_fields
 from capsift.model import Message, Url
-from capsift.provenance.exchange_history import is_same_url
 from capsift.provenance.request_chain import Link
 from capsift.provenance.request_inputs import CACHE_VALIDATORS, is_automatic
+from capsift.provenance.url_comparison import is_same_url
 from capsift.provenance.value_sources import Input
 
 from .expressions import Expression, ReplyPart

@@ -1,7 +1,7 @@
 """Decides where a script's login ends and its action begins."""
 
-from capsift.provenance.exchange_history import is_write
 from capsift.provenance.request_chain import Chain, Link
+from capsift.provenance.request_kinds import is_write
 from capsift.redaction.secret_names import Suspicion, suspicion_of
 
 

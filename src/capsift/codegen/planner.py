@@ -118,7 +118,7 @@ class _Planner:
 
     def _answers_login(self, link: Link) -> bool:
         """Return whether the link is a login, or a page that a login's redirects led to."""
-        start = self._chain.history.first_hop(link.exchange).index
+        start = self._chain.history.redirects.first_hop(link.exchange).index
         return any(other.is_login and other.exchange.index == start for other in self._chain.links)
 
 

@@ -4,7 +4,7 @@ import re
 
 from capsift.content.form_syntax import form_pairs
 from capsift.model import Exchange, Url
-from capsift.provenance.exchange_history import resolved
+from capsift.provenance.url_comparison import resolved
 
 from .variables import Variables
 

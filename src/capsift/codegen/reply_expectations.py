@@ -8,9 +8,10 @@ import re
 from typing import Any, NamedTuple
 
 from capsift.model import REDIRECTS, Exchange
-from capsift.provenance.exchange_history import History, has_succeeded, is_write
+from capsift.provenance.exchange_history import History
 from capsift.provenance.form_submissions import Submission
 from capsift.provenance.request_chain import Link
+from capsift.provenance.request_kinds import has_succeeded, is_write
 from capsift.provenance.written_back_json import json_in
 
 from .plan import Expected
@@ -113,7 +114,7 @@ def _is_at_top_level(member: str, document: dict[str, Any]) -> bool:
 
 def _login_signs(page: str, exchange: Exchange, history: History) -> _Signs:
     """Return as a sign that the password field is gone or, if the page has one, that it newly offers a logout."""
-    recent = history.recent(history.first_hop(exchange))
+    recent = history.recent(history.redirects.first_hop(exchange))
     pages_before = [history.response_text(earlier.index) for earlier in recent if "html" in earlier.response.mime]
     if not _PASSWORD_FIELD.search(page):
         return _Signs(lacks=_password_field_as_written(pages_before))

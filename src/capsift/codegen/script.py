@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from capsift.codecs.decoded_text_search import plain_forms
-from capsift.content.decoders import concealed_text
 from capsift.content.field import Content
+from capsift.content.searchable_text import concealed_text
 from capsift.model import Url
 from capsift.redaction.redactor import Redactor
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from capsift.model import DecryptRule
+from capsift.open_options import DecryptRule
 
 from .encoded_bytes import BLOCK_SIZE, KEY_SIZES, Reading, key_readings
 from .outcomes import NotDecrypted, Outcome

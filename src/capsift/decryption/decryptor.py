@@ -7,7 +7,8 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from capsift.model import DecryptRule, EncryptedPlace, Exchange, Url
+from capsift.model import EncryptedPlace, Exchange, Url
+from capsift.open_options import DecryptRule
 
 from .outcomes import FAILURES, Outcome
 from .plaintext_trust import Evidence

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from capsift.codecs.printable import printable
 from capsift.content.text import well_formed
 from capsift.errors import InvalidParameter, suggestion
-from capsift.model import SIDES, DecryptRule
+from capsift.model import SIDES
+from capsift.open_options import DecryptRule
 
 from .encoded_bytes import BLOCK_SIZE, given_readings, key_readings, without_label
 

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from capsift.model import Body, BodyState, DecryptRule, Exchange, Message
+from capsift.model import Body, BodyState, Exchange, Message
+from capsift.open_options import DecryptRule
 
 from .decryptor import Decrypted, Decryptor
 from .outcomes import NotDecrypted, Outcome

@@ -1,6 +1,6 @@
 """Decrypts one value by one rule."""
 
-from capsift.model import DecryptRule
+from capsift.open_options import DecryptRule
 
 from . import aes, plaintext
 from .encoded_bytes import BLOCK_SIZE, Reading, ciphertext_readings

@@ -12,8 +12,8 @@ from contextlib import ExitStack, closing
 from capsift.codecs.printable import printable
 from capsift.codegen.languages import script_for
 from capsift.codegen.script import Encryption, Language, Script
-from capsift.content.decoders import concealed_text
 from capsift.content.field import Content, Field
+from capsift.content.searchable_text import concealed_text
 from capsift.model import Body, Exchange, Side
 from capsift.provenance.request_chain import Chain, Link
 from capsift.redaction.redactor import Redactor

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from capsift.decryption.rules import key_forms
 from capsift.errors import NotFound
-from capsift.model import DecryptRule
+from capsift.open_options import DecryptRule
 from capsift.redaction.placeholder_store import Handles, masking_key
 from capsift.redaction.redactor import HANDLE, Redactor
 from capsift.redaction.secret import Secret

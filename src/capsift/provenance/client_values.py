@@ -15,12 +15,13 @@ from capsift.redaction.secret_names import Suspicion, is_csrf, is_session_cookie
 from capsift.redaction.value_shapes import KNOWN_FORMAT
 
 from .created_objects import CreatedObjects
-from .exchange_history import History, has_succeeded, is_write
+from .exchange_history import History
 from .form_submissions import SubmissionFinder
 from .generated_values import GENERATED_NAME, clock_recipe, random_recipe
 from .id_mentions import Mention
 from .login_sessions import Sessions
 from .producing_responses import ProducerFinder
+from .request_kinds import has_succeeded, is_write
 from .second_recording import SecondRecording
 from .secrecy import Secrecy
 from .signatures import is_signature

@@ -12,8 +12,9 @@ from capsift.redaction.evidence.login_words import says_login
 from capsift.store.clients import Client
 
 from .coincidence import is_distinctive
-from .exchange_history import History, is_asset
+from .exchange_history import History
 from .login_sessions import Sessions
+from .request_kinds import is_asset
 
 # Digest realm="shop", username="ada"
 _DIGEST_USER = re.compile(r'(?i)Digest\s.*?\busername="([^"]*)"')
@@ -96,7 +97,7 @@ class AuthenticationFinder:
             return False
         if any(is_distinctive(value) for _, value in form_pairs(request.target.query)):
             return False  # it may be a code or a ticket
-        landing_page = self._history.with_redirects(request)[-1]
+        landing_page = self._history.redirects.hops_from(request)[-1]
         is_same_server = landing_page.target.address == request.target.address
         return is_same_server and not says_login(landing_page.target.path)
 

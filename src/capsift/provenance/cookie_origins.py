@@ -116,7 +116,7 @@ class CookieOrigins:
         for exchange, cookie in settings:
             sent = dict(request_cookies(exchange.request))
             replaces_sent_value = cookie.name in sent and sent[cookie.name] != cookie.value
-            if replaces_sent_value and not self._sessions.is_login(self._history.first_hop(exchange)):
+            if replaces_sent_value and not self._sessions.is_login(self._history.redirects.first_hop(exchange)):
                 changes += 1
             if changes >= _MIN_ROUTINE_CHANGES:
                 return True

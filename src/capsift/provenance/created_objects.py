@@ -9,9 +9,10 @@ from dataclasses import replace
 
 from capsift.model import Exchange
 
-from .exchange_history import History, is_same_url
+from .exchange_history import History
 from .id_mentions import MIN_DIGITS_WITHOUT_A_NAME, Mention, mentions_of, share_a_subject
 from .login_sessions import Sessions
+from .url_comparison import is_same_url
 from .value_sources import VAGUE_NAMES, ValueSource
 
 _MIN_LABEL_LENGTH = 3
@@ -36,7 +37,7 @@ class CreatedObjects:
         2. The latest write that sent a new text which this response shows beside the id.
         3. The last write, if the same list was last fetched before that write, when the list still lacked the id.
         """
-        first_hop = self._history.first_hop(first_shown_in)
+        first_hop = self._history.redirects.first_hop(first_shown_in)
         if self._sessions.is_successful_write(first_hop):
             return first_hop
         earlier = self._history.recent(first_hop)

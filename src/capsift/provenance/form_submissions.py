@@ -10,10 +10,12 @@ from capsift.content.field import Field
 from capsift.content.walk import Node
 from capsift.model import Exchange, Url
 
-from .exchange_history import History, is_same_url, is_write
+from .exchange_history import History
 from .login_sessions import Sessions
 from .page_forms import Control, PageForm, forms_of
+from .request_kinds import is_write
 from .sliced_bodies import SlicedBody
+from .url_comparison import is_same_url
 
 _HAS_CONTROL = re.compile(r"(?i)<(?:form|input|textarea)\b")
 _MAX_PAGES = 30

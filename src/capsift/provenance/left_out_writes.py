@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from capsift.model import Exchange
 
 from .coincidence import stems
-from .exchange_history import has_succeeded, is_write
 from .login_sessions import Sessions
+from .request_kinds import has_succeeded, is_write
 
 _MAX_NAMED_WRITES = 5
 

@@ -13,9 +13,10 @@ from capsift.redaction.secret_names import Suspicion, suspicion_of
 from capsift.store import lookups
 from capsift.store.clients import Client
 
-from .exchange_history import History, has_succeeded, is_write
+from .exchange_history import History
 from .generated_values import random_recipe
 from .request_inputs import is_automatic, is_in_body
+from .request_kinds import has_succeeded, is_write
 
 _WRITES_ALWAYS_READ = 200
 _LONGEST_PAUSE_BEFORE_RETRY_S = 600
@@ -80,7 +81,7 @@ class Sessions:
         """
         if says_login(exchange.target.path) or self._is_same_form(exchange, last_login):
             return True
-        landing_page = self.history.with_redirects(last_login)[-1]
+        landing_page = self.history.redirects.hops_from(last_login)[-1]
         is_from_landing_page = exchange.request.header("referer") == landing_page.url
         if not is_from_landing_page:
             return False
@@ -136,7 +137,7 @@ class Sessions:
 
     def answers_ordinary_write(self, exchange: Exchange) -> bool:
         """Return whether it is a write other than a login, or a page that such a write redirected to."""
-        return self.is_ordinary_write(self.history.first_hop(exchange))
+        return self.is_ordinary_write(self.history.redirects.first_hop(exchange))
 
     def is_unwanted(self, exchange: Exchange) -> bool:
         """Return whether a script should avoid it as a mere source of a value: it writes, or is a failed login."""
@@ -183,7 +184,7 @@ class Sessions:
 
     def _sets_a_cookie_for(self, login: Exchange, host: str, names: set[str]) -> bool:
         """Return whether the login, or a redirect after it, sets a cookie with one of these names for the host."""
-        for hop in self.history.with_redirects(login):
+        for hop in self.history.redirects.hops_from(login):
             for cookie in response_cookies(hop.response):
                 if cookie.name in names and domain_matches(host, cookie.domain(hop.target)):
                     return True

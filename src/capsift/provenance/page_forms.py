@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from .exchange_history import resolved
+from .url_comparison import resolved
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode

@@ -4,8 +4,9 @@ import html
 import re
 
 from capsift.codecs.encodings.json_escapes import JsonEscapes
-from capsift.content.decoders import concealed_text, read_if_not_literal
+from capsift.content.decoders import read_if_not_literal
 from capsift.content.field import Content
+from capsift.content.searchable_text import concealed_text
 from capsift.content.walk import Node, descend, header_fields, walk
 from capsift.model import Exchange, Message, Side
 from capsift.store.reader import ExchangeStore

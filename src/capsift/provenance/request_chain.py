@@ -9,12 +9,14 @@ from capsift.model import Exchange
 from capsift.sources.source import Source
 
 from .created_objects import CreatedObjects
-from .exchange_history import History, has_succeeded, is_same_url, is_write
+from .exchange_history import History
 from .form_submissions import Submission
 from .input_finder import InputFinder
 from .left_out_writes import LeftOutWrites
 from .request_context import RequestContext
 from .request_inputs import is_in_url
+from .request_kinds import has_succeeded, is_write
+from .url_comparison import is_same_url
 from .value_sources import Input, ValueSource
 
 MAX_CHAIN = 60
@@ -188,7 +190,7 @@ class _ChainBuilder:
 
         A script follows redirects, since they may complete a login or show that it failed.
         """
-        follower = self._history.redirected_to(exchange)
+        follower = self._history.redirects.follower_of(exchange)
         if follower and follower.status and self._history.sent_at(follower) < self._history.sent_at(self._target):
             self._need([follower.index])
 
@@ -228,7 +230,7 @@ class _ChainBuilder:
 
     def _needed_redirect_to(self, request: Exchange) -> Exchange | None:
         """Return the earlier exchange that redirected to the request, if a script must come that way."""
-        redirect = self._history.redirected_from(request)
+        redirect = self._history.redirects.redirect_to(request)
         if redirect is None or redirect.index in self._exclude:
             return None
         if redirect.index in self._needed or request.index == self._target.index:
@@ -239,7 +241,7 @@ class _ChainBuilder:
 
     def _was_reached_by_detour(self, page: Exchange) -> bool:
         """Return whether the redirects began at a failed login, or at a write that only led back to the page."""
-        start = self._history.first_hop(page)
+        start = self._history.redirects.first_hop(page)
         if self._sessions.is_failed_login(start):
             return True
         return self._sessions.is_ordinary_write(start) and self._was_there_before(page, start)

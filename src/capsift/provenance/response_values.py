@@ -11,11 +11,12 @@ from capsift.model import Exchange
 from capsift.redaction.secret_names import suspicion_of
 
 from .created_objects import CreatedObjects
-from .exchange_history import History, is_write
+from .exchange_history import History
 from .id_mentions import Mention
 from .login_sessions import Sessions
 from .occurrences import Occurrence
 from .producing_responses import ProducerFinder
+from .request_kinds import is_write
 from .second_recording import SecondRecording
 from .secrecy import Secrecy
 from .short_id_origins import IdentifierFinder, IdOrigin

@@ -4,8 +4,9 @@ from capsift.content.field import Field
 from capsift.content.walk import Node
 from capsift.model import Exchange, Side
 
-from .exchange_history import History, is_write
+from .exchange_history import History
 from .request_inputs import is_in_body
+from .request_kinds import is_write
 
 
 class SecondRecording:

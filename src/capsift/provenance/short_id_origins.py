@@ -15,9 +15,10 @@ from capsift.redaction.value_shapes import reads_as_words
 
 from .coincidence import names_agree
 from .created_objects import CreatedObjects
-from .exchange_history import History, has_succeeded
+from .exchange_history import History
 from .id_mentions import MIN_DIGITS_WITHOUT_A_NAME, Mention, mentions_of, share_a_subject, subjects_of
 from .login_sessions import Sessions
+from .request_kinds import has_succeeded
 
 _NO_OBJECT = ("", "0", "-1", "true", "false", "null")
 # A number under one of these names, or without a name, may refer to an object although it is not named as an id.
@@ -85,7 +86,7 @@ class IdentifierFinder:
         """Return the last place in which the answer to a write names a new object by the sent value."""
         for position in reversed(range(len(candidates))):
             answer = candidates[position]
-            write = self._history.first_hop(answer)  # the answer may be the page to which a write redirected
+            write = self._history.redirects.first_hop(answer)  # the answer may be the page to which a write redirected
             if self._sessions.is_successful_write(write):
                 offer = self._new_id_in(answer, write, sent, earlier=candidates[:position])
                 if offer:
@@ -111,7 +112,7 @@ class IdentifierFinder:
         names_object = sent.may_be_id or sent.is_in_url or sent.names_an_object
         if not names_object:
             return None
-        if not self._is_particular(first, self._history.first_hop(first.exchange)):
+        if not self._is_particular(first, self._history.redirects.first_hop(first.exchange)):
             return None
         creator = self._objects.creator_of(first.field.value, first.exchange)
         if creator is None:

@@ -12,8 +12,9 @@ from urllib.parse import unquote_plus
 
 from msgspec import Struct
 
-from capsift.content.decoders import is_media, readable_form
+from capsift.content.decoders import is_media
 from capsift.content.field import Content, Field
+from capsift.content.searchable_text import readable_form
 from capsift.content.text import to_bytes
 from capsift.content.walk import body_field, header_fields, url_fields
 from capsift.content.websocket_streamed_text import socket_streams

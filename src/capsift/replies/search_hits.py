@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from capsift.content.decoders import readable_form
+from capsift.content.searchable_text import readable_form
 from capsift.content.text import to_bytes
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.reply_types import OwnText, Record

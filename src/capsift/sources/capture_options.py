@@ -6,7 +6,7 @@ from capsift import paths
 from capsift.content.text import well_formed
 from capsift.errors import InvalidParameter
 from capsift.formats import proto_schema
-from capsift.model import DecryptRule, Options
+from capsift.open_options import DecryptRule, Options
 from capsift.settings import Settings
 
 

@@ -14,7 +14,7 @@ import msgspec
 
 from capsift import cache, paths
 from capsift.errors import ExecutionError
-from capsift.model import Options
+from capsift.open_options import Options
 from capsift.settings import MB, Settings
 
 from .automatic_names import automatic_name

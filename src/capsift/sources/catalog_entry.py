@@ -3,7 +3,7 @@
 import msgspec
 
 from capsift import cache
-from capsift.model import Options
+from capsift.open_options import Options
 
 
 class CatalogEntry(msgspec.Struct):

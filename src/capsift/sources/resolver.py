@@ -6,8 +6,8 @@ from pathlib import Path
 from capsift import cache, input_tracking, output_files, paths
 from capsift.errors import CapsiftError, FileNotFound, InvalidParameter, PermissionDenied, UnsupportedFormat, suggestion
 from capsift.formats import detection
-from capsift.model import Options
 from capsift.net.download import download
+from capsift.open_options import Options
 from capsift.packets.index.snapshots import SNAPSHOT_PART
 from capsift.redaction.finder import KnownSecrets
 from capsift.settings import Settings

@@ -18,7 +18,8 @@ from capsift.extract.files import all_files as file_collection
 from capsift.extract.files.all_files import ExtractedFile
 from capsift.formats import proto_schema
 from capsift.formats.read_context import ReadContext
-from capsift.model import Exchange, Options
+from capsift.model import Exchange
+from capsift.open_options import Options
 from capsift.packets.capture import PacketCapture
 from capsift.packets.overview import PacketOverview
 from capsift.redaction.finder import KnownSecrets

@@ -9,7 +9,8 @@ from capsift import sqlite_files
 from capsift.errors import LimitExceeded
 from capsift.formats.proto_schema import Schema
 from capsift.formats.read_context import AlreadyRead, ReadContext
-from capsift.model import DecryptRule, Exchange
+from capsift.model import Exchange
+from capsift.open_options import DecryptRule
 from capsift.registry import FailureLog
 from capsift.settings import MB, Settings
 from capsift.threads import background_thread

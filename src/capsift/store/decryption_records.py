@@ -8,7 +8,8 @@ import msgspec
 
 from capsift.decryption.outcomes import FAILURES, Outcome
 from capsift.decryption.plaintext_trust import Evidence
-from capsift.model import DecryptRule, Exchange
+from capsift.model import Exchange
+from capsift.open_options import DecryptRule
 from capsift.wording import counted, listed
 
 from .reader import ExchangeStore

@@ -4,7 +4,7 @@ from capsift.cases.case import Case
 from capsift.cases.model import CaptureSummary, Hop, Incident, Observation, Subject, TimePart
 from capsift.cases.reports.sections.waterfalls import waterfalls
 from capsift.checks.findings import Cause, Evidence, Finding
-from capsift.model import Options
+from capsift.open_options import Options
 
 
 def link(number, kind, hop, cause_kind=None):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from capsift.cache import IndexFolder
-from capsift.model import Options
+from capsift.open_options import Options
 from capsift.packets.tshark.options import build_options
 from tests.support.client import column
 from tests.support.indexes import wireshark

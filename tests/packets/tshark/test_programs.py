@@ -8,7 +8,7 @@ import pytest
 from capsift import progress
 from capsift.cache import IndexFolder
 from capsift.errors import InvalidParameter
-from capsift.model import Options
+from capsift.open_options import Options
 from capsift.packets.index import shard_indexer
 from capsift.packets.tshark import capabilities, field_catalogue, programs
 from capsift.packets.tshark.options import build_options

@@ -4,7 +4,7 @@ import re
 
 from capsift.content.domains import site_of
 from capsift.model import BROWSERS_OWN_REQUEST, Exchange, Url
-from capsift.provenance.exchange_history import is_asset
+from capsift.provenance.request_kinds import is_asset
 from capsift.redaction.evidence.login_words import words_in
 
 _CANCELLED = re.compile(r"(?i)abort|cancel|blocked_by_client")

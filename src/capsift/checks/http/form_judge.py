@@ -36,7 +36,7 @@ class FormJudge:
         unknown = Verdict(request.index, "unknown")
         if request.request.mime not in _FORM_TYPES:
             return unknown
-        landing = self._history.store.get(self._history.with_redirects(request)[-1].index)
+        landing = self._history.store.get(self._history.redirects.hops_from(request)[-1].index)
         page = Page(landing)
         status = landing.status or 0
         if not page.html or status >= 500:
@@ -80,7 +80,7 @@ class FormJudge:
         that page, the error would not be new.
         """
         # The request that led to the form's page, before any redirects. If it was an earlier attempt, it has an entry.
-        led_to_page = self._history.first_hop(submission.page)
+        led_to_page = self._history.redirects.first_hop(submission.page)
         first_page = self._first_pages.get(led_to_page.index, submission.page)
         self._first_pages[request.index] = first_page
         return Page(self._history.whole(first_page.index))

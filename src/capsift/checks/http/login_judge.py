@@ -12,8 +12,9 @@ from capsift.extract.credentials import exchange_logins
 from capsift.extract.credentials.http_form_outcome import REFUSAL_STATUSES
 from capsift.model import REDIRECTS, Exchange, Url
 from capsift.provenance.coincidence import is_distinctive
-from capsift.provenance.exchange_history import History, is_asset, is_write
+from capsift.provenance.exchange_history import History
 from capsift.provenance.form_submissions import SubmissionFinder
+from capsift.provenance.request_kinds import is_asset, is_write
 from capsift.redaction.evidence.login_words import says_login, says_logout
 from capsift.redaction.secret_names import is_csrf
 
@@ -54,7 +55,7 @@ class LoginJudge:
         self._failed = failed
         self._login = login
         self._next_login = next_login
-        self._hops = history.with_redirects(login)
+        self._hops = history.redirects.hops_from(login)
         self._landing = history.whole(self._hops[-1].index)
         self._page = Page(self._landing)
 
@@ -149,7 +150,7 @@ class LoginJudge:
         may_be_users_action = is_write(following) or is_logout or waited_s > _RELOAD_S or may_be_click_on_link
         if may_be_users_action:
             return None
-        return self._history.with_redirects(following)[-1]
+        return self._history.redirects.hops_from(following)[-1]
 
     def _is_sent_back(self) -> bool:
         """Return whether the last redirect's URL shows a return to the login page.

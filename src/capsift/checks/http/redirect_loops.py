@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.model import REDIRECTS, Url
-from capsift.provenance.exchange_history import resolved
+from capsift.provenance.url_comparison import resolved
 from capsift.store.request_summaries import RequestSummary
 
 from .context import HttpContext, request_finding

@@ -4,14 +4,12 @@ A decoder gives a body's fields and its form for a reader. Display, search, mask
 need nothing else from it.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
-from urllib.parse import unquote_plus
 
 from capsift.content.field import Content, Field
-from capsift.content.form_syntax import as_mapping, form_pairs
+from capsift.content.form_syntax import as_mapping
 from capsift.content.json_numbers import write_json
 from capsift.content.text import to_bytes
 from capsift.content.value_rewriter import Rewriter
@@ -19,13 +17,6 @@ from capsift.model import mime_of
 from capsift.registry import Registry
 
 _MEDIA_TYPES = ("image/", "audio/", "video/", "font/", "application/font", "application/x-font", "application/wasm")
-# A Content-Type with one of these words has binary framing, even if the body looks like text.
-_FRAMED_TYPES = ("grpc", "proto", "connect+")
-# In a multipart body: a part that starts like gzip, zstd, zlib, MessagePack or CBOR after its headers' blank line, or
-# a part with a Content-Transfer-Encoding, which may start so once it is decoded from base64.
-_PACKED_PART = re.compile(
-    rb"\n\r?\n(?:\x1f\x8b|\x28\xb5|x[\x01\x5e\x9c\xda]|(?!\x89PNG)[\x81-\xbf\xd9\xdc-\xdf])|\n[Cc]ontent-[Tt]ransfer-"
-)
 
 
 class Decoder:
@@ -151,7 +142,7 @@ def decoder(order: float = 0) -> Callable[[DecoderClass], DecoderClass]:
 def decode(content: Content) -> Decoder:
     """Return the content as the first fitting decoder reads it. A decoder that raises is reported and skipped."""
     for decoder_class in _candidates(content).all:
-        decoded = _try_reading(decoder_class, content)
+        decoded = try_reading(decoder_class, content)
         if decoded is not None:
             return decoded
     return DECODERS["binary"](content)
@@ -165,7 +156,7 @@ def is_read_before(decoder_class: type[Decoder], content: Content) -> bool:
     for candidate in _candidates(content).all:
         if candidate is decoder_class:
             return False
-        if _try_reading(candidate, content) is not None:
+        if try_reading(candidate, content) is not None:
             return True
     return True
 
@@ -193,12 +184,18 @@ def _candidates_for(first_byte: bytes, content_type: str, _registry_changes: int
     return _Candidates(candidates, [candidate for candidate in candidates if not candidate.is_literal])
 
 
-def _try_reading(decoder_class: type[Decoder], content: Content) -> Decoder | None:
+def try_reading(decoder_class: type[Decoder], content: Content) -> Decoder | None:
+    """Return the content as this decoder reads it. None if it is of another kind, or the decoder raises."""
     try:
         return decoder_class.read(content)
     except Exception as error:
         DECODERS.report_failure(decoder_class.kind, error)
         return None
+
+
+def json_holding_decoders(content: Content) -> list[type[Decoder]]:
+    """Return the decoders of formats that hold JSON and may read this content."""
+    return [candidate for candidate in _candidates(content).all if candidate.holds_json]
 
 
 def is_media(content: Content) -> bool:
@@ -213,100 +210,10 @@ def as_text(shown: Any) -> str:
     return write_json(shown)
 
 
-def readable_form(content: Content) -> bytes | None:
-    """Return the content as UTF-8 text to search, or None if there is only its bytes to search.
-
-    The text differs from the bytes for a format that is not literal, for another character set, and for the escapes
-    of forms and JSON. A multipart body with a packed part gives its own bytes, then the text of such parts.
-    """
-    if content.mime.startswith("multipart/") and _PACKED_PART.search(content.data):
-        text_in_parts = concealed_text(content)
-        if text_in_parts.strip():
-            return content.data + b"\n" + text_in_parts
-
-    decoded = read_if_not_literal(content)
-    if decoded is not None:
-        readable = _rendered_text(decoded)
-    elif content.is_text and not _has_framed_type(content):
-        readable = _unescaped_text(content)
-    else:
-        readable = _rendered_text(decode(content))
-    if readable == content.data:
-        return None
-    return readable
-
-
-def concealed_text(content: Content) -> bytes:
-    """Return the text that a search of the raw bytes could miss, or no bytes if there is none.
-
-    That is the readable form of content that is not literal, and of such parts in a multipart body.
-    """
-    decoded = decode(content)
-    if not decoded.is_literal:
-        return _rendered_text(decoded) or b""
-    if decoded.kind != "multipart":
-        return b""
-    parts = [field.content for field in decoded.fields() if field.content]
-    return b"\n".join(map(concealed_text, parts))
-
-
 def read_if_not_literal(content: Content) -> Decoder | None:
     """Return the content's decoder if its format is not literal. This is quick, since literal ones are not parsed."""
     for decoder_class in _candidates(content).not_literal:
-        decoded = _try_reading(decoder_class, content)
+        decoded = try_reading(decoder_class, content)
         if decoded is not None:
             return decoded
     return None
-
-
-def _has_framed_type(content: Content) -> bool:
-    mime = content.mime
-    for word in _FRAMED_TYPES:
-        if word in mime:
-            return True
-    return False
-
-
-def _rendered_text(decoded: Decoder) -> bytes | None:
-    """Return the decoder's searchable text. None for unknown binary data, and if the decoder raises."""
-    if decoded.kind == "binary":
-        return None
-    with DECODERS.guarding(decoded.kind):
-        return decoded.searchable_text()
-    return None
-
-
-def _unescaped_text(content: Content) -> bytes | None:
-    """Return the text in UTF-8, without a form's or JSON's escapes. Returns None if it already is like that."""
-    data = content.data
-    if content.mime.endswith("urlencoded"):
-        return to_bytes(_unescaped_form(content))
-    # The first test is redundant, but rules out most bodies much faster than the other two.
-    has_json_escapes = b"\\" in data and (b"\\u" in data or b"\\/" in data)
-    if has_json_escapes:
-        text = _unescaped_json(content)
-        if text is not None:
-            return text
-    may_be_utf16 = b"\0" in data[:4]
-    is_utf8 = content.charset == "utf-8" or (data.isascii() and not may_be_utf16)
-    return None if is_utf8 else to_bytes(content.text)
-
-
-def _unescaped_json(content: Content) -> bytes | None:
-    """Return the text without JSON's escapes, or None if no format that holds JSON fits the content."""
-    json_decoders = [candidate for candidate in _candidates(content).all if candidate.holds_json]
-    for decoder_class in json_decoders:
-        text_without_parsing = decoder_class.unparsed_text(content)
-        if text_without_parsing:
-            return text_without_parsing
-        decoded = _try_reading(decoder_class, content)
-        if decoded is not None:
-            return _rendered_text(decoded)
-    return None
-
-
-def _unescaped_form(content: Content) -> str:
-    try:
-        return unquote_plus(content.text, errors="strict")
-    except UnicodeDecodeError:  # a legacy character set, which may have to be guessed for each value
-        return "&".join(map("=".join, form_pairs(content.text, content.content_type)))

@@ -7,10 +7,11 @@ from capsift.codecs.codec import CODECS
 from capsift.codecs.compression import Corrupt, TooLarge, Truncated, decompress
 from capsift.codecs.encodings.deflate import has_zlib_header
 from capsift.content.field import Content, Field
+from capsift.content.searchable_text import readable_form
 from capsift.content.text import looks_like_text
 from capsift.content.value_rewriter import Rewriter
 
-from . import Decoder, decode, decoder, readable_form
+from . import Decoder, decode, decoder
 
 _CODINGS_BY_MAGIC = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f": "zstd"}
 # The first byte of gzip, and of zlib with each size of window. zstd's, 0x28, is also one of zlib's.

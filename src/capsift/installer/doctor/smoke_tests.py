@@ -13,7 +13,7 @@ import msgspec
 
 from capsift import paths
 from capsift.errors import ExecutionError
-from capsift.model import Options
+from capsift.open_options import Options
 from capsift.packets.tshark import programs
 from capsift.proxy.mitmproxy import mitmdump
 from capsift.settings import Settings

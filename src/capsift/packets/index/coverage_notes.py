@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from capsift.model import Options
+from capsift.open_options import Options
 from capsift.wording import counted
 
 from .capture_quality import CaptureQuality

@@ -21,7 +21,7 @@ import msgspec
 from capsift import paths, progress
 from capsift.cache import KEEPS_CHANGING, IndexFolder, KeepsChanging, fingerprint, identity
 from capsift.errors import NotFound
-from capsift.model import Options
+from capsift.open_options import Options
 from capsift.packets.tshark import field_catalogue, programs
 from capsift.packets.tshark.options import TsharkOptions, build_options
 from capsift.settings import Settings

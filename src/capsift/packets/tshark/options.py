@@ -8,7 +8,7 @@ from typing import NamedTuple
 from capsift import paths
 from capsift.cache import IndexFolder
 from capsift.errors import InvalidParameter, PermissionDenied, suggestion
-from capsift.model import Options
+from capsift.open_options import Options
 from capsift.settings import Settings
 
 from . import capabilities, keylog_cleaning

@@ -8,7 +8,7 @@ from pathlib import Path
 from capsift import cache, paths, progress
 from capsift.errors import CapsiftError, InvalidParameter
 from capsift.input_tracking import watch
-from capsift.model import Options
+from capsift.open_options import Options
 from capsift.proxy.backends import proxy_for
 from capsift.proxy.interface import Freshness
 from capsift.settings import Settings

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from capsift import cache, paths, progress, sqlite_files
 from capsift.formats.proto_schema import Schema
-from capsift.model import Options
+from capsift.open_options import Options
 from capsift.registry import FailureLog
 from capsift.settings import Settings
 from capsift.store.decryption_records import evidence_in
