@@ -19,3 +19,9 @@ def test_a_refused_data_command_starts_no_mail():
     sent = b"EHLO pc\r\n" + envelope + b"RSET\r\n" + envelope + b"Subject: Hi\r\n\r\n.\r\n" + envelope + b"quit\r\n"
     (mail,) = _smtp_mails(HalfStream([Segment(1, 0, 0, sent)]))
     assert (mail.data, mail.complete) == (b"Subject: Hi\r\n\r\n", True)
+
+
+def test_the_chunks_of_a_refused_mail_are_not_joined_to_the_next():
+    sent = b"BDAT 12\r\nSubject: A\r\nRSET\r\nMAIL FROM:<a@a.test>\r\nBDAT 12 LAST\r\nSubject: B\r\n"
+    mails = _smtp_mails(HalfStream([Segment(1, 0, 0, sent)]))
+    assert [(mail.data, mail.complete) for mail in mails] == [(b"Subject: A\r\n", False), (b"Subject: B\r\n", True)]

@@ -22,6 +22,8 @@ _SMTP_COMMAND = re.compile(
     rb"(?:DATA\r\n(?!RSET\r\n|QUIT\r\n|MAIL FROM:)|BDAT (?P<chunk_size>\d{1,12})(?P<last> LAST)?\r\n)", re.IGNORECASE
 )
 _SMTP_COMMAND_LINE = re.compile(b"^" + _SMTP_COMMAND.pattern, re.IGNORECASE | re.MULTILINE)
+# With this a client gives up a mail, as it must once the server has refused a chunk.
+_RESET = re.compile(rb"(?i)RSET\r\n")
 # A reply whose next line is a mail header.
 _POP3_REPLY = re.compile(rb"(?m)^\+OK[^\r\n]*\r\n(?=[!-9;-~]{1,76}:)")
 # A client's request for a mail's headers and the first lines of its body: `TOP 1 20`.
@@ -51,14 +53,6 @@ class _Mail(NamedTuple):
         return end
 
 
-class _Chunk(NamedTuple):
-    """The part of a mail that follows one BDAT command."""
-
-    start: int
-    end: int
-    lost_bytes: int
-
-
 def files(search: FileSearch, connection: Connection, dialogue: Dialogue) -> Iterator[TransferredFile]:
     for mail in _mails(dialogue):
         if not mail.data:
@@ -81,23 +75,13 @@ def _mails(dialogue: Dialogue) -> Iterator[_Mail]:
 
 
 def _smtp_mails(stream: HalfStream) -> Iterator[_Mail]:
-    """Yield the mails that are sent whole after DATA, and those sent in chunks by BDAT commands up to `BDAT n LAST`."""
-    chunks: list[_Chunk] = []
+    """Yield the mails that are sent whole after DATA, and those sent in chunks by BDAT commands."""
     command = _next_smtp_command(stream, 0)
     while command:
-        if command["chunk_size"]:
-            content_end, lost_bytes = stream.advance(command.end(), int(command["chunk_size"]))
-            chunks.append(_Chunk(command.end(), content_end, lost_bytes))
-        else:
-            mail = _dot_terminated_mail(stream, command.end())
-            content_end = mail.end
-            yield mail
-        if command["last"]:
-            yield _chunked_mail(stream, chunks, has_last_chunk=True)
-            chunks = []
-        command = _next_smtp_command(stream, content_end)
-    if chunks:
-        yield _chunked_mail(stream, chunks, has_last_chunk=False)
+        is_bdat = bool(command["chunk_size"])
+        mail = _chunked_mail(stream, command) if is_bdat else _dot_terminated_mail(stream, command.end())
+        yield mail
+        command = _next_smtp_command(stream, mail.end)
 
 
 def _next_smtp_command(stream: HalfStream, position: int) -> re.Match[bytes] | None:
@@ -105,10 +89,20 @@ def _next_smtp_command(stream: HalfStream, position: int) -> re.Match[bytes] | N
     return _SMTP_COMMAND.match(stream.data, position) or _SMTP_COMMAND_LINE.search(stream.data, position)
 
 
-def _chunked_mail(stream: HalfStream, chunks: list[_Chunk], has_last_chunk: bool) -> _Mail:
-    ranges = [(chunk.start, chunk.end) for chunk in chunks]
-    complete = has_last_chunk and not any(chunk.lost_bytes for chunk in chunks)
-    return _Mail(stream, ranges, stream.read(ranges), complete)
+def _chunked_mail(stream: HalfStream, bdat: re.Match[bytes]) -> _Mail:
+    """Return the mail that begins with this BDAT command. It ends with `BDAT n LAST`, or where the client gives up."""
+    ranges = []
+    has_lost_bytes = False
+    while True:
+        chunk_end, lost_bytes = stream.advance(bdat.end(), int(bdat["chunk_size"]))
+        ranges.append((bdat.end(), chunk_end))
+        has_lost_bytes = has_lost_bytes or lost_bytes > 0
+        if bdat["last"]:
+            return _Mail(stream, ranges, stream.read(ranges), complete=not has_lost_bytes)
+        following = _next_smtp_command(stream, chunk_end)
+        if not following or not following["chunk_size"] or _RESET.match(stream.data, chunk_end):
+            return _Mail(stream, ranges, stream.read(ranges), complete=False)
+        bdat = following
 
 
 def _pop3_mails(dialogue: Dialogue) -> Iterator[_Mail]:
