@@ -24,7 +24,7 @@ from capsift.paths import private_dir, retry_while_in_use
 from capsift.version import __version__
 
 # Raise it whenever a change to a reader, to masking or to a table would make an old index wrong.
-INDEX_VERSION = 19
+INDEX_VERSION = 20
 UNUSED_FOR_S = 7 * 24 * 3600
 """An index that has not been used for this long is dropped."""
 _MANIFEST = "manifest.json"
