@@ -96,6 +96,14 @@ ONE_WORD = [
 PLACEMENTS = [(*place, secret) for place in DELIMITED for secret in (MIXED, LETTERS, PHRASE)]
 PLACEMENTS += [(*place, secret) for place in ONE_WORD for secret in (MIXED, LETTERS)]
 PLACEMENTS += [
+    (TEXT, "could not connect to postgres://app:§@db:5432/x", "2024#Winter"),
+    (TEXT, "open app:§@tcp(db:3306)/x", "12345,abc"),
+    (TEXT, "url jdbc:oracle:thin:scott/§@db:1521/x", "Admin@123"),
+    (TEXT, 'url jdbc:oracle:thin:scott/"§"@db:1521/x', "Admin@123"),
+    (TEXT, "see https://ann:§@a.test?to=ann@b.test", MIXED),
+    (TEXT, "GET /in?user=a&password=§&ssl=1 failed", "0okm(IJN"),
+    (TEXT, "(see /in?user=a&password=§), or not", "12345,abc"),
+    (TEXT, "A=1\nCLIENT_SECRET=§\n", "S3cr3t!"),
     (TEXT, "git clone https://§@git.test/a.git", OPAQUE),
     (TEXT, "GET / HTTP/1.1\r\nAuthorization: Bearer §\r\n", OPAQUE),
     (TEXT, "GET / HTTP/1.1\r\nAuthorization: Basic YW5uOnRlYTR0d28=\r\n", "tea4two"),
@@ -139,6 +147,7 @@ LOOK_ALIKES = [
     (TEXT, "Your password is base64-encoded before it is sent.\nYour new password is required.\n"),
     (TEXT, 'add_argument("--password", "-p")\noption("--token", "the one from step 2")'),
     (SCRIPT, 'run("curl -u ann:" + typed + " https://a.test/"); run("curl -u ann:"+typed+" https://a.test/")'),
+    (TEXT, "url,owner\nhttp://a.test:8080,ann@b.test\nopen('http://web:80','ann@b.test')\nsecret_key: none\n"),
     (TEXT, "service password-encryption\nA password 7 characters long is too short.\n"),
     (HTML, "<table><tr><td>$_ENV['PASSWORD_POLICY']</td><td>strictest</td></tr></table>"),
     (JSON, '[{"key": "REGION", "value": "eu-west-1", "masked": false}, {"sensitive": true, "content": "A spoiler"}]'),

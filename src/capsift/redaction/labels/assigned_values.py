@@ -25,6 +25,8 @@ _REST_OF_LINE = regex(rb"[^\x00-\x1f]{1,4096}+")
 _AFTER_VALUE = regex(r" (?:[#;]|//|-->|&&|\\$|[\w.-]++=).*")
 # A value without quotes, up to a space or a separator of code or URLs.
 _WORD = regex(rb"""[^\x00-\x20"'`&;,<>()?\\=:][^\x00-\x20"'`&;,<>()?\\]{0,4096}+""")
+# Browsers do not escape brackets in a query. A comma belongs to the value if a letter or a digit follows it.
+_WORD_IN_QUERY = regex(rb"""(?![=:])(?:[^\x00-\x20"'`&;,<>()?\\]|[(),](?=\w)){1,4096}+""")
 # In ADO and ODBC a value runs to the semicolon, or stands in braces.
 _CONNECTION_VALUE = regex(rb"""\{(?P<braced>(?:[^}\n]|\}\}){1,256}+)\}|(?P<plain>[^;"'`<\x00-\x1f]{1,256}+)""")
 # Another part of a connection string, such as `Server=db;`.
@@ -126,7 +128,7 @@ def values_of(assignment: Assignment) -> Iterable[tuple[str, Standing]]:
     if assignment.is_in_connection_string:
         return _connection_value(assignment)
     if assignment.is_in_query:
-        return _word(assignment, _WORD)
+        return _word(assignment, _WORD if assignment.is_in_code else _WORD_IN_QUERY)
     if assignment.is_in_code:
         return _unquoted_value_in_code(assignment)
     if _LINE_START.fullmatch(assignment.before_name):  # a line of a configuration file

@@ -17,6 +17,7 @@ from .label import Label, Standing
 
 _MIN_WORD_LENGTH = 4
 _MIN_WORDY_KEY_LENGTH = 8
+_MIN_SHORT_PASSWORD_LENGTH = 6
 _MAX_PHRASE_LENGTH = 200
 _PLACEHOLDER = regex(
     r"""\$\{.*|\$\(.*|\{\{.*|\{%.*|\#\{.*|<%.*|\{[\w.]*\}   # a template's variable, or a shell's substitution
@@ -206,13 +207,18 @@ def _is_about_password(name: str) -> bool:
 def _is_wordy_key(label: Label) -> bool:
     """Return whether words are a key or a token, as in `secret_key: change me later`.
 
-    A script's string, or a value with spaces, counts only under a name that ends in `secret` or `key`.
+    A short value, a script's string, or a value with spaces counts only under a name that ends in `secret` or `key`.
     """
-    if len(label.value) < _MIN_WORDY_KEY_LENGTH:
-        return False
     is_named_as_key = "".join(words_of(label.name)).endswith(_LAST_WORDS_OF_KEYS)
+    if len(label.value) < _MIN_WORDY_KEY_LENGTH:
+        return is_named_as_key and label.standing is Standing.SETTING and _is_short_password(label.value)
     if label.standing is Standing.LITERAL:
         return is_named_as_key and not label.value.istitle() and " " not in label.value
     if " " in label.value:
         return is_named_as_key
     return is_secret(located("setting", label.name, label.value), from_client=False)
+
+
+def _is_short_password(value: str) -> bool:
+    """True for a value such as `hunter2`."""
+    return len(value) >= _MIN_SHORT_PASSWORD_LENGTH and bool(_LETTERS_AND_DIGITS.fullmatch(value))

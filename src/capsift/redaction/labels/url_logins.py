@@ -1,5 +1,6 @@
 """Reads the user name and password in a URL, wherever the URL stands."""
 
+import re
 from collections.abc import Iterator
 
 from capsift.content.form_syntax import unquote
@@ -17,33 +18,42 @@ SIGNS = (
 _MAX_LOGIN = 256
 _MIN_TOKEN_AS_USER = 16
 # `://user:password@` or `://user@`, and the character after it.
-# Drivers take a password up to the last `@` before the host, so it may hold one itself.
-_LOGIN = regex(rb"""://(?P<user>[^\s/:"'<>?#\\]{0,256}?)(?::(?P<password>[^\s/"<>\\]{0,512}))?@[\w\[$%{/-]""")
-# `jdbc:oracle:thin:user/password@`
-_ORACLE_LOGIN = regex(rb"jdbc:oracle:\w+:(?P<user>\w+)/(?P<password>[^\s@]{1,256})@")
+# Drivers take a password up to the last `@` before the host, so it may hold one itself. It ends before a query.
+_LOGIN = regex(
+    rb"""://  (?P<user> [^\s/:"'<>?#\\]{0,256}? )
+         (?: : (?P<password> (?: (?!\?[\w-]+=) [^\s/"<>\\] ){0,512} ) )?
+         @ [\w\[$%{/-]""",
+    re.VERBOSE,
+)
+# `jdbc:oracle:thin:user/password@`, perhaps with the password in quotes.
+_ORACLE_LOGIN = regex(rb"""jdbc:oracle:\w+:(?P<user>\w+)/"?(?P<password>[^\s"]{1,256})"?@""")
 # What precedes `@tcp(host)` in the data source name of Go's MySQL driver.
 _GO_LOGIN = regex(rb"""\b(?P<user>\w++):(?P<password>[^\s"'`]++)\Z""")
-# `host:8080?to=ann@example.com` has a port and a query, and no login.
-_PORT_AND_MORE = regex(r"\d{1,5}[?#,;'].*")
+# A host with its port, then the end of the URL or of its string, as in `//a.test:8080,ann@example.com`.
+_HOST_AND_PORT = regex(rb"""://(?:(?:localhost|[\w-]+(?:\.[\w-]+)+):\d{1,5}[?#,;]|[\w.-]+:\d{1,5}')""")
 # What documentation writes in the place of a password, as in `postgres://user:password@host`.
 _EXAMPLES = frozenset("password passwd pass pwd pw secret token".split())
 
 
 def read(text: Text) -> Iterator[Label]:
-    data = text.data
-    for start in sign_starts(SIGNS, data):
-        if data.startswith(b"@", start):  # Go's `@tcp(` or `@unix(`, the only signs that follow their login
-            login = _GO_LOGIN.search(data, max(start - _MAX_LOGIN, 0), start)
-        else:
-            login = _LOGIN.match(data, start) or _ORACLE_LOGIN.match(data, start)
+    for start in sign_starts(SIGNS, text.data):
+        login = _login_at(text.data, start)
         if login:
             yield from _labels(as_text(login["user"]), as_text(login["password"] or b""))
+
+
+def _login_at(data: bytes, sign_start: int) -> re.Match[bytes] | None:
+    if data.startswith(b"@", sign_start):  # Go's `@tcp(` or `@unix(`, the only signs that follow their login
+        return _GO_LOGIN.search(data, max(sign_start - _MAX_LOGIN, 0), sign_start)
+    if _HOST_AND_PORT.match(data, sign_start):
+        return None
+    return _LOGIN.match(data, sign_start) or _ORACLE_LOGIN.match(data, sign_start)
 
 
 def _labels(user: str, password: str) -> Iterator[Label]:
     if is_token_as_user(user):
         yield Label("token", unquote(user), Standing.CREDENTIAL)
-    if password.lower() not in _EXAMPLES and not _PORT_AND_MORE.fullmatch(password):
+    if password.lower() not in _EXAMPLES:
         yield Label("password", unquote(password), Standing.CREDENTIAL)
 
 
