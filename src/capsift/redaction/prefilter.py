@@ -6,6 +6,7 @@ A sign is a piece of text without which a reader finds no secret, such as a pass
 from typing import Any
 
 from capsift.content.json_slices import GROUP_OF_TEXT
+from capsift.redaction.labels.signs import OPAQUE, QUOTE, SPACE
 
 from .evidence.html_forms import FORM_SIGN
 from .labels import (
@@ -24,7 +25,6 @@ from .labels import (
     sql_passwords,
     url_logins,
 )
-from .labels.label import OPAQUE, QUOTE, SPACE
 from .lazy_regexes import bytes_pattern, regex
 from .non_ascii_name_prefilter import has_foreign_sign
 from .secret_name_patterns import LOOSE_AMBIGUOUS_PATTERN, LOOSE_TELLING_PATTERN, TAN_PATTERN, first_halves_pattern

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret_names import is_plain_password
 
-from .label import COMMON_NAME, QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
+from .label import Label, Standing, Text
+from .quoting import QUOTED, as_text, without_quotes
+from .signs import COMMON_NAME, QUOTE, SPACE, sign_starts
 
 # For the fast scan: a name that ends a string, and the start of the next: `token", "` or `password", value`.
 SIGNS = (rf"{COMMON_NAME}{QUOTE}{SPACE}*,{SPACE}*(?:{QUOTE}|(?i:value))",)

@@ -9,8 +9,9 @@ from capsift.redaction.generated_passwords import is_generated_password
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret_names import suspicion_of
 
-from .label import Standing, Text, as_text
+from .label import Standing, Text
 from .quoted_values import string_at
+from .quoting import as_text
 
 _SURROUNDINGS = 160
 _MAX_BLOCK = 8192

@@ -7,7 +7,9 @@ from capsift.codecs.printable import printable
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.value_shapes import is_key_in_place_of_user
 
-from .label import Label, Standing, Text, as_text, sign_starts
+from .label import Label, Standing, Text
+from .quoting import as_text
+from .signs import sign_starts
 
 # For the fast scan: the scheme's word and its space.
 SIGNS = ("(?i:bearer) |Basic ",)

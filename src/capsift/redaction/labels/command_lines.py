@@ -5,7 +5,9 @@ from itertools import islice
 
 from capsift.redaction.lazy_regexes import regex
 
-from .label import QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
+from .label import Label, Standing, Text
+from .quoting import QUOTED, as_text, without_quotes
+from .signs import QUOTE, SPACE, sign_starts
 from .url_logins import is_token_as_user
 
 # Between an option and its argument: spaces or, in a list of strings, `", "`.

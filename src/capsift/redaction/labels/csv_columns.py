@@ -13,7 +13,9 @@ from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.name_spellings import names_of, pattern_in_charsets, pattern_of, without_accents
 from capsift.redaction.secret_names import ends_in_password, is_plain_password
 
-from .label import QUOTE, Label, Standing, Text, as_text
+from .label import Label, Standing, Text
+from .quoting import as_text
+from .signs import QUOTE
 
 _ALL_NAMES = names_of("password_stems") + names_of("password_words")
 _NAMES = [name for name in map(without_accents, _ALL_NAMES) if name.isascii()]

@@ -8,7 +8,9 @@ from itertools import chain
 
 from capsift.redaction.lazy_regexes import regex
 
-from .label import QUOTED, SPACE, Label, Standing, Text, as_text, matches_at_signs, without_quotes
+from .label import Label, Standing, Text
+from .quoting import QUOTED, as_text, without_quotes
+from .signs import SPACE, matches_at_signs
 
 # `name: DB_PASSWORD`, and `value: ` on the next line.
 _YAML_SIGNS = (rf"name: \S*(?i:pass|pwd|secret|token|key)\S*{SPACE}+value: ",)

@@ -9,7 +9,8 @@ from capsift.redaction.json_paths import json_path_of
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret_names import suspicion_of
 
-from .label import Label, Standing, without_quotes
+from .label import Label, Standing
+from .quoting import without_quotes
 
 # `password: $p`
 _BINDING = regex(r"(?<![\w$])(?P<argument>\w++)\s*+:\s*+\$(?P<variable>\w++)")

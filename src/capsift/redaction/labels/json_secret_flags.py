@@ -5,7 +5,8 @@ from typing import Any
 
 from capsift.content.text import well_formed
 
-from .label import QUOTE, SPACE, Label, Standing, sign_starts
+from .label import Label, Standing
+from .signs import QUOTE, SPACE, sign_starts
 
 _FLAGS = ("masked", "sensitive", "secured", "is_secret", "isSecret")
 _SECURE_OBJECTS = ("secureJsonData", "secureSettings", "secure_settings")

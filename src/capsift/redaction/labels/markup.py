@@ -16,7 +16,9 @@ from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret_name_patterns import AMBIGUOUS_PATTERN
 from capsift.redaction.secret_names import suspicion_of
 
-from .label import OPAQUE, QUOTE, SPACE, Label, Standing, Text, after_telling_name, as_text, sign_starts
+from .label import Label, Standing, Text
+from .quoting import as_text
+from .signs import OPAQUE, QUOTE, SPACE, after_telling_name, sign_starts
 
 _OPEN = r"(?:<|&lt;)"
 _CLOSE = r"(?:>|&gt;)"

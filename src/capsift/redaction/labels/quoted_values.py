@@ -5,7 +5,7 @@ import re
 from capsift.redaction.generated_passwords import is_generated_password
 from capsift.redaction.lazy_regexes import regex
 
-from .label import QUOTED, as_text, without_quotes
+from .quoting import QUOTED, as_text, without_quotes
 
 # Quotes are counted only this far back. In a longer line, as in a minified script, one odd quote would spoil the count.
 _LONGEST_COUNTED_LINE = 200

@@ -8,7 +8,9 @@ from itertools import islice
 
 from capsift.redaction.lazy_regexes import regex
 
-from .label import QUOTED, SPACE, Label, Standing, Text, sign_starts, without_quotes
+from .label import Label, Standing, Text
+from .quoting import QUOTED, without_quotes
+from .signs import SPACE, sign_starts
 
 # Between two words: spaces and, in the protocol, the length of the next word, such as `$3`.
 _GAP = rf"{SPACE}+(?:\$\d+{SPACE}+)?"

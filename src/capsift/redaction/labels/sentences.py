@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from capsift.redaction.lazy_regexes import regex
 
-from .label import Label, Standing, Text, as_text, matches_at_signs
+from .label import Label, Standing, Text
+from .quoting import as_text
+from .signs import matches_at_signs
 
 # A sign is a quick pattern for where a sentence starts. The exact patterns below are tried only there.
 # `verification code is 1`

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from capsift.redaction.lazy_regexes import regex
 
-from .label import QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
+from .label import Label, Standing, Text
+from .quoting import QUOTED, as_text, without_quotes
+from .signs import QUOTE, SPACE, sign_starts
 
 # For the fast scan: `ALTER USER `, `SET PASSWORD `, `DATABASE LINK `, `GRANT DBA`, `IDENTIFIED BY ` or `crypt('`.
 _CLAUSE_SIGNS = (

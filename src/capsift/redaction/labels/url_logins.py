@@ -7,7 +7,9 @@ from capsift.content.form_syntax import unquote
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.value_shapes import is_opaque
 
-from .label import Label, Standing, Text, as_text, sign_starts
+from .label import Label, Standing, Text
+from .quoting import as_text
+from .signs import sign_starts
 
 # For the fast scan: `://user:password@`, perhaps with escaped slashes; `jdbc:oracle:thin:user/`; and Go's `@tcp(`.
 SIGNS = (

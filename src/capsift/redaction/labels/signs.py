@@ -1,0 +1,76 @@
+"""Signs, the rough patterns of the fast scan: their building blocks, and the search for them.
+
+A reader of labels tries its exact patterns only where one of its signs matches.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from capsift.redaction.lazy_regexes import bytes_pattern
+from capsift.redaction.secret_name_patterns import TELLING_PATTERN
+
+# The scan sees a text before its escapes are undone, so they match escaped forms too.
+QUOTE = r"""(?:\\*["'`]|&quot;|&#0?3[49];|&#x2[27];|&apos;)"""
+SPACE = r"(?:\s|\\+[nrt]|&nbsp;|\xc2\xa0)"
+
+COMMON_NAME = r"(?i:pass(?:w(?:or)?[dt]|phrase|code)[\w-]*|pwd|secret|token|api.?key|authorization)"
+"""Matches the end of the commonest names of secrets.
+
+A sign that starts before the name uses this, because a pattern of all names would make its scan slow.
+"""
+
+# Visible ASCII other than `"` and `&`, and the same without a to z.
+_VISIBLE = "[!#-%'-~]"
+_NO_SMALL_LETTER = "[!#-%'-`{-~]"
+_OPAQUE_LENGTH = 8
+_WORD_LENGTH = 12
+
+
+def _opaque_start() -> str:
+    """Return a pattern for eight characters that are not all small letters, or for twelve that are.
+
+    The scan's engine has no look-ahead, so there is one alternative for each number of leading small letters.
+    """
+    alternatives = []
+    for letters in range(_WORD_LENGTH):  # with 3, the alternative matches `abc4efgh`
+        rest = max(_OPAQUE_LENGTH - letters - 1, 0)
+        alternatives.append(_repeated("[a-z]", letters) + _NO_SMALL_LETTER + _repeated(_VISIBLE, rest))
+    alternatives.append(_repeated("[a-z]", _WORD_LENGTH))
+    return "(?:" + "|".join(alternatives) + ")"
+
+
+def _repeated(pattern: str, count: int) -> str:
+    return pattern + "{" + str(count) + "}"
+
+
+OPAQUE = _opaque_start()
+"""Matches the start of a value that looks machine-made, as `value_shapes.is_opaque` judges it.
+
+It misses such a value if that is only small letters, and fewer than twelve.
+"""
+
+
+def after_telling_name(pattern: str) -> str:
+    """Return a pattern for a name that clearly announces a secret, such as `password`, followed by `pattern`."""
+    return f"(?i:{TELLING_PATTERN})(?:{pattern})"
+
+
+@cache
+def _compiled(signs: tuple[str, ...]) -> Any:
+    return bytes_pattern("|".join(signs))
+
+
+def sign_starts(signs: tuple[str, ...], data: bytes) -> Iterator[int]:
+    """Yield where each sign starts. The pattern is compiled at its first use."""
+    for sign in _compiled(signs).finditer(data):
+        yield sign.start()
+
+
+def matches_at_signs(signs: tuple[str, ...], pattern: re.Pattern[bytes], data: bytes) -> Iterator[re.Match[bytes]]:
+    """Yield the matches of the exact pattern, which is tried only where one of the signs starts."""
+    for start in sign_starts(signs, data):
+        match = pattern.match(data, start)
+        if match:
+            yield match
