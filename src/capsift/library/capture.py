@@ -10,10 +10,10 @@ from capsift.settings import Settings
 from capsift.sources import resolver
 from capsift.sources.capture_options import checked_options
 
-from .capture_writing import EditMethods
 from .checks import CheckMethods
 from .exports import ExportMethods
 from .extraction import ExtractionMethods
+from .packet_editing import EditMethods
 from .packets import PacketMethods
 from .protocol_summaries import ProtocolSummaryMethods
 from .provenance import ProvenanceMethods

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from capsift.library.capture_writing import EditResult
+from capsift.library.packet_editing import EditResult
 from capsift.packets.tshark.dumpcap import Interface, Recording
 from capsift.redaction.reply_types import OwnText, Record
 

@@ -3,8 +3,8 @@
 from typing import Annotated, Literal
 
 from capsift import replies
-from capsift.library import capture_writing
-from capsift.library.capture_writing import Operation
+from capsift.library import packet_editing, packet_recording
+from capsift.library.packet_editing import Operation
 from capsift.library.packets import StreamProtocol
 from capsift.packets.protocols import PROTOCOLS
 from capsift.packets.views.search_pattern import Mode
@@ -40,7 +40,7 @@ def edit_capture(
     encapsulation: import: ethernet, ip, tcp:SRC,DST
     """
     if operation == "import":  # `capture` is then the path of a hex dump, which cannot be opened as a capture.
-        capture_writing.check_edit_arguments(
+        packet_editing.check_edit_arguments(
             operation,
             filter=filter,
             frames=frames,
@@ -50,7 +50,7 @@ def edit_capture(
             packets=packets,
             seconds=seconds,
         )
-        result = capture_writing.import_hex_dump(call.workspace, capture, output, encapsulation, time_format, overwrite)
+        result = packet_editing.import_hex_dump(call.workspace, capture, output, encapsulation, time_format, overwrite)
     else:
         result = call.open(capture).edit_capture(
             operation,
@@ -85,8 +85,8 @@ def capture_packets(
     ring_buffer: e.g. filesize:1000,files:5
     """
     if not interface and not output:
-        return replies.list_interfaces(call, capture_writing.list_interfaces(call.workspace))
-    recording = capture_writing.capture_packets(
+        return replies.list_interfaces(call, packet_recording.list_interfaces(call.workspace))
+    recording = packet_recording.capture_packets(
         call.workspace, interface, output, seconds, packets, capture_filter, ring_buffer, overwrite
     )
     return replies.capture_packets(call, recording, ring_buffer=ring_buffer)

@@ -1,4 +1,4 @@
-"""Writes new packet captures: from other captures, from a hex dump, or by recording an interface."""
+"""Writes a new packet capture from the packets of others, or from a hex dump."""
 
 import os
 from collections.abc import Sequence
@@ -11,10 +11,8 @@ from capsift.packets import hex_import
 from capsift.packets.capture_output import CaptureOutput, WrittenFile
 from capsift.packets.editor import CaptureEditor
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.packets.tshark import dumpcap
-from capsift.packets.tshark.dumpcap import Interface, Recording
 from capsift.sources import resolver
-from capsift.wording import counted, echoed
+from capsift.wording import echoed
 
 from .capture_base import CaptureBase
 from .system_errors import explained
@@ -145,34 +143,3 @@ def import_hex_dump(
         dump_file = paths.readable(settings, os.fspath(dump))
         capture_output = CaptureOutput(settings, os.fspath(output), overwrite, [dump_file])
         return EditResult("import", hex_import.import_hex_dump(dump_file, capture_output, encapsulation, time_format))
-
-
-def list_interfaces(workspace: Workspace) -> list[Interface]:
-    """Return the interfaces that `capture_packets` can record. Raises PermissionDenied if the user may not capture."""
-    with explained(workspace.settings):
-        return dumpcap.interfaces(workspace.settings)
-
-
-def capture_packets(
-    workspace: Workspace,
-    interface: str,
-    output: str | os.PathLike[str],
-    seconds: float = 10,
-    packets: int = 0,
-    capture_filter: str = "",
-    ring_buffer: str = "",
-    overwrite: bool = False,
-) -> Recording:
-    """Record an interface for `seconds`, or until it has carried `packets`, and return the files and counts.
-
-    Raises PermissionDenied if the user may not capture, and InvalidParameter for an unknown interface or a bad filter.
-    """
-    if not interface or not output:
-        raise InvalidParameter("Recording needs both interface and output. Give neither to list the interfaces.")
-    limits = dumpcap.RecordingLimits(seconds, packets, ring_buffer)
-    with explained(workspace.settings):
-        recording = dumpcap.record(workspace.settings, interface, os.fspath(output), limits, capture_filter, overwrite)
-    if recording.dropped:
-        note = counted(recording.dropped, "[packet was|packets were] dropped. Narrow the capture filter.")
-        workspace.notes.append(note)
-    return recording

@@ -4,7 +4,7 @@ import pytest
 
 import capsift
 from capsift.errors import InvalidParameter
-from capsift.library import capture_writing
+from capsift.library import packet_editing
 from capsift.library.workspace import Workspace
 from tests.support.leaky_capture import leaky_capture
 
@@ -25,4 +25,4 @@ def test_a_hex_dump_is_imported_without_a_capture(shared, tmp_path):
     dump = tmp_path / "dump.txt"
     dump.write_text("68656c6c6f\n776f726c64\n")
     with closing(Workspace(shared.settings)) as workspace:
-        assert capture_writing.import_hex_dump(workspace, dump, tmp_path / "out.pcap", "udp:1000,2000").packets == 2
+        assert packet_editing.import_hex_dump(workspace, dump, tmp_path / "out.pcap", "udp:1000,2000").packets == 2
