@@ -25,7 +25,7 @@ def fail_in(patch, method):
     return threads
 
 
-@pytest.mark.parametrize(("method", "in_background"), [("in_head", False), ("in_content", True)])
+@pytest.mark.parametrize(("method", "in_background"), [("add_head", False), ("in_content", True)])
 def test_the_note_stays_with_a_file(capsift, tmp_path, monkeypatch, method, in_background):
     path = write_har(tmp_path, entry(send={"password": "plum-tart"}))
     with monkeypatch.context() as patch:
@@ -40,7 +40,7 @@ def test_the_note_stays_with_the_live_index_as_it_grows(capsift, monkeypatch):
         live = capsift.with_settings(proxy_port=charles.server_port, cache_ttl_ms=0)
         charles.rows.append(transaction("http://app.test/first"))
         with monkeypatch.context() as patch:
-            fail_in(patch, "in_head")
+            fail_in(patch, "add_head")
             live.open_capture("live")
         charles.add("http://app.test/second")
         listed = live.list_requests("live")

@@ -71,7 +71,7 @@ class Backlog(NamedTuple):
     headers: list[tuple[tuple[str, str], Side]]
     """The name and value of each header that may hold a secret though it is not named like one, with its side."""
     secrets: list[Secret]
-    """Those that `in_head` has found already."""
+    """Those that `add_head` has found already."""
 
     @classmethod
     def empty(cls) -> "Backlog":
@@ -97,7 +97,7 @@ class Evidence(Struct):
 class SecretCollector:
     """Collects the secrets of a capture, one exchange at a time.
 
-    Call `in_head` and `add` with each exchange, `search` with `take_backlog()` now and then, and `conclude` at the
+    Call `add_head` and `add` with each exchange, `search` with `take_backlog()` now and then, and `conclude` at the
     end. One other thread may `search` a backlog while the next is filled. Headers and bodies repeat a great deal, so
     one that was seen before is skipped.
 
@@ -239,25 +239,20 @@ class SecretCollector:
     def in_exchanges(self, exchanges: list[Exchange]) -> list[Secret]:
         """Return all secrets of a few exchanges, such as a replay's."""
         for exchange in exchanges:
-            self.in_head(exchange)
+            self.add_head(exchange)
             self.add(exchange)
         secrets = self.search(self.take_backlog())
         return secrets + self.conclude(lambda: exchanges).secrets
 
-    def in_head(self, exchange: Exchange) -> list[Secret]:
-        """Return the secrets in the headers that are named like one. Other headers and the URL go to the backlog.
-
-        The secrets go there too, so `search` returns them again.
-        """
-        secrets: list[Secret] = []
+    def add_head(self, exchange: Exchange) -> None:
+        """Put into the backlog the secrets of the headers that are named like one, the other headers, and the URL."""
+        secrets = self._backlog.secrets
         if _may_name_values(exchange.url):
             self._backlog.urls.append(exchange.url)
         for side, message in exchange.sides():
             secrets += self._in_unseen_headers(message, side)
         if self._sensitive_fields:
             secrets += self._sensitive_fields.secrets_among(url_fields(exchange.url))
-        self._backlog.secrets.extend(secrets)
-        return secrets
 
     def _in_unseen_headers(self, message: Message, side: Side) -> list[Secret]:
         seen = self._seen_headers[side]  # by side, since a header is judged more strictly in a response

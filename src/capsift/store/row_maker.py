@@ -54,9 +54,10 @@ class RowMaker:
         self._digests: set[bytes] = set()
 
     def rows_of(self, exchanges: list[Exchange]) -> Rows:
-        """Return the rows for these exchanges.
+        """Return the rows for these exchanges, and show the exchanges to the collector.
 
-        They are made one table at a time: short loops stay in the processor's cache, which saves a sixth of the time.
+        The rows are made one table at a time: short loops stay in the processor's cache, which saves a sixth of
+        the time.
         """
         rows = Rows()
         for exchange in exchanges:
@@ -66,7 +67,7 @@ class RowMaker:
             rows.exchanges.append(_exchanges_row(exchange, reading.error))
         rows.heads = [self._heads_row(exchange) for exchange in exchanges]
         for exchange in exchanges:
-            self._collector.in_head(exchange)  # its secrets go to the backlog too, so the result is not needed
+            self._collector.add_head(exchange)
         for exchange in exchanges:
             self._add_bodies(exchange, rows)
         return rows

@@ -110,7 +110,7 @@ class _Scanner:
         yield self._examine_backlog()
 
     def _add_to_backlog(self, exchange: Exchange) -> None:
-        self._collector.in_head(exchange)  # The secrets that this returns are put in the backlog too.
+        self._collector.add_head(exchange)
         for body in self._collector.add(exchange):
             self._waiting_bytes += len(body.content.data)
         self._waiting_exchanges += 1

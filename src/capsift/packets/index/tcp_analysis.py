@@ -28,8 +28,10 @@ CREATE VIEW originals AS FROM segments WHERE seq NOT NULL AND place // 2 NOT IN 
 _SIDES = f"""
 SELECT stream, side,
     arg_min(seq, place) AS first_seq,
-    -- A bit for each quarter of the sequence space that was used.
-    bit_or(1 << (seq >> 30)) AS quarters,
+    -- A number's top two bits say in which quarter of the sequence space it lies. Each quarter in use sets one bit.
+    bit_count(bit_or(1 << (seq >> 30))) AS quarters_used,
+    -- Numbers in three quarters may lie over 2^31 apart, which is further than `ahead` can measure.
+    quarters_used >= 3 AS may_wrap,
     bool_or(tcp_flags & {SYN} > 0) AS has_syn,
     count(window_shift) > 0 AS offers_scaling,
     least(max(window_shift) FILTER (tcp_flags & {SYN} > 0), {_MAX_WINDOW_SHIFT}) AS offered_shift,
@@ -40,9 +42,7 @@ FROM originals GROUP BY stream, side
 
 # Each direction, with the `shift` that scales its windows, and the round trip of its stream's handshake.
 _WITH_OTHER_SIDE = """
-SELECT own.stream, own.side, own.first_seq,
-    -- `ahead` reaches across half of the sequence space, so within two quarters it can measure from the first segment.
-    bit_count(own.quarters) > 2 AS may_wrap,
+SELECT own.stream, own.side, own.first_seq, own.may_wrap,
     -- Windows are scaled only if both SYNs offer it. Otherwise, without its own SYN, the shift is unknown and NULL.
     (own.has_syn AND NOT own.offers_scaling) OR (other.has_syn AND NOT other.offers_scaling) AS is_unscaled,
     CASE WHEN is_unscaled THEN 0 WHEN own.has_syn THEN own.offered_shift END AS shift,

@@ -23,7 +23,7 @@ _UTF8_CONTINUATIONS = re.compile(rb"[\x80-\xbf]{0,3}")
 
 
 class _Run(NamedTuple):
-    """Consecutive bytes of one half stream. Runs sort in the order in which they could be read."""
+    """Consecutive bytes of one half stream."""
 
     readable_at: int
     """The frame by which these bytes and all before them had arrived."""
@@ -32,8 +32,8 @@ class _Run(NamedTuple):
     sender: int
     start: int
     end: int
-    block: int
-    """Runs may be joined only if this is equal: in UDP, the datagram's frame; else the position of the next gap."""
+    stretch: int
+    """Is the same for the runs of one datagram, and for those between two gaps of a stream."""
 
     @property
     def quic_stream(self) -> int | None:
@@ -98,7 +98,9 @@ def _joined_runs(connection: Connection, layers: list[int]) -> Iterator[_Run]:
     for layer in layers:
         for sender in (0, 1):
             runs += _runs_by_frame(connection, layer, sender)
-    for _, group in groupby(sorted(runs), key=lambda run: (run.layer, run.sender, run.block)):
+    runs.sort(key=lambda run: (run.readable_at, run.layer, run.sender, run.start))
+    # Only neighbours are grouped, so a run that the other side sent in between ends a group.
+    for _, group in groupby(runs, key=lambda run: (run.layer, run.sender, run.stretch)):
         members = list(group)
         yield members[0]._replace(end=members[-1].end)
 
@@ -109,10 +111,10 @@ def _runs_by_frame(connection: Connection, layer: int, sender: int) -> Iterator[
     for part in stream.parts([(0, len(stream))]):
         readable_at = max(readable_at, part.frame)  # bytes that came early wait for those before them
         if connection.transport == "udp":
-            block = part.frame
+            stretch = part.frame
         else:
-            block = stream.unbroken_until(part.start)  # the next gap, which is the same for all parts before it
-        yield _Run(readable_at, layer, sender, part.start, part.end, block)
+            stretch = stream.unbroken_until(part.start)  # the position of the next gap
+        yield _Run(readable_at, layer, sender, part.start, part.end, stretch)
 
 
 def _row_ranges(stream: HalfStream, run: _Run, as_hex: bool) -> Iterator[Range]:
