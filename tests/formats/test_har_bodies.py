@@ -108,3 +108,10 @@ def test_parts_are_rebuilt_with_the_boundary_that_they_are_read_by(capsift, tmp_
         made["request"]["postData"] = {"mimeType": f"multipart/form-data; {parameter}", "params": params}
         har = write_har(tmp_path, made, name=f"{number}.har")
         assert capsift.get_request(har, 0)["request"]["body"]["content"] == {"user": "ann"}
+
+
+def test_a_quote_in_a_rebuilt_part_is_escaped_as_browsers_do(capsift, tmp_path):
+    made = entry(method="POST")
+    params = [{"name": "plan", "fileName": 'a 5" disk.txt', "value": "hi"}]
+    made["request"]["postData"] = {"mimeType": "multipart/form-data; boundary=b", "params": params}
+    assert body(capsift, tmp_path, made, "request")["content"]["plan"]["filename"] == "a 5%22 disk.txt"

@@ -69,7 +69,7 @@ def _from_flagged_base64(stored: str, message: Message, declared_size: float | N
 def _may_be_unflagged_base64(stored: str, message: Message) -> bool:
     """Return whether the text could be base64, and the message says that its body is binary or gzipped."""
     is_gzip = stored.startswith(_GZIP_IN_BASE64) and message.header("content-encoding")
-    if not is_gzip and not _BINARY_TYPE.match(message.content_type):
+    if not is_gzip and not _BINARY_TYPE.match(message.mime):
         return False
     return len(stored) % 4 == 0 and " " not in stored
 

@@ -70,12 +70,17 @@ def _multipart(params: list[dict[str, Any]], message: Message) -> str:
     boundary = boundary_of(message.content_type)
     lines = []
     for param in params:
-        disposition = f'Content-Disposition: form-data; name="{text(param.get("name"))}"'
+        disposition = f'Content-Disposition: form-data; name="{_escaped(param.get("name"))}"'
         if param.get("fileName"):
-            disposition += f'; filename="{text(param["fileName"])}"'
+            disposition += f'; filename="{_escaped(param["fileName"])}"'
         lines += [f"--{boundary}", disposition]
         if param.get("contentType"):
             lines.append(f"Content-Type: {text(param['contentType'])}")
         lines += ["", text(param.get("value"))]
     lines += [f"--{boundary}--", ""]
     return "\r\n".join(lines)
+
+
+def _escaped(name: Any) -> str:
+    """Return a part's name or file name as browsers write it."""
+    return text(name).replace('"', "%22").replace("\r", "%0D").replace("\n", "%0A")
