@@ -1,4 +1,4 @@
-"""Reads the options of a command line, and configuration lines such as `requirepass abc`."""
+"""Reads the options of a command line, such as `--password abc` or `curl -u ann:abc`."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -7,7 +7,7 @@ from capsift.redaction.lazy_regexes import regex
 
 from .label import Label, Standing, Text
 from .quoting import QUOTED, as_text, without_quotes
-from .signs import QUOTE, SPACE, sign_starts
+from .signs import QUOTE, matches_at_signs, sign_starts
 from .url_logins import is_token_as_user
 
 # Between an option and its argument: spaces or, in a list of strings, `", "`.
@@ -15,20 +15,15 @@ _BEFORE_ARGUMENT = rf"(?: +|{QUOTE}, ?{QUOTE})"
 # A sign is a pattern for a fast scan of the text. The exact patterns below are tried only where a sign starts.
 # This sign is a long option and the start of its argument, as in `--db-password a`.
 _OPTION_SIGNS = (rf"--[\w-]*(?i:pass\w*|pwd?|psk|pin|otp|token|secret|key|auth){_BEFORE_ARGUMENT}[^\s-]",)
-# These signs are the start of a command or a directive that may hold a password.
+# This one is a program and the first character of its arguments, as in `curl -` or `mysql s`.
 _PROGRAM_SIGNS = (
-    # A program and the first character of its arguments, as in `curl -` or `mysql s`
     r"(?:curl|mysql|mysqldump|mysqladmin|mariadb|sshpass|redis-cli|mongosh|sqlcmd|docker login)(?:\.exe)? +[^\s]",
-    # `requirepass ` in redis.conf, and `machine a.test login ann password ` in .netrc
-    rf"(?:requirepass|masterauth) |machine \S+{SPACE}+login \S+{SPACE}+password ",
-    # `password 7 ` in a router's configuration
-    r"(?:password|secret) [07] ",
 )
 SIGNS = _OPTION_SIGNS + _PROGRAM_SIGNS
 
 # A string in quotes, or a word that is not the next option.
-_ARGUMENT = rb"(?P<value>" + QUOTED + rb"""|[^\s"'`<-][^\s"'`<]{0,512}+)"""
-_OPTION = regex(rb"--(?P<name>[\w-]{1,64}+) +" + _ARGUMENT)
+ARGUMENT = rb"(?P<value>" + QUOTED + rb"""|[^\s"'`<-][^\s"'`<]{0,512}+)"""
+_OPTION = regex(rb"--(?P<name>[\w-]{1,64}+) +" + ARGUMENT)
 # A command may be written as a list of strings. The value must be one word there, as in
 # `["--password", "abc"]`, since several words are more likely the option's help text.
 _OPTION_IN_LIST = regex(rb"""--(?P<name>[\w-]{1,64}+)(["']), ?\2(?P<value>[^\s"'\\]{1,512}+)\2""")
@@ -38,10 +33,10 @@ _COMMAND = regex(rb"(?P<program>[a-z-]+)(?:\\\r?\n|[^\n]){0,2048}+")
 # `"curl -u ann:" + typed`, where the quote only ends a string of source code.
 _USER_BEFORE_QUOTE = rb"""(?P<unquoted_user>[^\s"':]{1,256}+:(?=["'][^\s,+)])|)"""
 # `-u user:password`, also as `-su`, `-U`, `--user` or `--proxy-user`.
-_CURL_LOGIN = regex(rb"\s(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])" + _USER_BEFORE_QUOTE + _ARGUMENT)
+_CURL_LOGIN = regex(rb"\s(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])" + _USER_BEFORE_QUOTE + ARGUMENT)
 _MAX_CURL_LOGINS = 2  # the server's and the proxy's
-_ATTACHED_P = regex(rb"\s-p" + _ARGUMENT)  # in `mysql -p shop`, the word after the space is a database
-_SEPARATE_P = regex(rb"\s-p ?" + _ARGUMENT)
+_ATTACHED_P = regex(rb"\s-p" + ARGUMENT)  # in `mysql -p shop`, the word after the space is a database
+_SEPARATE_P = regex(rb"\s-p ?" + ARGUMENT)
 _PASSWORD_OPTION_OF_PROGRAM = {
     b"mysql": _ATTACHED_P,
     b"mysqldump": _ATTACHED_P,
@@ -50,15 +45,9 @@ _PASSWORD_OPTION_OF_PROGRAM = {
     b"sshpass": _SEPARATE_P,
     b"mongosh": _SEPARATE_P,
     b"docker": _SEPARATE_P,
-    b"redis-cli": regex(rb"\s-a " + _ARGUMENT),
-    b"sqlcmd": regex(rb"\s-P ?" + _ARGUMENT),
+    b"redis-cli": regex(rb"\s-a " + ARGUMENT),
+    b"sqlcmd": regex(rb"\s-P ?" + ARGUMENT),
 }
-# A line of redis.conf, .netrc or a router's configuration, where type 0 is plain text and type 7 is reversible.
-_DIRECTIVE = regex(
-    rb"(?:requirepass|masterauth|machine \S+\s+login \S+\s+password|(?:password|secret) [07]) +"
-    + _ARGUMENT
-    + rb"[ \t]*(?:[\r\n]|\Z)"
-)
 _METAVARIABLE = regex(r"[A-Z_]+|(?i:pass(?:word)?|pwd)")
 # In "the --password option", the next word is no argument.
 _SENTENCE_GOES_ON = frozenset("option flag argument parameter switch with when from instead".split())
@@ -67,24 +56,14 @@ _SENTENCE_GOES_ON = frozenset("option flag argument parameter switch with when f
 def read(text: Text) -> Iterator[Label]:
     for start in sign_starts(_OPTION_SIGNS, text.data):
         yield from _long_option_at(text.data, start)
-    for start in sign_starts(_PROGRAM_SIGNS, text.data):
-        yield from _directive_or_command_at(text.data, start)
+    for command in matches_at_signs(_PROGRAM_SIGNS, _COMMAND, text.data):
+        yield from _short_options(command["program"], command[0])
 
 
 def _long_option_at(data: bytes, start: int) -> Iterator[Label]:
     option = _OPTION.match(data, start) or _OPTION_IN_LIST.match(data, start)
     if option and as_text(option["value"]).rstrip(".,") not in _SENTENCE_GOES_ON:
         yield from _unless_metavariable(as_text(option["name"]), without_quotes(option["value"]), Standing.SETTING)
-
-
-def _directive_or_command_at(data: bytes, start: int) -> Iterator[Label]:
-    directive = _DIRECTIVE.match(data, start)
-    if directive:
-        yield Label("password", without_quotes(directive["value"]), Standing.SETTING)
-        return
-    command = _COMMAND.match(data, start)
-    if command:
-        yield from _short_options(command["program"], command[0])
 
 
 def _short_options(program: bytes, command: bytes) -> Iterator[Label]:
