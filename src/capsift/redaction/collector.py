@@ -246,13 +246,12 @@ class SecretCollector:
 
     def add_head(self, exchange: Exchange) -> None:
         """Put into the backlog the secrets of the headers that are named like one, the other headers, and the URL."""
-        secrets = self._backlog.secrets
         if _may_name_values(exchange.url):
             self._backlog.urls.append(exchange.url)
         for side, message in exchange.sides():
-            secrets += self._in_unseen_headers(message, side)
+            self._backlog.secrets.extend(self._in_unseen_headers(message, side))
         if self._sensitive_fields:
-            secrets += self._sensitive_fields.secrets_among(url_fields(exchange.url))
+            self._backlog.secrets.extend(self._sensitive_fields.secrets_among(url_fields(exchange.url)))
 
     def _in_unseen_headers(self, message: Message, side: Side) -> list[Secret]:
         seen = self._seen_headers[side]  # by side, since a header is judged more strictly in a response
