@@ -20,11 +20,12 @@ _PERSISTENT_S = 1
 _TOO_BIG_FILTER = "((icmp.type == 3 && icmp.code == 4) || icmpv6.type == 2)"
 
 # The black holes in each direction between two hosts. Those seen at the sender (`tries > 0`) and at the receiver stay
-# apart, since their `bytes` mean different things: see `_BlackHole`.
+# apart, since they measure different things.
 _BLACK_HOLES_BY_PAIR = """
 SELECT client, server, from_client,
     mode(server_name) AS server_name,
-    min(bytes) AS bytes,
+    min(bytes) FILTER (black_holes.tries > 0) AS segment_bytes,
+    min(bytes) FILTER (black_holes.tries = 0) AS missing_bytes,
     sum(tries)::BIGINT AS tries,
     bool_and(shrank) AS shrank,
     lowest_distinct(stream) AS streams,
@@ -50,8 +51,10 @@ GROUP BY quoted_src, quoted_dst ORDER BY time
 @dataclass(frozen=True, kw_only=True)
 class _BlackHole(PairRow):
     from_client: bool
-    bytes: int
-    """If seen at the sender, the size of the segment that it kept resending. Otherwise, how many bytes never came."""
+    segment_bytes: int | None
+    """The size of the segment that the sender kept resending. None if seen at the receiver."""
+    missing_bytes: int | None
+    """How many bytes never reached the receiver. None if seen at the sender."""
     tries: int
     """How often the segment was sent again. Zero if the capture is from the receiver's side of the hole."""
     shrank: bool
@@ -99,10 +102,11 @@ def _black_hole_finding(packets: NetworkContext, row: _BlackHole, report: _TooBi
 def _describe_black_hole(packets: NetworkContext, row: _BlackHole) -> str:
     sender, receiver = packets.describe_direction(row, row.from_client)
     if not row.is_seen_at_sender:
-        return f"{row.bytes} bytes from {sender} never reached {receiver}, although its small packets did."
+        return f"{row.missing_bytes} bytes from {sender} never reached {receiver}, although its small packets did."
     contrast = "and then smaller ones did" if row.shrank else "although the handshake did"
     return (
-        f"Segments of {row.bytes} bytes from {sender} did not reach {receiver} in {row.tries} more tries, {contrast}."
+        f"Segments of {row.segment_bytes} bytes from {sender} did not reach {receiver} in {row.tries} more tries, "
+        f"{contrast}."
     )
 
 
@@ -115,9 +119,11 @@ def _describe_cause(report: _TooBig | None) -> str:
 def _black_hole_evidence(row: _BlackHole, mtu: int | None) -> Evidence:
     if row.is_seen_at_sender:
         display_filter = display_filters.between(row.client, row.server, f"tcp.len >= {LARGE_SEGMENT_BYTES}")
-        return frames_as_evidence(row.frames, display_filter, segment_bytes=row.bytes, mtu=mtu, streams=row.streams)
+        return frames_as_evidence(
+            row.frames, display_filter, segment_bytes=row.segment_bytes, mtu=mtu, streams=row.streams
+        )
     display_filter = display_filters.between(row.client, row.server, "tcp")
-    return frames_as_evidence(row.frames, display_filter, missing_bytes=row.bytes, mtu=mtu, streams=row.streams)
+    return frames_as_evidence(row.frames, display_filter, missing_bytes=row.missing_bytes, mtu=mtu, streams=row.streams)
 
 
 def _too_big_finding(packets: NetworkContext, row: _TooBig) -> Finding:

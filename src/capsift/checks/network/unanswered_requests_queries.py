@@ -35,7 +35,7 @@ class Unanswered(PairRow):
     port: int
     count: int
     waited_s: float
-    """The longest wait."""
+    """The longest wait. A client that ran into its deadline counts as having waited just that long."""
     request: str
     """What that wait was for. Empty inside TLS without keys."""
     client_closed: bool | None
