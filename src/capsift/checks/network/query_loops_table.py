@@ -102,5 +102,5 @@ _QUERY_LOOPS = with_tables(
 
 def create_query_loops(packets: NetworkContext) -> None:
     """Create the table `query_loops`, with the longest loop of each statement between each pair of hosts."""
-    create_time_split(packets)
+    create_time_split(packets)  # for its table `legs`
     packets.create_table("query_loops", _QUERY_LOOPS)

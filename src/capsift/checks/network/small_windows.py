@@ -37,6 +37,7 @@ SELECT stream,
     -- The 90th percentile ignores larger windows from before a buffer was set.
     quantile_disc(window_size, 0.9) AS window_bytes
 FROM packets SEMI JOIN transfers USING (stream)
+-- Packets that open or close the connection do not show the window of the transfer.
 WHERE transport = 'tcp' AND tcp_flags & {SYN | FIN | RST} = 0
 GROUP BY stream, packets.from_client
 """

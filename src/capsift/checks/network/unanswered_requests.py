@@ -19,7 +19,7 @@ _MANY_REQUESTS = 3
 @check(NETWORK_CHECKS, "no_response", order=25, kinds=["no_response", "deadline_exceeded"])
 def unanswered_requests(packets: NetworkContext) -> Iterator[Finding]:
     create_open_requests(packets)
-    create_answer_waits(packets)
+    create_answer_waits(packets)  # for its table `unprompted`
     for row in packets.select(Unanswered, NEVER_ANSWERED):
         yield _no_response_finding(packets, row)
     for row in packets.select(Unanswered, PAST_DEADLINE):

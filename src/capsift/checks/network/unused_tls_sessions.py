@@ -48,6 +48,7 @@ SELECT client, server, sni AS server_name, server_port AS port, outcome, has_use
     count(cert_frame) > 0 AS has_readable_certificate,
     min(interval_s) AS shortest_interval_s,
     max(interval_s) AS longest_interval_s,
+    -- The Client Hello and the closing frame of each of the first few sessions.
     flatten(earliest([frame, closing_frame])) AS frames,
     min(time) AS time
 FROM unused_sessions GROUP BY ALL

@@ -46,6 +46,7 @@ _MITRE_WEB_PROTOCOLS = "T1071.001"
 _PUSH_PORTS = (1883, 5222, 5223, 5228, 5229, 5230, 8883)
 _WEB_PROTOCOLS = ("http", "http2", "http3", "tls", "quic", "websocket")
 _WEB_PAGE_HEADERS = ("referer", "origin", "sec-fetch-site")
+# The hosts that operating systems and browsers poll to learn whether they are online.
 _CONNECTIVITY_CHECKS = re.compile(
     r"connectivitycheck\.(gstatic|android)\.com|www\.msft(connecttest|ncsi)\.com|captive\.apple\.com"
     r"|detectportal\.firefox\.com|connectivity-check\.ubuntu\.com|nmcheck\.gnome\.org"

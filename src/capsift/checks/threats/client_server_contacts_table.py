@@ -20,6 +20,7 @@ _ACKNOWLEDGED = f"""
 SELECT transport, stream,
     (arg_max(ack, frame) - arg_min(ack, frame) + {TCP_SEQUENCE_SPACE}) % {TCP_SEQUENCE_SPACE} AS acknowledged_bytes
 FROM packets SEMI JOIN client_side_only USING (transport, stream)
+-- Only the packets that acknowledge, and are no reset.
 WHERE tcp_flags & {ACK | RST} = {ACK} GROUP BY transport, stream
 """
 

@@ -22,8 +22,8 @@ _MAX_SOURCES_SHOWN = 3
 
 _MAX_FEED_RATE = 10_000
 """From this many packets per second on, even what looks like metrics or logs is reported."""
-_FEED_MIN_CHARACTERS = 6  # flood tools fill their packets with one character, or with random bytes
-_TEXT = re.compile(rb"[\t\r\n -~]+")
+_FEED_MIN_DISTINCT_CHARACTERS = 6  # flood tools fill their packets with one character, or with random bytes
+_ASCII_TEXT = re.compile(rb"[\t\r\n -~]+")
 _MAX_TEXT_BYTES_READ = 32
 
 _MITRE_OS_EXHAUSTION_FLOOD = "T1499.001"
@@ -74,7 +74,7 @@ def _has_text_payloads(packets: NetworkContext, row: Flood) -> bool:
     tail_size = min(row.smallest_payload, _MAX_TEXT_BYTES_READ)
     # The link layer pads a short frame with zeros.
     tails = [data.rstrip(b"\0")[-tail_size:] for _, data in packets.index.frame_bytes(row.frames)]
-    return all(_TEXT.fullmatch(tail) and len(set(tail)) >= _FEED_MIN_CHARACTERS for tail in tails)
+    return all(_ASCII_TEXT.fullmatch(tail) and len(set(tail)) >= _FEED_MIN_DISTINCT_CHARACTERS for tail in tails)
 
 
 def _flood_finding(packets: NetworkContext, row: Flood) -> Finding:

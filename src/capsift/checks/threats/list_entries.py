@@ -15,6 +15,7 @@ _HOST = re.compile(r"(?:[\w-]{1,63}\.)+(?!\d+$)[\w-]{2,63}")
 _AROUND_HOST = re.compile(r"^(?:\|\||\*?\.)|(?:\^|\.|:\d+)$")
 # JA3's MD5, a certificate's SHA-256, or JA4.
 _FINGERPRINT = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}|[tqd]\w{9}_[0-9a-f]{12}_[0-9a-f]{12}")
+# An address or a network, as in `192.0.2.1`, `192.0.2.0/24`, `192.0.2.1:443` or `[2001:db8::1]:443`.
 _ADDRESS = re.compile(
     r"""
     \[?
@@ -29,6 +30,7 @@ _ADDRESS = re.compile(
     """,
     re.VERBOSE,
 )
+# An IPv4 or IPv6 address alone, as a URL's host.
 _BARE_ADDRESS = re.compile(r"\d+(?:\.\d+){3}|[0-9a-f]*:[0-9a-f:]+")
 _DEFANGED_DOT = re.compile(r"\[\.\]|\(\.\)|\[dot\]")
 _DEFANGED_SCHEME = re.compile(r"(?i)^hxxp")
@@ -48,7 +50,7 @@ def parse_entry(text: str, label: str = "") -> ListEntry | None:
     address = _parse_address(lowered, label)
     if address:
         return address
-    digest = lowered.replace(":", "")
+    digest = lowered.replace(":", "")  # a certificate's is often written as `ab:cd:…`
     if _FINGERPRINT.fullmatch(digest):
         return ListEntry("fingerprint", digest, label)
     host = _AROUND_HOST.sub("", lowered)

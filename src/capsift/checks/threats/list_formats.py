@@ -17,6 +17,7 @@ _TRAILING_COMMENT = re.compile(r"\s+[#;]")
 _FIRST_SEPARATOR = re.compile(r'(?:"[^"]*")*+[^,;\t]*(?P<separator>[,;\t])')
 # A hosts file blocks a name by giving it one of these addresses.
 _SINKHOLES = ("0.0.0.0", "127.0.0.1", "::", "::1", "0", "255.255.255.255", "fe80::1%lo0", "ff02::1", "ff02::2")
+# A host's names for itself, such as `localhost`, `localhost.localdomain` or `localhost6.localdomain6`.
 _LOCALHOST = re.compile(r"(?:.+\.)?localhost\d?(?:\.localdomain\d?)?\.?")
 _JSON_LABEL_KEYS = ("label", "category")
 _URLHAUS_COLUMNS = ("id", "added", "url", "status", "last_online", "threat", "tags", "link", "reporter")

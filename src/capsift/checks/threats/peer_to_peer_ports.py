@@ -7,7 +7,7 @@ times. That would otherwise pass for a scan, a flood and a beacon.
 from capsift.checks.network.context import NetworkContext
 from capsift.packets.index.query_steps import with_tables
 
-_MIN_CALLED = 10
+_MIN_HOSTS_CALLED = 10
 _MIN_CALLERS = 5
 
 _CONVERSATIONS = "FROM connections WHERE transport = 'udp' AND client_packets > 0 AND server_packets > 0"
@@ -15,7 +15,7 @@ _CONVERSATIONS = "FROM connections WHERE transport = 'udp' AND client_packets > 
 # The sockets that call many hosts.
 _CALLING = f"""
 SELECT transport, client AS host, client_port AS port
-FROM conversations GROUP BY ALL HAVING count(DISTINCT server) >= {_MIN_CALLED}
+FROM conversations GROUP BY ALL HAVING count(DISTINCT server) >= {_MIN_HOSTS_CALLED}
 """
 
 # The sockets that many hosts call.
