@@ -1,20 +1,19 @@
 """The interface that Charles and the embedded mitmproxy both implement."""
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, ClassVar, Literal, NamedTuple
 
 import msgspec
 
-from capsift.errors import CapsiftError, InvalidParameter, suggestion
+from capsift.errors import CapsiftError, InvalidParameter
 from capsift.model import Exchange
 from capsift.settings import Settings
-from capsift.wording import echoed
 
 from .rules import Rules
+from .tool_and_preset_names import normalized_name as normalized_name  # MOVED
 
 NATIVE_FORMATS = ("chlz", "chls", "xml", "trace", "csv")
 HIGHEST_PORT = 65535
@@ -25,9 +24,6 @@ Freshness = Literal["recent", "now", "forced"]
 `recent` may reuse the last read, and `now` may not. `forced` reads even when Charles has recorded so many of capsift's
 own exports (self_recording_max_mb) that other reads are skipped.
 """
-
-_TOOL_ALIASES = {"blacklist": "blocklist", "whitelist": "allowlist", "mocks": "mock"}
-
 
 LARGE_BODY_BYTES = 8 << 20
 
@@ -218,19 +214,3 @@ class Proxy(ABC):
 
 def address_of(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def normalized_name(name: str) -> str:
-    """Normalise a name for comparison, so that `Map Local`, `map_local` and `map-local` are equal."""
-    plain = re.sub(r"[\s_-]", "", name.lower())
-    return _TOOL_ALIASES.get(plain, plain)
-
-
-def choose(what: str, wanted: str, known: Collection[str]) -> str:
-    """Return the known name that `wanted` spells, or raise InvalidParameter. `what` is "tool" or "preset"."""
-    for name in known:
-        if normalized_name(name) == normalized_name(wanted):
-            return name
-    raise InvalidParameter(
-        f"This proxy has no {what} {echoed(wanted)}.{suggestion(wanted, known)} Choose from: {', '.join(known)}."
-    )

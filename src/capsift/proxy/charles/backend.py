@@ -18,9 +18,9 @@ from capsift.proxy.interface import (
     Proxy,
     ProxyStatus,
     Route,
-    choose,
 )
 from capsift.proxy.rules import Rules
+from capsift.proxy.tool_and_preset_names import choose
 from capsift.settings import Settings
 
 from . import config_file, native_export, process_lookup

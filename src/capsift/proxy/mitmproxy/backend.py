@@ -25,10 +25,10 @@ from capsift.proxy.interface import (
     ProxyStatus,
     Route,
     address_of,
-    choose,
 )
 from capsift.proxy.rule_names_and_summaries import side_effects
 from capsift.proxy.rules import Recording, Rules
+from capsift.proxy.tool_and_preset_names import choose
 from capsift.settings import Settings
 
 from . import launch_settings, mitmdump, playback_files, rule_book, spool
