@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 from capsift.wording import counted, listed
 
-from .rules import Location, MapLocal, MapRemote, Mock, Recording, RewriteSet, Rule, Rules, RuleType
+from .rules import Location, MapLocal, MapRemote, Mock, Recording, RewriteSet, Rule
 
 _MAX_LISTED_HOSTS = 8
 
@@ -75,10 +75,10 @@ def _rewrite_summary(rewrite_set: RewriteSet) -> str:
     for rule in rewrite_set.rules:
         target = rule.match_header or rule.new_header or rule.json_path
         steps.append(f"{rule.rule_type.kind} {target}".strip())
-    return f"{rewrite_set.name} at {_locations(rewrite_set)}: {', '.join(steps)}"
+    return f"{rewrite_set.name} at {listed_locations(rewrite_set)}: {', '.join(steps)}"
 
 
-def _locations(rewrite_set: RewriteSet) -> str:
+def listed_locations(rewrite_set: RewriteSet) -> str:
     return ", ".join(str(location) for location in rewrite_set.locations) or "*"
 
 
@@ -101,45 +101,3 @@ def _recording_summary(recording: Recording) -> str:
     if recording.source != Location():
         text += f" at {recording.source}"
     return f"{text} -> {counted(recording.responses, '[response|responses]')} of {recording.capture}"
-
-
-def side_effects(rules: Rules) -> list[str]:
-    """Return a sentence on each surprising effect that these rules have in the embedded proxy."""
-    notes = _buffering_notes(rules)
-    for recording in rules.recordings:
-        notes.append(f"A request to the hosts of {name_of(recording)} that it lacks gets a 404, and is not sent on.")
-        if recording.without_body:
-            responses = counted(recording.without_body, "[response|responses]")
-            notes.append(f"{name_of(recording)} lacks the body of {responses}, which it cannot serve.")
-    if rules.passthrough_hosts:
-        notes.append("No other rule applies inside a passthrough host's TLS. Open connections stay as they are.")
-    return list(dict.fromkeys(notes))
-
-
-def _buffering_notes(rules: Rules) -> list[str]:
-    """Return a sentence for each rule that keeps bodies from being streamed."""
-    notes = []
-    for rewrite_set in rules.rewrite_sets:
-        sides = _buffered_sides(rewrite_set)
-        if sides:
-            notes.append(
-                f"{rewrite_set.name} needs the whole body, so {' and '.join(sides)} at {_locations(rewrite_set)} are "
-                "not streamed but held until they end. Keep its locations clear of event streams and gRPC."
-            )
-    for mock in rules.mocks:
-        if mock.operation:
-            notes.append(f"JSON requests to {mock.source} are not streamed but held, to read their operation.")
-    return notes
-
-
-def _buffered_sides(rewrite_set: RewriteSet) -> list[str]:
-    """Return which of "requests" and "responses" the proxy must buffer, because the set rewrites their bodies."""
-    if not rewrite_set.active:
-        return []
-    rules = [rule for rule in rewrite_set.rules if rule.active and rule.rule_type in (RuleType.BODY, RuleType.JSON)]
-    sides = []
-    if any(rule.match_request for rule in rules):
-        sides.append("requests")
-    if any(rule.match_response for rule in rules):
-        sides.append("responses")
-    return sides

@@ -26,13 +26,13 @@ from capsift.proxy.interface import (
     Route,
     address_of,
 )
-from capsift.proxy.rule_names_and_summaries import side_effects
 from capsift.proxy.rules import Recording, Rules
 from capsift.proxy.tool_and_preset_names import choose
 from capsift.settings import Settings
 
 from . import launch_settings, mitmdump, playback_files, rule_book, spool
 from .rule_book import TOOLS, RuleBook, read_rule_book, write_rule_book
+from .rule_side_effects import side_effects
 from .throttling_presets import DEFAULT_PRESET, PRESETS
 
 # Where a client on this machine reaches a proxy that listens on every address.
