@@ -1,7 +1,7 @@
 import pytest
 import trustme
 
-from capsift.proxy.mitmproxy import mitmdump
+from capsift.proxy.mitmproxy import mitmdump, shared_files
 from tests.support import proxies
 from tests.support.charles import stand_in
 from tests.support.client import Capsift
@@ -49,7 +49,7 @@ def _embedded(folder, authority):
         upstream_ca=str(authority.file),
     )
     yield capsift
-    mitmdump.Mitmdump(capsift.settings, mitmdump.home(capsift.settings) / "live").stop()
+    mitmdump.Mitmdump(capsift.settings, shared_files.home(capsift.settings) / "live").stop()
 
 
 @pytest.fixture

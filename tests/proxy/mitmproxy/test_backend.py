@@ -3,7 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from capsift.proxy.mitmproxy import backend, mitmdump
+from capsift.proxy.mitmproxy import backend, shared_files
 from capsift.settings import Settings
 from tests.support.client import column
 from tests.support.proxies import eventually
@@ -69,7 +69,7 @@ def test_a_setting_that_the_running_proxy_lacks_is_refused_or_named(embedded, tm
 
 
 def test_a_proxy_of_another_version_gets_no_rules_that_it_would_ignore(embedded):
-    launch_file = mitmdump.home(embedded.settings) / "live" / "launch.json"
+    launch_file = shared_files.home(embedded.settings) / "live" / "launch.json"
     content = launch_file.read_bytes()
     launch_file.unlink()
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from capsift.proxy.mitmproxy import mitmdump
+from capsift.proxy.mitmproxy import mitmdump, shared_files
 from tests.support import proxies
 from tests.support.client import COMMAND, command
 from tests.support.files import ROOT
@@ -46,7 +46,7 @@ def test_a_start_that_cannot_work_says_why(unstarted, plain, tmp_path):
     assert "--proxy-auth" in refusal(proxy_host="0.0.0.0", mitmdump_path=str(tmp_path / "absent"))
     assert "USER:PASSWORD" in refusal(proxy_auth="nocolon")
     assert "--proxy-port" in refusal(proxy_port=plain.server_port)
-    mitmdump.rules_file(unstarted.settings).write_text('{"format": 3}')
+    shared_files.rules_file(unstarted.settings).write_text('{"format": 3}')
     assert "newer capsift" in refusal()
 
 
@@ -100,14 +100,14 @@ def test_a_proxy_that_nobody_uses_stops(unstarted, monkeypatch):
     monkeypatch.setattr(mitmdump, "IDLE_HOURS", 1 / 3600)
     with mitmdump.outliving_this_process():
         unstarted.outcome("set_recording", True)
-    running = json.loads((mitmdump.home(unstarted.settings) / "live" / "running.json").read_bytes())
+    running = json.loads((shared_files.home(unstarted.settings) / "live" / "running.json").read_bytes())
     eventually(lambda: is_gone(running["pid"]))
 
 
 def test_the_rules_of_the_first_release_apply_and_the_start_lists_them(unstarted, plain):
     released = ROOT / "tests" / "data" / "store-0.1.0" / "data" / "mitmproxy" / "rules.json"
     stored = released.read_text("utf-8").replace("ads.test", "127.0.0.1")
-    mitmdump.rules_file(unstarted.settings).write_text(stored, "utf-8")
+    shared_files.rules_file(unstarted.settings).write_text(stored, "utf-8")
     status = unstarted.set_recording(True)
     assert [rule["tool"] for rule in status["rules"]] == [
         "map-local",

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from capsift.formats.writers.har import write_har
 from capsift.model import Body, BodyState, Exchange, Message, WebSocketMessage
-from capsift.proxy.mitmproxy import mitmdump
+from capsift.proxy.mitmproxy import shared_files
 from tests.support.client import column
 from tests.support.files import ROOT
 from tests.support.stream_servers import websocket
@@ -215,7 +215,7 @@ def test_the_live_session_is_served_and_its_copy_goes_with_the_rule(embedded, cl
     for _ in range(2):
         embedded.write_interception_rules(mocks=[{"capture": "live"}])
     assert (client.get(f"{plain.url}/gzip").json(), plain.paths) == (first, ["/gzip"])
-    copies = mitmdump.home(embedded.settings) / "recordings"
+    copies = shared_files.home(embedded.settings) / "recordings"
     assert len(list(copies.iterdir())) == 1
     embedded.write_interception_rules(remove="live")
     assert not list(copies.iterdir())
@@ -228,4 +228,4 @@ def test_a_capture_that_cannot_be_served_changes_nothing(embedded, tmp_path):
     absent = {"capture": str(tmp_path / "absent.har")}
     assert embedded.error("write_interception_rules", mocks=[good, absent]).startswith("FileNotFound")
     assert embedded.proxy_status()["rules"] == []
-    assert not list((mitmdump.home(embedded.settings) / "recordings").iterdir())
+    assert not list((shared_files.home(embedded.settings) / "recordings").iterdir())

@@ -30,7 +30,7 @@ from capsift.proxy.rules import Recording, Rules
 from capsift.proxy.tool_and_preset_names import choose
 from capsift.settings import Settings
 
-from . import launch_settings, mitmdump, playback_files, rule_book, spool
+from . import launch_settings, mitmdump, playback_files, rule_book, shared_files, spool
 from .rule_book import TOOLS, RuleBook, read_rule_book, write_rule_book
 from .rule_side_effects import side_effects
 from .throttling_presets import DEFAULT_PRESET, PRESETS
@@ -44,8 +44,8 @@ class EmbeddedProxy(Proxy):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._lock_file = mitmdump.control_lock_file(settings)
-        self._folder = mitmdump.live_folder(settings)
+        self._lock_file = shared_files.control_lock_file(settings)
+        self._folder = shared_files.live_folder(settings)
         self._process = mitmdump.Mitmdump(settings, self._folder)
 
     def _require_running(self) -> mitmdump.ProcessInfo:
@@ -71,7 +71,7 @@ class EmbeddedProxy(Proxy):
             throttling=control.link is not None,
             preset=control.preset if control.link else "",
             tools={tool: tool in book.tools for tool in TOOLS},
-            ca_certificate=mitmdump.ca_certificate(self.settings),
+            ca_certificate=shared_files.ca_certificate(self.settings),
             pid=running.pid,
             trusted_hosts=sorted({str(server) for server in self._process.own_servers()}),
             lifetime=f"It stops at quit_proxy, or {end}.",
@@ -84,7 +84,7 @@ class EmbeddedProxy(Proxy):
         if self.settings.proxy_auth:
             login = quote(self.settings.proxy_auth, safe=":") + "@"
         address = address_of(_LOOPBACK_FOR_WILDCARD.get(running.host, running.host), running.port)
-        return Route(f"http://{login}{address}", mitmdump.ca_certificate(self.settings))
+        return Route(f"http://{login}{address}", shared_files.ca_certificate(self.settings))
 
     def read(self, keep: Keep, freshness: Freshness) -> list[str]:
         context = ReadContext(self.settings)

@@ -11,7 +11,7 @@ from capsift import output_files
 from capsift.proxy.interface import OwnServer, Route, address_of
 from capsift.settings import Settings
 
-from . import mitmdump, rule_book, spool
+from . import mitmdump, rule_book, shared_files, spool
 
 
 @dataclass
@@ -26,9 +26,9 @@ def recording_to(
     target: Path, settings: Settings, overwrite: bool, trusted: Sequence[OwnServer]
 ) -> Iterator[CommandRecording]:
     """Run a proxy during the block. Any traffic is saved to `target` as a flow file, even if the block raises."""
-    ca_certificate = mitmdump.ca_certificate(settings)
+    ca_certificate = shared_files.ca_certificate(settings)
     rule_book.prepare_for_addon(settings)
-    with tempfile.TemporaryDirectory(prefix="record-", dir=mitmdump.home(settings)) as folder:
+    with tempfile.TemporaryDirectory(prefix="record-", dir=shared_files.home(settings)) as folder:
         process = mitmdump.Mitmdump(settings, Path(folder))
         running = process.start("127.0.0.1", port=0, credentials="")
         recording = CommandRecording(Route(f"http://{address_of(running.host, running.port)}", ca_certificate))

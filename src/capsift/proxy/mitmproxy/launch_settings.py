@@ -9,7 +9,8 @@ from capsift.errors import ConfigurationError
 from capsift.redaction.placeholder_store import masking_key
 from capsift.settings import Settings
 
-from .mitmdump import ProcessInfo, write_json
+from .mitmdump import ProcessInfo
+from .shared_files import write_json
 
 _FILE_NAME = "launch.json"
 _ADDON_VERSION = 2

@@ -19,7 +19,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -30,7 +29,10 @@ from capsift.proxy.detached_process import start_detached
 from capsift.proxy.interface import HIGHEST_PORT, OwnServer
 from capsift.settings import Settings
 
-from . import private_install, proxy_keep_alive, spool
+from . import private_install, proxy_keep_alive, shared_files, spool
+from .shared_files import control_lock_file as control_lock_file  # MOVED
+from .shared_files import home as home  # MOVED
+from .shared_files import live_folder as live_folder  # MOVED
 from .throttling_presets import NetworkProfile
 
 IDLE_HOURS = 1
@@ -109,34 +111,6 @@ def _program_candidates(settings: Settings) -> list[str]:
     return candidates
 
 
-def home(settings: Settings) -> Path:
-    """Return the folder for the files that are kept between runs: the rules, and the CA that clients trust."""
-    return paths.private_dir(paths.data_dir(settings) / "mitmproxy")
-
-
-def live_folder(settings: Settings) -> Path:
-    """Return the folder through which capsift talks to the proxy of the live session."""
-    return home(settings) / "live"
-
-
-def control_lock_file(settings: Settings) -> Path:
-    """Return the file that is locked while the shared proxy is started, changed or stopped."""
-    return home(settings) / "control.lock"
-
-
-def rules_file(settings: Settings) -> Path:
-    return home(settings) / "rules.json"
-
-
-def ca_certificate(settings: Settings) -> Path:
-    return home(settings) / "mitmproxy-ca-cert.pem"
-
-
-def write_json(file: Path, value: Any) -> None:
-    with paths.replacing(file) as draft:
-        draft.write_bytes(msgspec.json.encode(value))
-
-
 def is_running(folder: Path) -> bool:
     """Return whether a proxy runs in this folder. Unlike `Mitmdump.running`, this does not keep it alive."""
     return _process_in(folder) is not None
@@ -186,13 +160,13 @@ class Mitmdump:
         running = self.running()
         if running and _detached.get() and not running.detached:
             running.detached = True
-            write_json(self._running_file, running)
+            shared_files.write_json(self._running_file, running)
 
     def read_control(self) -> Control:
         return msgspec.json.decode(paths.retry_while_in_use(self._control_file.read_bytes), type=Control)
 
     def write_control(self, control: Control) -> None:
-        write_json(self._control_file, control)
+        shared_files.write_json(self._control_file, control)
 
     def own_servers(self) -> list[OwnServer]:
         try:
@@ -204,7 +178,7 @@ class Mitmdump:
     def trust(self, servers: Iterable[OwnServer]) -> None:
         """Accept any certificate from these servers too, until the proxy stops."""
         distinct_servers = list(dict.fromkeys([*self.own_servers(), *servers]))
-        write_json(self._own_servers_file, distinct_servers)
+        shared_files.write_json(self._own_servers_file, distinct_servers)
 
     def spooled_files(self) -> list[Path]:
         return spool.flow_files(self._spool)
@@ -212,7 +186,7 @@ class Mitmdump:
     def start(self, host: str, port: int, credentials: str) -> ProcessInfo:
         """Start mitmdump and wait until it listens. Raises ConfigurationError or ExecutionError."""
         _check_listen_settings(host, port, credentials)
-        with cache.locked(home(self._settings) / "start.lock"):  # the first start creates the CA
+        with cache.locked(shared_files.home(self._settings) / "start.lock"):  # the first start creates the CA
             return self._launch(host, port, credentials)
 
     def _launch(self, host: str, port: int, credentials: str) -> ProcessInfo:
@@ -224,7 +198,7 @@ class Mitmdump:
         if not detached:
             proxy_keep_alive.register_user(self._folder)  # before the start, or the addon would find no user and stop
         process = start_detached(
-            command, self._log_file, home(self._settings), self._environment(credentials, detached)
+            command, self._log_file, shared_files.home(self._settings), self._environment(credentials, detached)
         )
         try:
             running = self._await_start(process, port)
@@ -237,7 +211,7 @@ class Mitmdump:
     def _command(self, host: str, port: int) -> list[str]:
         settings = self._settings
         options = {
-            "confdir": home(settings),
+            "confdir": shared_files.home(settings),
             "listen_host": host,
             "listen_port": port,
             "connection_strategy": "lazy",  # so that a mapped host need not exist
@@ -260,7 +234,7 @@ class Mitmdump:
         """
         addon_settings = {
             "credentials": credentials,
-            "rules": str(rules_file(self._settings)),
+            "rules": str(shared_files.rules_file(self._settings)),
             "detached": detached,
             "idle_s": IDLE_HOURS * _SECONDS_PER_HOUR,
             "longest_body": self._settings.max_body_bytes,

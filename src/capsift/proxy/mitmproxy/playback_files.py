@@ -25,7 +25,7 @@ from capsift.proxy.rules import Recording
 from capsift.settings import Settings
 from capsift.store.endpoint_names import path_template
 
-from . import mitmdump
+from . import shared_files
 
 Span = tuple[int, int]
 
@@ -94,7 +94,7 @@ def discard(recordings: Iterable[Recording], settings: Settings, *, keep: Collec
 
 
 def _parent(settings: Settings) -> Path:
-    return paths.private_dir(mitmdump.home(settings) / "recordings")
+    return paths.private_dir(shared_files.home(settings) / "recordings")
 
 
 class _Copy:

@@ -24,7 +24,7 @@ from capsift.proxy.rules import TOOL_OF_GROUP, Mock, Rule, Rules
 from capsift.settings import Settings
 from capsift.wording import echoed
 
-from . import mitmdump
+from . import shared_files
 
 TOOLS = ("no-caching", "block-cookies", "mock", "map-remote", "map-local", "rewrite", "block-list")
 _TOOLS_WITHOUT_RULES = ("no-caching", "block-cookies")
@@ -185,7 +185,7 @@ def read_rule_book(settings: Settings) -> RuleBook:
 
     A missing file is an empty book. Raises UnsupportedFormat if the file is damaged or of a newer format.
     """
-    file = mitmdump.rules_file(settings)
+    file = shared_files.rules_file(settings)
     if not file.exists():
         return RuleBook()
     try:
@@ -202,18 +202,18 @@ def read_rule_book(settings: Settings) -> RuleBook:
 
 
 def write_rule_book(settings: Settings, book: RuleBook) -> None:
-    mitmdump.write_json(mitmdump.rules_file(settings), book)
+    shared_files.write_json(shared_files.rules_file(settings), book)
 
 
 def lock_file(settings: Settings) -> Path:
     """Return the file whose lock is held from reading the book to writing it."""
-    return mitmdump.home(settings) / "rules.lock"
+    return shared_files.home(settings) / "rules.lock"
 
 
 def prepare_for_addon(settings: Settings) -> None:
     """Store the rules in today's format, the only one that the addon reads. Raises as `read_rule_book` does."""
     with cache.locked(lock_file(settings)):
-        if mitmdump.rules_file(settings).exists():
+        if shared_files.rules_file(settings).exists():
             write_rule_book(settings, read_rule_book(settings))
 
 
