@@ -40,17 +40,6 @@ _NO_QUESTIONS = (
     "--password-store=basic",  # these two keep it away from the system's key ring
     "--use-mock-keychain",
 )
-PREFERENCES = {
-    "alternate_error_pages": {"enabled": False},
-    "browser": {"enable_spellchecking": False},
-    "credentials_enable_service": False,
-    "profile": {"password_manager_leak_detection": False},
-    "safebrowsing": {"enabled": False},
-    "search": {"suggest_enabled": False},
-    "signin": {"allowed": False, "allowed_on_next_startup": False},
-    "spellcheck": {"dictionaries": [], "dictionary": ""},
-}
-"""The new profile's settings. They stop the background calls for which there is no flag."""
 
 # An http or https URL without control characters. Its host has no space or backslash either.
 _WEB_URL = re.compile(r"https?://[^\x00-\x20\x7f/?#\\]+(?:[/?#][^\x00-\x1f\x7f]*)?", re.IGNORECASE)

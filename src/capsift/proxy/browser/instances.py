@@ -26,6 +26,17 @@ _STOP_TIMEOUT_S = 10
 _POLL_S = 0.05
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _PLAN_FILE = "plan.json"
+_PREFERENCES = {
+    "alternate_error_pages": {"enabled": False},
+    "browser": {"enable_spellchecking": False},
+    "credentials_enable_service": False,
+    "profile": {"password_manager_leak_detection": False},
+    "safebrowsing": {"enabled": False},
+    "search": {"suggest_enabled": False},
+    "signin": {"allowed": False, "allowed_on_next_startup": False},
+    "spellcheck": {"dictionaries": [], "dictionary": ""},
+}
+"""The new profile's settings. They stop the background calls for which `command_line` has no flag."""
 
 
 class OpenedBrowser(msgspec.Struct):
@@ -101,7 +112,7 @@ def _new_profile(program: Path, folder: Path) -> Path:
     else:
         profile = paths.private_dir(folder / "profile")
     preferences = paths.private_dir(profile / "Default") / "Preferences"
-    preferences.write_text(json.dumps(command_line.PREFERENCES), encoding="utf-8")
+    preferences.write_text(json.dumps(_PREFERENCES), encoding="utf-8")
     return profile
 
 
