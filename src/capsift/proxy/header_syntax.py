@@ -5,6 +5,7 @@ import re
 FRAMING_HEADERS = ("content-length", "transfer-encoding", "connection", "keep-alive", "proxy-connection", "upgrade")
 """They describe one connection and how a body travels on it, so only the proxy may set them."""
 
+# What HTTP calls a token.
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 # Every control character but the tab, and the lone surrogates that UTF-8 cannot encode.
 _ILLEGAL_IN_VALUE = re.compile("[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")

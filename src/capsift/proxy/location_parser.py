@@ -31,6 +31,7 @@ class _PartSyntax(NamedTuple):
 
 # Every part may be empty or hold wildcards.
 _SYNTAX_OF_PART = {
+    # A known protocol, or letters with a wildcard among them, such as `http*`.
     "protocol": _PartSyntax(r"(?:https?|wss?|[a-z]*[*?][a-z*?]*)?", "http or https"),
     # A host has no colon, unless it is an IPv6 address, which has at least two.
     "host": _PartSyntax(

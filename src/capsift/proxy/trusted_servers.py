@@ -14,6 +14,7 @@ from capsift.wording import echoed
 
 from .interface import HIGHEST_PORT, OwnServer
 
+# As in `nas.local`, `10.0.0.5:8443` or `[::1]:8443`.
 _HOST_AND_PORT = re.compile(r"(?:[a-z0-9_.-]+|\[[0-9a-f:.]+\])(?::(?P<port>[0-9]{1,5}))?")
 
 

@@ -60,7 +60,7 @@ class _Plan(msgspec.Struct):
 
 def check_possible(settings: Settings) -> None:
     """Raise DependencyMissing or ConfigurationError if no browser could use the proxy."""
-    discovery.find(settings)
+    discovery.find(settings)  # raises if no browser is installed
     proxy_asks_for_login = settings.proxy_auth and settings.proxy != "charles"
     if proxy_asks_for_login and not command_line.has_screen():
         raise ConfigurationError(
@@ -100,7 +100,7 @@ def _root(settings: Settings) -> Path:
 
 
 def _folders(settings: Settings) -> list[Path]:
-    """Return the browsers' folders, the oldest first."""
+    """Return the browsers' folders, the oldest first: each name starts with the time at which it was made."""
     return sorted(_root(settings).glob("*/"))
 
 

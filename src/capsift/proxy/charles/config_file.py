@@ -79,7 +79,7 @@ def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> SavedC
         if merge.data == before:
             return SavedConfig(None, merge.switched_off)
 
-        new_fingerprints = merge.own_rules
+        new_fingerprints = merge.own_fingerprints
         backup = _back_up(config, before)
         # Until the config is replaced, both the old rules and the new count as ours, in case the work stops between.
         _write_fingerprints(own_rules_file, old_fingerprints | new_fingerprints)

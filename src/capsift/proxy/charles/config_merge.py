@@ -24,15 +24,15 @@ class ConfigMerge:
     Every edit invalidates the elements found before it, so they are looked up again each time that they are needed.
     """
 
-    def __init__(self, data: bytes, own_rules: set[str]) -> None:
-        """`own_rules` are the fingerprints of the rules that capsift wrote earlier. Only those may be replaced."""
+    def __init__(self, data: bytes, own_fingerprints: set[str]) -> None:
+        """`own_fingerprints` identify the rules that capsift wrote earlier. Only those rules may be replaced."""
         try:
             self._file = XmlFile(data)
         except ValueError as error:
             raise ValueError(f"it does not parse ({error})") from None
         if self._file.root.tag not in ("configuration", "charles-export"):
             raise ValueError("it is neither Charles' config nor an export of its settings")
-        self.own_rules = set(own_rules)
+        self.own_fingerprints = set(own_fingerprints)
         self.switched_off: list[str] = []
         """The titles of the tools that got rules but are off."""
 
@@ -56,7 +56,7 @@ class ConfigMerge:
 
     def _add_rules(self, section: ToolSection, rules: list[Element]) -> None:
         # Our earlier rules may be replaced, but the rules of this call must not replace each other.
-        replaceable = self.own_rules - {_fingerprint(rule) for rule in rules}
+        replaceable = self.own_fingerprints - {_fingerprint(rule) for rule in rules}
         if section.first_match_wins:
             rules = rules[::-1]  # each is inserted at the front, so reversing keeps their order
         for rule in rules:
@@ -112,13 +112,13 @@ class ConfigMerge:
         same_subject = self._rules_with_same_subject(section, rule)
         has_copy = _first_with_fingerprint(same_subject, {fingerprint}) is not None
         if has_copy:
-            # The user may have written the copy, so its fingerprint is not added to `own_rules`.
+            # The user may have written the copy, so its fingerprint is not added to `own_fingerprints`.
             earlier_version = _first_with_fingerprint(same_subject, replaceable)
             if earlier_version is not None:
                 self._file.remove(earlier_version)
             self._write_rule(section, rule, in_place_of=replaceable | {fingerprint})
         else:
-            self.own_rules.add(fingerprint)
+            self.own_fingerprints.add(fingerprint)
             self._write_rule(section, rule, in_place_of=replaceable)
 
     def _write_rule(self, section: ToolSection, rule: Element, in_place_of: set[str]) -> None:

@@ -30,7 +30,8 @@ from .web_interface import WebInterface
 
 IsOwnHost = Callable[[str], bool]
 
-# The first alternative of each pattern skips a body, in which an earlier export may be nested.
+# The tags around each transaction of an XML export. The first alternative skips a body, in which an earlier export may
+# be nested.
 _XML_TOKEN = re.compile(
     rb"""
       <!\[CDATA\[ .*? \]\]>
@@ -39,6 +40,8 @@ _XML_TOKEN = re.compile(
     """,
     re.DOTALL | re.VERBOSE,
 )
+# The `Method:` and `Host:` lines of a trace's records. Here too the first alternative skips a body, which runs from
+# a line such as `Response-Body:<<--EOF-17-` to the next `--EOF-17-`.
 _TRACE_TOKEN = re.compile(
     rb"""
       :<< (?P<delimiter> --EOF-[^\r\n]* ) \r?\n .*? (?P=delimiter)

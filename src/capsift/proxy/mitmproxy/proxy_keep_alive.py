@@ -25,7 +25,7 @@ def register_user(proxy_folder: Path) -> None:
         if file in _held and file.exists():
             return
         _forget_removed_files()
-        paths.private_dir(file.parent)
+        paths.private_dir(file.parent)  # creates it
         _held[file] = _hold(file)
 
 

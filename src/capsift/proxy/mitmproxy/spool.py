@@ -23,7 +23,10 @@ _DONE = ".done"
 
 
 def flow_files(folder: Path) -> list[Path]:
-    """Return the files in the order of their requests, and an exchange's states from oldest to newest."""
+    """Return the files in the order of their requests, and an exchange's states from oldest to newest.
+
+    Sorting by name does that, since the addon pads ORDER and VERSION with zeros.
+    """
     return sorted(file for file in folder.iterdir() if file.suffix in (_IN_FLIGHT, _DONE))
 
 

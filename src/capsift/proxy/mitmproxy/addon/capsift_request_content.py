@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl
 
-_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+_GRAPHQL_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 # As in `mutation Pay`, at the start of a GraphQL document or after a fragment.
 _NAMED_OPERATION = re.compile(r"(?:\A|\})\s*(?:query|mutation|subscription)\s+(\w+)")
 # An operation without a name goes by its first field, as it does in capsift's lists.
@@ -16,6 +16,7 @@ _FIRST_FIELD = re.compile(r"\{\s*(\w+)")
 # As in `application/soap+xml; action="urn:Pay"`. A multipart type nests that in a quoted parameter, where it is
 # written `action=\"urn:Pay\"`.
 _ACTION_PARAMETER = re.compile(r';\s*action=\\?"?([^";\\]+)', re.IGNORECASE)
+# As in `<methodCall><methodName>wp.getPosts`, with a group for `wp.getPosts`.
 _XML_RPC_METHOD = re.compile(rb"<methodCall\b[^<>]*>\s*<methodName>\s*([^<\s]+)")
 # As in `<soap:Body><m:GetUser`, with a group for `GetUser`.
 _SOAP_BODY_ELEMENT = re.compile(rb"<(?:[\w.-]+:)?Body\b[^<>]*>\s*<(?:[\w.-]+:)?([\w.-]+)")
@@ -148,7 +149,7 @@ def _operation_name(call: dict[str, Any]) -> str:
     query = call.get("query")
     if not isinstance(query, str):
         return ""
-    query = _COMMENT.sub("", query)
+    query = _GRAPHQL_COMMENT.sub("", query)
     match = _NAMED_OPERATION.search(query) or _FIRST_FIELD.search(query)
     return match[1] if match else ""
 
