@@ -175,6 +175,11 @@ def test_recorded_headers_cannot_split_or_break_the_response(serve, client):
     assert (second, round(lifetime_s / 3600)) == ("b=2", 1)
 
 
+def test_a_recorded_head_response_announces_the_recorded_length(serve, client):
+    serve(recorded("/big.zip", headers=[("Content-Length", "12345")], method="HEAD"))
+    assert client.head(f"{APP}/big.zip").headers["content-length"] == "12345"
+
+
 def test_only_pages_of_its_own_sites_and_of_this_machine_may_read_it(serve, client):
     serve(recorded("/me", "private"))
     origins = ("https://www.app.test", "http://127.0.0.1:5173", "https://elsewhere.test")

@@ -149,7 +149,7 @@ class _Copy:
             "request_headers": _headers_to_match(exchange.request),
             "request_body": self._store(exchange.request.body.data),
             "status": HTTPStatus.SWITCHING_PROTOCOLS if is_websocket else exchange.status,
-            "headers": _response_headers(exchange.response, content_type),
+            "headers": _response_headers(exchange.response, content_type) + _length_header_of_head(exchange),
             "trailers": _sendable(exchange.response.trailers),
             "body": self._store(body),
             "lacks_body": not is_websocket and _lacks_body(exchange),
@@ -220,6 +220,17 @@ def _response_headers(response: Message, content_type: str) -> Headers:
     if content_type:
         headers.append(("Content-Type", content_type))
     return _sendable(headers)
+
+
+def _length_header_of_head(exchange: Exchange) -> Headers:
+    """Return the Content-Length of a response to HEAD, which has no body for the addon to measure.
+
+    The length of a compressed body is left out, since bodies are served decompressed.
+    """
+    length = exchange.response.header("content-length")
+    if exchange.method == "HEAD" and length.isdecimal() and not exchange.response.header("content-encoding"):
+        return [("Content-Length", length)]
+    return []
 
 
 def _sendable(headers: Headers) -> Headers:

@@ -55,13 +55,14 @@ def mock_response(mock: Json, request: Any) -> Any:
 def make_response(request: Any, status: int, headers: Iterable[Sequence[str]], body: bytes) -> Any:
     """Return a response with a Content-Length and a body, as far as its status and the request's method allow them.
 
-    capsift has already checked the headers, and removed those that frame a body, such as Content-Length.
+    capsift has already checked the headers, and removed those that frame a body. Only a recorded response to HEAD
+    brings its own Content-Length.
     """
     response = http.Response.make(status)
     response.headers = to_headers(headers)
     if status in STATUSES_WITHOUT_BODY:
         return response
-    response.headers["Content-Length"] = str(len(body))
+    response.headers.setdefault("Content-Length", str(len(body)))
     if request.method != "HEAD":
         response.raw_content = body
     return response
