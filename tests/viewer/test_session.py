@@ -92,6 +92,12 @@ def test_a_secret_is_revealed_only_for_its_own_capture_and_never_under_no_reveal
     assert error_of(other, "reveal_secret", id=handle) == "NotFound"
 
 
+def test_a_masked_id_in_a_regex_stands_for_its_secret_literally(capsift, tmp_path):
+    session = session_of(capsift, write_har(tmp_path, entry(reply={"access_token": "q7Zk+Vn2xR/9tLw+Hc4sPa=="})))
+    handle = id_in(data_of(session, "body", index=0, side="response"))
+    assert data_of(session, "request_order", query=f"token.*@{handle}", mode="regex")["indexes"] == [0]
+
+
 def test_it_takes_the_options_of_an_open_capture_and_keeps_them(capsift, tmp_path):
     har = write_har(tmp_path, entry(reply={"city": "Marlowe Falls"}))
     capsift.open_capture(har, name="shop", secrets=["Marlowe Falls"])

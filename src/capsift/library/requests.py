@@ -187,13 +187,7 @@ class RequestMethods(CaptureBase):
         `mode` is `text` for a substring in any case, `regex` for RE2, `header` for a header's name, or `words`, which
         ranks the best hit first. The others keep index order. Raises InvalidParameter for an empty or bad query.
         """
-        source = self.source
-        if mode == "regex":
-            compile_regex(query)  # an error quotes the pattern, so it must be raised before the secrets are in it
-            resolved = self.workspace.resolve_in_regex(query)
-        else:
-            resolved = self.workspace.resolve(query)
-        search = Search(source.store, source.folder, self.settings.fts_body_max_bytes, resolved, mode, scope)
+        search = run_search(self, query, mode, scope)
 
         def fetch(offset: int, count: int) -> Iterator[SearchHit]:
             return map(search.hit, search.indexes[offset : offset + count])
@@ -207,3 +201,14 @@ class RequestMethods(CaptureBase):
         operation, an RPC method, or a routing parameter such as `action=edit`.
         """
         return statistics.groups(self.source.store, group_by, RequestFilter(host=host))
+
+
+def run_search(capture: CaptureBase, query: str, mode: Mode, scope: Scope) -> Search:
+    """Search the requests for a query in which a masked id stands for its secret."""
+    if mode == "regex":
+        compile_regex(query)  # an error quotes the pattern, so it must be raised before the secrets are in it
+        resolved = capture.workspace.resolve_in_regex(query)
+    else:
+        resolved = capture.workspace.resolve(query)
+    source = capture.source
+    return Search(source.store, source.folder, capture.settings.fts_body_max_bytes, resolved, mode, scope)

@@ -1,4 +1,4 @@
-"""The data of the viewer's waterfall: the start times of all requests, and the rows of those on screen."""
+"""The data of the viewer's waterfall: when each request started, which match a search, and the rows on screen."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,9 +8,10 @@ from capsift.model import Exchange
 from capsift.store import lookups
 from capsift.store.filters import RequestFilter, matching_indexes
 from capsift.store.request_rows import RequestRow, request_row
-from capsift.store.search import Mode, Scope, Search
+from capsift.store.search import Mode, Scope
 
 from .capture_base import CaptureBase
+from .requests import run_search
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,7 @@ def timeline(capture: CaptureBase) -> Timeline:
 
 def matching_parts(capture: CaptureBase, query: str, mode: Mode) -> dict[int, list[Scope]]:
     """Search as `search_traffic` does. Return, by the index of each request found, which of its parts match."""
-    source = capture.source
-    query = capture.workspace.resolve(query)
-    search = Search(source.store, source.folder, capture.settings.fts_body_max_bytes, query, mode, "all")
+    search = run_search(capture, query, mode, "all")
     return {index: search.scopes_of(index) for index in search.indexes}
 
 
