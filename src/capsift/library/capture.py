@@ -20,6 +20,7 @@ from .provenance import ProvenanceMethods
 from .replay import ReplayMethods
 from .request_results import StrPath
 from .requests import RequestMethods
+from .scripts import ScriptMethods
 from .sql_queries import SqlMethods
 from .statistics import StatisticsMethods
 from .system_errors import explained
@@ -32,6 +33,7 @@ class Capture(
     ProtocolSummaryMethods,
     SqlMethods,
     ProvenanceMethods,
+    ScriptMethods,
     CheckMethods,
     PacketMethods,
     EditMethods,
