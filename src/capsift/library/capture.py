@@ -6,10 +6,13 @@ from typing import Self
 
 from capsift import settings as settings_module
 from capsift.decryption.rules import GivenRule, parse_rules
+from capsift.packets.overview import PacketOverview
 from capsift.settings import Settings
 from capsift.sources import resolver
 from capsift.sources.capture_options import checked_options
+from capsift.store.overview import HttpOverview
 
+from .capture_base import StrPath
 from .checks import CheckMethods
 from .exports import ExportMethods
 from .extraction import ExtractionMethods
@@ -18,7 +21,6 @@ from .packets import PacketMethods
 from .protocol_summaries import ProtocolSummaryMethods
 from .provenance import ProvenanceMethods
 from .replay import ReplayMethods
-from .request_results import StrPath
 from .requests import RequestMethods
 from .scripts import ScriptMethods
 from .sql_queries import SqlMethods
@@ -42,6 +44,13 @@ class Capture(
     ReplayMethods,
 ):
     """An open capture of any kind, for one thread. Each base class holds the methods of one subject."""
+
+    def overview(self) -> HttpOverview | PacketOverview:
+        """Return the capture at a glance, as open_capture reports it. It describes the packets if there are any."""
+        note = self.source.stripped_headers_note()
+        if note:
+            self._note(note)
+        return self.source.overview()
 
     def close(self) -> None:
         """Release the capture's files. Its index stays on disk for the next use."""

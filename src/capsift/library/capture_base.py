@@ -15,6 +15,8 @@ from .lazy_results import Table, TablePage
 from .system_errors import explained
 from .workspace import Workspace
 
+StrPath = str | os.PathLike[str]
+
 
 def _raising_capsift_errors(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)

@@ -7,10 +7,8 @@ from typing import Literal
 
 from capsift.errors import InvalidParameter
 from capsift.model import Exchange
-from capsift.packets.overview import PacketOverview
 from capsift.store import lookups, statistics
 from capsift.store.filters import Order, RequestFilter, compile_regex, matching_indexes
-from capsift.store.overview import HttpOverview
 from capsift.store.reader import load_body_file
 from capsift.store.request_rows import request_row, request_rows
 from capsift.store.resource_classes import ResourceClass
@@ -18,17 +16,10 @@ from capsift.store.schema import Missing
 from capsift.store.search import Mode, Scope, Search, SearchHit
 from capsift.store.statistics import Group
 
-from .capture_base import CaptureBase
+from .capture_base import CaptureBase, StrPath
 from .lazy_results import LazySequence
-from .request_results import (
-    Direction,
-    ProtobufTypes,
-    RequestDetails,
-    RequestList,
-    StrPath,
-    WebSocketMessages,
-    websocket_messages,
-)
+from .protobuf_types import ProtobufTypes
+from .request_results import Direction, RequestDetails, RequestList, WebSocketMessages, websocket_messages
 from .system_errors import explained
 
 EndpointGrouping = Literal["endpoint", "path", "host", "method"]
@@ -38,13 +29,6 @@ _LONGEST_WAIT_S = 3600
 
 
 class RequestMethods(CaptureBase):
-    def overview(self) -> HttpOverview | PacketOverview:
-        """Return the capture at a glance, as open_capture reports it. It describes the packets if there are any."""
-        note = self.source.stripped_headers_note()
-        if note:
-            self._note(note)
-        return self.source.overview()
-
     def exchanges(
         self,
         *,
