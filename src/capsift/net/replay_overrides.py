@@ -15,13 +15,8 @@ from capsift.errors import InvalidParameter
 from capsift.model import Body, BodyState, Exchange, Headers, Message, Url
 
 from .json_paths import remove_at_path, set_at_path, steps_to
+from .replay_headers import adapted_headers, sendable_headers
 
-# These headers describe the captured connection or the captured bytes, not the request.
-_NOT_REPLAYED = re.compile(
-    r"content-length|transfer-encoding|connection|keep-alive|upgrade|expect|http2-settings|proxy-.*"
-)
-_DECODABLE_CODINGS = ("gzip", "deflate", "br", "zstd", "identity")
-_LINE_BREAK_OR_NUL = re.compile(r"[\r\n\0]")
 _METHOD = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,31}")
 _METHODS_WITHOUT_BODY = ("GET", "HEAD")
 # A second slash or a backslash at the start reads as a host to some servers and proxies.
@@ -40,7 +35,7 @@ class Overrides:
     path: str = ""
     """With a `?`, it replaces the query too."""
     resolve_key: Callable[[str], str] = str
-    """Replaces the masks in a key of a `json` path by their real values.
+    """Replaces the masks in a key of a `json` path by their real values. The default leaves the key as it is.
 
     It is applied after the path is split into keys, since a real value may hold dots.
     """
@@ -77,8 +72,8 @@ def changed_request(captured: Exchange, overrides: Overrides) -> Exchange:
         message = _for_method(captured.request, method, overrides)
     body = _changed_body(message, overrides)
     # A body is stored decompressed, so only one that could not be decoded still needs its Content-Encoding.
-    captured_headers = _captured_headers(message, url, is_compressed=body.undecodable)
-    headers = _sendable_headers(_changed_headers(captured_headers, overrides.headers))
+    captured_headers = adapted_headers(message, url, is_compressed=body.undecodable)
+    headers = sendable_headers(_changed_headers(captured_headers, overrides.headers))
     return unsent_exchange(method, url, Message(headers, body), captured.http_version)
 
 
@@ -163,42 +158,6 @@ def _changed_headers(captured: Headers, changes: dict[str, Any]) -> Headers:
     kept = [(name, value) for name, value in captured if name.lower() not in overridden]
     added = [(name, _as_text(value)) for name, value in changes.items() if value is not None]
     return kept + added
-
-
-def _sendable_headers(headers: Headers) -> Headers:
-    """Return the headers without the `_NOT_REPLAYED` ones. Raises InvalidParameter if any holds a line break."""
-    if any(_LINE_BREAK_OR_NUL.search(name + value) for name, value in headers):
-        raise InvalidParameter("A header holds a line break. Remove it, or override that header.")
-    return [(name, value.strip()) for name, value in headers if not _NOT_REPLAYED.fullmatch(name.lower())]
-
-
-def _captured_headers(captured: Message, url: Url, is_compressed: bool) -> Headers:
-    """Return the captured headers, adapted to any HTTP version and to the body as it will be sent."""
-    left_out = {"host", "cookie"}  # each is added below, as one header
-    if not is_compressed:
-        left_out.add("content-encoding")
-
-    headers = [("Host", captured.header("host") or url.address)]
-    for name, value in captured.headers:
-        if name.lower() in left_out:
-            continue
-        if name.lower() == "accept-encoding":
-            value = _decodable_codings(value)
-        headers.append((name, value))
-
-    cookies = "; ".join(captured.all_headers("cookie"))  # HTTP/2 may split this header, and HTTP/1.1 may not
-    if cookies:
-        headers.append(("Cookie", cookies))
-    if captured.body.data and captured.content_type and not captured.header("content-type"):
-        headers.append(("Content-Type", captured.content_type))
-    return headers
-
-
-def _decodable_codings(accept_encoding: str) -> str:
-    """Return the Accept-Encoding value without the codings that capsift could not decode in the response."""
-    codings = [coding.strip() for coding in accept_encoding.split(",")]
-    decodable = [coding for coding in codings if coding.startswith(_DECODABLE_CODINGS)]
-    return ", ".join(decodable) or "identity"
 
 
 def _changed_body(captured: Message, overrides: Overrides) -> Body:
