@@ -14,18 +14,8 @@ from capsift.packets.tcp_flags import SYN
 from .flow_hashes import FlowHashes
 from .frames import Mask, Numbers
 from .headers import Headers
+from .tls_records import APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, starts_with_hello, tls_record_types
 
-# The types of TLS's records.
-CHANGE_CIPHER_SPEC = 20
-ALERT = 21
-HANDSHAKE = 22
-APPLICATION_DATA = 23
-
-_HELLOS = (1, 2)  # the handshake types of the Client Hello and the Server Hello
-_TLS_MAJOR_VERSION = 3
-_HIGHEST_MINOR_VERSION = 4
-_RECORD_HEADER_SIZE = 5
-_LONGEST_RECORD = 2**14 + 2048
 _TLS_PORTS = (443, 465, 636, 993, 995)
 """Wireshark takes these for TLS without seeing a handshake."""
 _SSH_PORT = 22
@@ -49,23 +39,6 @@ class Cipher(IntEnum):
     TLS = 1
     SSH = 2
     QUIC = 3
-
-
-def tls_record_types(headers: Headers) -> Numbers:
-    """Return the type of the TLS record with which each TCP payload starts, or 0."""
-    first_bytes = headers.transport.first_bytes
-    # A record's header is its type, its major and minor version, and two bytes of length.
-    record_type = _byte(first_bytes, 0)
-    length = _byte(first_bytes, 3) << 8 | _byte(first_bytes, 4)
-    is_header = (record_type >= CHANGE_CIPHER_SPEC) & (record_type <= APPLICATION_DATA)
-    is_header &= (_byte(first_bytes, 1) == _TLS_MAJOR_VERSION) & (_byte(first_bytes, 2) <= _HIGHEST_MINOR_VERSION)
-    is_header &= length <= _LONGEST_RECORD
-    return np.where(is_header & headers.transport.is_tcp, record_type, 0)
-
-
-def _byte(first_bytes: NDArray[np.uint64], position: int) -> Numbers:
-    """Return the byte at this position, from 0 to 7, of each payload. Byte 0 is the highest of `first_bytes`."""
-    return (first_bytes >> np.uint64(56 - 8 * position)).astype(np.int64) & 0xFF
 
 
 class CiphertextFinder:
@@ -124,8 +97,7 @@ class _TcpHandshakes:
 
     def _in_encrypted_flow(self, headers: Headers, hashes: FlowHashes, record_types: Numbers) -> Mask:
         """Return whether each frame's flow has had a TLS Hello, or is on a port of TLS or SSH without being HTTP."""
-        handshake_types = _byte(headers.transport.first_bytes, _RECORD_HEADER_SIZE)
-        is_hello = (record_types == HANDSHAKE) & np.isin(handshake_types, _HELLOS)
+        is_hello = starts_with_hello(headers, record_types)
         self._flows_with_hello.update(hashes.flow[is_hello].tolist())
         on_usual_port = headers.transport.has_port([_SSH_PORT, *_TLS_PORTS])
         is_http = _is_among(hashes.flow, self._http_flows)
@@ -172,13 +144,13 @@ class _QuicHandshakes:
 
 
 def _has_long_quic_header(headers: Headers) -> Mask:
-    version = (headers.transport.first_bytes >> np.uint64(24)).astype(np.int64) & 0xFFFFFFFF  # bytes 1 to 4
+    version = headers.transport.payload_number(1, size=4)
     return _has_quic_form(headers, _LONG_HEADER) & np.isin(version, _QUIC_VERSIONS)
 
 
 def _has_quic_form(headers: Headers, form: int) -> Mask:
     """Return whether each frame is UDP whose payload starts with these two bits."""
-    has_form: Mask = _byte(headers.transport.first_bytes, 0) >> 6 == form
+    has_form: Mask = headers.transport.payload_number(0) >> 6 == form
     return headers.is_plain & headers.transport.is_udp & has_form
 
 

@@ -114,7 +114,13 @@ class TransportLayer:
     end: Numbers
     payload_size: Numbers
     first_bytes: NDArray[np.uint64]
-    """The payload's first eight bytes as a number, or 0 if fewer than six were captured."""
+    """The payload's first eight bytes as a big-endian number, or 0 if fewer than six were captured."""
+
+    def payload_number(self, offset: int, size: int = 1) -> Numbers:
+        """Return the big-endian number of `size` bytes at this offset of each payload, within its `first_bytes`."""
+        bits_after = 8 * (self.first_bytes.itemsize - offset - size)
+        all_ones = (1 << 8 * size) - 1
+        return (self.first_bytes >> np.uint64(bits_after)).astype(np.int64) & all_ones
 
     def has_port(self, ports: Iterable[int]) -> Mask:
         wanted = list(ports)

@@ -14,11 +14,12 @@ from capsift.packets.index.link_headers import LINK_LAYERS
 from capsift.packets.index.shard_tables import LAST_DATE
 from capsift.packets.tcp_flags import SYN
 
-from .ciphertext import ALERT, APPLICATION_DATA, Cipher, tls_record_types
+from .ciphertext import Cipher
 from .flow_hashes import FlowHashes
 from .frames import Mask, Numbers
 from .headers import NO_MAC, NO_VLAN, Headers
 from .tcp_options import ABSENT, read_syn_options
+from .tls_records import ALERT, APPLICATION_DATA, tls_record_types
 
 # `numbers` has the frames' header fields. Its addresses and protocol stacks are ids in the lookup tables `hosts`,
 # `macs` and `stacks`.

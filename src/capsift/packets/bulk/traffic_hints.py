@@ -89,8 +89,7 @@ class HintCollector:
 
 def _positions_with_known_start(headers: Headers) -> list[int]:
     """Return the positions of the TCP payloads whose first four bytes suggest a protocol or a database."""
-    # `first_bytes` is a payload's first eight bytes as one big-endian number.
-    first_four_bytes = (headers.transport.first_bytes >> np.uint64(32)).astype(np.int64)
+    first_four_bytes = headers.transport.payload_number(0, size=4)
     has_known_start = headers.transport.is_tcp & np.isin(first_four_bytes, _KNOWN_FIRST_BYTES)
     positions: list[int] = np.flatnonzero(has_known_start).tolist()
     return positions
