@@ -140,7 +140,7 @@ class Sender:
         """Return the hosts to connect to, in order. Raises PermissionDenied for a refused address."""
         if not self.proxy_url:
             return address_policy.checked_addresses(url.host, url.port, public_only=self.public_only)
-        # The proxy is given the name, which its rules need, but the name's addresses are checked all the same.
+        # The proxy is given the name, which its rules need, so the addresses are looked up only to raise a refusal.
         try:
             address_policy.checked_addresses(url.host, url.port, public_only=self.public_only, by_proxy=True)
         except NetworkError:  # the name does not resolve here, yet a rule of the proxy may map it

@@ -16,6 +16,7 @@ from .index.pcap_records import Records
 from .tshark import programs
 
 _COMPRESSED_ENDINGS = (".gz", ".lz4", ".zst")
+# From the errors of editcap and mergecap when the format cannot hold the packets' link types.
 _PCAP_CANNOT_HOLD = re.compile("can't be (?:written|saved)|doesn't support|network type")
 
 
@@ -50,7 +51,7 @@ class CaptureOutput:
         finished = programs.run(self.settings, program, arguments)
         if finished.status and _PCAP_CANNOT_HOLD.search(finished.stderr):
             raise InvalidParameter("A pcap file cannot hold these packets. Give the output the ending .pcapng.")
-        finished.checked()
+        finished.checked()  # raises for any other failure
 
     def write(self, write_draft: Callable[[Path], None], *, is_series: bool = False) -> list[WrittenFile]:
         """Call `write_draft` with a path in an empty folder, then move the files that it wrote to the output's folder.

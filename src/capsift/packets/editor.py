@@ -34,7 +34,7 @@ class CaptureEditor:
 
     def frames(self, ranges: str) -> list[WrittenFile]:
         """Write the frames in these ranges, such as `1-10,15,200-`."""
-        compact = re.sub(r"\s*-\s*", "-", ranges.strip(", "))
+        compact = re.sub(r"\s*-\s*", "-", ranges.strip(", "))  # so that `1 - 10` is not split at its spaces
         wanted: set[int] = set()
         for part in re.split(r"[,\s]+", compact):
             wanted.update(self._frame_range(part))

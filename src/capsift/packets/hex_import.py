@@ -14,6 +14,7 @@ _LINK_TYPES = {"ethernet": 1, "ip": 101, "wifi": 105, "sll": 113}
 _LINK_TYPE_NUMBER = re.compile(r"\d{1,3}")
 _TRANSPORT_AND_PORTS = re.compile(r"(tcp|udp):(\d{1,5},\d{1,5})")
 _TRANSPORT_OPTIONS = {"tcp": "-T", "udp": "-u"}
+# 4500003c, 45 00 00 3c or 45:00:00:3c
 _HEX_BYTES = re.compile(r"(?:[0-9A-Fa-f]{2}[: ]?)*")
 # The start of a dump that already has offsets.
 _ZERO_OFFSET = re.compile(r"\s*0000+ ")

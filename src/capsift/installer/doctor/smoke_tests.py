@@ -99,7 +99,7 @@ def _rewrite_a_capture(scratch: Settings, program: programs.Program) -> None:
         "mergecap": ["-a", "-F", "pcapng", "-w", output, capture, capture],
         "text2pcap": [hex_dump, output],
     }
-    programs.run(scratch, program, arguments[program]).checked()
+    programs.run(scratch, program, arguments[program]).checked()  # raises if it failed
     if not output.exists() or _REQUEST not in output.read_bytes():
         raise ExecutionError("It did not write the packet that it was given.")
 

@@ -4,9 +4,14 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+# The first word of a common statement.
 _SQL = rb"\s*(?i:select|insert|update|delete|begin|with|set) "
-# A startup message of protocol 3 that names a user, or a request for TLS or GSSAPI encryption.
-_POSTGRESQL_LOGIN = re.compile(rb"\0\0..\0\x03\0.(?:\w+\0[^\0]*\0)*?user\0|\0\0\0\x08\x04\xd2\x16[/0]\Z", re.DOTALL)
+_POSTGRESQL_LOGIN = re.compile(
+    rb"\0\0..\0\x03\0."  # a startup message's length, and protocol 3
+    rb"(?:\w+\0[^\0]*\0)*?user\0"  # its names and values, up to the name `user`
+    rb"|\0\0\0\x08\x04\xd2\x16[/0]\Z",  # or the whole of a request for TLS (/) or GSSAPI (0) encryption
+    re.DOTALL,
+)
 # A Query, or a Parse with its statement's name.
 _POSTGRESQL_STATEMENT = re.compile(rb"(?:Q\0\0..|P\0\0..[^\0]{0,63}\0)" + _SQL, re.DOTALL)
 # A packet's length and number, and then protocol 10 with the server's version, or the command Query or Prepare.

@@ -85,6 +85,8 @@ def in_order_of_frames(
 
 
 class _Spooled(NamedTuple):
+    """Where an exchange lies in the spool. The heap orders these by first frame, then in the order of arrival."""
+
     first_frame: int
     offset: int
     size: int
