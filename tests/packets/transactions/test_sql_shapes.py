@@ -12,6 +12,8 @@ from capsift.packets.transactions.sql_shapes import sql_request
         ("do $body$ secret $$ $body$", "do ?"),
         ("do $q1$ secret $q1$", "do ?"),
         ("alter user ann password 'cut off he", "alter user ann password ?"),
+        (r"-- name: GetUser\r\nselect a\r\nfrom t where pin in (\r\n\t4711)", "select a from t where pin in ( ?)"),
+        (r"select a -- trim '\n'\nfrom t where pw = 'secret'", "select a"),
     ],
 )
 def test_a_shape_has_no_literal_and_no_comment(sql, shape):

@@ -32,7 +32,7 @@ def mysql(wire):
     )
     link.client(packet(1, struct.pack("<IIB23x", 0x200, 1 << 24, 33) + b"ann\0\0"))
     link.server(packet(2, b"\0\0\0\x02\0\0\0"))
-    link.client(packet(0, b'\x03delete from notes where title = "tea"'))
+    link.client(packet(0, b'\x03\n\tdelete from notes\r\n\twhere title = "tea"'))
     link.server(packet(1, b"\xff" + struct.pack("<H", 1146) + b"#42S02no such table"))
 
 

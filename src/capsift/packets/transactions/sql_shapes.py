@@ -42,11 +42,29 @@ _FIRST_WORD = re.compile(r"[A-Za-z]+")
 
 
 def sql_request(sql: str, is_mysql: bool = False) -> Request:
-    """Return the request for a statement. Its operation is the statement's first word, such as SELECT."""
-    shape = _shape(sql, is_mysql)
+    """Return the request for a statement as tshark prints it. Its operation is the first word, such as SELECT."""
+    shape = _shape(_with_white_space(sql, is_mysql), is_mysql)
     first_word = _FIRST_WORD.search(shape)
     operation = first_word[0].upper() if first_word else "query"
     return Request(operation, shape, full_statement=sql)
+
+
+def _with_white_space(printed: str, is_mysql: bool) -> str:
+    r"""Return the statement with white space in place of `\n`, `\r` and `\t`, which is how tshark prints it."""
+    if "\\" not in printed:
+        return printed
+    sql = printed.replace("\\r", " ").replace("\\t", " ").replace("\\n", "\n")
+    # A backslash and an n that were really sent look like a line end too. They would end the comment `-- trim '\n'`
+    # early, and its last quote would turn the literals after it inside out. Then the comment gets all that follows.
+    if _leaves_a_quote_open(sql, is_mysql):
+        return sql.replace("\n", " ")
+    return sql
+
+
+def _leaves_a_quote_open(sql: str, is_mysql: bool) -> bool:
+    """Return whether a further line would be taken for a part of the statement's last token."""
+    outside_tokens = _tokens(is_mysql, backslash_escapes=is_mysql).sub("", f"{sql}\nfurther line")
+    return not outside_tokens.endswith("further line")
 
 
 def _shape(sql: str, is_mysql: bool) -> str:

@@ -16,7 +16,7 @@ from .from_tshark import dissected_transactions
 from .protocol_reader import TRANSACTION_PROTOCOLS
 from .transaction import Transaction
 
-_VERSION = 7  # a cached table of another version is built again
+_VERSION = 8  # a cached table of another version is built again
 _TABLE = "transactions.parquet"
 _FAILURE_NOTES = "failures.json"
 _HTTP_LAYERS = ("http", "http2", "http3", "grpc", "websocket")
