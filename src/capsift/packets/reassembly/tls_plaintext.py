@@ -84,7 +84,7 @@ def _protocols_inside_tls(index: PacketIndex) -> set[str]:
 def _run_tshark(settings: Settings, arguments: list[str], run: _Run) -> None:
     with programs.started(settings, "tshark", ["-r", run.excerpt.file, *arguments]) as tshark:
         shutil.copyfileobj(tshark.stdout, run.output)
-        tshark.finish().checked()
+        tshark.finish().raise_if_failed()
 
 
 def _plaintext_by_frame(output: IO[bytes], excerpt: Excerpt) -> Iterator[tuple[int, bytes]]:

@@ -29,7 +29,7 @@ def supported(settings: Settings, names: Sequence[str]) -> list[str]:
 
     def ask_for_unknown() -> str:
         try:
-            dry_run(settings, ["-T", "fields", *selected(names)]).checked()
+            dry_run(settings, ["-T", "fields", *selected(names)]).raise_if_failed()
         except programs.UnknownFields as error:
             return "\n".join(error.names)
         return ""
@@ -51,7 +51,7 @@ def _catalogue(settings: Settings) -> str:
                 batch = b"\n" + b"".join(lines)
                 entries += _FIELD_IN_GLOSSARY.findall(batch)
                 entries += [name + b"\tFT_PROTOCOL" for name in _PROTOCOL_IN_GLOSSARY.findall(batch)]
-            tshark.finish().checked()
+            tshark.finish().raise_if_failed()
         return "\n" + b"\n".join(entries).decode(errors="replace")
 
     return cached_answer(settings, "fields", ask)

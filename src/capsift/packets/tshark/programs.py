@@ -71,10 +71,14 @@ class Finished(NamedTuple):
         was_aborted = sys.platform == "win32" and self.status == _WINDOWS_ABORT_STATUS
         return was_killed or was_aborted
 
-    def checked(self) -> "Finished":
-        """Return itself, or raise a CapsiftError if the program failed. A capture that breaks off is not a failure."""
+    def raise_if_failed(self) -> None:
+        """Raise a CapsiftError if the program failed. A capture that breaks off is not a failure."""
         if self.status and not self.breaks_off:
             raise _error_for(self)
+
+    def checked(self) -> "Finished":
+        """Return itself, unless `raise_if_failed` raises."""
+        self.raise_if_failed()
         return self
 
 
@@ -216,7 +220,7 @@ def started(
 
 
 def run(settings: Settings, program: Program, arguments: Arguments, stdin: IO[bytes] | None = None) -> Finished:
-    """Run a program whose output is short. Call `.checked()` on the result to raise its failure."""
+    """Run a program whose output is short. A failure is returned, and not raised."""
     with started(settings, program, arguments, stdin) as running:
         return running.finish()
 
@@ -226,4 +230,4 @@ def lines(settings: Settings, arguments: Arguments) -> Iterator[bytes]:
     with started(settings, "tshark", arguments) as running:
         for line in running.stdout:
             yield line.rstrip(b"\r\n")
-        running.finish().checked()
+        running.finish().raise_if_failed()
