@@ -1,23 +1,21 @@
-"""The fields of the installed tshark, with their types and value names, and checks of names and filters."""
+"""The fields of the installed tshark, with their types and value names."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 
-from capsift.errors import InvalidParameter, suggestion
+from capsift.errors import suggestion
 from capsift.packets.index.tshark_fields import DETAIL_FIELDS
 from capsift.settings import Settings
 
 from . import programs
 from .capabilities import cached_answer, dry_run
+from .field_and_filter_validation import check_fields as check_fields  # MOVED
+from .field_and_filter_validation import check_filter as check_filter  # MOVED
 from .field_output import selected
 
-_FIELD_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
-# How tshark's complaints about a display filter name the word that it does not know. `is n` is the start of both
-# "foo.bar is neither a field nor a protocol name" and "is not ...".
-_UNKNOWN_WORD_PATTERNS = (r'([\w.-]+)"? (?:is n|was unexpected)', r"not ([\w.-]+)$")
 # The lines of `tshark -G fields` have cells between tabs: F, title, name, type and more; or P, title and name.
 _FIELD_IN_GLOSSARY = re.compile(rb"\nF\t[^\t\n]*\t([^\t\n]+\t\w+)")
 _PROTOCOL_IN_GLOSSARY = re.compile(rb"\nP\t[^\t\n]*\t([^\t\r\n]+)")
@@ -116,38 +114,3 @@ def _candidates(catalogue: str, name: str) -> list[str]:
     if of_same_protocol:
         return of_same_protocol
     return re.findall(rf"\n([^\t.\n]+\.{re.escape(rest)})\t", catalogue)  # the same field of any protocol
-
-
-def check_fields(settings: Settings, names: Iterable[str]) -> None:
-    """Raise InvalidParameter for a caller's field that tshark lacks."""
-    for name in names:
-        if not _is_known_field(settings, name):
-            raise InvalidParameter(f"Wireshark has no field {name[:200]}.{nearest(settings, name[:200])}")
-
-
-def _is_known_field(settings: Settings, name: str) -> bool:
-    if not _FIELD_NAME.fullmatch(name):
-        return False
-    is_column = name.startswith("_ws.col.")  # not in the catalogue
-    return is_column or field_type(settings, name) is not None
-
-
-def check_filter(settings: Settings, display_filter: str) -> None:
-    """Raise InvalidParameter for a display filter that does not compile. It costs a start of tshark: 0.2 s."""
-    finished = dry_run(settings, ["-Y", display_filter])
-    if not finished.status:
-        return
-    reason = finished.stderr.removeprefix("tshark: ").partition("\n")[0].rstrip(".")
-    word = _unknown_word(reason)
-    hint = ""
-    if word and not field_type(settings, word):
-        hint = nearest(settings, word)
-    raise InvalidParameter(f"The display filter is not valid: {reason}.{hint}")
-
-
-def _unknown_word(complaint: str) -> str | None:
-    for pattern in _UNKNOWN_WORD_PATTERNS:
-        match = re.search(pattern, complaint)
-        if match:
-            return match[1]
-    return None

@@ -10,6 +10,7 @@ from capsift.cache import fingerprint
 from capsift.errors import CapsiftError
 from capsift.packets.capture import PacketCapture
 from capsift.packets.tshark import field_catalogue, field_output
+from capsift.packets.tshark.field_and_filter_validation import check_filter
 
 from .frame_redaction import FrameRedaction
 from .frame_search import matching_frames
@@ -137,7 +138,7 @@ class FieldListing:
         except CapsiftError:
             # If the caller's filter is the cause, checking it raises a better message.
             if self._query.display_filter:
-                field_catalogue.check_filter(self._settings, self._query.display_filter)
+                check_filter(self._settings, self._query.display_filter)
             raise
 
 
