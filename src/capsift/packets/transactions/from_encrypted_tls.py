@@ -79,7 +79,7 @@ def _transactions_in(ends: Ends, packets: list[_Packet]) -> Iterator[Transaction
     for packet, following in zip_longest(packets, packets[1:]):
         client_goes_on = following is not None and following.from_client
         if packet.from_client and not client_goes_on:
-            transaction = ends.transaction("tls", Request(""), packet.time, packet.frame)
+            transaction = Transaction.unanswered("tls", ends, Request(""), packet.time, packet.frame)
             if following:
                 transaction.answer(following.frame, following.time)
             yield transaction

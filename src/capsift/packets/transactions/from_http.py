@@ -46,7 +46,7 @@ def _unanswered_transaction(exchange: Exchange, ends: Ends, request_packet: Pack
     if not request_packet.from_client:
         ends = ends.reversed()
     protocol = "grpc" if _is_grpc(exchange) else "http"
-    transaction = ends.transaction(protocol, _request(exchange), request_packet.time, request_packet.frame)
+    transaction = Transaction.unanswered(protocol, ends, _request(exchange), request_packet.time, request_packet.frame)
     transaction.deadline = _deadline(exchange)
     return transaction
 

@@ -39,7 +39,7 @@ class Pairing:
         self._open(ends, request, frame)
 
     def _open(self, ends: Ends, request: Request, frame: Frame) -> None:
-        transaction = ends.transaction(self._protocol, request, frame.time, frame.number)
+        transaction = Transaction.unanswered(self._protocol, ends, request, frame.time, frame.number)
         self.transactions.append(transaction)
         if request.key is None:
             self._open_in_order.append(transaction)

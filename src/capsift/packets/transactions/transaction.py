@@ -2,6 +2,11 @@
 
 from msgspec import Struct
 
+from .connection_ends import Ends
+from .protocol_reader import Request
+
+_LONGEST_STATEMENT = 2000
+
 
 class Transaction(Struct):
     protocol: str
@@ -31,6 +36,24 @@ class Transaction(Struct):
     """Whether an HTTP answer began, but did not reach its end."""
     full_statement: str = ""
     """The statement with its literals, which may be secrets."""
+
+    @classmethod
+    def unanswered(cls, protocol: str, ends: Ends, request: Request, time: float, frame: int) -> "Transaction":
+        """Return the transaction for a request that the client of `ends` sent."""
+        return cls(
+            protocol,
+            ends.transport,
+            ends.stream,
+            ends.client,
+            ends.server,
+            ends.server_port,
+            request.operation,
+            request.statement,
+            time,
+            frame,
+            may_block=request.may_block,
+            full_statement=request.full_statement[:_LONGEST_STATEMENT],
+        )
 
     def answer(self, frame: int, time: float, error: str = "") -> None:
         """Record that the answer began in this frame."""
