@@ -92,7 +92,17 @@ class OpenConnection:
     A `sender` is 0 for the client and 1 for the server. A `layer` is WIRE, TLS or a QUIC stream's id.
     """
 
-    __slots__ = ("_latest_offsets", "_writer", "ends", "first_frame", "id", "layers", "payload_bytes", "references")
+    __slots__ = (
+        "_appended_bytes",
+        "_latest_tcp_offsets",
+        "_writer",
+        "ends",
+        "first_frame",
+        "id",
+        "layers",
+        "payload_bytes",
+        "references",
+    )
 
     def __init__(self, writer: SegmentWriter, id: int, first_frame: int, ends: tuple[Endpoint, Endpoint]) -> None:
         self.id = id
@@ -103,8 +113,10 @@ class OpenConnection:
         self.references: tuple[bytes, bytes] | tuple[None, None] = (None, None)
         """The client's and the server's packed references to payloads in the capture, if those were not copied."""
         self._writer = writer
-        self._latest_offsets: dict[tuple[int, int], int] = {}
-        """By layer and sender: where the last TCP segment started, or where the last appended bytes ended."""
+        self._appended_bytes: dict[tuple[int, int], int] = {}
+        """By layer and sender."""
+        self._latest_tcp_offsets: dict[int, int] = {}
+        """By sender: where its last TCP segment started."""
 
     def refer_to_capture(self, of_client: bytes, of_server: bytes, payload_bytes: int) -> None:
         """Give the whole wire layer at once, as each sender's packed references."""
@@ -120,8 +132,8 @@ class OpenConnection:
 
     def append(self, layer: int, sender: int, frame: int, time: float, data: bytes) -> None:
         """Add bytes that follow the sender's last, such as a datagram or decrypted records."""
-        offset = self._latest_offsets.get((layer, sender), 0)
-        self._latest_offsets[layer, sender] = offset + len(data)
+        offset = self._appended_bytes.get((layer, sender), 0)
+        self._appended_bytes[layer, sender] = offset + len(data)
         self.add(layer, sender, frame, time, offset, data)
 
     def add_tcp(
@@ -131,7 +143,7 @@ class OpenConnection:
         if not size and not flags & (SYN | FIN | RST):
             return
         segment_offset = self._unwrapped(sender, sequence)
-        self._latest_offsets[WIRE, sender] = segment_offset
+        self._latest_tcp_offsets[sender] = segment_offset
         data_offset = segment_offset + 1 if flags & SYN else segment_offset  # the SYN itself takes a sequence number
         if flags & RST:
             data = b""  # it may give the reason for the reset, and is not part of the stream
@@ -146,6 +158,6 @@ class OpenConnection:
 
         Sequence numbers wrap at 4 GB, so of the possible offsets the one nearest to the sender's last is chosen.
         """
-        latest = self._latest_offsets.get((WIRE, sender), sequence)
+        latest = self._latest_tcp_offsets.get(sender, sequence)
         distance = (sequence - latest + _HALF_SEQUENCE_SPACE) % TCP_SEQUENCE_SPACE - _HALF_SEQUENCE_SPACE
         return latest + distance
