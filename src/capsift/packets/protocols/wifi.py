@@ -8,7 +8,7 @@ _IS_CONTROL = "kind // 16 = 1"
 _IS_DATA = "kind // 16 = 2"
 _IS_JOINING = "kind IN (0, 2, 11)"  # association request, reassociation request, authentication
 _IS_DISCONNECTION = "kind IN (10, 12)"  # disassociation, deauthentication
-# The second hex digit of a multicast address is odd. DuckDB counts characters from 1.
+# The second hex digit of a unicast address is even. DuckDB counts characters from 1.
 _STATION_IS_UNICAST = "station[2] NOT IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')"
 _PROBE_REQUEST = 4
 _PROBE_RESPONSE = 5
@@ -64,6 +64,7 @@ _STATIONS = f"""
 SELECT station, bssid,
     count(*) FILTER ({_IS_DATA}) AS data_frames,
     each(handshake_step) AS handshake_steps,
+    -- LLC is the first layer that Wi-Fi encrypts, so it shows only in an open or a decrypted frame.
     count(*) FILTER (protocols LIKE '%:llc%') AS readable,
     min(frame) AS frame
 FROM wifi WHERE ({_IS_JOINING} OR {_IS_DATA}) AND station != bssid AND {_STATION_IS_UNICAST}

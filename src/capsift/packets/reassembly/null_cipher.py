@@ -15,7 +15,8 @@ APPLICATION_DATA = 0x17
 """The type of the TLS records that carry the application's bytes."""
 UNKNOWN_TRAILER = -1
 """No handshake names the cipher, or its MAC is not a known one, so the trailer must be guessed from the records."""
-# In TLS 1.3, the record's inner content type stands between the plaintext and the MAC.
+# In TLS 1.3, the record's inner content type stands between the plaintext and the MAC. Each of the two suites is here
+# by its name and by its number.
 _TLS13_TRAILERS = {"TLS_SHA256_SHA256": 33, "TLS_SHA384_SHA384": 49, "0xc0b4": 33, "0xc0b5": 49}
 _MAC_SIZES = {"NULL": 0, "MD5": 16, "SHA": 20, "SHA256": 32, "SHA384": 48}
 _TRAILERS = sorted({*_MAC_SIZES.values(), *_TLS13_TRAILERS.values()})
@@ -26,6 +27,7 @@ _RECORD_HEADER = re.compile(rb"[\x14-\x17]\x03[\x00-\x04][\x00-\x48].", re.DOTAL
 _TEXT = re.compile(rb"[ -~\t\r\n]*")
 _RECORDS_TO_JUDGE_BY = 64
 
+# A record that begins as plaintext does.
 _READABLE_START = re.compile(
     rb"""\x17\x03[\x00-\x04][\x00-\x48].  # the header of application data, and then
     (?: [ -~]{3,80}\r\n | [ -~]{12}       # a line or a stretch of text,

@@ -1,7 +1,6 @@
 """Attributes each pause in a TCP connection to the network, the server, the receiver, or idling.
 
-A *turn* is a run of data packets in one direction: a request or a response. These tables are made, each by the module
-of its name:
+A *turn* is a run of data packets in one direction: a request or a response. These tables are made:
 
 - `retransmitted`: the segments that were sent again.
 - `legs`: for each connection that is examined, the two parts of its round trip: from the place of the capture to the

@@ -17,6 +17,7 @@ OFFERS_HTTP2 = """
 SELECT stream FROM details JOIN packets USING (frame)
 WHERE transport = 'tcp' AND list_contains("tls.handshake.extensions_alpn_str", 'h2')
 """
+"""The TCP streams whose TLS handshake names HTTP/2. Without keys, it may be unknown whether the server agreed."""
 
 # The most bytes that each of these messages takes.
 _ALERT_BYTES = 31

@@ -1,4 +1,4 @@
-"""Records packets with dumpcap, always within a limit of time."""
+"""Runs dumpcap: to list the interfaces, and to record packets, always within a limit of time."""
 
 import re
 from pathlib import Path
@@ -22,6 +22,7 @@ _HOW_TO_GET_RIGHTS = (
     "This user may not capture packets. On Linux, run `sudo dpkg-reconfigure wireshark-common` and join the group "
     "wireshark; on macOS, install ChmodBPF from Wireshark's disk image; on Windows, install Npcap."
 )
+# One part of a ring buffer's description, such as `filesize:10000`.
 _RING_CONDITION = re.compile(r"(?:filesize|duration|packets|files):[1-9]\d{0,8}")
 
 

@@ -19,6 +19,7 @@ _DECODE_AS = re.compile(r"[\w.-]+(==[\w:.,-]+)?,[\w.-]+", re.ASCII)
 # Modules that run programs, load scripts or look names up, and those that say nothing about dissection.
 _FORBIDDEN_MODULES = frozenset({"snort", "mate", "lua", "extcap", "nameres", "gui", "capture", "console", "transum"})
 _KEY_FILE_PREFERENCES = frozenset({"tls.keylog_file", "ssh.keylog_file", "wg.keylog_file", "kerberos.file"})
+# Words by which a preference's name suggests a file or a folder. The `dir` in `direction` does not count.
 _FILE_PREFERENCE_NAME = re.compile(r"file|path|dir(?!ect)|keys_list|script|debug|_txt")
 # Tables that hold keys and port maps. Others name files or libraries, which Wireshark would load.
 _ALLOWED_TABLES = frozenset(

@@ -7,6 +7,7 @@ import re
 
 from .masked_bytes import HIDDEN
 
+# The names of fields that hold a checksum, such as `tcp.checksum`, `udp.checksum_calculated` and `eth.fcs`.
 _CHECKSUM_FIELD = re.compile(
     r"""
     (?!ip\.) .* [._]  # the checksum of IPv4 covers only the header
@@ -17,7 +18,7 @@ _CHECKSUM_FIELD = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-# The fields in whose text Wireshark may comment on a checksum.
+# The fields in whose text Wireshark may comment on a checksum, such as `_ws.expert.message` and `tcp.checksum.status`.
 _REMARK_FIELD = re.compile(r"_ws\.|(?!ip\.).*(?:checksum|cksum|chksum|crc|fcs)", re.IGNORECASE)
 _NAMES_A_CHECKSUM = re.compile(r"checksum|check sequence|\bFCS\b|\bCRC", re.IGNORECASE)
 _HEX_NUMBER = re.compile(r"0x[0-9a-fA-F]+")

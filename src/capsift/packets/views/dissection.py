@@ -85,8 +85,8 @@ def _related_frames(index: PacketIndex, frame: int) -> list[int] | None:
     protocols, transport, stream, source, destination, ip_version = index.rows(query, [frame])[0]
     if not _depends_only_on_its_hosts(protocols, is_ip=bool(ip_version)):
         return None
-    # tshark recognises FTP's data connection only after the control connection between the same hosts.
-    if transport == "tcp" and "ftp-data" not in protocols:
+    needs_control_connection = "ftp-data" in protocols  # only by that does tshark recognise FTP's data
+    if transport == "tcp" and not needs_control_connection:
         return index.values(_SAME_CONNECTION, [frame, stream])
     return index.values(_SAME_HOSTS, [frame, source, destination])
 

@@ -21,8 +21,9 @@ END_OF_MAIL = "."
 """A made-up verb for a mail's content, or for its last chunk. Its argument is the mail's subject."""
 FIRST_ERROR_CODE = 400
 
-# FTP's ABOR may come after Telnet's interrupt bytes.
+# A line such as `RETR notes.txt`. FTP's ABOR may come after Telnet's interrupt bytes.
 _COMMAND = re.compile(rb"(?i)[\xf0-\xff]*(?P<verb>[a-z]{3,4}|STARTTLS)(?: +(?P<argument>.*))?")
+# The start of a line such as `250 ok`, or `250-ok` if more lines follow.
 _REPLY = re.compile(rb"(?P<code>[1-6]\d\d)(?P<separator>[ -]|$)")
 # BDAT's argument: the size of the chunk that follows, and whether it is the mail's last.
 _CHUNK = re.compile(rb"(?i)(?P<size>\d{1,12})(?P<last> +LAST)? *")
