@@ -37,6 +37,14 @@ def test_a_download_is_checked_at_every_hop_and_kept(capsift, origin, public):
     assert SEEN == ["/redirect", "/redirect", "/session.har"]
 
 
+def test_a_signed_link_is_listed_without_its_query_after_losing_its_name(capsift, origin, public):
+    for signature in ("k7Qp2xVwZr5tB", "m3Rt8yWxAs6uC"):
+        public(1)
+        capsift.open_capture(f"{origin}/session.har?sig={signature}", name="fetched")
+    link = f"{origin}/session.har"
+    assert [row[:2] for row in capsift.list_captures()["rows"]] == [["fetched", link], [link, link]]
+
+
 def test_a_download_connects_to_the_address_that_was_checked(capsift, origin, public, monkeypatch):
     looked_up, resolve = [], socket.getaddrinfo
     monkeypatch.setattr(

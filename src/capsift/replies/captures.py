@@ -55,7 +55,9 @@ def list_captures(
     context: ReplyContext, entries: list[CatalogEntry], *, limit: int | None = None, offset: int = 0
 ) -> Record:
     def row(entry: CatalogEntry) -> list[Any]:
-        return [OwnText(entry.name), _shown_source(entry), own_time(entry.opened)]
+        source = _shown_source(entry)
+        name = OwnText(entry.name) if entry.names else source  # without names, `entry.name` is the whole link
+        return [name, source, own_time(entry.opened)]
 
     return table(("name", "source", "opened"), entries, limit, offset, row)
 
