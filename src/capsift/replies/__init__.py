@@ -3,7 +3,7 @@
 Each tool has a function of the same name here, called its presenter. `envelope` masks what a presenter returns.
 """
 
-from .capture_writing import capture_packets, edit_capture, list_interfaces
+from .capture_writing import edit_capture
 from .captures import close_capture, list_capture_files, list_captures, open_capture, reset_store
 from .checks import detect_threats, diagnose, diff_captures
 from .decoded_values import decode_value
@@ -18,16 +18,18 @@ from .live import (
     set_tool,
     write_interception_rules,
 )
+from .packet_recording import capture_packets, list_interfaces
 from .packets import follow_stream, get_packet, list_packets
 from .protocol_summaries import analyze_protocol
 from .provenance import cookie_map, token_map, trace_value
 from .replay import replay_request
 from .request_chains import generate_script, trace_request
-from .request_details import get_request, get_websocket_messages
+from .request_details import get_request
 from .requests import list_endpoints, list_requests
 from .search_hits import search_traffic
 from .session_stats import get_session_stats
 from .sql_queries import query_sql
+from .websocket_messages import get_websocket_messages
 
 __all__ = [
     "analyze_protocol",

@@ -1,4 +1,4 @@
-"""Presents one request with its response, and the messages of a WebSocket."""
+"""Presents one request with its response."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -7,19 +7,17 @@ import msgspec
 
 from capsift.content.cookies import SetCookie
 from capsift.content.form_syntax import as_mapping
-from capsift.library.request_results import NumberedMessage, RequestDetails, WebSocketMessages
+from capsift.library.request_results import RequestDetails
 from capsift.model import SIDES, EncryptedPlace, Exchange, Side
 from capsift.redaction.reply_types import Document, Named, OwnText, Record, non_empty
-from capsift.redaction.streamed_secrets import MaskedSocket
 from capsift.redaction.structured_data import redact_data
 from capsift.wording import listed
 
-from .bodies import body_view, content_view, masked_content
+from .bodies import body_view
 from .envelope import to_json
-from .paging import LONGEST_CELL, page
+from .paging import LONGEST_CELL
 from .reply_context import MAX_REPLY_CHARS, ReplyContext
 from .requests import shown_changes
-from .streamed_answers import socket_answers
 from .text_formatting import own_time
 
 Part = Literal[
@@ -35,12 +33,10 @@ Part = Literal[
     "response_body",
 ]
 _TUNNEL_NOTE = OwnText("This CONNECT tunnel was not decrypted. Turn on SSL Proxying for its host, then record again.")
-_MAX_SHARE_OF_SOCKET_ANSWERS = 0.6
 _MAX_LISTED_FRAMES = 20
 _MAX_LISTED_PLACES = 4
 _MIN_BODY_ROOM = 1000
 _MAX_REQUEST_REPLY_CHARS = MAX_REPLY_CHARS * 3 // 4
-_MAX_SHARE_OF_ONE_MESSAGE = 0.75
 _MIN_SHARE_OF_HTTP_ANSWER = 0.75
 # Kept free for the facts about each body, and for `coverage`.
 _RESERVED_ROOM = 1200
@@ -152,11 +148,11 @@ def _summary(details: RequestDetails) -> Record:
         )
     )
     places_outside_websocket = [place for place in exchange.encrypted if place.message is None]
-    summary.update(_encryption(places_outside_websocket))
+    summary.update(shown_encryption(places_outside_websocket))
     return summary
 
 
-def _encryption(places: Sequence[EncryptedPlace]) -> Record:
+def shown_encryption(places: Sequence[EncryptedPlace]) -> Record:
     """Return the first few places that were decrypted, and the first few that were not, with the cause."""
     decrypted = [f"{place.side} {place.where}" for place in places if not place.failure]
     failed = [f"{place.side} {place.where}: {place.failure}" for place in places if place.failure]
@@ -206,33 +202,3 @@ def _head(details: RequestDetails, side: Side, section: str) -> Record:
 def _set_cookie(cookie: SetCookie) -> dict[str, Any]:
     # `Named` lets masking judge the value by the cookie's name, and not by the key "value".
     return {**cookie.attributes, OwnText("name"): cookie.name, OwnText("value"): Named(cookie.value, cookie.name)}
-
-
-def get_websocket_messages(
-    context: ReplyContext,
-    websocket: WebSocketMessages,
-    *,
-    body_offset: int = 0,
-    max_body_bytes: int | None = None,
-    limit: int | None = None,
-    offset: int = 0,
-) -> Record:
-    body_offset = max(body_offset, 0)
-    room = min(max_body_bytes or LONGEST_CELL, int(context.room * _MAX_SHARE_OF_ONE_MESSAGE))
-    socket = MaskedSocket(websocket.captured, context.redactor)
-
-    def show(message: NumberedMessage) -> Record:
-        shown = non_empty(
-            number=message.number,
-            direction=OwnText(message.direction),
-            type=OwnText(message.kind),
-            time=own_time(message.time),
-            bytes=len(message.content.data),
-        )
-        shown.update(_encryption(message.encrypted))
-        shown.update(content_view(context, masked_content(message, socket), room, body_offset))
-        return shown
-
-    answers_room = int(context.room * _MAX_SHARE_OF_SOCKET_ANSWERS)
-    answers = socket_answers(socket, websocket.numbers, offset, context.redactor, answers_room, body_offset)
-    return Record(url=websocket.url, **answers, messages=page(websocket.messages, limit, offset, show))
