@@ -1,18 +1,15 @@
 """A source that is a pcap or pcapng file, or a set of them."""
 
-import glob
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from capsift import paths
 from capsift.cache import IndexFolder, identity
-from capsift.errors import DependencyMissing, FileNotFound, PermissionDenied, UnsupportedFormat
+from capsift.errors import DependencyMissing, UnsupportedFormat
 from capsift.extract.credentials import packet_logins
 from capsift.extract.credentials.extractors import login_layers
 from capsift.extract.credentials.login import Login
-from capsift.formats import detection, unsupported_files
+from capsift.formats import detection
 from capsift.formats.read_context import ReadContext
 from capsift.formats.readers import supported_formats
 from capsift.model import Exchange
@@ -24,6 +21,7 @@ from capsift.redaction.finder import KnownSecrets
 from capsift.settings import Settings
 
 from .catalog_entry import CatalogEntry
+from .packet_file_sets import packet_files as packet_files  # MOVED
 from .source import RECENT_CAPTURES, Source, declared_secrets, secrets_in
 
 
@@ -104,43 +102,6 @@ def _without_ssid(wpa_key: str) -> str:
     """Return the passphrase of a key that is written as `passphrase:SSID`, or any other key as it is."""
     passphrase, _, _ = wpa_key.rpartition(":")
     return passphrase or wpa_key
-
-
-def packet_files(settings: Settings, source: str) -> list[Path]:
-    """Return the packet captures in a folder or matching a glob, sorted. For any other source, the list is empty.
-
-    Raises FileNotFound if a folder or glob has no packet capture, or UnsupportedFormat if the folder is known to be
-    another program's log.
-    """
-    path = Path(source)
-    is_glob = glob.has_magic(source) and not path.exists()  # a file's own name may hold `[` or `*`
-    if path.is_dir():
-        candidates = list(paths.folder(settings, path).iterdir())
-    elif is_glob:
-        candidates = [Path(name) for name in glob.iglob(source)]  # noqa: PTH207
-    else:
-        return []
-    captures = _packet_captures_among(settings, candidates)
-    if captures:
-        return sorted(captures)
-    if path.is_dir():
-        description = unsupported_files.of_folder(path.name, [candidate.name for candidate in candidates])
-        if description:
-            raise UnsupportedFormat(f"{path.name} is {description}")
-    raise FileNotFound(f"{source} holds no pcap or pcapng file. Name one capture; list_captures(directory) shows them.")
-
-
-def _packet_captures_among(settings: Settings, candidates: list[Path]) -> set[Path]:
-    """Return the paths that are packet captures, leaving out hidden files and those that may not be read."""
-    captures = set()
-    for candidate in candidates:
-        if candidate.name.startswith("."):
-            continue
-        with suppress(PermissionDenied):
-            file = paths.allowed(settings, candidate)
-            if file.is_file() and detection.kind_of(file) == "packets":
-                captures.add(file)
-    return captures
 
 
 def open_packets(entry: CatalogEntry, files: list[Path], folder: IndexFolder, settings: Settings) -> Source:

@@ -16,7 +16,8 @@ from .catalog import Catalog
 from .catalog_entry import CatalogEntry
 from .http_file import FileSource
 from .live.source import LIVE, open_live
-from .pcap import open_packets, packet_files
+from .packet_file_sets import packet_files
+from .pcap import open_packets
 from .source import DOWNLOAD, RECENT_CAPTURES, STORE_FILE, STORE_PART, Source, declared_secrets, secrets_in
 
 

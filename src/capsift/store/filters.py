@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any, Literal, get_args
 
 import msgspec
-import re2
 
 from capsift.errors import InvalidParameter
 from capsift.wording import echoed
 
+from .caller_regexes import compile_regex as compile_regex  # MOVED
 from .reader import ExchangeStore
 from .resource_classes import ResourceClass
 
@@ -24,29 +24,6 @@ _ORDER: dict[Order, str] = {
     "largest": "response_bytes DESC, idx",
 }
 _CONJUNCTIONS = ("and", "&&")
-
-
-def compile_regex(pattern: str, *, literal: bool = False) -> Any:
-    """Compile a caller's pattern for UTF-8 bytes. RE2 runs in linear time, whatever the pattern.
-
-    With `literal`, the pattern is plain text, which is matched in any case.
-
-    Raises InvalidParameter if the pattern is not valid.
-    """
-    options = re2.Options()
-    options.log_errors = False
-    options.never_capture = True
-    options.literal = literal
-    options.case_sensitive = not literal
-    try:
-        return re2.compile(pattern.encode(), options)
-    except re2.error as error:
-        reason = error.args[0]
-        if isinstance(reason, bytes):
-            reason = reason.decode(errors="replace")
-        raise InvalidParameter(
-            f"The regex is not valid: {reason[:200]}. Use RE2 syntax, which has no look-around or back-references."
-        ) from None
 
 
 class RequestFilter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
