@@ -103,7 +103,7 @@ def _rows(groups: list[PlaceGroup], role: Role) -> list[Record]:
     for group in groups:
         places += [place for place in group.places if place.role == role]
     rows = {}
-    for place in sorted(places):
+    for place in sorted(places, key=lambda place: place.order):
         if place.row_key not in rows:
             rows[place.row_key] = _row(place)
         rows[place.row_key]["indexes"].append(place.exchange)

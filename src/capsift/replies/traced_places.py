@@ -17,7 +17,7 @@ _MAX_UNFOLDED = 10
 _MAX_RANGES_PER_PLACE = 100
 _MIN_RANGE_LENGTH = 3
 _MAX_GROUP_CHARS = 4000
-# The number of a WebSocket message, of an event, of a byte, or of a list's item.
+# The number of a WebSocket message, of an event, of a byte, or of a list's item: the 3 and the 0 of `ws:3|json:[0]`.
 _POSITION = re.compile(r"(?:(?<=\bws:)|(?<=\bsse:)|(?<=\bbytes:)|(?<=\[))(0|[1-9][0-9]{0,11})(?=[\]|]|$)")
 
 
@@ -93,7 +93,7 @@ def _folded(places: list[Place]) -> list[Place]:
             folded += _fold_similar(similar)
         else:
             folded += [split.place for split in similar]
-    return sorted(folded)
+    return sorted(folded, key=lambda place: place.order)
 
 
 def _split(place: Place) -> _SplitPlace:

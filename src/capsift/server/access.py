@@ -22,7 +22,7 @@ from capsift.errors import ConfigurationError
 from capsift.settings import Settings, config_dir
 
 TOKEN_VARIABLE = "CAPSIFT_HTTP_TOKEN"
-_USABLE_TOKEN = re.compile(r"[!-~]{16,}")
+_USABLE_TOKEN = re.compile(r"[!-~]{16,}")  # printable ASCII without spaces
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 _log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ _SCALE_OR_VERSION = (
     r"|\d+\.\d+\.\d+-"  # vue@3.0.0-rc.1
 )
 _EMAIL_ADDRESS = rf"[^@]+(?:@|%40)(?!{_SCALE_OR_VERSION})[^@]+"
-# A number, a UUID, eight or more hex digits, or an email address.
+# A number, a UUID, eight or more hex digits that are not all letters, or an email address.
 _PLAIN_ID = re.compile(rf"\d+|{UUID.pattern}|(?=.*\d)[0-9a-fA-F]{{8,}}|{_EMAIL_ADDRESS}")
 _LONGEST_EXTENSION = 5
 _LONGEST_FILE_NAME = 60

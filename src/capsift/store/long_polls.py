@@ -13,6 +13,7 @@ _RENEWAL_S = 0.5
 _NO_NEWS_STATUSES = (204, 304)
 # Such as `timeout=30` in a query, or `wait=10` in a Prefer header.
 _ASKS_TO_WAIT = re.compile(r"(?i)(?:^|[&; _-])(?:wait|timeout|block)\w*=\d")
+# A word of a path or a query that suggests waiting for news, as in `/longpoll` or `?watch=1`.
 _POLLING_WORD = re.compile(
     r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"  # the start of a word, as in getUpdates, but not in apollo or exchanges
     r"(?i:(?:long)?poll|watch|subscribe|comet|listen|events|updates|notifications|changes)|(?i:/wait)"
@@ -20,7 +21,7 @@ _POLLING_WORD = re.compile(
 
 
 class _Moment(NamedTuple):
-    """The start or the end of a request. At equal times, an end sorts before a start."""
+    """The start or the end of a request."""
 
     time: float
     is_start: bool
@@ -67,7 +68,8 @@ def _is_renewed_at_once(held: list[Exchange], requests: list[Exchange]) -> bool:
     """Return whether a new request followed the answer to at least half of the held ones."""
     starts = [_Moment(request.started or 0, is_start=True) for request in requests]
     ends = [_Moment(_end_time(request), is_start=False) for request in held]
-    renewals = sum(_is_renewal(moment, following) for moment, following in pairwise(sorted(starts + ends)))
+    moments = sorted(starts + ends, key=lambda moment: (moment.time, moment.is_start))  # at equal times, ends first
+    renewals = sum(_is_renewal(moment, following) for moment, following in pairwise(moments))
     return renewals >= len(held) / 2
 
 

@@ -7,6 +7,9 @@ from capsift.model import Change, Side
 from .reader import ExchangeStore
 from .schema import BODY, Missing
 
+# `gaps` and the parameter hold flags of `Missing`. The bare `gaps` lets SQLite use the partial index `incomplete`.
+_LACKS_ANY = "gaps AND gaps & ?"
+
 
 class RequestSize(NamedTuple):
     host: str
@@ -23,8 +26,7 @@ def _indexes(store: ExchangeStore, query: str, *parameters: object) -> list[int]
 
 def lacking(store: ExchangeStore, missing: Missing) -> set[int]:
     """Return the requests of which the capture lacks any of these parts."""
-    # `gaps` holds the flags of `Missing`. Testing it bare as well lets SQLite use the partial index `incomplete`.
-    return set(_indexes(store, "SELECT idx FROM exchanges WHERE gaps AND gaps & ?", missing.value))
+    return set(_indexes(store, f"SELECT idx FROM exchanges WHERE {_LACKS_ANY}", missing.value))
 
 
 def unreadable_responses(store: ExchangeStore, started_by: float) -> list[int]:
@@ -33,9 +35,9 @@ def unreadable_responses(store: ExchangeStore, started_by: float) -> list[int]:
     A value whose origin cannot be found may have come from one of them.
     """
     lost = Missing.RESPONSE_BODY | Missing.RESPONSE_CUT | Missing.UNDECODABLE | Missing.TUNNEL
-    query = """
+    query = f"""
         SELECT idx FROM exchanges
-        WHERE gaps AND gaps & ?
+        WHERE {_LACKS_ANY}
             AND coalesce(status, 0) NOT BETWEEN 300 AND 399
             AND resource_class NOT IN ('static_asset', 'font', 'media')
             AND coalesce(started, 0) <= ?

@@ -47,6 +47,7 @@ _HAS_LOGIN_HEADER = """
     OR char(10) || request LIKE '%\nauthorization: _%'
     OR response LIKE '%set-cookie: _%'
 """
+# A header line such as `Vary: Accept, Cookie`.
 _VARY_COOKIE = re.compile(r"(?im)^vary:(?:.*,)? *cookie *(?:,|$)")
 _record_decoder = msgspec.msgpack.Decoder(Exchange)
 
@@ -230,7 +231,7 @@ class ExchangeStore:
     def coverage(self) -> list[str]:
         """Return notes on what the capture does not show, and on what failed while it was indexed."""
         notes = list(self.facts.notes)
-        incomplete = self._rows("SELECT gaps, idx FROM exchanges WHERE gaps")
+        incomplete = self._rows("SELECT gaps, idx FROM exchanges WHERE gaps")  # `gaps` holds the flags of `Missing`
         for gap, wording in _GAP_NOTES.items():
             indexes = sorted(index for gaps, index in incomplete if gaps & gap.value)
             if indexes:
