@@ -1,4 +1,6 @@
-"""Which captures are open, under which names. It lives on disk, so that it holds from one command to the next.
+"""Which captures are open, under which names, and when their indexes are evicted.
+
+The catalog lives on disk, so that it holds from one command to the next.
 
 An entry lies in the cache, with its index. An entry whose options declare secrets also has a copy among the user's
 data. If such an entry were lost with the cache, the next call on its file would show those secrets.

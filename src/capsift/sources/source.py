@@ -87,6 +87,7 @@ class Source(ABC):
 
     def prepare(self) -> None:
         """Build the source's first index now, so that a source that cannot be read fails when it is opened."""
+        # Reading the property builds the store.
         self.store  # noqa: B018
 
     def overview(self) -> HttpOverview | PacketOverview:

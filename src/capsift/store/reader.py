@@ -179,7 +179,7 @@ class ExchangeStore:
 
     def with_content(self, exchange: Exchange, only: Side | None = None) -> Exchange:
         """Fill in the bodies and WebSocket messages of a head, of both sides or `only` one, and return it."""
-        _with_content(self._db, exchange, only)
+        exchange = _with_content(self._db, exchange, only)
         if only != "request":
             load_body_file(exchange.response)
         return exchange

@@ -15,7 +15,7 @@ def folder_of(session_file: Path) -> Path:
 
 def save(body: LargeBody, file: Path) -> None:
     """Copy the body to the file, a part at a time. The file is whole or absent."""
-    paths.private_dir(file.parent)
+    paths.private_dir(file.parent)  # creates it
     body.stream.seek(body.start)
     with paths.replacing(file) as draft, draft.open("wb") as target:
         for copied in range(0, body.size, _CHUNK):

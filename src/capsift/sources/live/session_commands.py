@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from capsift import cache
 from capsift.errors import CapsiftError, ExecutionError, NetworkError
 from capsift.proxy.backends import BACKENDS, proxy_for
-from capsift.proxy.interface import Proxy
+from capsift.proxy.interface import Freshness, Proxy
 from capsift.redaction.placeholder_store import Handles
 from capsift.settings import Settings
 from capsift.sources.catalog import Catalog
@@ -34,7 +34,7 @@ def skip_stored(settings: Settings, tail: read_positions.Tail, *, keep_last: int
         if tail.has_begun(session):
             return 0
         with suppress(CapsiftError):  # the tail's next read reports it
-            proxy_for(settings).read(session.keep, "now")
+            _store_rows(proxy_for(settings), session, "now")
         tail.skip(session, keep_last=keep_last)
         return max(session.count - keep_last, 0)
 
@@ -88,10 +88,15 @@ def _locked_session(settings: Settings) -> Iterator[LiveSession]:
         yield session
 
 
+def _store_rows(proxy: Proxy, session: LiveSession, freshness: Freshness) -> None:
+    """Add what the proxy has recorded to the stored session. The read's notes for `coverage` are dropped."""
+    proxy.read(session.keep, freshness)
+
+
 def _save_session(proxy: Proxy, session: LiveSession) -> None:
     """Store the proxy's session, ahead of a command after which it can no longer be read."""
     try:
-        proxy.read(session.keep, "forced")  # even where Charles has recorded so many exports that reads are skipped
+        _store_rows(proxy, session, "forced")  # even where Charles has recorded so many exports that reads are skipped
     except CapsiftError as error:
         if not proxy.status().reachable:
             raise
@@ -105,7 +110,7 @@ def store_and_count(settings: Settings) -> int:
     """Store what the proxy has recorded, if it can be read. Returns how many requests are stored."""
     with _locked_session(settings) as session:
         with suppress(NetworkError):
-            proxy_for(settings).read(session.keep, "now")
+            _store_rows(proxy_for(settings), session, "now")
         return session.count
 
 
@@ -125,7 +130,7 @@ def quit_proxy(settings: Settings) -> int:
         _save_session(proxy, session)
         proxy.quit()
         with suppress(NetworkError):  # the embedded proxy can still give what arrived since the save
-            proxy.read(session.keep, "now")
+            _store_rows(proxy, session, "now")
         return session.count
 
 
@@ -138,5 +143,5 @@ def clear_session(settings: Settings) -> int:
         drop_index(settings, keep_options=True)
         with _locked_session(settings) as session:
             with suppress(NetworkError):
-                proxy.read(session.keep, "now")
+                _store_rows(proxy, session, "now")
             return session.count

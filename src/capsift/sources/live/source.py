@@ -46,21 +46,21 @@ class LiveSource(Source):
         Otherwise the record in the stored session is used.
         """
         with ExitStack() as stack:
-            folder = self._lock_session(settings, stack)
+            self._lock_session(settings, stack)
             # Clearing the session changes its id, which makes a result that was kept from this call stale.
             watch("the live session", lambda: live_session.current_id(settings))
             catalog = Catalog(settings)
-            paths.private_dir(folder.path)
+            paths.private_dir(self.folder.path)  # creates it
             if options is not None:
-                catalog.save_live_options(folder, options)
-            super().__init__(CatalogEntry(LIVE, catalog.live_options(folder)), folder, settings)
+                catalog.save_live_options(self.folder, options)
+            super().__init__(CatalogEntry(LIVE, catalog.live_options(self.folder)), self.folder, settings)
             self._resources = stack.pop_all()  # held until `close`, unless something above raises
 
-    def _lock_session(self, settings: Settings, stack: ExitStack) -> cache.IndexFolder:
-        """Lock and open the session until `stack` is closed. Returns the folder of its index."""
+    def _lock_session(self, settings: Settings, stack: ExitStack) -> None:
+        """Lock and open the session until `stack` is closed, and set `folder` to that of its index."""
         self._lock = stack.enter_context(live_session.exclusive(settings))
         self._session = stack.enter_context(live_session.opened(settings))
-        return index_folder(settings)
+        self.folder = index_folder(settings)
 
     def wait_for_traffic(self, deadline: float) -> bool:
         """Pause until there may be new traffic, then read the proxy.
@@ -166,6 +166,7 @@ def _change_marker(settings: Settings) -> object:
 
 
 def index_folder(settings: Settings) -> cache.IndexFolder:
+    """Return the folder of the session's index, and record that it was used now."""
     catalog = Catalog(settings)
     entry = CatalogEntry(f"{LIVE}:{settings.proxy}")
     catalog.touch(entry)

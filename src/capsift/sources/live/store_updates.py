@@ -36,7 +36,7 @@ def updated_store(
     file = folder / _store_name(session, settings, schema, options)
     if not file.exists() or not cache.is_whole(folder):
         cache.remove(folder)
-        paths.private_dir(folder)
+        paths.private_dir(folder)  # creates it anew
     if _catch_up(file, session, settings, schema, options):
         # Other caches notice a change by this file's times. Set them exactly, as the file system's clock is coarse.
         now = time.time_ns()
