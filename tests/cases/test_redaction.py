@@ -79,3 +79,10 @@ def test_a_field_is_masked_unless_its_type_says_that_it_is_ours():
     entry = Later("tulip7", {"tulip7": [481516]}, {"tulip7": [481516, "tulip7"]}, ["tulip7"], "tulip7")
     expected = Later(word, {word: [number]}, {"tulip7": [481516, word]}, ["tulip7"], "tulip7")
     assert CaseRedactor(redactor).entry(entry) == expected
+
+
+def test_a_further_declared_secret_cleans_earlier_notes(capsift, har, private_home):
+    case = capsift.investigate(capsift.open_capture(har, secrets=["marigold"])["name"])["case"]
+    capsift.update_case(case, note="ask bluebell")
+    capsift.investigate(capsift.open_capture(har, secrets=["marigold", "bluebell"])["name"])
+    assert b"bluebell" not in stored_bytes(private_home)

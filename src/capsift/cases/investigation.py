@@ -44,7 +44,7 @@ class Investigation:
         stored = file.subject()
         self._require_same_capture(stored.sha256)
         has_new_keys = not has_same_keys(source.entry, stored)
-        self._mask_again_if_more_is_decrypted(has_new_keys)
+        self._mask_again_if_more_may_be_secret(has_new_keys)
         self.subject = self._up_to_date_subject(stored, has_new_keys)
 
     def _create(self) -> bool:
@@ -69,14 +69,15 @@ class Investigation:
         )
         return self.redactor.entry(subject)
 
-    def _mask_again_if_more_is_decrypted(self, has_new_keys: bool) -> None:
-        """Mask the stored entries again if the capture has new keys or may have new decryption rules.
+    def _mask_again_if_more_may_be_secret(self, has_new_keys: bool) -> None:
+        """Mask the stored entries again if the capture has, or may have, new keys or newly declared secrets.
 
-        Newly decrypted traffic may reveal secrets that the stored entries still show.
+        The entries may still show those secrets, or the secrets in newly decrypted traffic.
         """
-        # The case does not store the rules of the `decrypt` option, so it must assume that they have changed.
-        may_have_new_rules = bool(self.source.entry.options.decrypt)
-        if has_new_keys or (may_have_new_rules and not self.source.settings.read_only):
+        # A case stores neither its secret options nor the content of its key log, so it cannot tell if they changed.
+        options = self.source.entry.options
+        may_have_changed = bool(options.keylog) or options != storable_options(options)
+        if has_new_keys or (may_have_changed and not self.source.settings.read_only):
             self.file.rewrite(self.redactor.entry)
 
     def _up_to_date_subject(self, stored: Subject, has_new_keys: bool) -> Subject:
