@@ -62,3 +62,10 @@ def test_downloads_that_differ_only_in_their_query_are_told_apart(capsift, har, 
     capsift.open_capture("https://files.test/get?id=2")
     assert capsift.investigate(case=case)["capture"]["state"] == "unchanged"
     assert capsift.update_case(case, note="x")["entry"]["id"] == "N1"
+
+
+def test_a_case_does_not_undo_the_secrets_that_were_declared_after_it(capsift, har, case, private_home):
+    name = capsift.open_capture(har, secrets=["badhost"])["name"]
+    capsift.update_case(case, note="it came from badhost")
+    assert b"badhost" not in stored_bytes(private_home)
+    assert "badhost" not in str(capsift.list_requests(name))

@@ -7,9 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from capsift import paths
+from capsift.checks.grouping import distinct
 from capsift.errors import FileNotFound, InvalidParameter, PermissionDenied
 from capsift.model import Url
 from capsift.open_options import Options
@@ -111,7 +112,8 @@ def reopen(settings: Settings, subject: Subject) -> Source:
 
     Raises InvalidParameter if the capture is no longer open and needs a URL or secret options, which are not stored.
     """
-    for entry in _open_entries(settings, subject):
+    open_entries = _open_entries(settings, subject)
+    for entry in open_entries:
         if has_same_keys(entry, subject):
             return resolver.open_capture(settings, entry.name)
     if subject.needs_keys or _is_download(subject):
@@ -119,10 +121,19 @@ def reopen(settings: Settings, subject: Subject) -> Source:
             "The case's capture was opened with a link, secrets, Wi-Fi keys or preferences, or with decrypt, which a "
             "case does not store. Call open_capture with them again, then investigate(capture, case)."
         )
-    for file in (subject.options.keylog, subject.options.proto_file):
+    # Opening takes over the name of the open capture, which must not lose the secrets that were declared for it.
+    options = _combined(subject.options, open_entries[0].options) if open_entries else subject.options
+    for file in (options.keylog, options.proto_file):
         if file:
             paths.readable(settings, file)  # raises if it is gone, or outside the allowed folders
-    return resolver.open_source(settings, subject.source, "", subject.options)
+    return resolver.open_source(settings, subject.source, "", options)
+
+
+def _combined(of_case: Options, of_open_capture: Options) -> Options:
+    """Return the options of both. Where both set one, the case's wins, except that `secret_fields` add up."""
+    chosen = {name: value for name, value in asdict(of_case).items() if value}
+    chosen["secret_fields"] = tuple(distinct(of_case.secret_fields + of_open_capture.secret_fields))
+    return replace(of_open_capture, **chosen)
 
 
 def _is_download(subject: Subject) -> bool:
