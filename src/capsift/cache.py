@@ -11,15 +11,15 @@ import json
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from capsift import input_tracking, progress
+from capsift import file_locks, input_tracking
 from capsift.errors import ExecutionError
+from capsift.file_locks import locked as locked  # MOVED
 from capsift.paths import private_dir, retry_while_in_use
 from capsift.version import __version__
 
@@ -54,23 +54,6 @@ def remove(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
 
 
-@contextmanager
-def locked(lock_file: Path) -> Iterator[None]:
-    """Hold a lock across threads and processes. The wait can be cancelled."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(lock_file, mode=0o600)
-    while not lock.is_locked:
-        try:
-            lock.acquire(timeout=0.2, poll_interval=0.02)
-        except Timeout:
-            progress.checkpoint()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def is_damage(error: Exception) -> bool:
     """Return whether the error means that a cache file does not hold what was written to it."""
     if isinstance(error, DamagedIndex | msgspec.DecodeError):
@@ -81,16 +64,6 @@ def is_damage(error: Exception) -> bool:
     is_malformed = name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
     # Text that is not UTF-8 and a garbled file header have no error code of their own.
     return is_malformed or str(error).startswith(("Could not decode", "unsupported file format"))
-
-
-def is_locked(lock_file: Path) -> bool:
-    from filelock import FileLock, Timeout
-
-    try:
-        with FileLock(lock_file, mode=0o600, timeout=0):
-            return False
-    except Timeout:
-        return True
 
 
 class IndexFolder:
@@ -111,7 +84,7 @@ class IndexFolder:
             target = self.path / name / fingerprint(__version__, INDEX_VERSION, sources_before, variant)
             if is_whole(target):
                 return target
-            with locked(private_dir(self.path) / f"{name}.lock"):
+            with file_locks.locked(private_dir(self.path) / f"{name}.lock"):
                 if is_whole(target):  # another process built it while this one waited for the lock
                     return target
                 self.drop(name)

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from capsift import cache, paths
+from capsift import cache, file_locks, paths
 from capsift.errors import FileExists
 from capsift.settings import Settings
 
@@ -37,7 +37,7 @@ def drafting(settings: Settings, target: Path) -> Iterator[Path]:
     remove_abandoned(settings)
     workspace = paths.private_dir(_drafts_folder(settings)) / secrets.token_hex(8)
     try:
-        with cache.locked(_lock_file(workspace)):
+        with file_locks.locked(_lock_file(workspace)):
             yield paths.private_dir(workspace / "files") / target.name
     finally:
         _remove_workspace(workspace)
@@ -69,7 +69,7 @@ def publish(
 def remove_abandoned(settings: Settings) -> None:
     """Remove the drafts of processes that were killed."""
     for workspace in list(_drafts_folder(settings).glob("*/")):
-        if not cache.is_locked(_lock_file(workspace)):
+        if not file_locks.is_locked(_lock_file(workspace)):
             _remove_workspace(workspace)
 
 

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 
-from capsift import cache, paths, sqlite_files
+from capsift import file_locks, paths, sqlite_files
 from capsift.errors import CapsiftError, InvalidParameter, NotFound, PermissionDenied, suggestion
 from capsift.settings import Settings
 
@@ -102,7 +102,7 @@ class CaseFile:
     def create(self, subject: Subject) -> bool:
         """Create the case's file atomically. Returns False if it exists."""
         self._check_writable()
-        with cache.locked(self.path.with_name("cases.lock")):
+        with file_locks.locked(self.path.with_name("cases.lock")):
             if self.path.exists():
                 return False
             with paths.replacing(self.path) as draft, closing(sqlite_files.open_writable(draft)) as db:
