@@ -20,7 +20,8 @@ import msgspec
 from capsift import file_locks, input_tracking
 from capsift.errors import ExecutionError
 from capsift.file_locks import locked as locked  # MOVED
-from capsift.paths import private_dir, retry_while_in_use
+from capsift.file_replacement import retry_while_in_use
+from capsift.paths import private_dir
 from capsift.version import __version__
 
 # Raise it whenever a change to a reader, to masking or to a table would make an old index wrong.

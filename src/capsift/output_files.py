@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from capsift import cache, file_locks, paths
+from capsift import cache, file_locks, file_replacement, paths
 from capsift.errors import FileExists
 from capsift.settings import Settings
 
@@ -149,13 +149,13 @@ def _claim_name(destination: Path) -> None:
 
 
 def _rename(draft: Path, destination: Path, overwrite: bool) -> None:
-    paths.sync(draft)
+    file_replacement.sync(draft)
     with suppress(PermissionError):  # FAT and some network shares keep no modes
         draft.chmod(0o600)
     if not overwrite:
         _claim_name(destination)
     try:
-        paths.retry_while_in_use(lambda: draft.replace(destination))
+        file_replacement.retry_while_in_use(lambda: draft.replace(destination))
     except BaseException as error:
         is_empty_claim_left = not overwrite and draft.exists()
         if is_empty_claim_left:

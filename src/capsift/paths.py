@@ -2,24 +2,17 @@
 
 import errno
 import os
-import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 import platformdirs
 
 from capsift import input_tracking
 from capsift.errors import FileExists, FileNotFound, InvalidParameter, PermissionDenied
+from capsift.file_replacement import replacing as replacing  # MOVED
+from capsift.file_replacement import retry_while_in_use as retry_while_in_use  # MOVED
 from capsift.settings import IN_MEMORY, Settings
-
-T = TypeVar("T")
-_IN_USE_WAIT_S = 5
-_IN_USE_POLL_S = 0.005
 
 
 def allowed(settings: Settings, path: str | Path) -> Path:
@@ -79,45 +72,6 @@ def command_name(program: str) -> str:
     It stays a string, since `Path` would shorten `./chrome` to `chrome`, which is then looked for on PATH.
     """
     return os.path.expanduser(program)  # noqa: PTH111
-
-
-@contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yield a private file beside `target` that takes its place only if the block succeeds.
-
-    Use it for capsift's own files and for settings. Files that a user asks for are written by `output_files`.
-    """
-    handle, name = tempfile.mkstemp(dir=target.parent, prefix=".capsift-", suffix=".part")
-    os.close(handle)
-    draft = Path(name)
-    try:
-        yield draft
-        sync(draft)
-        draft.chmod(0o600)
-        retry_while_in_use(lambda: draft.replace(target))
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def sync(file: Path) -> None:
-    """Flush the file to the disk."""
-    with file.open("rb+") as written:
-        os.fsync(written.fileno())
-
-
-def retry_while_in_use(operation: Callable[[], T]) -> T:
-    """Run the operation, retrying while its file is in use.
-
-    Windows refuses to replace or remove a file that another process reads, and to read one being replaced.
-    """
-    deadline = time.monotonic() + _IN_USE_WAIT_S
-    while True:
-        try:
-            return operation()
-        except PermissionError:
-            if sys.platform != "win32" or time.monotonic() > deadline:
-                raise
-        time.sleep(_IN_USE_POLL_S)
 
 
 def private_dir(path: Path) -> Path:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from capsift import cache, paths
+from capsift import cache, file_replacement
 from capsift.errors import UnsupportedFormat
 
 T = TypeVar("T")
@@ -65,7 +65,7 @@ def run_on_cache(path: Path, schema: str, work: Callable[[sqlite3.Connection], T
     except sqlite3.DatabaseError as error:
         if not cache.is_damage(error):
             raise
-    paths.retry_while_in_use(lambda: path.unlink(missing_ok=True))
+    file_replacement.retry_while_in_use(lambda: path.unlink(missing_ok=True))
     return attempt()
 
 

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 
-from capsift import file_locks, paths, sqlite_files
+from capsift import file_locks, file_replacement, paths, sqlite_files
 from capsift.errors import CapsiftError, InvalidParameter, NotFound, PermissionDenied, suggestion
 from capsift.settings import Settings
 
@@ -105,7 +105,7 @@ class CaseFile:
         with file_locks.locked(self.path.with_name("cases.lock")):
             if self.path.exists():
                 return False
-            with paths.replacing(self.path) as draft, closing(sqlite_files.open_writable(draft)) as db:
+            with file_replacement.replacing(self.path) as draft, closing(sqlite_files.open_writable(draft)) as db:
                 db.execute("PRAGMA journal_mode = MEMORY")
                 FORMAT.create(db)
                 CaseWriter(db).add(subject)
