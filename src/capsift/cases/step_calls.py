@@ -16,12 +16,12 @@ from capsift import replies
 from capsift.cache import DamagedIndex
 from capsift.checks.findings import Finding
 from capsift.checks.runner import CheckResults
+from capsift.component_failures import log_traceback
 from capsift.errors import ExecutionError, PermissionDenied
 from capsift.library.capture import Capture
 from capsift.library.system_errors import explain, explained
 from capsift.library.workspace import Workspace
 from capsift.redaction.reply_types import Record
-from capsift.registry import log_traceback
 from capsift.replies.envelope import finish
 from capsift.replies.paging import Page
 from capsift.replies.reply_context import MAX_REPLY_CHARS, ReplyContext
