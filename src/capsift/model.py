@@ -1,12 +1,13 @@
 """The model of HTTP traffic, into which every capture format and proxy is read."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from enum import StrEnum
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
+
+from capsift.wording import iso_time as iso_time  # MOVED
 
 Side = Literal["request", "response"]
 SIDES: tuple[Side, Side] = ("request", "response")
@@ -277,9 +278,3 @@ def _host_in(authority: str) -> str:
 @lru_cache(maxsize=512)
 def mime_of(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
-
-
-def iso_time(seconds: float | None) -> str | None:
-    if seconds is None:
-        return None
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

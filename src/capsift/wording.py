@@ -1,8 +1,9 @@
-"""Small helpers for the sentences in replies."""
+"""Small helpers for the sentences, sizes and times in replies."""
 
 import json
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 # DEL and the C1 controls, zero-width and filler characters, direction marks, variation selectors, surrogates and tags.
 _INVISIBLE = re.compile(
@@ -74,6 +75,13 @@ def size(byte_count: float) -> str:
     if byte_count >= 1e4:
         return f"{byte_count / 1e3:.0f} kB"
     return f"{byte_count:.0f} bytes"
+
+
+def iso_time(seconds: float | None) -> str | None:
+    """Return seconds since the epoch as a time in UTC, such as "2026-03-01T09:30:05.120Z"."""
+    if seconds is None:
+        return None
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def listed(items: Sequence[object], total: int | None = None, most: int = 3) -> str:

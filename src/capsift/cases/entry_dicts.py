@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from capsift.model import iso_time
+from capsift.wording import iso_time
 
 from .case import Case
 from .indicators import GradedIndicator

@@ -7,13 +7,12 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
-from capsift.model import iso_time
 from capsift.redaction.reply_types import Record, non_empty
 from capsift.redaction.structured_data import as_record
 from capsift.replies.envelope import to_json
 from capsift.replies.paging import page, table
 from capsift.replies.reply_context import MAX_REPLY_CHARS, ReplyContext
-from capsift.wording import shortened
+from capsift.wording import iso_time, shortened
 
 from .case import Case
 from .entry_dicts import entry_record, run_record

@@ -7,8 +7,8 @@ from capsift.cases.model import Event
 from capsift.cases.redaction import CaseRedactor
 from capsift.extract.credentials.login import Login
 from capsift.extract.files.all_files import ExtractedFile
-from capsift.model import Exchange, iso_time
-from capsift.wording import quoted, shortened
+from capsift.model import Exchange
+from capsift.wording import iso_time, quoted, shortened
 
 from .packet_index_rows import CitedPacket, ConnectionRow, DnsRow, TlsRow
 

@@ -13,8 +13,8 @@ from capsift.cases.indicators import indicators_of
 from capsift.cases.investigated_capture import CaptureState
 from capsift.cases.model import Hypothesis
 from capsift.content.json_numbers import write_json
-from capsift.model import iso_time
 from capsift.version import __version__
+from capsift.wording import iso_time
 
 from .chain_ranking import ranked_chains
 from .executive_summary import opening_of

@@ -6,7 +6,7 @@ from typing import Any
 from capsift.cases.case import Case
 from capsift.cases.indicators import GradedIndicator, indicators_of
 from capsift.cases.model import IndicatorType
-from capsift.model import iso_time
+from capsift.wording import iso_time
 
 from .stable_ids import stable_id
 from .value_formatting import printable

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from capsift.model import iso_time
-from capsift.wording import visible
+from capsift.wording import iso_time, visible
 
 _DAY_S = 86_400
 _UNITS = (("days", _DAY_S), ("h", 3600), ("min", 60))
