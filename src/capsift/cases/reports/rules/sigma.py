@@ -11,7 +11,8 @@ from capsift.cases.model import Indicator
 from capsift.cases.reports.stable_ids import stable_id
 from capsift.cases.reports.value_formatting import date
 
-from .shared import indicators_for_rules, review_notice, title
+from .reliable_indicators import indicators_for_rules
+from .shared import review_notice, title
 
 # The severities for which Sigma has another name.
 _LEVELS = {"info": "informational"}

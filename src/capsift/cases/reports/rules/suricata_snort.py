@@ -10,7 +10,8 @@ from capsift.cases.model import Indicator
 from capsift.cases.reports.stable_ids import stable_id
 from capsift.model import Url
 
-from .shared import dns_wire_name, indicators_for_rules, review_notice, title
+from .reliable_indicators import indicators_for_rules
+from .shared import dns_wire_name, review_notice, title
 
 # The range of signature ids that is reserved for locally written rules.
 _LOCAL_SIDS = range(1_000_000, 2_000_000)

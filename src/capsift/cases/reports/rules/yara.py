@@ -10,7 +10,8 @@ from capsift.cases.reports.stable_ids import stable_id
 from capsift.cases.reports.value_formatting import printable
 from capsift.model import Url
 
-from .shared import dns_wire_name, indicators_for_rules, review_notice, title
+from .reliable_indicators import indicators_for_rules
+from .shared import dns_wire_name, review_notice, title
 
 _UNSAFE_IN_STRING = re.compile(rb'[^ -~]|["\\]')
 _NAME_SUFFIX_LENGTH = 12
