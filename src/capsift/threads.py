@@ -1,4 +1,4 @@
-"""A background thread for work that mostly runs outside the interpreter, such as searches and inserts."""
+"""The number of usable cores, and a background thread for work that mostly runs outside the interpreter."""
 
 import os
 import sys

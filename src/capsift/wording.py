@@ -11,6 +11,7 @@ _INVISIBLE = re.compile(
     "\ufeff\uffa0\ufff9-\ufffb\ud800-\udfff\U000e0000-\U000e0fff]"
 )
 _MAX_ECHOED_CHARS = 80
+# A choice such as `[body|bodies]`.
 _SINGULAR_OR_PLURAL = re.compile(r"\[(.*?)\|(.*?)\]")
 
 

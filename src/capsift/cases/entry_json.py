@@ -22,7 +22,7 @@ def encode(entry: AnyEntry) -> str:
     """
     text = msgspec.json.encode(_encodable(entry)).decode()
     try:
-        decode(text)
+        decode(text)  # called only to see whether it raises
     except msgspec.DecodeError as error:
         raise TypeError(f"{type(entry).__name__} does not fit the stored format") from error
     return text

@@ -8,6 +8,7 @@ from capsift.checks.findings import Finding
 
 from .model import Observation
 
+# A value that `wording.quoted` put into a summary: a JSON string, which may hold escaped quotes.
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 

@@ -10,6 +10,7 @@ from .capture_contents import CaptureContents, first_or_none
 from .model import Indicator, IndicatorType
 
 _SHA256 = re.compile(r"[0-9a-f]{64}")
+# A name with a dot, such as `cdn.example.com`. Its last label starts with a letter, unlike that of an address.
 _DOMAIN = re.compile(r"(?:[a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{1,62}")
 # A TLS client's fingerprint, such as t13d1516h2_8daaf6152771_b186095e22b6.
 _JA4 = re.compile(r"[tqd]\w{9}_[0-9a-f]{12}_[0-9a-f]{12}")
@@ -17,6 +18,7 @@ _ANY_SCHEME = "any"  # a placeholder for a missing scheme: `example.com/a` is pa
 _HTTP_AND_HTTPS_PORTS = (80, 443)
 
 # Each query gives the first time, the last time and the first frame at which `$value` occurs.
+# With a dot before both, `ends_with` matches a domain and its subdomains, but not `notevil.test` for `evil.test`.
 _SELECT_SIGHTING = "SELECT min(time), max(time), min(frame) FROM"
 _QUERIES: dict[IndicatorType, str] = {
     "ipv4": f"{_SELECT_SIGHTING} packets WHERE $value IN (src, dst)",

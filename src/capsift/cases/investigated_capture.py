@@ -64,7 +64,7 @@ def is_visible(settings: Settings, subject: Subject) -> bool:
     if _is_download(subject):
         return True
     try:
-        paths.allowed(settings, subject.source)
+        paths.allowed(settings, subject.source)  # called only to see whether it raises
     except PermissionDenied:
         return False
     return True

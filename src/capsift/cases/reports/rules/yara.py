@@ -13,6 +13,7 @@ from capsift.model import Url
 from .reliable_indicators import indicators_for_rules
 from .shared import dns_wire_name, review_notice, title
 
+# A quote, a backslash, or a byte that is not printable ASCII.
 _UNSAFE_IN_STRING = re.compile(rb'[^ -~]|["\\]')
 _NAME_SUFFIX_LENGTH = 12
 
