@@ -8,10 +8,11 @@ from capsift.provenance.request_inputs import input_roots
 from capsift.redaction.masked_decodings import hide_masked_decodings
 from capsift.redaction.redactor import Redactor
 
+from .app_encryption import NO_ENCRYPTION, Encryption
 from .curl import curl_command
 from .plan import Plan
 from .planner import make_plan
-from .script import NO_ENCRYPTION, Encryption, Language, Script
+from .script import Language, Script
 from .writers import k6, postman, python
 
 

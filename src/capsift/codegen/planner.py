@@ -8,14 +8,15 @@ from capsift.redaction.redactor import Redactor
 from capsift.wording import visible
 
 from .action_name import action_name
+from .app_encryption import Encryption
 from .expressions import Expression
 from .input_expressions import Holes
 from .login_steps import count_login_steps
 from .plan import Plan, Step, variables_used
 from .rehearsal import refuse_unassigned_variables, rehearse
 from .reply_expectations import expected_of
-from .script import Encryption, http_scheme
 from .step_planner import StepPlanner
+from .url_schemes import http_scheme
 from .variables import Variables
 
 

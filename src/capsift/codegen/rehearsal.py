@@ -15,7 +15,7 @@ from .evaluation import Scope, result_of
 from .expressions import Expression
 from .helpers import values
 from .plan import Assignment, Parameter, Step, variables_needed
-from .script import http_scheme
+from .url_schemes import http_scheme
 
 _REWRITTEN_HEADERS = ("accept", "referer")
 """These are not compared with the recording, since the plan shortens their values on purpose."""

@@ -22,7 +22,7 @@ from .field_templates import Piece, Templates
 from .header_planner import HeaderPlanner
 from .input_expressions import BODY, Holes
 from .plan import Assignment, Authentication, Body, Step
-from .script import http_scheme
+from .url_schemes import http_scheme
 
 _REFUSED_IN_URL = re.compile(r"[^\x21-\x7e]")
 _LOST_BODY = {

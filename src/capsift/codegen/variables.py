@@ -9,10 +9,11 @@ from typing import Any
 from capsift.content.form_syntax import unquote
 from capsift.redaction.redactor import Redactor
 
+from .app_encryption import CIPHERTEXT_LABEL, CIPHERTEXT_PURPOSE, Encryption
 from .expressions import Expression, Variable, call, joined
+from .identifiers import snake_case
 from .plan import Parameter
 from .reserved_names import reserved_names
-from .script import CIPHERTEXT_LABEL, CIPHERTEXT_PURPOSE, Encryption, snake_case
 
 # Two words or more in quotes: `my report` in `SELECT 'my report'`.
 _QUOTED_PHRASE = r"""["'](\w[^"'\n]* [^"'\n]*)["']"""

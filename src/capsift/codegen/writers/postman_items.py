@@ -19,9 +19,9 @@ from capsift.codegen.expressions import (
     Variable,
     call,
 )
+from capsift.codegen.identifiers import snake_case
 from capsift.codegen.line_wrapping import Code, around, flat
 from capsift.codegen.plan import Authentication, Body, Plan, Step, variables_assigned
-from capsift.codegen.script import snake_case
 from capsift.content.json_numbers import Number, write_json
 
 from .javascript_expressions import Printer, braces, statement, string

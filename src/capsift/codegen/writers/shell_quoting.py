@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Collection
 
-from capsift.codegen.script import CIPHERTEXT_LABEL, CIPHERTEXT_PURPOSE, Encryption, snake_case
+from capsift.codegen.app_encryption import CIPHERTEXT_LABEL, CIPHERTEXT_PURPOSE, Encryption
+from capsift.codegen.identifiers import snake_case
 from capsift.codegen.unprintable_escapes import needs_escape, printf_format, shell_word
 from capsift.content.field import Field, name_in
 from capsift.redaction.finder import Span
