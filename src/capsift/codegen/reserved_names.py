@@ -4,8 +4,7 @@ import builtins
 import keyword
 from functools import cache
 
-from capsift.codecs.codec import CODECS
-
+from .codec_imports import codec_modules
 from .helpers import values as script_helpers
 
 # Names that a generated script defines or imports itself.
@@ -29,15 +28,3 @@ def _fixed_names() -> frozenset[str]:
 
 def reserved_names() -> frozenset[str]:
     return _fixed_names() | {module.partition(".")[0] for module in codec_modules()}
-
-
-def codec_modules() -> list[str]:
-    """Return the modules that the Python expressions of any codec need."""
-    modules: set[str] = set()
-    for codec in CODECS.values():
-        with CODECS.guarding(codec.name):
-            for variant in codec.variants():
-                expressions = variant.scripts().get("python")
-                if expressions:
-                    modules.update(expressions.imports)
-    return sorted(modules)

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from capsift.codegen.reserved_names import codec_modules
+from capsift.codegen.codec_imports import codec_modules
 
 _MODULES = ("client.py", "values.py")
 _REQUIREMENTS = {"httpx": "httpx>=0.28,<1", "selectolax": "selectolax>=1.0"}

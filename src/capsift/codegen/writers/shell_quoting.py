@@ -5,10 +5,12 @@ from collections.abc import Callable, Collection
 
 from capsift.codegen.app_encryption import CIPHERTEXT_LABEL, CIPHERTEXT_PURPOSE, Encryption
 from capsift.codegen.identifiers import snake_case
-from capsift.codegen.unprintable_escapes import needs_escape, printf_format, shell_word
+from capsift.codegen.unprintable_escapes import needs_escape
 from capsift.content.field import Field, name_in
 from capsift.redaction.finder import Span
 from capsift.redaction.redactor import Redactor
+
+from .shell_literals import printf_format, shell_word
 
 _REFUSED_IN_URL = re.compile(r"[\x00-\x20\x7f]")
 """curl takes these only percent-encoded."""
