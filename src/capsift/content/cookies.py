@@ -8,11 +8,12 @@ from capsift.model import Message, Url
 from capsift.wording import quoted
 
 from .domains import is_loopback, site_of
+from .http_dates import LAST_DATE
+from .http_dates import http_date as http_date  # MOVED
 
 _MAX_COOKIE_BYTES = 4096
 # Stands for an unknown present: later than the dates that delete a cookie, and earlier than real expiries.
 _SEPTEMBER_2001 = 1e9
-_LAST_DATE = 253402300799.0  # the end of the year 9999
 _MAX_AGE = re.compile(r"-?[0-9]{1,18}")
 
 
@@ -99,7 +100,7 @@ class SetCookie(NamedTuple):
         """Return when the cookie ends, or None if it lasts for the session."""
         max_age = self.attributes.get("max-age", "")
         if _MAX_AGE.fullmatch(max_age):
-            return min(now + max(int(max_age), 0), _LAST_DATE)
+            return min(now + max(int(max_age), 0), LAST_DATE)
         return http_date(self.attributes.get("expires", ""))
 
 
@@ -151,22 +152,6 @@ def response_cookies(response: Message) -> list[SetCookie]:
 def servers_time(response: Message) -> float:
     """Return the response's Date, by which its cookies are judged in a capture without times."""
     return http_date(response.header("date")) or _SEPTEMBER_2001
-
-
-def http_date(text: str) -> float | None:
-    """Return the date in seconds since the epoch, or None if it is not valid."""
-    import email.utils
-
-    try:
-        parts = email.utils.parsedate_tz(text)
-        if parts is None:
-            return None
-        date_and_time, zone_offset = parts[:-1], parts[-1]
-        # A date without a zone is GMT here, never local time.
-        seconds = email.utils.mktime_tz((*date_and_time, zone_offset or 0))
-    except (ValueError, OverflowError):
-        return None
-    return min(max(seconds, 0), _LAST_DATE)
 
 
 def domain_matches(host: str, domain: str) -> bool:
