@@ -1,6 +1,6 @@
 """Finds out whether a body has a secret that cannot be replaced in its bytes, such as a compressed one."""
 
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.searchable_text import concealed_text
 from capsift.redaction.redactor import Redactor
 

@@ -7,7 +7,8 @@ applies only the change. `read` and `written` are the two recorded versions. *Fr
 import re
 from typing import Any
 
-from capsift.content.field import Content, Field, JsonPath
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field, JsonPath
 from capsift.content.json_numbers import Number
 from capsift.content.text import well_formed
 from capsift.content.walk import body_field, children

@@ -5,8 +5,9 @@
 
 from collections.abc import Iterator
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import read_if_not_literal
-from capsift.content.field import Content, Field
+from capsift.content.field import Field
 from capsift.content.walk import Node
 from capsift.model import Exchange
 from capsift.provenance.coincidence import is_distinctive

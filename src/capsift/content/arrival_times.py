@@ -6,8 +6,8 @@ from itertools import islice
 from capsift.model import Message
 
 from .content_encoding import unpack
+from .decoder_input import Content
 from .decoders.streamed_answer import answer_framing_of
-from .field import Content
 
 _MAX_ARRIVALS = 256
 _MAX_UNPACKED = 4 << 20

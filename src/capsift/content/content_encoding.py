@@ -11,7 +11,7 @@ from capsift.codecs.compression import (
 )
 from capsift.model import Body, BodyState
 
-from .field import MAX_NESTING
+from .decoder_input import MAX_NESTING
 from .text import looks_like_text
 
 _ALIASES = {"x-gzip": "gzip", "brotli": "br", "zlib": "deflate"}

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from capsift.codecs.codec import CODECS, SHORTEST_ENCODED_FIELD, Codec
 from capsift.codecs.printable import printable
 
-from .field import ENCODED, MAX_NESTING, Field, Step
+from .decoder_input import MAX_NESTING
+from .field import ENCODED, Field, Step
 
 
 def likely_decoding(value: str) -> Field | None:

@@ -9,8 +9,8 @@ from capsift.codecs.compression import coding_by_magic
 from capsift.codecs.printable import printable
 from capsift.errors import ExecutionError, InvalidParameter, suggestion
 
+from .decoder_input import MAX_NESTING, Content
 from .decoders import decode
-from .field import MAX_NESTING, Content
 from .jwt import Jwt
 from .protobuf_messages import guess_message
 
