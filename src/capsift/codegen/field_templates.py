@@ -39,8 +39,8 @@ class Piece(NamedTuple):
     """Gives the hole's expression. It is called only for holes that are used, since it declares their variables."""
     is_typed: bool = False
     """Whether the user typed it and it is no credential. Its default is the recorded text, so it may stay constant."""
-    is_from_user: bool = False
-    """Whether the user supplies it, or it encodes other pieces. Unless `is_typed`, it is treated as a secret."""
+    may_be_secret: bool = False
+    """Whether it may hold a credential, so that its recorded escapes must not show in the script."""
     is_plain: bool = False
     """Whether it is of a kind that has only letters, digits, `-` and `_`, and so needs no escapes."""
 
@@ -149,9 +149,9 @@ class Templates:
         text = request_input.field.value
         is_token = source.recipe == "random" or source.recipe.endswith("base64url")
         is_plain = source.kind != "user" and (is_token or bool(_NEEDS_NO_ESCAPES.fullmatch(text)))
-        return Piece(
-            text, fill, is_typed=source.basis == "typed", is_from_user=source.kind == "user", is_plain=is_plain
-        )
+        is_typed = source.basis == "typed"
+        may_be_secret = source.kind == "user" and not is_typed
+        return Piece(text, fill, is_typed=is_typed, may_be_secret=may_be_secret, is_plain=is_plain)
 
     def _filling(self, request_input: Input) -> Expression:
         if request_input.source.basis == "signature":
@@ -172,8 +172,8 @@ class Templates:
         return self._recoded(field.value, variant or codec, self.pieces(inner))
 
     def _recoded(self, text: str, codec: Codec, inner: list[Piece]) -> list[Piece]:
-        """Return one hole that encodes the inner pieces. It counts as the user's, since it may hold a secret."""
-        return [Piece(text, lambda: Recode("encode", codec, self.expression(inner)), is_from_user=True)]
+        """Return one hole that encodes the inner pieces. Any of them may be a secret."""
+        return [Piece(text, lambda: Recode("encode", codec, self.expression(inner)), may_be_secret=True)]
 
     def _with_parts(self, text: str, inputs: list[Input]) -> list[Piece]:
         """Return the pieces of a text without syntax, with a hole wherever it has an input's value."""
@@ -226,8 +226,7 @@ class Templates:
         if piece.is_plain:
             return piece._replace(text=raw)
         # Which of its characters a secret left unescaped would tell something about it.
-        is_secret = piece.is_from_user and not piece.is_typed
-        escapers = _escapers(syntax, example="" if is_secret else raw)
+        escapers = _escapers(syntax, example="" if piece.may_be_secret else raw)
         scope = Scope({}, self._link.exchange)
         as_recorded = [escape for escape in escapers if result_of(escape(piece.text), scope) == raw]
         if piece.is_typed and not as_recorded:

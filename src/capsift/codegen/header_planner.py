@@ -15,6 +15,7 @@ from .input_expressions import Holes
 from .plan import Step
 
 _KEPT_AUTOMATIC_HEADERS = ("accept", "accept-language", "content-type", "origin", "referer", "user-agent")
+# HTTP's token characters. A pseudo-header such as `:path` does not match.
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 

@@ -77,12 +77,11 @@ class Holes:
         """Return the variable for a random value or a time, which is made before the first step that sends it."""
         is_time = source.recipe not in ("uuid", "random")  # the other recipes are epoch, http-date and date layouts
         # A time that has no field of its own, such as one inside a value, is also named "time".
-        if is_time and source.name == "time":
-            return self._assign_fresh(step, source, "now", is_reused=False)  # each step reads the clock anew
+        is_named_time = source.name == "time"
         is_unnamed_time = is_time and not source.name.strip("_")  # as in `?_=1767225600`
-        if is_unnamed_time or source.name == "time":
-            return self._assign_fresh(step, source, "now", is_reused=True)
-        return self._assign_fresh(step, source, source.name, is_reused=True)
+        label = "now" if is_named_time or is_unnamed_time else source.name
+        is_read_in_each_step = is_time and is_named_time
+        return self._assign_fresh(step, source, label, is_reused=not is_read_in_each_step)
 
     def _assign_fresh(self, step: Step, source: ValueSource, label: str, *, is_reused: bool) -> Variable:
         """Return a variable with a new value of the source's form. With `is_reused`, later steps share it."""

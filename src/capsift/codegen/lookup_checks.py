@@ -78,6 +78,7 @@ def _excerpts_with_digits(value: str) -> list[str]:
 
 def _changed(value: str) -> str:
     """Return a longer value with other characters of the same kinds."""
+    # Each hex digit becomes the next of its kind, but 9 becomes 1, so that no number starts with a zero.
     shifted = value.translate(str.maketrans("0123456789abcdef", "1234567891bcdefa"))
     alphanumerics = "".join(filter(str.isalnum, shifted))
     return alphanumerics[:_ADDED_LENGTH] + shifted

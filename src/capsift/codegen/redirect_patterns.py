@@ -8,6 +8,7 @@ from capsift.provenance.url_comparison import resolved
 
 from .variables import Variables
 
+# `issues` or `index.php`. A digit or a capital suggests an id or a token.
 _ROUTE_WORD = re.compile(r"[a-z_.-]*")
 
 

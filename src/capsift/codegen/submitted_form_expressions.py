@@ -175,7 +175,7 @@ class LiveForm:
 
     def _plain_selector(self) -> str | None:
         """Return the safe selector for the form that matches the fewest elements, ideally the form alone, or None."""
-        match_counts = {}
+        match_counts = {}  # the most telling selector first, so that it wins a tie
         for selector in page_lookups.form_selectors(self._submission):
             if not self._variables.is_safe(selector):
                 continue

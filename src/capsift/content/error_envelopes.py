@@ -28,6 +28,7 @@ _MESSAGES = ("errordescription", "errormessage", "errormsg", "errmsg", "message"
 _KNOWN_NAMES = frozenset(_SUCCESS_FLAGS + _STATUSES + _ERROR_CODES + _ERRORS)
 _FAILURE_WORDS = ("error", "err", "fail", "failed", "failure")
 SUCCESS_WORDS = ("0", "200", "ok", "success", "none", "null", "false", "no error")
+# The group is the fault's message, if it has a short one: `Denied` in `<fault>…<string>Denied</string>`.
 _XML_RPC_FAULT = re.compile(rb"<methodResponse>\s*<fault>(?:.*?<string>([^<]{1,300})<)?", re.DOTALL)
 
 Envelope = dict[str, Any]

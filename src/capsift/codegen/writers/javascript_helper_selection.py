@@ -8,6 +8,7 @@ from typing import Literal
 
 Platform = Literal["k6", "postman"]
 
+# An empty line before one that is not indented.
 _BETWEEN_DEFINITIONS = re.compile(r"\n\n(?=\S)")
 # The name in `function send(`, `let cookieJar` or `import { check }`.
 _DEFINED_NAME = re.compile(r"^(?:function|class|let|import)(?: \{)? (\w+)", re.MULTILINE)

@@ -50,7 +50,7 @@ class _K6Writer:
         self._plan = plan
         self._taken_names = {*_RESERVED, *helpers_of("k6")}
         self._action_is_login = plan.action_name == "login"
-        self._action_name = "login" if self._action_is_login else self._free_name(plan.action_name)
+        self._action_name = "login" if self._action_is_login else self._reserve_name(plan.action_name)
         self._names_by_variable: dict[str, str] = {}
         self._printer = Printer(self._name)
 
@@ -62,7 +62,7 @@ class _K6Writer:
         definitions = [helper for helper in helpers if helper not in imports]
         return "\n\n".join([self._heading(), "\n".join(imports), *sections, "// Helpers", *definitions]) + "\n"
 
-    def _free_name(self, wanted: str) -> str:
+    def _reserve_name(self, wanted: str) -> str:
         """Return an unused name in camel case, and reserve it."""
         name = camel_case(wanted.rstrip("_"))
         while name in self._taken_names:
@@ -73,7 +73,7 @@ class _K6Writer:
     def _name(self, variable: str) -> str:
         """Return the JavaScript name of one of the plan's variables. The name is chosen at the first use."""
         if variable not in self._names_by_variable:
-            self._names_by_variable[variable] = self._free_name(variable)
+            self._names_by_variable[variable] = self._reserve_name(variable)
         return self._names_by_variable[variable]
 
     def _heading(self) -> str:

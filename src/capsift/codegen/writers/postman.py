@@ -107,7 +107,7 @@ def _folders(plan: Plan, items: list[Json]) -> list[Json]:
 def _json_character(match: re.Match[str]) -> str:
     """Return a character of the JSON text, escaped if it cannot be seen."""
     character = match[0]
-    if character == "\x7f":
+    if character == "\x7f":  # DEL, which JSON allows unescaped
         return "\\u007f"
     if needs_escape(character) or not character.isprintable():
         return json.dumps(character).strip('"')

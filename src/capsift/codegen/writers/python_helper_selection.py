@@ -76,7 +76,8 @@ def _names_used_by(code: str, library: _Library) -> set[str]:
 
 
 def _import_lines(imports: list[_Import]) -> list[str]:
-    lines = [f"import {name}" for name, from_module in sorted(imports) if not from_module]
+    whole_modules = sorted(each.name for each in imports if not each.from_module)
+    lines = [f"import {module}" for module in whole_modules]
     for module in sorted({each.from_module for each in imports if each.from_module}):
         names = sorted(each.name for each in imports if each.from_module == module)
         lines.append(f"from {module} import {', '.join(names)}")
