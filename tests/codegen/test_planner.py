@@ -445,9 +445,11 @@ def test_a_digest_keeps_its_alphabet_and_padding(generate, encode):
 
 
 def test_items_of_any_kind_are_removed_from_a_live_list(run):
-    document = {"id": "5", "a": "x", "b": "y", "flags": [True, None, 7, "kept"]}
-    played = run(api("/prefs", reply=document), api("/prefs", method="PUT", send={**document, "flags": ["kept"]}))
-    assert json.loads(played.received[-1].body)["flags"] == ["kept"]
+    document = {"id": "5", "a": "x", "b": "y", "flags": [True, None, 7, "kept"], "pins": [8812]}
+    written = {**document, "flags": ["kept"], "pins": []}
+    played = run(api("/prefs", reply=document), api("/prefs", method="PUT", send=written), inputs={"secret": "8812"})
+    assert json.loads(played.received[-1].body) == written
+    assert "8812" not in played.script
 
 
 def test_an_added_item_may_repeat_a_name_or_a_value(run):

@@ -165,7 +165,8 @@ class JsonBodies:
         if old is None or isinstance(old, bool):
             return old
         if not id_key:  # a string or a number, which is its own counterpart
-            return self._variables.literal(old) if isinstance(old, str) else call("Number", str(old))
+            text = self._variables.literal(str(old))
+            return text if isinstance(old, str) else call("Number", text)
         for key, value in old.items():
             if isinstance(value, str) and value in self._variables.typed:
                 with_typed_name = call("having", fresh, self._key(key), self._variables.typed[value])
