@@ -1,18 +1,17 @@
 """Parses and checks the rules of `decrypt`. No message quotes a rule's text, since any part of it may be the key."""
 
-import base64
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from capsift.codecs.printable import printable
 from capsift.content.text import well_formed
 from capsift.errors import InvalidParameter, suggestion
 from capsift.model import SIDES
 from capsift.open_options import DecryptRule
 
 from .encoded_bytes import BLOCK_SIZE, given_readings, key_readings, without_label
+from .key_forms import key_forms as key_forms  # MOVED
 
 GivenRule = str | Mapping[str, object]
 
@@ -90,28 +89,6 @@ def place_in(setting: str) -> Place | None:
     if colon and kind in PLACES:
         return Place(kind, name)
     return None
-
-
-def key_forms(rules: Iterable[DecryptRule]) -> list[str]:
-    """Return each key and passphrase as it was given, and in the other ways that a capture may write it."""
-    forms = []
-    for rule in rules:
-        if rule.passphrase:
-            forms.append(rule.passphrase)
-        else:
-            as_given, _ = without_label(rule.key)
-            forms.append(as_given)
-            for reading in key_readings(rule.key):
-                forms += _written_forms(reading.data)
-    return list(dict.fromkeys(forms))
-
-
-def _written_forms(key: bytes) -> list[str]:
-    """Return the key as text, in hex of either case, and in both kinds of base64 with and without padding."""
-    as_text = printable(key) or key.decode("latin-1")
-    standard = base64.b64encode(key).decode()
-    url_safe = base64.urlsafe_b64encode(key).decode()
-    return [as_text, key.hex(), key.hex().upper(), standard, standard.rstrip("="), url_safe, url_safe.rstrip("=")]
 
 
 def _settings_of(given: GivenRule) -> dict[str, str]:

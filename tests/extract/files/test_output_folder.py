@@ -5,7 +5,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capsift.extract.files.output_folder import safe_name
+from capsift.extract.files.file_names import safe_name
 from tests.support.files import entry, write_har
 
 

@@ -11,7 +11,7 @@ from capsift.model import mime_of
 from capsift.packets.capture import PacketCapture
 from capsift.store.reader import ExchangeStore
 
-from .output_folder import has_extension
+from .file_names import has_extension
 from .transfer import Transfer
 
 _TYPES = mimetypes.MimeTypes()  # without the system's own tables, so that names are the same everywhere

@@ -1,48 +1,14 @@
 """Works out which bytes of each SMB file the capture holds.
 
-tshark's exporter silently fills the parts that it did not see with zeros. So the reads and writes are tracked here,
-from tshark's XML output (PDML), which unlike `-T fields` keeps the messages of one packet apart.
+tshark's exporter silently fills the parts that it did not see with zeros. So the reads and writes are tracked here.
 """
 
-import html
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-_PROTOCOL = re.compile(rb'\s*<proto name="([^"]*)"')
-_FIELD = re.compile(rb'\s*<field name="([^"]*)"')
-_SHOW = re.compile(rb' show="([^"]*)"')
-_SIZE = re.compile(rb' size="(\d+)"')
-_CUT_OFF = frozenset({b"_ws.short", b"_ws.unreassembled", b"_ws.malformed"})
+from .smb_messages import SmbMessage, messages_in
 
-_PACKET_FIELDS = {b"frame.number": "frame", b"tcp.stream": "stream"}
-# SMB2 and SMB1 fields, under common names.
-_MESSAGE_FIELDS = {
-    b"smb2.cmd": "command",
-    b"smb2.msg_id": "id",
-    b"smb2.flags.response": "is_response",
-    b"smb2.nt_status": "status",
-    b"smb2.fid": "handle",
-    b"smb2.filename": "name",
-    b"smb2.eof": "size",
-    b"smb2.file_offset": "offset",
-    b"smb2.write_length": "written",
-    b"smb.cmd": "command",
-    b"smb.mid": "id",
-    b"smb.flags.response": "is_response",
-    b"smb.nt_status": "status",
-    b"smb.fid": "handle",
-    b"smb.file": "name",
-    b"smb.end_of_file": "size",
-    b"smb.file_size": "size",
-    b"smb.offset": "offset",
-    b"smb.offset_high": "offset_high",
-}
-_DATA_FIELDS = frozenset({b"smb2.read.blob", b"smb2.read_data", b"smb.file_data"})
-# SMB2 has CREATE. SMB1 has OPEN, CREATE, OPEN_ANDX and NT_CREATE_ANDX.
-_OPEN_COMMANDS = {"smb2": (0x05,), "smb": (0x02, 0x03, 0x2D, 0xA2)}
-_CLOSE_COMMAND = {"smb2": 0x06, "smb": 0x04}
 _STATUS_SUCCESS = 0
 _HANDLE_OF_PREVIOUS_REQUEST = "ffffffff-ffff-ffff-ffff-ffffffffffff"
 """The handle with which a compounded SMB2 request refers to the file of the request before it."""
@@ -73,85 +39,6 @@ class OpenFile:
         return end_is_known and covered >= max(self.size, exported_size)
 
 
-@dataclass
-class _Message:
-    protocol: str
-    frame: int
-    stream: str
-    values: dict[str, str] = field(default_factory=dict)
-    data_size: int = 0
-    is_cut_off: bool = False
-
-    def number(self, name: str) -> int:
-        try:
-            return int(self.values.get(name, "0"), 0)
-        except ValueError:
-            return 0
-
-    @property
-    def is_response(self) -> bool:
-        return self.values.get("is_response") in ("1", "True")
-
-    @property
-    def opens_file(self) -> bool:
-        return self.number("command") in _OPEN_COMMANDS[self.protocol]
-
-    @property
-    def closes_file(self) -> bool:
-        return self.number("command") == _CLOSE_COMMAND[self.protocol]
-
-    @property
-    def offset(self) -> int:
-        return self.number("offset") + (self.number("offset_high") << 32)
-
-
-def _messages(pdml: Iterable[bytes]) -> Iterator[_Message]:
-    """Yield the SMB messages in tshark's PDML, which has one element to a line."""
-    packet = _Packet()
-    for line in pdml:
-        if line.startswith(b"</packet>"):
-            yield from packet.messages
-            packet = _Packet()
-            continue
-        protocol = _PROTOCOL.match(line)
-        if protocol:
-            packet.add_protocol(protocol[1])
-        else:
-            packet.add_field(line)
-
-
-class _Packet:
-    """Collects the SMB messages of one packet from its elements."""
-
-    def __init__(self) -> None:
-        self.messages: list[_Message] = []
-        self._values: dict[str, str] = {}
-
-    def add_protocol(self, name: bytes) -> None:
-        if name in (b"smb", b"smb2"):
-            self.messages.append(_Message(name.decode(), int(self._values["frame"]), self._values.get("stream", "")))
-        if name in _CUT_OFF and self.messages:
-            self.messages[-1].is_cut_off = True
-
-    def add_field(self, line: bytes) -> None:
-        """Store the line's value if it is a field of interest. Of one that repeats in a message, the first counts."""
-        element = _FIELD.match(line)
-        if not element:
-            return
-        name = element[1]
-        if name in _PACKET_FIELDS:
-            self._values[_PACKET_FIELDS[name]] = _attribute(_SHOW, line)
-        elif name in _MESSAGE_FIELDS and self.messages:
-            self.messages[-1].values.setdefault(_MESSAGE_FIELDS[name], _attribute(_SHOW, line))
-        elif name in _DATA_FIELDS and self.messages:
-            self.messages[-1].data_size = int(_attribute(_SIZE, line) or 0)
-
-
-def _attribute(pattern: re.Pattern[bytes], line: bytes) -> str:
-    found = pattern.search(line)
-    return html.unescape(found[1].decode(errors="replace")) if found else ""
-
-
 class _MessageKey(NamedTuple):
     """What a request and its response have in common."""
 
@@ -165,7 +52,7 @@ class _HandleKey(NamedTuple):
     handle: str
 
     @classmethod
-    def of(cls, message: _Message) -> "_HandleKey":
+    def of(cls, message: SmbMessage) -> "_HandleKey":
         stream = message.stream if message.protocol == "smb" else ""
         return cls(stream, message.values.get("handle", ""))
 
@@ -176,12 +63,12 @@ class _Tracker:
     def __init__(self) -> None:
         self.files: list[OpenFile] = []
         self._by_handle: dict[_HandleKey, OpenFile] = {}
-        self._unanswered: dict[_MessageKey, tuple[_Message, OpenFile]] = {}
+        self._unanswered: dict[_MessageKey, tuple[SmbMessage, OpenFile]] = {}
         """The requests that await a successful response, each with its file."""
         self._latest_by_stream: dict[str, OpenFile] = {}
         """The file of each TCP stream's latest request."""
 
-    def add(self, message: _Message) -> None:
+    def add(self, message: SmbMessage) -> None:
         key = _MessageKey(message.stream, message.values.get("id", ""))
         if not message.is_response:
             file = self._file_of(message)
@@ -193,7 +80,7 @@ class _Tracker:
             request, file = self._unanswered.pop(key)
             self._add_response(message, request, file)
 
-    def _file_of(self, request: _Message) -> OpenFile:
+    def _file_of(self, request: SmbMessage) -> OpenFile:
         handle = request.values.get("handle", "")
         if request.opens_file:
             return OpenFile(request.values.get("name", ""), request.frame)
@@ -201,7 +88,7 @@ class _Tracker:
             return self._latest_by_stream[request.stream]
         return self._by_handle.setdefault(_HandleKey.of(request), OpenFile(frame=request.frame))
 
-    def _add_request(self, request: _Message, file: OpenFile) -> None:
+    def _add_request(self, request: SmbMessage, file: OpenFile) -> None:
         # The length of a write is read from a field for SMB2. For SMB1 it is the size of the request's data.
         written = request.number("written") or request.data_size
         if written:
@@ -211,7 +98,7 @@ class _Tracker:
         if request.closes_file:
             file.was_closed = True
 
-    def _add_response(self, response: _Message, request: _Message, file: OpenFile) -> None:
+    def _add_response(self, response: SmbMessage, request: SmbMessage, file: OpenFile) -> None:
         if request.opens_file:
             self._by_handle[_HandleKey.of(response)] = file
             # Wireshark 4.6 shows the name only here.
@@ -220,7 +107,7 @@ class _Tracker:
         if response.data_size:
             self._add_range(file, response, request.offset, response.data_size)
 
-    def _add_range(self, file: OpenFile, message: _Message, offset: int, size: int) -> None:
+    def _add_range(self, file: OpenFile, message: SmbMessage, offset: int, size: int) -> None:
         is_first_data = not file.ranges
         if is_first_data:
             self.files.append(file)
@@ -231,6 +118,6 @@ class _Tracker:
 def transferred_files(pdml: Iterable[bytes]) -> list[OpenFile]:
     """Return the files that were read or written, in the order of their first data, with the PDML's frame numbers."""
     tracker = _Tracker()
-    for message in _messages(pdml):
+    for message in messages_in(pdml):
         tracker.add(message)
     return tracker.files
