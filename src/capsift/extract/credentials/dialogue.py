@@ -6,11 +6,13 @@ from bisect import bisect_right
 from capsift.framing.half_stream import HalfStream
 
 from . import line_protocol_recognition
-from .login import Outcome, outcome_of
+from .login import Attempt, Outcome, outcome_of
 
 OPENING_BYTES = 4096
 """How far into a connection to look for a login that its protocol puts first."""
 _LONGEST_REPLY = 256
+_LONGEST_BANNER = 1 << 16
+"""How much a server of a text protocol may send before the line that decides a login."""
 
 
 class Dialogue:
@@ -44,6 +46,20 @@ class Dialogue:
         start = self.reply_start(end)
         reply = reply_pattern.search(self.server.data[start : start + _LONGEST_REPLY])
         return outcome_of_reply(reply)
+
+
+def reply_outcome(dialogue: Dialogue, attempt: Attempt, reply_pattern: re.Pattern[bytes], skip: int = 0) -> Outcome:
+    """Return the outcome shown by the first reply that follows the attempt and matches `reply_pattern`.
+
+    The first `skip` such replies are ignored. They answer earlier commands, as when USER and PASS are sent together.
+    """
+    _, attempt_end = attempt.extent
+    start = dialogue.reply_start(attempt_end)
+    replies = reply_pattern.finditer(dialogue.server.data, start, start + _LONGEST_BANNER)
+    for number, reply in enumerate(replies):
+        if number == skip:
+            return outcome_of_reply(reply)
+    return "unknown"
 
 
 def outcome_of_reply(reply: re.Match[bytes] | None) -> Outcome:

@@ -1,4 +1,4 @@
-"""The commands USER, PASS, APOP and AUTH, which FTP and POP3 share, and the replies to them."""
+"""The commands USER, PASS, APOP and AUTH, which FTP and POP3 share."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -7,12 +7,9 @@ from capsift.content.text import to_text
 from capsift.framing.half_stream import HalfStream
 
 from . import sasl
-from .dialogue import Dialogue, outcome_of_reply
-from .login import Attempt, Outcome
+from .login import Attempt
 
 _COMMAND = re.compile(rb"(?im)^(?P<command>USER|PASS|APOP|AUTH) (?P<argument>[^\r\n]*)")
-# A server may send a long banner before the line that decides.
-_LONGEST_REPLY = 1 << 16
 
 
 def command_attempts(protocol: str, client: HalfStream, anonymous_users: Collection[str] = ()) -> Iterator[Attempt]:
@@ -49,17 +46,3 @@ def _apop_attempt(protocol: str, line: re.Match[bytes]) -> Attempt:
     user, _, digest = line["argument"].partition(b" ")
     digest_start = line.end() - len(digest)
     return Attempt(protocol, "apop", line.span(), to_text(user), secret_ranges=[(digest_start, line.end())])
-
-
-def reply_outcome(dialogue: Dialogue, attempt: Attempt, reply_pattern: re.Pattern[bytes], skip: int = 0) -> Outcome:
-    """Return the outcome shown by the first reply that follows the attempt and matches `reply_pattern`.
-
-    The first `skip` such replies are ignored. They answer earlier commands, as when USER and PASS are sent together.
-    """
-    _, attempt_end = attempt.extent
-    start = dialogue.reply_start(attempt_end)
-    replies = reply_pattern.finditer(dialogue.server.data, start, start + _LONGEST_REPLY)
-    for number, reply in enumerate(replies):
-        if number == skip:
-            return outcome_of_reply(reply)
-    return "unknown"

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from capsift.extract.credentials.dialogue import Dialogue
+from capsift.extract.credentials.dialogue import Dialogue, reply_outcome
 from capsift.extract.credentials.extractors import stream_extractor
 from capsift.extract.credentials.login import Attempt
-from capsift.extract.credentials.login_commands import command_attempts, reply_outcome
+from capsift.extract.credentials.login_commands import command_attempts
 
 # 230 accepts a login, and 202 says that none was needed.
 _REPLY = re.compile(rb"(?m)^(?:(?P<success>230|202)|[45]\d\d)[ -]")

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from capsift.content.text import to_text
 from capsift.extract.credentials import sasl
-from capsift.extract.credentials.dialogue import Dialogue
+from capsift.extract.credentials.dialogue import Dialogue, reply_outcome
 from capsift.extract.credentials.extractors import stream_extractor
 from capsift.extract.credentials.login import Attempt
-from capsift.extract.credentials.login_commands import reply_outcome
 from capsift.framing.half_stream import HalfStream, Range
 
 _COMMAND = re.compile(rb"(?im)^(?P<tag>\S{1,32}) (?P<command>LOGIN|AUTHENTICATE) (?P<arguments>[^\r\n]*)")

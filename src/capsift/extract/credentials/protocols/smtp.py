@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 
 from capsift.extract.credentials import sasl
-from capsift.extract.credentials.dialogue import Dialogue
+from capsift.extract.credentials.dialogue import Dialogue, reply_outcome
 from capsift.extract.credentials.extractors import stream_extractor
 from capsift.extract.credentials.login import Attempt
-from capsift.extract.credentials.login_commands import reply_outcome
 
 _AUTH = re.compile(rb"(?im)^AUTH (?P<arguments>[^\r\n]*)")
 # 235 accepts a login.
