@@ -93,7 +93,7 @@ class ApiModel:
         if server not in operation.servers:
             operation.servers.append(server)
         response_bodies = operation.responses.setdefault(_status_key(exchange), {})
-        # Once there are enough samples, a call is looked at only if its status has no body schema yet.
+        # Once there are enough samples, a call is skipped if its status already has a body schema.
         if operation.samples >= _MAX_SAMPLED_CALLS and response_bodies:
             return
         operation.samples += 1

@@ -15,6 +15,7 @@ from capsift.store.operations import Operations
 
 from .api_model import ApiModel, ApiOperation, ApiParameter, BodySchemas
 
+# An integer that surely fits into 64 bits. A value with a leading zero, such as `007`, is a string.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 

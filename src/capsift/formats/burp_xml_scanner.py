@@ -23,12 +23,15 @@ _MAX_REREAD_BODIES = 4
 """Damage makes the scanner read bytes twice. It stops once those bytes exceed this multiple of the body limit."""
 _CDATA_START = b"<![CDATA["
 _CDATA_END = b"]]>"
+# A start tag, an end tag or a self-closing one: `<request base64="true">`, `</request>` or `<comment/>`.
 _TAG = re.compile(rb"<(?P<slash>/?)(?P<name>[A-Za-z]\w{0,30})(?P<attributes>(?:\s[^<>]{0,900})?/?)>")
 _ATTRIBUTE = re.compile(rb"""(\w+)\s*=\s*["']([^"']*)""")
 _CDATA_AHEAD = re.compile(rb"\s{0,200}<!\[CDATA\[")
 _NEXT_MARKUP = re.compile(rb"(?=<)")
+# Signs that a search for an end tag has run on into the next item, or into a request or a response.
 _NEXT_ITEM = re.compile(rb"</item>\s*<item>\s*<time>")
 _MESSAGE_TAG = re.compile(rb"<(?:request|response) base64=")
+# Such as `&amp;` or `&#39;`.
 _REFERENCE = re.compile(rb"&#?\w{1,8};")
 
 
@@ -119,7 +122,7 @@ class ItemScanner:
     def _read_content(self, name: str) -> tuple[bytes, bool]:
         """Return an element's content, and whether its end was found where it should be."""
         if len(self._buffer) < _LONGEST_MARK:
-            self._fill()
+            self._fill()  # so that the start of a CDATA section is not cut in two
         cdata = _CDATA_AHEAD.match(self._buffer)
         if not cdata:
             next_markup = self._read_until(_NEXT_MARKUP)

@@ -16,11 +16,13 @@ _ERROR_LOCATION = re.compile(r"(?i)(?:error|fail(?!over)|invalid|denied|incorrec
 # As in `/userlogin.php` and `/users/sign_in`, but not in `/designing` or `/catalog-index`.
 LOGIN_PAGE = re.compile(r"(?i)(?:log|sign)in(?!g)|(?<![a-z])(?:log|sign)[-_]in(?![a-z])")
 _SCHEME_AND_HOST = re.compile(r"^(?:\w+:)?//[^/?#]*")
+# As in `"success": false`, `invalid_grant` and `Login failed`, but not `"incorrect_attempts": 0`.
 _REFUSAL = re.compile(
     rb'(?i)"(?:success|ok|authenticated)"\s*:\s*false|invalid[ _](?:user|password|credential|login|grant)'
     rb'|incorrect(?!\w*"\s*:\s*(?:0|false|null))|wrong (?:user|password)|(?:login|authentication) failed'
 )
 _SUCCESS_FLAG = re.compile(rb'(?i)"(?:success|ok|authenticated)"\s*:\s*true')
+# A JSON member such as `"access_token": "abc"`, unless its value is empty.
 _TOKEN_MEMBER = re.compile(rb'(?i)"(?P<name>[^"]{0,64}token)"\s*:\s*"[^"]')
 # These tokens guard a form, and so come with a refusal too.
 _FORM_TOKEN_NAME = re.compile(rb"(?i)[cx]srf|authenticity|verification|captcha|^_token$")

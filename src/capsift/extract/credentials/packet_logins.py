@@ -83,7 +83,7 @@ def _scan_into(folder: Path, packets: PacketCapture, schema: proto_schema.Schema
     login_secrets = {Secret(login.secret) for login in all_logins if login.secret}
     _write(folder / _LOGINS, all_logins)
     _write(folder / _ACCOUNT_BY_PASSWORD, scanned.account_by_password)
-    _write(folder / _SECRETS, sorted(scanned.secrets | login_secrets))
+    _write(folder / _SECRETS, sorted(scanned.secrets | login_secrets))  # by value, so every scan writes the same
     _write(folder / _FAILURE_NOTES, failures.notes)
 
 

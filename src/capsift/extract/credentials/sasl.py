@@ -14,7 +14,9 @@ from .login import Attempt
 RESPONSE_COUNTS = {"PLAIN": 1, "LOGIN": 2, "XOAUTH2": 1, "OAUTHBEARER": 1, "CRAM-MD5": 1, "NTLM": 2}
 """How many responses the client sends in each mechanism. Only the last holds a secret."""
 
+# The next line, if it is all base64.
 _RESPONSE_LINE = re.compile(rb"\r?\n([A-Za-z0-9+/]+={0,2})(?=\r?\n|\Z)")
+# XOAUTH2 names the user as `user=ann`, and OAUTHBEARER as `n,a=ann,`. The byte 0x01 ends a field.
 _OAUTH_USER = re.compile(rb"(?:user|a)=([^\x01,]*)")
 _OAUTH_TOKEN = re.compile(rb"Bearer ([^\x01]*)")
 
@@ -50,7 +52,8 @@ def line_attempts(protocol: str, client: HalfStream, start: int, arguments: Rang
     expected_count = RESPONSE_COUNTS[mechanism]
 
     response_ranges = []
-    if initial_response.strip(b"= "):  # a lone "=" stands for an empty response
+    is_empty = not initial_response.strip(b"= ")  # a lone "=" stands for an empty response
+    if not is_empty:
         response_ranges.append((line_end - len(initial_response), line_end))
     response_ranges += _response_lines(client, line_end, most=expected_count - len(response_ranges))
     if response_ranges:

@@ -29,7 +29,7 @@ def _logins_of(store: ExchangeStore, exchange: Exchange, evident_logins: list[Ev
     logins = exchange_logins.logins(exchange)
     has_named_password = any(login.kind == "form" for login in logins)
     if evident_logins and not has_named_password:
-        store.with_content(exchange)
+        store.with_content(exchange)  # fills in both bodies, from which `form_login` judges the outcome
         logins += [form_login(exchange, evident.account, evident.password) for evident in evident_logins]
     return logins
 

@@ -38,6 +38,7 @@ _FORMATS = {
     "zip": _Format(rb"PK\x03\x04", archives.zip_archive, searches_ahead=True),
     "gz": _Format(rb"\x1f\x8b\x08[\x00-\x1f]", archives.gzip),
     "7z": _Format(rb"7z\xbc\xaf\x27\x1c", archives.seven_zip),
+    # The DOS header has 64 bytes and ends with the offset of the PE header, whose two high bytes are zero.
     "exe": _Format(rb"MZ.{60}\x00\x00", programs.windows_program),
     "elf": _Format(rb"\x7fELF[\x01\x02][\x01\x02]\x01", programs.elf),
     "webp": _Format(rb"RIFF....WEBP", media.riff),

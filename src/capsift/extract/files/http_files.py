@@ -81,7 +81,8 @@ def _embedded_files(exchange: Exchange, side: Side, outer: _BodyFile, largest: i
     if looks_like_text(outer.data):
         return
     for start, end, extension in _carve_guarded(outer.data, largest):
-        if start > 0:  # the one at the start is the body itself
+        is_body_itself = start == 0
+        if not is_body_itself:
             name = f"{outer.name}-at-{start}.{extension}"
             yield TransferredFile(_transfer(exchange, side, name, CARVED), outer.data[start:end])
 

@@ -90,7 +90,7 @@ class ExporterRun:
             finished = tshark.finish()
         crashed_after_export = finished.crashed and self.paths()
         if not crashed_after_export:
-            finished.checked()
+            finished.checked()  # raises if tshark failed
 
     def paths(self) -> list[Path]:
         return sorted(self.folder.iterdir())

@@ -60,7 +60,8 @@ LOGIN_EXTRACTORS.add("http", ExchangeExtractor(logins))
 def form_login(exchange: Exchange, user: str, password: str) -> Login:
     """Return a form login for a password that was recognised from its context and not from its field's name."""
     login = Login("http", "form", user, password)
-    if not exchange.messages:  # a WebSocket's handshake says nothing about a login in its messages
+    is_websocket = bool(exchange.messages)  # its handshake says nothing about a login in its messages
+    if not is_websocket:
         login.outcome = form_outcome(exchange)
     return _with_request_details(login, exchange)
 
@@ -170,7 +171,8 @@ def _with_request_details(login: Login, exchange: Exchange) -> Login:
     login.time = exchange.started
     login.frames = exchange.request_frames
     login.url = exchange.url
-    if exchange.index >= 0:  # an exchange that is not in a store has the index -1
+    is_in_store = exchange.index >= 0
+    if is_in_store:
         login.index = exchange.index
     return login
 

@@ -15,6 +15,7 @@ _VARINT = re.compile(rb"[\x80-\xff]{0,3}[\x00-\x7f]")
 _CONNECT = re.compile(
     rb"\x10" + _VARINT.pattern + rb"(?:\x00\x04MQTT|\x00\x06MQIsdp)(?P<version>.)(?P<flags>.)..", re.DOTALL
 )
+# The server's answer: the packet's type and length, a byte of flags, and a code that is 0 for success.
 _CONNACK = re.compile(rb"\x20" + _VARINT.pattern + rb".(?P<code>.)", re.DOTALL)
 _HAS_WILL = 0x04
 _HAS_PASSWORD = 0x40
@@ -33,7 +34,7 @@ class _ConnectReader:
         self._has_properties = connect["version"] == b"\x05"
         self.position = connect.end()
 
-    def string(self) -> Range:
+    def read_string(self) -> Range:
         """Step over a string, and return the range of its bytes."""
         start = self.position + 2  # after its length
         end = start + int.from_bytes(self._data[self.position : start])
@@ -64,13 +65,13 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
 
     reader = _ConnectReader(client, connect)
     reader.skip_properties()
-    reader.string()  # the client's id
+    reader.read_string()  # the client's id
     if flags & _HAS_WILL:
         reader.skip_properties()
-        reader.string()  # the will's topic
-        reader.string()  # the will's message
-    user_range = reader.string() if flags & _HAS_USER else _EMPTY_RANGE
-    password_range = reader.string() if flags & _HAS_PASSWORD else _EMPTY_RANGE
+        reader.read_string()  # the will's topic
+        reader.read_string()  # the will's message
+    user_range = reader.read_string() if flags & _HAS_USER else _EMPTY_RANGE
+    password_range = reader.read_string() if flags & _HAS_PASSWORD else _EMPTY_RANGE
 
     user = to_text(client.read([user_range]))
     password = to_text(client.read([password_range]))

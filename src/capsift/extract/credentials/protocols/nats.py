@@ -10,6 +10,7 @@ from capsift.extract.credentials.extractors import stream_extractor
 from capsift.extract.credentials.login import Attempt
 
 _CONNECT = re.compile(rb"(?i)CONNECT \{[^\r\n]*")
+# What follows a key in JSON, if its value is a string. The group is that string, still escaped.
 _STRING_VALUE = rb': ?"((?:[^"\\]|\\.)+)"'
 _USER = re.compile(rb'"user"' + _STRING_VALUE)
 _SECRET = re.compile(rb'"(?:pass|auth_token)"' + _STRING_VALUE)

@@ -22,7 +22,9 @@ _OPENING_WITHOUT_STARTUP = b"p\0\0"
 _RESPONSE_HEADER = re.compile(rb"p(?P<length>\0\0..)", re.DOTALL)
 _PASSWORD = re.compile(rb"(?P<secret>[^\0]+)\0\Z")
 _MD5_RESPONSE = re.compile(r"md5[0-9a-f]{32}")
+# SCRAM's last message: `c=biws,r=NONCE,p=PROOF`.
 _SCRAM_PROOF = re.compile(rb"c=[^,]+,r=[^,]+,p=(?P<proof>[^,]+)\Z")
+# The mechanism's name, four bytes of length, and a SASL response whose token is not empty.
 _OAUTH_RESPONSE = re.compile(rb"OAUTHBEARER\0.{4}(?P<response>.*Bearer [^\x01].*)", re.DOTALL)
 # AuthenticationOk, or an error of class 28: invalid authorisation.
 _REPLY = re.compile(rb"(?P<success>R\0\0\0\x08\0\0\0\0)|\0C28[0-9A-Z]{3}\0")

@@ -65,7 +65,8 @@ def _turn_of(dialogue: Dialogue, login: re.Match[bytes], previous_turn: _Turn) -
 
     A client may send several commands without waiting, so one reply is skipped for each command before the login.
     """
-    turn = max(previous_turn, _turn_to_count_from(dialogue, login))  # whichever is later
+    # Whichever is later. Turns compare by the position of their command, and then by that of their reply.
+    turn = max(previous_turn, _turn_to_count_from(dialogue, login))
     while True:
         command_end = _value_end(dialogue.client, turn.command)
         is_login = command_end > login.start()

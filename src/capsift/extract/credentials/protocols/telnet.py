@@ -13,6 +13,7 @@ from capsift.framing.half_stream import HalfStream, Piece, Range
 _PORT = 23
 # Telnet's commands: a subnegotiation, an option that is offered or refused, or a command of one byte.
 _COMMAND = rb"\xff(?:\xfa.{0,256}?\xff\xf0|[\xfb-\xfe].|[\xec-\xf9])"
+# A server that opens by negotiating an option (WILL, WON'T, DO or DON'T) speaks Telnet.
 _FIRST_OPTION = re.compile(rb"\xff[\xfb-\xfe][\x00-\x31]")
 # What a terminal does not print: commands, escape sequences and NUL.
 _UNPRINTED = re.compile(_COMMAND + rb"|\x1b\[[\d;?]*[A-Za-z]|\x00", re.DOTALL)

@@ -13,7 +13,7 @@ _ZIP_DIRECTORY_ENTRY = b"PK\x01\x02"
 _ZIP64_RECORDS_SIZE = 76
 _ZIP_MAX_END_RECORDS = 64
 
-_GZIP_WINDOW_BITS = zlib.MAX_WBITS | 16
+_GZIP_WINDOW_BITS = zlib.MAX_WBITS | 16  # with 16 added, zlib expects gzip's header and trailer
 _GZIP_STEP = 1 << 16
 _GZIP_MAX_INFLATED = 1 << 30
 

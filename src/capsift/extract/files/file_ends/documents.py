@@ -6,6 +6,7 @@ from . import Data
 
 # The end of a revision, or the start of another document.
 _PDF_BOUNDARY = re.compile(rb"startxref\s+(?P<table_offset>\d{1,12})\s+%%EOF(?:\r\n|\r|\n)?|%PDF-\d\.\d")
+# The start of a cross-reference table: `xref`, or an object such as `12 0 obj` that holds the table as a stream.
 _PDF_TABLE = re.compile(rb"\s*(?:xref|\d+ \d+ obj)")
 
 

@@ -114,5 +114,5 @@ def _gif_blocks_end(data: Data, position: int, limit: int) -> int:
 def _gif_palette_size(flags: int) -> int:
     if not flags & _GIF_HAS_PALETTE:
         return 0
-    colours = 2 << (flags & _GIF_PALETTE_SIZE_BITS)
+    colours = 2 << (flags & _GIF_PALETTE_SIZE_BITS)  # the bits hold n for 2 ** (n + 1) colours
     return 3 * colours

@@ -19,6 +19,7 @@ _ANNOUNCEMENT = re.compile(
     rb"|229 .*?\|\|\|(?P<epsv_port>\d{1,5})\|"
     rb"|EPRT \|\d\|[^|\r\n]*\|(?P<eprt_port>\d{1,5})\|)"
 )
+# A command that uses a data connection, for a file or a listing; or REST, which sets where the next transfer starts.
 _COMMAND = re.compile(
     rb"(?im)^(?:(?:RETR|STOR|STOU|APPE) ?(?P<name>[^\r\n]*)|(?P<listing>LIST|NLST|MLSD)\b|REST (?P<restart_at>\d+))"
 )
@@ -93,7 +94,7 @@ def _announcements(dialogue: Dialogue) -> list[_Announcement]:
         for line in _ANNOUNCEMENT.finditer(stream.data):
             frame = stream.piece_at(line.start()).frame
             announcements.append(_Announcement(frame, _port_of(line)))
-    return sorted(announcements)
+    return sorted(announcements, key=lambda announcement: (announcement.frame, announcement.port))
 
 
 def _port_of(announcement: re.Match[bytes]) -> int:
