@@ -257,8 +257,12 @@ def test_an_interim_smb_reply_does_not_decide_a_login(capsift, tmp_path):
     token = base64.b64decode(ntlm("CORP", "max"))
     login = session_setup(0, 0, struct.pack("<HBBIIHHQ", 25, 0, 1, 0, 0, 88, len(token), 0) + token)
     wire = Wire()
-    for statuses in ([pending, success], [pending, logon_failure], [pending]):
-        connection = wire.tcp(445).client(login)
+    netbios = wire.tcp(139).client(b"\x81\0\0\x44" + (b" " + b"CA" * 16 + b"\0") * 2).server(b"\x82\0\0\0")
+    connections = [wire.tcp(445), netbios, wire.tcp(445)]
+    for connection, statuses in zip(
+        connections, ([pending, success], [pending, logon_failure], [pending]), strict=True
+    ):
+        connection.client(login)
         for status in statuses:
             connection.server(session_setup(status, 3, b"\x09" + bytes(8)))
     found = listed(capsift, wire.write(tmp_path / "smb.pcap"))

@@ -14,6 +14,8 @@ from . import ldap
 # The status field in the header of SMB2 or SMB1.
 _SMB_STATUS = re.compile(rb"\xfeSMB.{4}(?P<smb2>.{4})|\xffSMB.(?P<smb1>.{4})", re.DOTALL)
 _SMB_HEADER_REACH = 64
+# On port 139, the client asks for a NetBIOS session before it speaks SMB.
+_NETBIOS_SESSION_REQUEST = b"\x81\0\0"
 _STATUS_SUCCESS = b"\0\0\0\0"
 # SMB2's interim reply has this status, and says only that the real reply will follow.
 _STATUS_PENDING = b"\x03\x01\0\0"
@@ -29,7 +31,7 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
         _, message_end = message.extent
         reply_start = dialogue.reply_start(message_end)
         opening = dialogue.client.data[:8]  # the connection's first bytes tell which protocol carries NTLM
-        if b"SMB" in opening:
+        if b"SMB" in opening or opening.startswith(_NETBIOS_SESSION_REQUEST):
             attempt.protocol = "smb"
             attempt.outcome = _smb_outcome(dialogue.server, reply_start)
         elif opening[0] == ber.SEQUENCE:
