@@ -97,6 +97,12 @@ def logins(tmp_path_factory):
     wire.tcp().client(request("/in", b"login=kim&pwd=f0rm", headers={"Content-Type": FORM})).server(
         response(status="401 No")
     )
+    socks5 = wire.tcp(1080).client(b"\5\1\0").server(b"\5\0").client(b"\5\1\0\3\6f.test\0\x15")
+    socks5.server(b"\5\0\0\1" + bytes(6)).talk(b"220 hi", b"USER lee", b"331 go", b"PASS sunshine", b"230 in")
+    socks4 = wire.tcp(1080).client(b"\4\1\x18\xeb\x0a\0\0\x09\0").server(b"\0\x5a" + bytes(6))
+    socks4.client(b"*2\r\n$4\r\nAUTH\r\n$9\r\nstarlight\r\n").server(b"+OK\r\n")
+    tunnel = wire.tcp(3128).client(b"CONNECT m.test:143 HTTP/1.1\r\n\r\n").server(b"HTTP/1.1 200 OK\r\n\r\n")
+    tunnel.talk(b"* OK hi", b"a1 LOGIN mo moonshine", b"a1 NO")
     wire.tcp().client(request("/in", b"no=secret", headers={"Content-Type": FORM})).server(response())
     return wire.write(tmp_path_factory.mktemp("wire") / "logins.pcap")
 
@@ -125,6 +131,9 @@ EXPECTED = [
     ("pgsql", "password", "ivy", "pg5q", "unknown"),
     ("http", "basic", "jo", "b4sic", "succeeded"),
     ("http", "form", "kim", "f0rm", "failed"),
+    ("ftp", "password", "lee", "sunshine", "succeeded"),
+    ("redis", "password", "", "starlight", "succeeded"),
+    ("imap", "password", "mo", "moonshine", "failed"),
 ]
 
 
@@ -142,7 +151,7 @@ def test_every_protocol_with_its_outcome(shared, logins):
 def test_none_shows_unless_revealed(shared, logins):
     replies = [shared.extract_credentials(logins, limit=100), all_pages(shared.list_packets, logins)]
     replies += [all_pages(shared.list_packets, logins, fields="tcp.payload udp.payload")]
-    replies += [all_pages(shared.follow_stream, logins, "tcp", stream) for stream in range(17)]
+    replies += [all_pages(shared.follow_stream, logins, "tcp", stream) for stream in range(20)]
     known = {"values": [{"name": row[3], "value": row[3], "secret": True} for row in EXPECTED if len(row[3]) > 3]}
     assert lab.leaks(json.dumps(replies, ensure_ascii=False), known) == []
     assert replies[0]["credentials"][1]["secret"].startswith("<REDACTED len=3 ")
@@ -154,7 +163,7 @@ def test_the_quick_finder_agrees_and_builds_no_exchanges(capsift, logins, privat
         found = capture.cleartext_logins()
     assert [(e.protocol, e.kind, e.user, e.secret, e.outcome) for e in found] == [row for row in EXPECTED if row[3]]
     assert (found[0].client, found[0].server, found[0].port, found[0].frames) == ("10.0.0.1", "192.0.2.1", 21, [5, 7])
-    assert (found[-2].port, found[-2].stream) == (8080, 14)
+    assert (found[-5].port, found[-5].stream) == (8080, 14)
     assert not list(private_home.rglob("exchanges.db"))
 
 

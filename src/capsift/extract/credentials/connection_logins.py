@@ -8,7 +8,7 @@ from msgspec import Struct
 from capsift.framing.half_stream import HalfStream, Range
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 
-from . import labelled_secrets
+from . import labelled_secrets, proxy_tunnel
 from .dialogue import Dialogue
 from .extractors import LOGIN_EXTRACTORS, LONGEST_PREFIX
 from .login import Attempt, Login
@@ -88,8 +88,23 @@ def _attempts_sent(connection: Connection, layer: int, sender: int) -> Iterator[
     dialogue = Dialogue(sent, connection.half_stream(layer, receiver), connection.ends[receiver].port)
     # Any transport but UDP, such as Wireshark's exported PDUs, is read as a stream of bytes like TCP.
     transport = "udp" if connection.transport == "udp" else "tcp"
-    for attempt in _run_extractors(dialogue, transport, is_from_client=sender == connection.client):
+    is_from_client = sender == connection.client
+    attempts = _run_extractors(dialogue, transport, is_from_client)
+    if transport == "tcp" and sent.data[:LONGEST_PREFIX].startswith(proxy_tunnel.HANDSHAKE_OPENINGS):
+        attempts = _with_tunnelled_attempts(attempts, dialogue, is_from_client)
+    for attempt in attempts:
         yield _SentAttempt(layer, sender, attempt)
+
+
+def _with_tunnelled_attempts(attempts: list[Attempt], dialogue: Dialogue, is_from_client: bool) -> list[Attempt]:
+    """Add the attempts that follow a proxy's handshake, which hides the first bytes that tell a protocol."""
+    tunnel = proxy_tunnel.tunnel_in(dialogue)
+    if not tunnel:
+        return attempts
+    tunnelled = [tunnel.in_connection(attempt) for attempt in _run_extractors(tunnel.dialogue, "tcp", is_from_client)]
+    # Some extractors find a login in spite of the handshake. It is listed once, as it was read inside the tunnel.
+    found_again = {attempt.extent for attempt in tunnelled}
+    return [attempt for attempt in attempts if attempt.extent not in found_again] + tunnelled
 
 
 def _run_extractors(dialogue: Dialogue, transport: str, is_from_client: bool) -> list[Attempt]:
