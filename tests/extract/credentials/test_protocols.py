@@ -77,6 +77,8 @@ def logins(tmp_path_factory):
     for number, (password, code) in enumerate(((b"", 0), (b"n0pe", 49), (b"ld4p", 0)), 1):
         directory.client(ldap(number, 0x60, ber(2, b"\3"), ber(4, b"cn=fay"), ber(0x80, password)), size=20)
         directory.server(ldap(number, 0x61, ber(0x0A, bytes([code])), ber(4), ber(4)))
+    change = ber(0x30, ber(0x80, b"cn=fay"), ber(0x81, b"oldshine"), ber(0x82, b"newshine"))
+    directory.client(ldap(4, 0x77, ber(0x80, b"1.3.6.1.4.1.4203.1.11.1"), ber(0x81, change)))
     connect = (
         b"\0\4MQTT\5\xc4\0\x3c\5\x11\0\0\0\1"
         + mqtt_strings(b"id")
@@ -123,6 +125,8 @@ EXPECTED = [
     ("telnet", "password", "eve", "t3l", "succeeded"),
     ("ldap", "password", "cn=fay", "n0pe", "failed"),
     ("ldap", "password", "cn=fay", "ld4p", "succeeded"),
+    ("ldap", "password", "cn=fay", "oldshine", "unknown"),
+    ("ldap", "new_password", "cn=fay", "newshine", "unknown"),
     ("mqtt", "password", "gus", "mq77", "failed"),
     ("snmp", "community", "", "guess3d", "unknown"),
     ("snmp", "community", "", "c0mm", "succeeded"),
