@@ -12,8 +12,9 @@ from capsift.redaction.secret_names import is_session_cookie
 from capsift.store import lookups
 from capsift.wording import listed, quoted
 
-from .context import HttpContext, request_finding
+from .context import HttpContext
 from .cookie_rules import is_deletion
+from .request_findings import request_finding
 
 _MAX_COOKIES_SHOWN = 5
 

@@ -9,7 +9,8 @@ from capsift.model import Exchange, Message, Url
 from capsift.wording import quoted
 
 from .background_requests import is_background
-from .context import HttpContext, request_finding
+from .context import HttpContext
+from .request_findings import request_finding
 
 _SAFELISTED_METHODS = ("GET", "HEAD", "POST")
 

@@ -16,7 +16,9 @@ from capsift.provenance.occurrences import Trace
 from capsift.redaction.secret_names import suspicion_of
 from capsift.wording import counted, quoted
 
-from .context import HttpContext, SentField, is_cookie, is_password, request_finding
+from .context import HttpContext
+from .request_findings import request_finding
+from .sent_credentials import SentField, is_cookie, is_password
 
 # A plain `token`, `key` or `sid` in a URL is mostly a page cursor, a public key or a tracker's id.
 _CREDENTIAL_NAME = re.compile(r"(?i)(?:access|auth|refresh|id|session|api|bearer)[_-]?token|secret|jwt")

@@ -9,9 +9,11 @@ from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.store.request_summaries import RequestSummary
 from capsift.wording import counted, quoted, times
 
-from .context import HttpContext, bursts, request_finding, start_of
+from .context import HttpContext
 from .error_message_extraction import failure_message
 from .failure_classifier import Failure
+from .request_findings import request_finding
+from .request_timeline import bursts, start_of
 
 _ASSET_CLASSES = ("static_asset", "font", "media")
 _MAX_OUTCOMES_SHOWN = 6

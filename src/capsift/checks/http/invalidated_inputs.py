@@ -18,7 +18,8 @@ from capsift.redaction.secret_names import is_form_token, is_session_cookie
 from capsift.store.request_summaries import RequestSummary
 from capsift.wording import quoted
 
-from .context import HttpContext, request_finding, trace_call
+from .context import HttpContext
+from .request_findings import request_finding, trace_call
 
 _MAX_EXAMINED = 5
 

@@ -7,7 +7,9 @@ from capsift.checks.grouping import grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.store.request_summaries import RequestSummary
 
-from .context import HttpContext, bursts, request_finding, start_of
+from .context import HttpContext
+from .request_findings import request_finding
+from .request_timeline import bursts, start_of
 
 _BURST_GAP_S = 1
 _MANY_IDS = 6

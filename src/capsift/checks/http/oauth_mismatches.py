@@ -11,7 +11,8 @@ from capsift.model import Url
 from capsift.store.clients import Client
 from capsift.store.request_summaries import RequestSummary
 
-from .context import HttpContext, request_finding
+from .context import HttpContext
+from .request_findings import request_finding
 from .stale_tokens import TOKEN_PATH
 
 _AUTHORIZATION_PARAMETERS = {"response_type", "client_id", "redirect_uri", "code_challenge"}
@@ -80,7 +81,7 @@ def _oauth_parameters(traffic: HttpContext, row: RequestSummary, callback_paths:
         url = Url.parse(row.url)
         parameters.update(form_pairs(f"{url.query}&{url.fragment}"))
     if row.method == "POST" and row.path in callback_paths:  # response_mode=form_post
-        for field in traffic.fields(row, "request"):
+        for field in traffic.timeline.fields(row, "request"):
             if field.kind == "form":
                 parameters[field.name] = field.value
     return parameters
@@ -108,7 +109,7 @@ def _state_mismatch(traffic: HttpContext, callback: RequestSummary, state: str, 
 
 
 def _pkce_mismatch(traffic: HttpContext, row: RequestSummary, flows: _Flows) -> Iterator[Finding]:
-    sent = {field.name: field.value for field in traffic.fields(row, "request")}
+    sent = {field.name: field.value for field in traffic.timeline.fields(row, "request")}
     if "code_verifier" not in sent:
         return
     if flows.is_foreign_verifier(sent["code_verifier"], sent.get("code", ""), traffic.client_of(row)):

@@ -10,7 +10,8 @@ from capsift.model import Change
 from capsift.store.request_summaries import RequestSummary
 from capsift.wording import counted, listed, quoted
 
-from .context import HttpContext, request_finding
+from .context import HttpContext
+from .request_findings import request_finding
 
 _MAX_LISTED = 4
 

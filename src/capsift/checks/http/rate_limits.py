@@ -8,7 +8,9 @@ from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.store.request_summaries import RequestSummary
 from capsift.wording import counted, quoted
 
-from .context import HttpContext, request_finding, start_of
+from .context import HttpContext
+from .request_findings import request_finding
+from .request_timeline import start_of
 
 # A longer number is a time stamp, not a count of seconds.
 _MAX_PAUSE_DIGITS = 8

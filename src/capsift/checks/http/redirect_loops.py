@@ -10,7 +10,8 @@ from capsift.model import REDIRECTS, Url
 from capsift.provenance.url_comparison import resolved
 from capsift.store.request_summaries import RequestSummary
 
-from .context import HttpContext, request_finding
+from .context import HttpContext
+from .request_findings import request_finding
 
 Chain = list[RequestSummary]
 

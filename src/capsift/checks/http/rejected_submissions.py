@@ -8,7 +8,8 @@ from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.store.clients import Client
 from capsift.wording import times
 
-from .context import HttpContext, request_finding, trace_call
+from .context import HttpContext
+from .request_findings import request_finding, trace_call
 from .submission_verdict import Verdict, describe_rejection
 
 

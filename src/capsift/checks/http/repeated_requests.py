@@ -12,8 +12,10 @@ from capsift.store.request_summaries import RequestSummary
 from capsift.store.resource_classes import SAFE_METHODS
 from capsift.store.schema import Missing
 
-from .context import HttpContext, bursts, request_finding, start_of
+from .context import HttpContext
 from .failure_classifier import CHALLENGE_STATUSES, Failure
+from .request_findings import request_finding
+from .request_timeline import bursts, start_of
 
 _RETRY_GAP_S = 30
 _DUPLICATE_GAP_S = 0.5

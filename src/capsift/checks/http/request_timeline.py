@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from capsift.checks.grouping import grouped
 from capsift.content.domains import site_of
-from capsift.model import Exchange
+from capsift.content.field import Field
+from capsift.content.walk import descend, roots
+from capsift.model import Exchange, Side
 from capsift.provenance.exchange_history import History
 from capsift.store.clients import Client
 from capsift.store.operations import Operations, operations_at_failing_paths
@@ -35,6 +37,11 @@ class Timeline:
 
     def heads(self, rows: Iterable[RequestSummary]) -> Iterator[Exchange]:
         return self.store.heads(row.idx for row in rows)
+
+    def fields(self, row: RequestSummary, side: Side) -> list[Field]:
+        """Return every field of the row's request or response, including nested ones."""
+        exchange = self.store.with_content(self.store.head(row.idx), only=side)
+        return [node.field for node in descend(roots(exchange, side))]
 
     def client_of(self, row: RequestSummary) -> Client:
         return self.history.clients.of(row.idx)
@@ -84,3 +91,27 @@ class LaterRequests:
 
 def has_succeeded(row: RequestSummary) -> bool:
     return bool(row.status) and not row.failed
+
+
+def bursts(rows: list[RequestSummary], gap_s: float) -> Iterator[list[RequestSummary]]:
+    """Split rows in time order into bursts, wherever no request is in flight for more than `gap_s` seconds.
+
+    Rows without a start time are left out.
+    """
+    burst: list[RequestSummary] = []
+    busy_until = 0.0
+    for row in rows:
+        if row.started is None:
+            continue
+        if burst and row.started > busy_until + gap_s:
+            yield burst
+            burst = []
+        burst.append(row)
+        busy_until = max(busy_until, row.ended)
+    if burst:
+        yield burst
+
+
+def start_of(row: RequestSummary) -> float:
+    """Return when the request started, or 0 if the capture does not say."""
+    return row.started or 0

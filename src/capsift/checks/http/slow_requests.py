@@ -10,8 +10,9 @@ from capsift.model import Exchange, Timings
 from capsift.store.request_rows import RequestRow, request_row
 from capsift.store.request_summaries import RequestSummary
 
-from .context import HttpContext, request_finding
+from .context import HttpContext
 from .long_polled_endpoints import long_polls_at
+from .request_findings import request_finding
 
 SLOW_MS = 1000
 VERY_SLOW_MS = 3000

@@ -13,8 +13,9 @@ from capsift.model import iso_time
 from capsift.store.request_summaries import RequestSummary
 from capsift.wording import counted, quoted
 
-from .context import DENIED_STATUSES, HttpContext, request_finding, start_of
-from .request_timeline import ClientAt
+from .context import DENIED_STATUSES, HttpContext
+from .request_findings import request_finding
+from .request_timeline import ClientAt, start_of
 
 TOKEN_PATH = re.compile(r"(?i)token|refresh|renew|login|sign-?in|auth|session")
 """Matches the path of an endpoint that is likely to issue tokens."""
@@ -94,7 +95,7 @@ def _issued_tokens(traffic: HttpContext, row: RequestSummary) -> list[Field]:
     """Return the access tokens in the row's response."""
     if not row.is_api or row.failed or not TOKEN_PATH.search(row.path):
         return []
-    fields = traffic.fields(row, "response")
+    fields = traffic.timeline.fields(row, "response")
     return [field for field in fields if field.value in traffic.secrets and _ACCESS_TOKEN_NAME.fullmatch(field.name)]
 
 

@@ -8,7 +8,8 @@ from capsift.sources.source import STRIPPED_HEADERS_NOTE
 from capsift.store import lookups
 from capsift.store.schema import Missing
 
-from .context import HttpContext, request_finding
+from .context import HttpContext
+from .request_findings import request_finding
 
 
 @check(HTTP_CHECKS, "stripped_capture", order=210, kinds=["stripped_capture"])

@@ -20,9 +20,10 @@ from capsift.store.reader import ExchangeStore
 from capsift.wording import quoted
 
 from .background_requests import is_background
-from .context import DENIED_STATUSES, HttpContext, request_finding
+from .context import DENIED_STATUSES, HttpContext
 from .cookie_rules import why_kept_from_other_site, why_out_of_scope, why_refused
 from .failure_classifier import Failure
+from .request_findings import request_finding
 
 _OMITTED_BY_CLIENT = "no cookie rule forbids it, so the client left it out, as fetch does without credentials"
 _MAX_DENIED_REQUESTS_EXAMINED = 100
