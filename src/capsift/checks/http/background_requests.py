@@ -2,14 +2,12 @@
 
 import re
 
-from capsift.content.domains import site_of
 from capsift.model import BROWSERS_OWN_REQUEST, Exchange, Url
 from capsift.provenance.request_kinds import is_asset
 from capsift.redaction.evidence.login_words import words_in
 
-_CANCELLED = re.compile(r"(?i)abort|cancel|blocked_by_client")
-# The client aborts a request, as in ERR_ABORTED. It is the network that aborts a connection.
-_CONNECTION_ABORTED = re.compile(r"(?i)connection[_ ]?(?:was )?abort|econnaborted")
+from .requesting_page import is_third_party
+
 _DECORATIONS = ("image", "font", "style", "audio", "video", "track", "manifest", "report")
 _DECORATION_TYPES = ("image/", "text/css", "font/", "audio/", "video/")
 _DECORATION_PATH = re.compile(r"(?i)\.(?:css|map|png|jpe?g|gif|svg|ico|webp|avif|woff2?|ttf|webmanifest)$")
@@ -19,19 +17,6 @@ _BROWSERS_OWN_PATH = re.compile(
 )
 _REPORT_TYPES = ("text/ping", "application/csp-report", "application/reports+json")
 _TRACKING_WORDS = {"analytics", "beacon", "collect", "collector", "metrics", "pixel", "rum", "telemetry", "track"}
-
-
-def was_cancelled(exchange: Exchange) -> bool:
-    """Return whether the client gave the request up, as a browser does when it leaves a page.
-
-    A request that got an error status has failed, even if it was then given up.
-    """
-    return (exchange.status or 0) < 400 and says_cancelled(exchange.error)
-
-
-def says_cancelled(error: str) -> bool:
-    """Return whether a recorder's error means that the client gave up."""
-    return bool(_CANCELLED.search(error)) and not _CONNECTION_ABORTED.search(error)
 
 
 def is_background(exchange: Exchange) -> bool:
@@ -91,14 +76,3 @@ def _is_embedded(exchange: Exchange) -> bool:
     if is_fetch_call or is_page_visit:
         return False
     return exchange.method == "GET" and request.header("accept") in ("", "*/*")
-
-
-def is_third_party(exchange: Exchange) -> bool:
-    """Return whether a page of another site made the request."""
-    host = page_host(exchange)
-    return bool(host) and site_of(host) != site_of(exchange.target.host)
-
-
-def page_host(exchange: Exchange) -> str:
-    """Return the host of the page that made the request, or an empty string."""
-    return Url.parse(exchange.request.header("origin") or exchange.request.header("referer")).host

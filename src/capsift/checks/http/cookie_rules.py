@@ -8,7 +8,7 @@ from capsift.content.domains import is_loopback, site_of
 from capsift.model import Exchange, Url
 from capsift.wording import quoted
 
-from .background_requests import page_host
+from .requesting_page import page_host
 
 
 def is_deletion(cookie: SetCookie, setter: Exchange) -> bool:

@@ -14,7 +14,7 @@ from capsift.model import Exchange
 from capsift.store.reader import ExchangeStore
 from capsift.store.request_rows import request_row
 
-from .background_requests import says_cancelled
+from .cancelled_requests import says_cancelled
 from .page_text import LONGEST_MESSAGE, MAX_MESSAGES, Page
 
 # The whole name of a field that holds an error's text, such as `message`, `error_description` or SOAP's `faultstring`.

@@ -9,11 +9,13 @@ from capsift.store.request_summaries import RequestSummary
 from capsift.store.resource_classes import SAFE_METHODS
 from capsift.store.schema import Missing
 
-from .background_requests import is_background, is_third_party, page_host, was_cancelled
+from .background_requests import is_background
+from .cancelled_requests import was_cancelled
 from .existence_probes import existence_checks
 from .long_polled_endpoints import long_polls_at
 from .recoveries import Recoveries
 from .request_timeline import ClientAt, LaterRequests, Timeline, has_succeeded
+from .requesting_page import is_third_party, page_host
 from .submission_outcomes import SubmissionOutcomes
 
 # With these a server asks for credentials, a session id or a precondition.

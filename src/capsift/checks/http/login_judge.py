@@ -18,7 +18,8 @@ from capsift.provenance.request_kinds import is_asset, is_write
 from capsift.redaction.evidence.login_words import says_login, says_logout
 from capsift.redaction.secret_names import is_csrf
 
-from .background_requests import is_background, was_cancelled
+from .background_requests import is_background
+from .cancelled_requests import was_cancelled
 from .cookie_rules import is_deletion
 from .error_message_extraction import server_message
 from .page_text import Destination, Page, new_errors, new_message
