@@ -6,8 +6,6 @@ from collections.abc import Callable, Hashable
 from itertools import chain
 from typing import NamedTuple
 
-from capsift.checks.evidence import requests_as_evidence
-from capsift.checks.findings import MAX_EVIDENCE, Finding, Severity
 from capsift.checks.grouping import grouped
 from capsift.checks.http.failure_classifier import Failure
 from capsift.checks.http.request_outcomes import Outcomes
@@ -123,14 +121,3 @@ def _with_operations(rows: list[RequestSummary], operations: Operations) -> list
 
 def _api_hosts(rows: list[RequestSummary]) -> set[str]:
     return {row.host for row in rows if row.is_api}
-
-
-def pair_finding(kind: str, severity: Severity, summary: str, pairs: list[Pair]) -> Finding:
-    """Return a finding that cites the old requests, and the new ones as `other_indexes`."""
-    first = pairs[0]
-    evidence = requests_as_evidence(
-        [pair.old.idx for pair in pairs],
-        f"diff_captures(index={first.old.idx}, other_index={first.new.idx})",
-        other_indexes=[pair.new.idx for pair in pairs[:MAX_EVIDENCE]],
-    )
-    return Finding(kind, severity, "confirmed", summary, evidence)

@@ -13,7 +13,8 @@ from capsift.store.endpoint_names import path_template
 from capsift.store.reader import ExchangeStore
 from capsift.wording import listed, quoted
 
-from .alignment import Alignment, Pair, pair_finding
+from .alignment import Alignment, Pair
+from .pair_findings import pair_finding
 
 Shape = dict[JsonPath, set[str]]
 """The types seen at each path. A list's items share index 0, keys that are ids share `{id}`, and null has no type."""

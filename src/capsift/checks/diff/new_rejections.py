@@ -13,7 +13,8 @@ from capsift.checks.registry import DIFF_CHECKS, check
 from capsift.redaction.reply_types import OwnText
 from capsift.store.request_summaries import RequestSummary
 
-from .alignment import Alignment, Pair, pair_finding
+from .alignment import Alignment, Pair
+from .pair_findings import pair_finding
 
 
 class _Rejection(NamedTuple):

@@ -9,7 +9,8 @@ from capsift.checks.http.failure_classifier import Failure
 from capsift.checks.http.long_polled_endpoints import long_polls_at
 from capsift.checks.registry import DIFF_CHECKS, check
 
-from .alignment import Alignment, Pair, pair_finding
+from .alignment import Alignment, Pair
+from .pair_findings import pair_finding
 
 SLOWER_BY_FACTOR = 2
 SLOWER_BY_MS = 250

@@ -9,7 +9,8 @@ from capsift.checks.http.failure_classifier import Failure
 from capsift.checks.registry import DIFF_CHECKS, check
 from capsift.store.request_summaries import RequestSummary
 
-from .alignment import Alignment, Pair, pair_finding
+from .alignment import Alignment, Pair
+from .pair_findings import pair_finding
 
 
 @check(DIFF_CHECKS, "status", order=10, kinds=["newly_failing", "fixed", "status_changed"])
