@@ -22,7 +22,7 @@ Shape = dict[JsonPath, set[str]]
 _MAX_SAMPLES = 10
 _MAX_PATHS_SHOWN = 6
 _ANY_ID = "{id}"
-# A key with a version, a date or a long number in it is data, and no name of a field.
+# A key with a version (1.2.3), a date (2026-03-01) or six digits in a row is data, and no name of a field.
 _DATA_KEY = re.compile(r"\d+[.-]\d+[.-]\d|\d{6}")
 
 

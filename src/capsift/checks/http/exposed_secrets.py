@@ -20,7 +20,8 @@ from .context import HttpContext
 from .request_findings import request_finding
 from .sent_credentials import SentField, is_cookie, is_password
 
-# A plain `token`, `key` or `sid` in a URL is mostly a page cursor, a public key or a tracker's id.
+# Names that mark a URL's parameter as a credential, such as `access_token`, or as a key, such as `apiKey`.
+# A plain `token`, `key` or `sid` is left out: it is mostly a page cursor, a public key or a tracker's id.
 _CREDENTIAL_NAME = re.compile(r"(?i)(?:access|auth|refresh|id|session|api|bearer)[_-]?token|secret|jwt")
 _KEY_NAME = re.compile(r"(?i)(?:api|access|auth)[_-]?key|sess(?:ion_?)?id")
 _JWT_START = "eyJ"
@@ -65,7 +66,7 @@ def _severity_in_url(sent: SentField, credentials: set[str]) -> Severity | None:
         return "high"
     if field.value in credentials or field.value.startswith(_JWT_START) or _CREDENTIAL_NAME.search(field.name):
         return "medium"
-    # The keys in the URLs of scripts, pixels and frames are meant to be public.
+    # A key counts only in an API call. Those in the URLs of scripts, pixels and frames are meant to be public.
     if sent.row.is_api and _KEY_NAME.search(field.name):
         return "low"
     return None

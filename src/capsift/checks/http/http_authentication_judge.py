@@ -12,8 +12,10 @@ from .recoveries import Recoveries
 from .request_timeline import Timeline, has_succeeded
 from .submission_verdict import Verdict
 
+# The start of an Authorization or WWW-Authenticate header in a scheme that takes a password.
 # `Negotiate` counts only with a token after it. Single sign-on sends it bare to offer Kerberos, then shows a form.
 _PASSWORD_SCHEME = re.compile(r"(?i)(?:basic|digest|ntlm)\b|negotiate ")
+# An Authorization header with a signature, as in `AWS4-HMAC-SHA256 Credential=…, Signature=…`.
 _SIGNED = re.compile(r"(?i)\bsignature=")
 _BLAMES_CREDENTIALS = re.compile(r"(?i)signature|key|credential|token|authenticat")
 

@@ -96,7 +96,7 @@ def _is_authorization_request(row: RequestSummary, parameters: dict[str, str]) -
 def _is_callback(row: RequestSummary, parameters: dict[str, str], callback_paths: set[str]) -> bool:
     if not parameters.get("state") or "code" not in parameters:
         return False
-    # Outside the known callback paths, a state made only of letters is taken for an ordinary one, like `state=open`.
+    # Outside the known callback paths, the state must have more than letters, unlike an ordinary `state=open`.
     return row.path in callback_paths or not parameters["state"].isalpha()
 
 

@@ -53,11 +53,11 @@ def _identical_calls(traffic: HttpContext) -> list[list[RequestSummary]]:
     identical = []
     for rows in groups.values():
         if len(rows) > 1:
-            identical += _by_proxy(traffic, rows)
+            identical += _split_by_reverse_proxy(traffic, rows)
     return identical
 
 
-def _by_proxy(traffic: HttpContext, rows: list[RequestSummary]) -> list[list[RequestSummary]]:
+def _split_by_reverse_proxy(traffic: HttpContext, rows: list[RequestSummary]) -> list[list[RequestSummary]]:
     """Split one client's requests by the reverse proxy that sent them.
 
     Each proxy in a chain passes the same request on, and those copies must not count as repeats.

@@ -64,7 +64,8 @@ def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
         if rejected:
             yield _stale_token_finding("high", rejected, issuer)
             continue
-        # Two tokens that both work and are both in use are probably for different audiences.
+        # An old token that still works is stale only if the new one is never sent. Two that are both in use are
+        # probably for different audiences.
         is_new_token_unused = new_token not in requests_by_token
         was_sent_late = any(start_of(row) > issuer.ended + _IN_FLIGHT_S for row in stale)
         if is_new_token_unused and was_sent_late:
@@ -78,8 +79,7 @@ def _replacements(traffic: HttpContext) -> Iterator[_Replacement]:
         for name, fields in grouped(_issued_tokens(traffic, issuer), lambda field: field.name).items():
             key = (traffic.timeline.client_at_host(issuer), name)
             new_tokens = distinct(field.value for field in fields)
-            # Without a start time, no use of the old token could be shown to follow its replacement.
-            if issuer.started is not None:
+            if issuer.started is not None:  # the time is needed to show that a use of the old token came later
                 yield from _paired(latest_tokens.get(key, []), new_tokens, issuer)
             latest_tokens[key] = new_tokens
 

@@ -24,12 +24,14 @@ _MAX_TCP_OPTIONS_BYTES = 40
 _DEFAULT_MSS = 1460
 _STALL_S = 1
 _SEQ_MASK = 2**32 - 1
+"""`(a - b) & _SEQ_MASK` is how far sequence number `a` lies ahead of `b`, even if the numbers wrapped between them."""
 
 
 def _is_after(later: str, earlier: str) -> str:
     """Return an SQL condition that one TCP sequence number comes after another.
 
-    The numbers wrap around at 32 bits, so 5 comes after 4,294,967,290.
+    The numbers wrap around at 32 bits, so 5 comes after 4,294,967,290. To be after is to be less than half the range
+    ahead.
     """
     return f"({later} - {earlier}) & {_SEQ_MASK} BETWEEN 1 AND {_SEQ_MASK // 2}"
 
