@@ -1,4 +1,4 @@
-"""The report's sections "Summary" and "Not examined"."""
+"""The section "Summary": the conclusion, the main cause, other serious problems, and totals."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ from capsift.checks.grouping import grouped
 from capsift.wording import counted
 
 from .capture import STATE_SENTENCES
+from .not_examined import not_examined as not_examined  # MOVED
 
 _MAX_OTHER_KINDS = 6
 _MAX_LIMITS = 3
@@ -99,13 +100,3 @@ def _review_sentence(case: Case) -> str:
     if not reviewed:
         return "No finding has been confirmed by an analyst."
     return f"An analyst entered or confirmed {reviewed} of them."
-
-
-def not_examined(case: Case) -> Iterator[Block]:
-    gaps = case.gaps()
-    if gaps:
-        yield Bullets(gaps)
-    else:
-        yield Paragraph("No step failed, and none reported a gap.")
-    if case.latest_runs():
-        yield Paragraph("The automatic search went no further than the steps under Method.")
