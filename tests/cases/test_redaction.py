@@ -86,3 +86,12 @@ def test_a_further_declared_secret_cleans_earlier_notes(capsift, har, private_ho
     capsift.update_case(case, note="ask bluebell")
     capsift.investigate(capsift.open_capture(har, secrets=["marigold", "bluebell"])["name"])
     assert b"bluebell" not in stored_bytes(private_home)
+
+
+def test_a_report_hides_a_secret_that_was_declared_after_the_note(capsift, har):
+    case = capsift.investigate(har)["case"]
+    capsift.update_case(case, note="ask bluebell")
+    capsift.open_capture(har, secrets=["bluebell"])
+    for reply in (capsift.generate_report(case), capsift.investigate(case=case)):
+        assert "REDACTED len=8" in str(reply)
+        assert "bluebell" not in str(reply)

@@ -129,6 +129,16 @@ def reopen(settings: Settings, subject: Subject) -> Source:
     return resolver.open_source(settings, subject.source, "", options)
 
 
+def open_with_declared_secrets(settings: Settings, subject: Subject) -> list[Source]:
+    """Return the case's capture for each time that it is open with `secrets`, or with further `secret_fields`."""
+    sources = []
+    for entry in _open_entries(settings, subject):
+        has_further_fields = not set(entry.options.secret_fields).issubset(subject.options.secret_fields)
+        if entry.options.secrets or has_further_fields:
+            sources.append(resolver.open_capture(settings, entry.name))
+    return sources
+
+
 def _combined(of_case: Options, of_open_capture: Options) -> Options:
     """Return the options of both. Where both set one, the case's wins, except that `secret_fields` add up."""
     chosen = {name: value for name, value in asdict(of_case).items() if value}

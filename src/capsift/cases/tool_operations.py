@@ -9,11 +9,12 @@ from capsift.library.workspace import Workspace
 
 from . import analyst_updates, case_resolution
 from .case import Case
-from .investigated_capture import CaptureState, is_evidence, state_of
+from .investigated_capture import CaptureState, is_evidence, open_with_declared_secrets, state_of
 from .investigation import Investigation
 from .model import AnyEntry, Format, Subject
 from .playbook_catalog import PlaybookCatalog, load_catalog
 from .playbook_runner import PlaybookRunner
+from .redaction import CaseRedactor
 from .reports import formats
 from .step_calls import StepRules
 
@@ -63,8 +64,8 @@ def investigate(workspace: Workspace, rules: StepRules, capture: str, case: str,
     settings = workspace.settings
     catalog = load_catalog(rules.bind)
     if not capture and not playbook:  # Showing a case does not need its capture.
-        stored = case_resolution.existing_case(settings, case).read()
-        return OpenedCase(stored, is_new=False, capture_state=state_of(settings, stored.subject), catalog=catalog)
+        stored, state = _read_case(workspace, case)
+        return OpenedCase(stored, is_new=False, capture_state=state, catalog=catalog)
 
     chosen = catalog.get(playbook) if playbook else None
     # This raises an error if the capture differs from the case's own, so from here on its state is "unchanged".
@@ -93,16 +94,28 @@ def generate_report(workspace: Workspace, case: str, format: Format | None, path
     """
     settings = workspace.settings
     target = paths.writable(settings, path, overwrite) if path else None
-    stored = case_resolution.existing_case(settings, case).read()
+    stored, state = _read_case(workspace, case)
     if target and is_evidence(settings, stored.subject, target):
         raise InvalidParameter("The path is the case's evidence. Write the report to another file.")
     format = format or formats.format_of(target)
-    state = state_of(settings, stored.subject)
     text = formats.render(stored, format, state)
     if target:
         with output_files.writing(settings, target, overwrite) as draft:
             draft.write_bytes(text.encode())
     return Report(stored, format, state, text, target)
+
+
+def _read_case(workspace: Workspace, name: str) -> tuple[Case, CaptureState]:
+    """Return the case and its capture's state. Secrets that were declared since its entries were stored are masked."""
+    case = case_resolution.existing_case(workspace.settings, name).read()
+    state = state_of(workspace.settings, case.subject)
+    sources = open_with_declared_secrets(workspace.settings, case.subject) if state == "unchanged" else []
+    if not sources:
+        return case, state
+    for source in sources:
+        workspace.add(source)
+    redactor = CaseRedactor(workspace.redactor)
+    return Case(case.name, map(redactor.entry, case.entries.values())), state
 
 
 def _open_investigation(workspace: Workspace, case: str, capture: str = "") -> Investigation:
