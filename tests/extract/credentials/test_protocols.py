@@ -79,6 +79,7 @@ def logins(tmp_path_factory):
         directory.server(ldap(number, 0x61, ber(0x0A, bytes([code])), ber(4), ber(4)))
     change = ber(0x30, ber(0x80, b"cn=fay"), ber(0x81, b"oldshine"), ber(0x82, b"newshine"))
     directory.client(ldap(4, 0x77, ber(0x80, b"1.3.6.1.4.1.4203.1.11.1"), ber(0x81, change)))
+    directory.client(ldap(5, 0x6E, ber(4, b"cn=fay"), ber(0x30, ber(4, b"userPassword"), ber(4, b"cmpshine"))))
     connect = (
         b"\0\4MQTT\5\xc4\0\x3c\5\x11\0\0\0\1"
         + mqtt_strings(b"id")
@@ -127,6 +128,7 @@ EXPECTED = [
     ("ldap", "password", "cn=fay", "ld4p", "succeeded"),
     ("ldap", "password", "cn=fay", "oldshine", "unknown"),
     ("ldap", "new_password", "cn=fay", "newshine", "unknown"),
+    ("ldap", "password", "cn=fay", "cmpshine", "unknown"),
     ("mqtt", "password", "gus", "mq77", "failed"),
     ("snmp", "community", "", "guess3d", "unknown"),
     ("snmp", "community", "", "c0mm", "succeeded"),

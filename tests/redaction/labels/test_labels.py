@@ -342,3 +342,12 @@ def test_a_generated_password_ends_at_a_tag_or_the_next_field():
 def test_a_graphql_default_may_hold_an_escaped_quote():
     query = r'mutation($p: String = "plum\"tree77") { login(password: $p) { ok } }'
     assert found_in(JSON, json.dumps({"query": query}), "request") == {'plum"tree77'}
+
+
+def test_each_value_of_ldaps_password_attribute_is_a_secret():
+    short_lengths = b"\x04\x0cuserPassword\x31\x10\x04\x08sunshine\x04\x04pear\x04\x05other"
+    long_lengths = b"\x04\x0cuserpassword\x31\x84\0\0\0\x0a\x04\x08moonbeam"
+    asked_for = b"\x04\x0cuserPassword\x04\x04mail"
+    data = short_lengths + long_lengths + asked_for
+    assert has_sign(data)
+    assert {field.value for field in secrets_among(labels_in(Text(data)), False)} == {"sunshine", "pear", "moonbeam"}
