@@ -13,9 +13,9 @@ from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_flags import FIN, RST
 from capsift.wording import counted
 
+from .broken_paths_table import create_broken_paths
 from .context import NetworkContext
 from .failure_groups import FailureGroup, describe_group_ends, group_finding, select_failure_groups
-from .idle_timeouts_table import create_broken_paths
 
 _SHORTEST_SILENCE_S = 3
 """A reset this long or longer after the last data ends a wait or an idle connection, rather than a transfer."""

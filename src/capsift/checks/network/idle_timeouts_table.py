@@ -173,12 +173,3 @@ def create_idle_timeouts(packets: NetworkContext) -> None:
     """
     create_black_holes(packets)
     packets.create_table("idle_timeouts", _IDLE_TIMEOUTS)
-
-
-def create_broken_paths(packets: NetworkContext) -> None:
-    """Create the table `broken_paths`: each TCP `stream` that an MTU black hole or an idle time-out explains.
-
-    Other checks leave these streams out, so that their losses, resets and missing answers are not reported again.
-    """
-    create_idle_timeouts(packets)
-    packets.create_table("broken_paths", "SELECT stream FROM black_holes UNION SELECT stream FROM idle_timeouts")

@@ -3,8 +3,8 @@
 from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_flags import FIN, RST
 
+from .broken_paths_table import create_broken_paths
 from .context import IS_ANSWERED_UDP, NetworkContext
-from .idle_timeouts_table import create_broken_paths
 
 _MIN_SENDS_PER_REQUEST = 2
 _MIN_SENDS = 3

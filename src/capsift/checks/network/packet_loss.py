@@ -10,10 +10,10 @@ from capsift.packets.index.query_steps import with_tables
 from capsift.wording import counted
 
 from . import display_filters
+from .broken_paths_table import create_broken_paths
 from .context import NetworkContext
 from .delay_thresholds import NOTICEABLE_S, SLOW_S, VERY_SLOW_S
 from .duplicate_sacks import are_most_reported_as_duplicates
-from .idle_timeouts_table import create_broken_paths
 from .time_split import SPLIT_COLUMNS, SplitRow, create_time_split
 
 MIN_RETRANSMISSIONS = 3

@@ -14,9 +14,9 @@ no stall if the message was complete, or is a stream that is meant to pause. So 
 from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_flags import FIN, RST
 
+from .broken_paths_table import create_broken_paths
 from .context import NetworkContext
 from .delay_thresholds import SLOW_S
-from .idle_timeouts_table import create_broken_paths
 from .time_split import create_time_split
 
 _MAX_HEADER_BYTES = 16_000
