@@ -191,7 +191,8 @@ class Search:
         return self._indexed_occurrences(words, term)
 
     def _scanned_occurrences(self, term: str) -> Iterator[tuple[int, _Place, float]]:
-        for index, places in self._scan(compile_regex(term, literal=True)).items():
+        text = term.rstrip("*")  # a scan finds a prefix as it finds any substring
+        for index, places in self._scan(compile_regex(text, literal=True)).items():
             for place in places:
                 yield index, place, _UNSPACED_RANK
 
