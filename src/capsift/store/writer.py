@@ -21,6 +21,7 @@ from . import api_failure_codes
 from .reader import load_body_file, stored_forms, whole_exchanges
 from .row_maker import BodyRow, RowMaker, Rows, content_bytes
 from .schema import TABLES, Row, StoreFacts
+from .store_settings import store_variant as store_variant  # MOVED
 
 if TYPE_CHECKING:
     from capsift.decryption.decryptor import Decryptor
@@ -30,25 +31,9 @@ _BATCH_BYTES = 2 << 20
 # The first batches are slow to search, while RE2 builds its automaton. Reading may run this far ahead meanwhile.
 _MAX_PENDING_BATCHES = 8
 _ROWS_PER_STATEMENT = 1500
-# The settings that decide what a store holds.
-_STORE_SETTINGS = (
-    "sensitive_headers",
-    "sensitive_fields",
-    "redact_sensitive_headers",
-    "include_control_traffic",
-    "control_host",
-    "max_body_mb",
-    "max_capture_mb",
-    "max_entries",
-)
 
 Batch = dict[str, list[Row]]
 """Rows to insert, by the name of their table."""
-
-
-def store_variant(settings: Settings) -> list[object]:
-    """Return the values of the settings that decide what a store holds. If they change, it must be built again."""
-    return [getattr(settings, name) for name in _STORE_SETTINGS]
 
 
 class StoreWriter:
