@@ -5,7 +5,7 @@ import pytest
 
 from capsift.cases.step_calls import presenter_of
 from capsift.library.capture import Capture
-from capsift.tools.cases import step_tools
+from capsift.tools.framework.playbook_steps import step_tools
 from tests.cases.playbooks import write_playbook
 from tests.cases.reading import report_of, steps_of, whole_report
 from tests.support.files import entry, write_har

@@ -1,52 +1,14 @@
 """Cases: opening one and running playbooks, adding to it, and reporting on it."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from capsift.cases.model import Format, Status
 from capsift.checks.findings import Confidence, Severity
-from capsift.errors import InvalidParameter, suggestion
+from capsift.errors import InvalidParameter
 from capsift.redaction.reply_types import Record
-from capsift.wording import echoed
 
-from . import all_tools, offered
+from . import offered
 from .framework.call_context import Call
-from .framework.definition import Tool, tool
-
-# These tools write or send only when they are given this argument.
-_SIDE_EFFECT_ARGUMENT = {"extract_files": "directory", "detect_threats": "urlhaus"}
-
-
-def step_tools() -> dict[str, Tool]:
-    """Return the tools that a playbook's step may call: those that only read a capture.
-
-    The tools in `_SIDE_EFFECT_ARGUMENT` are among them, because `_bind_step` refuses that argument.
-    """
-    readers = {}
-    for name, definition in all_tools().items():
-        takes_capture = "capture" in definition.parameters and definition.toolset != "cases"
-        only_reads = definition.read_only and not definition.sends
-        if takes_capture and (only_reads or name in _SIDE_EFFECT_ARGUMENT):
-            readers[name] = definition
-    return readers
-
-
-def _bind_step(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a step's arguments, checked and converted as the tool defines them. Raises InvalidParameter."""
-    readers = step_tools()
-    if name not in readers:
-        raise InvalidParameter(
-            f"{echoed(name)} is not a tool that only reads a capture.{suggestion(name, readers)} "
-            f"A step may call: {', '.join(readers)}."
-        )
-    # `other` is the second capture of a comparison, and `reveal` turns masking off.
-    for refused in ("capture", "other", "reveal", _SIDE_EFFECT_ARGUMENT.get(name)):
-        if refused in arguments:
-            raise InvalidParameter(f"a step only reads its case's capture, masked, so it takes no {refused}.")
-    # `bind` requires a capture. A placeholder will do, since the step runs on the case's capture.
-    bound = readers[name].bind({**arguments, "capture": "-"})
-    del bound["capture"]
-    return bound
+from .framework.definition import tool
+from .framework.playbook_steps import bind_step
 
 
 @tool("cases", writes=True, shows_traffic=False)
@@ -61,7 +23,7 @@ def investigate(
     from capsift.cases import presenters, tool_operations
     from capsift.cases.step_calls import StepRules
 
-    rules = StepRules(_bind_step, offered(call.settings))
+    rules = StepRules(bind_step, offered(call.settings))
     if not capture and not case:
         if playbook or show:
             raise InvalidParameter("Name the capture to investigate, or a case. Without arguments, both are listed.")
