@@ -4,39 +4,22 @@ import { capture, coverage, events } from "./api.js";
 import { button, el, fill } from "./dom.js";
 import { counted } from "./format.js";
 import { KEYS } from "./keys.js";
-import { state, update, watch } from "./state.js";
+import { update, watch } from "./state.js";
+import { themeButton } from "./theme.js";
 import { currentView, offeredViews } from "./views/views.js";
 import { maskedText } from "./widgets/values.js";
-
-export function startTheme() {
-  const apply = () => {
-    document.documentElement.dataset.theme = state.theme;
-  };
-  watch(["theme"], apply);
-  apply();
-}
 
 export function startHeader() {
   document.title = `${captureName()} · capsift`;
   document.getElementById("header").append(
     el("span.capture-name", { title: capture.source }, captureName()),
     viewTabs(),
-    el("span.header-tools", gapsButton(), button("◐", switchTheme, themeLabels()), keysButton()),
+    el("span.header-tools", gapsButton(), themeButton(), keysButton()),
   );
 }
 
 function captureName() {
   return capture.source.split(/[/\\]/).at(-1) || capture.name;
-}
-
-function themeLabels() {
-  return { title: "Light or dark", "aria-label": "Switch between light and dark" };
-}
-
-function switchTheme() {
-  const systemTheme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  const isDark = (state.theme || systemTheme) === "dark";
-  update({ theme: isDark ? "light" : "dark" }, { replace: true });
 }
 
 function viewTabs() {

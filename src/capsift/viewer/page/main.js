@@ -3,10 +3,11 @@
 import { openCapture } from "./api.js";
 import { startDetails } from "./details/pane.js";
 import { el, fill } from "./dom.js";
-import { startHeader, startTheme } from "./header.js";
+import { startHeader } from "./header.js";
 import { startHighlights } from "./highlights.js";
 import { startKeys } from "./keys.js";
 import { startProgress } from "./progress.js";
+import { startTheme } from "./theme.js";
 import { startTrace } from "./trace.js";
 import { startTracePanel } from "./trace-panel.js";
 import { startViews } from "./views/views.js";
