@@ -7,6 +7,7 @@ from capsift.model import Exchange
 
 from .clients import Clients
 
+# Requests that start within this many seconds count as coming at about the same time.
 _PROMPT_S = 2
 
 

@@ -22,6 +22,7 @@ _PRIORITY: dict[ResourceClass, int] = {
     "script": 35,
     "document": 40,
 }
+# Regexes for a part of a media type. The first that matches decides.
 _BY_MIME: tuple[tuple[str, ResourceClass], ...] = (
     ("image/|text/css", "static_asset"),
     ("font", "font"),
@@ -37,6 +38,7 @@ _EXTENSIONS: dict[ResourceClass, set[str]] = {
     "script": {"js", "mjs", "wasm"},
     "document": {"html", "htm"},
 }
+# A whole segment of a path, as in `/api/cart`, `/v2/users` or `/login`.
 _API_PATH = re.compile(r"/(?:api|v\d+|graphql|rpc|rest|oauth2?|auth|token|login)(?:/|$)", re.IGNORECASE)
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _SWITCHING_PROTOCOLS = 101

@@ -25,7 +25,7 @@ _OPERATION_NAME = re.compile(r"/|/?[A-Za-z_][\w./:-]{0,79}", re.ASCII)
 _LANGUAGE_OR_FLAG = re.compile(r"[a-z]{2}(?:[_-][A-Z][A-Za-z]{1,3})?|(?i:true|false|yes|off|null|undefined)")
 # A value with a slash, such as `/users/add` or `account/login`.
 _ROUTE = re.compile(r"/|(?:/|[a-z][\w-]*/)[\w/-]+")
-# A script or a general entry point, whose path says nothing about the operation.
+# A script or a general entry point, whose path says nothing about the operation: `/`, `/index.php`, `/api/v2`.
 _FRONT_CONTROLLER = re.compile(
     r"(?i)(?:^/|\.(?:php|cgi|pl|aspx?|ashx|jsp|do|cfm)|/(?:api|ajax|rpc|cgi-bin/[^/]+)(?:/v\d+)?/?)$"
 )

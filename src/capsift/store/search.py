@@ -76,7 +76,7 @@ class _Match(NamedTuple):
     text: bytes
     start: int
     end: int
-    is_in_undecoded_body: bool = False
+    is_in_raw_bytes: bool = False
     """Whether `text` is a body's raw bytes, though the body also has a decoded text, in which nothing matched."""
 
 
@@ -224,7 +224,7 @@ class Search:
             start=len(_decoded(match.text[: match.start])),
             end=len(_decoded(match.text[: match.end])),
             content=self._content(index, place),
-            is_in_raw_bytes=match.is_in_undecoded_body,
+            is_in_raw_bytes=match.is_in_raw_bytes,
         )
         return self._with_messages(hit, place.number)
 
@@ -261,7 +261,7 @@ class Search:
         if readable and (span := find(readable)):
             return _Match(readable, *span)
         if span := find(data):
-            return _Match(data, *span, is_in_undecoded_body=bool(readable))
+            return _Match(data, *span, is_in_raw_bytes=bool(readable))
         return None
 
     def _match_in_head(self, index: int, place: _Place, find: _FindSpan) -> _Match | None:

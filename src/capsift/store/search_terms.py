@@ -8,6 +8,7 @@ from .filters import compile_regex
 
 # A phrase in double quotes, or anything else up to a space.
 _PHRASE_OR_TERM = re.compile(r'"([^"]+)"|(\S+)')
+# A run of letters and digits. As in the word index, `_` separates words.
 WORD = re.compile(r"[^\W_]+")
 # Thai, Lao, Japanese and Chinese are written without spaces, so the word index cannot split them.
 UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")

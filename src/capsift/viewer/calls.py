@@ -163,7 +163,7 @@ def chain_graph(call: PageCall, index: int) -> Record:
 
 def reveal_secret(call: PageCall, id: str) -> Record:
     """The secret behind one masked id."""
-    call.open()  # An id is looked up among the secrets of the open captures.
+    call.open()  # adds the capture to the workspace, among whose secrets the id is looked up
     return viewer_details.revealed_secret(call, id)
 
 
@@ -200,7 +200,7 @@ def _require_own_ids(call: PageCall, text: str) -> None:
     """Raise NotFound if the text has a masked id of another capture, which the library itself would accept."""
     for match in HANDLE.finditer(text):
         id_in_placeholder, id_after_at_sign = match.groups()
-        call.workspace.own_secret(id_in_placeholder or id_after_at_sign)
+        call.workspace.own_secret(id_in_placeholder or id_after_at_sign)  # called only for its NotFound
 
 
 _OWN_CALLS = (

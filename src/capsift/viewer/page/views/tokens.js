@@ -35,6 +35,7 @@ export function createView() {
     loadInto(list, () => page(0, signal), signal);
   }
 
+  // A file is read once, now. A live capture keeps growing, so it is read each time that the view is shown.
   if (!capture.is_live) {
     load();
   }

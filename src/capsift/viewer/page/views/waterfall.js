@@ -9,6 +9,7 @@ import { encodings } from "../trace-panel.js";
 import { Axis, requestPhases, splitBar } from "../widgets/timing-bars.js";
 import { maskedText, plainText } from "../widgets/values.js";
 
+// Splits "https://a.test/cart?id=3" into "a.test", "/cart" and "?id=3". It matches any text, even without a host.
 const URL_PARTS = /^(?:\w+:\/\/(?<host>[^/?#]*))?(?<path>[^?#]*)(?<query>.*)$/s;
 const SCOPES = {
   url: "URL",

@@ -16,7 +16,10 @@ export class PagedRows {
   #pages = new Map();
   #isFetching = false;
 
-  /** `itemOf(row)` names what a row opens. `total` is the element that shows how many of `noun` there are. */
+  /**
+   * `name` is the call's name, and `itemOf(row)` names what a row opens. `total` is the element that shows how many of
+   * `noun` there are. `whenEmpty()` returns the notice for a list without rows.
+   */
   constructor({ table, name, itemOf, total, noun, whenEmpty }) {
     this.#options = { table, name, itemOf, total, noun, whenEmpty };
   }

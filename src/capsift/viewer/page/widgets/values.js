@@ -7,8 +7,9 @@ import { update, watch } from "../state.js";
 const PLACEHOLDER = /<REDACTED len=(\d+) id=([0-9a-f]{12})>/g;
 // Characters that hide text or reorder it. Line breaks, tabs and the joiner within emoji stay.
 const INVISIBLE = /(?![\n\r\t\u200d])[\p{Cc}\p{Cf}]/gu;
-// What ends a word in markup, code and URLs. A base64 value keeps its padding.
+// A word, up to a space or the punctuation of markup, code and URLs. A base64 value keeps its padding.
 const WORD = /[^\s"'`<>&=;,?#:\\/(){}[\]]+(?:=+(?![\w"'%]))?/g;
+// A token that fills a pair of quotes, such as "ab/c+d==", which WORD would split at its slash.
 const QUOTED_TOKEN = /(?<=["'])[\w+/=.~%-]+(?=["'])/g;
 const LONGEST_WORD = 4000;
 
