@@ -68,6 +68,7 @@ def test_a_decoded_head_gives_no_false_header_no_miss_and_no_secret(capsift, tmp
         ("über", "darüber, ", "Über"),
         ("青川", "园", "青川"),
         ("青川*", "园", "青川"),
+        ("iphone", "购买", "iPhone"),
     ],
 )
 def test_a_hit_for_words_points_at_the_word_or_phrase(tmp_path, query, before_match, match):

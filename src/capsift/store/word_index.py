@@ -5,6 +5,7 @@ an exchange's URL, request headers and response headers, with a negative row id 
 request 1 has -4 to -6, and so on.
 """
 
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -16,11 +17,13 @@ from capsift.cache import IndexFolder
 from capsift.content.text import to_text
 
 from .reader import ExchangeStore
+from .search_terms import UNSPACED
 
 _FILE = "words.db"
 _URL, _REQUEST_HEADERS, _RESPONSE_HEADERS = range(3)
 _PARTS_PER_HEAD = 3
 _INSERT = "INSERT INTO words (rowid, text) VALUES (?, ?)"
+_UNSPACED_RUN = re.compile(UNSPACED.pattern + "+")
 
 
 class WordMatches(NamedTuple):
@@ -77,9 +80,9 @@ def _index_heads(store: ExchangeStore, db: sqlite3.Connection) -> None:
     query = "SELECT idx, url, request, response FROM exchanges JOIN heads USING (idx) ORDER BY idx DESC"
     for index, url, request_headers, response_headers in store._db.execute(query):
         rows = [
-            (_head_row(index, _RESPONSE_HEADERS), _with_decoded_lines(response_headers)),
-            (_head_row(index, _REQUEST_HEADERS), _with_decoded_lines(request_headers)),
-            (_head_row(index, _URL), _with_decoded_lines(url)),
+            (_head_row(index, _RESPONSE_HEADERS), _spaced(_with_decoded_lines(response_headers))),
+            (_head_row(index, _REQUEST_HEADERS), _spaced(_with_decoded_lines(request_headers))),
+            (_head_row(index, _URL), _spaced(_with_decoded_lines(url))),
         ]
         db.executemany(_INSERT, rows)
 
@@ -99,4 +102,11 @@ def _index_bodies(store: ExchangeStore, db: sqlite3.Connection, limit: int) -> N
         text = readable or data  # `readable` is the body's decoded text, and is None where the bytes serve as they are
         if limit:
             text = text[:limit]
-        db.execute(_INSERT, (body_id, to_text(text, "text/plain; charset=utf-8")))
+        db.execute(_INSERT, (body_id, _spaced(to_text(text, "text/plain; charset=utf-8"))))
+
+
+def _spaced(text: str) -> str:
+    """Put spaces around what is written without any, so that `iPhone` in `购买iPhone手机` is a word of its own."""
+    if text.isascii():
+        return text
+    return _UNSPACED_RUN.sub(r" \g<0> ", text)
