@@ -25,6 +25,8 @@ def json_field(path, value):
         ("authCode", "181723"),
         ("security_answer", "Fluffington"),
         ("mnemonic", "abandon ability able about above absent"),
+        ("mnemonic", "abandon ability able about above absent\n"),
+        ("mnemonic", "a\u0301baco abdomen abeja abierto abogado abono"),
         ("SECRET_KEY_BASE", "xhLxQE76eVSshDvT47aQ"),
         ("backup_codes", "1234 5678"),
         ("recoveryCodes", "qhvd kzpe"),

@@ -57,8 +57,10 @@ _TYPED_CODE = regex(r"\d{4,10}")
 # A backup code such as `ab12 cd34`.
 _CODE_IN_GROUPS = regex(r"[a-z0-9]{4,5}(?: [a-z0-9]{4,5})+")
 _TYPED_IN_A_FORM = ("form", "multipart")
-# Six or more words without capitals, as in a wallet's recovery phrase.
-_WORD_LIST = regex(r"[^\W\dA-Z]+(?:[\s,]+[^\W\dA-Z]+){5,}")
+# Letters other than capitals. BIP 39 writes accents and Japanese voicing marks as characters of their own.
+_WALLET_WORD = r"(?:[^\W\dA-Z]|[\u0300-\u036f\u3099\u309a])+"
+# Six or more such words, as in a wallet's recovery phrase.
+_WORD_LIST = regex(rf"{_WALLET_WORD}(?:[\s,]+{_WALLET_WORD}){{5,}}")
 _IDENTITY_NUMBER = regex(r"[A-Za-z\d][A-Za-z\d ./+-]{5,41}")
 # Words, a number, or a key such as `color_fondo` or `menu.inicio`.
 _WORDS_OR_NUMBER = regex(r"[^\W\d]+(?:[ .'-][^\W\d]+)*|[A-Z]{0,4}-?[\d.-]+")
@@ -262,7 +264,7 @@ def _is_phrase(field: Field, from_client: bool) -> bool:
     """
     value = field.value
     if is_word_list(field.name):
-        return bool(_WORD_LIST.fullmatch(value))
+        return bool(_WORD_LIST.fullmatch(value.strip()))  # one that was pasted or read from a file may end in a newline
     if _is_common(value) or _PLACEHOLDER.fullmatch(value):
         return False
     if _WORD_LIST.fullmatch(value) and value.isascii():
