@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 K = TypeVar("K")
 _SEPARATOR = b"\n"
+# Matches are *dense* from this many on, plus one for every so many texts that have been searched.
 _DENSE_MATCHES = 16
 _DENSE_TEXTS_PER_MATCH = 4
 

@@ -61,6 +61,7 @@ _TYPED_IN_A_FORM = ("form", "multipart")
 _WALLET_WORD = r"(?:[^\W\dA-Z]|[\u0300-\u036f\u3099\u309a])+"
 # Six or more such words, as in a wallet's recovery phrase.
 _WORD_LIST = regex(rf"{_WALLET_WORD}(?:[\s,]+{_WALLET_WORD}){{5,}}")
+# The number of a card, an account or a person, such as `536-90-4399` or `DE89 3704 0044`.
 _IDENTITY_NUMBER = regex(r"[A-Za-z\d][A-Za-z\d ./+-]{5,41}")
 # Words, a number, or a key such as `color_fondo` or `menu.inicio`.
 _WORDS_OR_NUMBER = regex(r"[^\W\d]+(?:[ .'-][^\W\d]+)*|[A-Z]{0,4}-?[\d.-]+")

@@ -51,6 +51,7 @@ _COLLECTION_IN_PATH = regex(r"/([a-z_-]+s)/$")  # a plural such as `/orders/`
 _COLLECTIONS_OF_SECRETS = regex(r"invit|share|link|hook|reset|confirm|verif|download")
 
 _COOKIE_HEADERS = ("cookie", "set-cookie")
+# What precedes a token in a cookie's name: the header's start or a `;`, and perhaps the name's start, as in `; _ga_`.
 _BEFORE_COOKIE_NAME = regex(r"(?:^|; ?|\n|(?i:cookie): ?)[\w.]*$")
 _REST_OF_COOKIE_NAME = regex(r"[\w.%@-]*=(?!=)")  # up to its single `=`
 # A `class="…` attribute that is not closed yet.

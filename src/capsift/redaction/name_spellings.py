@@ -20,6 +20,7 @@ _BETWEEN_WORDS = regex(r"[\x00-@\[-`{-\xbf\u2010-\u206f\u3000-\u3003\uff01-\uff2
 # `de`, `di` or `do`, which a field's name often leaves out.
 _PARTICLE = regex(" d[eio] ")
 SEPARATOR_PATTERN = "[ _.+'-]?"
+"""What may stand for the space in a name: `api key` is also `api_key`, `api+key` and `apikey`."""
 
 
 def names_of(kind: str) -> list[str]:

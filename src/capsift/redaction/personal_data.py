@@ -30,9 +30,10 @@ _REST_OF_LOGIN = regex(rb"(?::[\w.+-]{0,200})?@")
 _MIN_RECODED_ADDRESS = 10
 """A *recoded* view was decoded from base64 or hex. It is mostly noise, in which a shorter address occurs by chance."""
 
-# `+44 20 7946 0958`. The plus must not follow a word or a bracket, as it does in a sum.
-# A plus between digits is a form's space. The number ends before another number or a date that follows it.
+# The start of another number or of a date, before which a number ends: ` +` or ` 2024-05-17`.
 _NEXT_VALUE = rb" \+| (?:19|20)\d\d-[01]\d-[0-3]\d(?!\d)"
+# `+44 20 7946 0958`. The plus must not follow a word or a bracket, as it does in a sum.
+# A plus between digits is a form's space.
 _INTERNATIONAL = regex(rb"\+(?<![\w)\]]\+)[1-9](?:(?!%s)[ .()+-]{0,2}[0-9]){7,14}+(?!\w|[:.-][0-9])" % _NEXT_VALUE)
 _PHONE_WORDS = (
     "phone|telephone|tel|mobile|cell|cellphone|fax|msisdn|whatsapp|telefon|telefone|telefono|telefoon|celular|handy"
@@ -58,6 +59,7 @@ _NUMBER = r"\+?\(?[0-9](?:[ .()+/-]{0,3}[0-9]){6,}"
 _LABELLED = bytes_pattern(rf"{_LABEL}{_TO_VALUE}({_NUMBER})")
 # The next number in a list, as after the first of `["020 7946 0958", "020 7946 0959"]`.
 _NEXT_IN_LIST = regex(rf"""["']\s*,\s*["']({_NUMBER})(?=["']\s*[,\]])""".encode())
+# Each side of `030 1234567 / 030 7654321`, without the spaces at its ends.
 _BETWEEN_SLASHES = regex(rb"[^/ ](?:[^/]*[^/ ])?")
 _LABEL_AT_END = regex(rf"{_LABEL}\Z")
 _WHOLE_NUMBER = regex(_NUMBER.encode())

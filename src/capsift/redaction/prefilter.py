@@ -57,6 +57,7 @@ _OBJECT_START = rf"{QUOTE}{SPACE}*:{SPACE}*(?:\[{SPACE}*)?\{{"
 _TO_MEMBER = r"(?:[^{}]|\{[^{}]*\})*"
 _SECOND_HALF = rf"{QUOTE}(?i:{'|'.join(SECOND_HALVES_OF_A_NAME)}){QUOTE}"
 _FIRST_HALF = f"(?i:(?:{first_halves_pattern()})s?)"
+# `":{` or `": [{`, percent-encoded.
 _PERCENT_ENCODED_OBJECT_START = r"(?i:%22%3a(?:\+|%20|%5b)*%7b)"
 # `{` or `[`, a line break and an indent.
 _INDENTED_JSON_IN_BASE64 = "(?:ew|Ww)(?:o[gJ]|0K)[CIe]"
@@ -65,6 +66,7 @@ _DOCUMENT_IN_HEX = "(?i:(?:7b|5b|3c)(?:0[9ad]|[2-7][0-9a-f]){8})"
 # The walk decodes these values, and a scan cannot read the names in them.
 _ENCODED_DOCUMENTS = (
     "eyJ",  # JSON in base64
+    # A value that starts, after a quote, `=` or `>`, with nine bytes of text in base64, or with a document.
     rf"""(?:["'=>]|%3[dD])(?:(?:{GROUP_OF_TEXT}){{3}}|{_INDENTED_JSON_IN_BASE64}|{_DOCUMENT_IN_HEX})""",
     r"%5[Cc]u[0-9A-Fa-f]{4}[\w%+]*%22%3[Aa]",  # a key with `\u` escapes, in percent-encoded JSON
 )

@@ -53,12 +53,14 @@ _USUAL = _Spelling(
 _GAP = r"(?:[ _.+':\[\]-]|%(?:25)?[235][0abde])"
 # Underscores, and square brackets that are plain or percent-encoded once or twice.
 _BRACKETS = r"(?:[_\[\]]|%(?:25)?5[bd])*"
-# Further words have spaces between them only in quotes. Otherwise any sentence about a password would match.
+# The rest of a name, such as `_confirmation` or `.new`. It has spaces only if a quote closes it, as in ` for admin"`.
+# Otherwise any sentence about a password would match.
 _ANY_WORDS = r"""(?:[\w$\[\]-]|[.:+%]\w)*(?: [\w ]*\\*")?"""
 _LOOSE = _Spelling(
     separator=f"{_GAP}*",
     # A plural, any qualifiers and digits, and then brackets: the `s[0]` of `tokens[0]`, or the `[id]` of `token[id]`.
     name_end=rf"s?(?:{_GAP}*(?:id|{'|'.join(QUALIFIERS)})|[_.\[\]-]*\d| \d|%(?:25)?5[bd]\d)*{_BRACKETS}",
+    # Any further words, if they start with a capital, a digit or a separator: the `[atual]` of `senha[atual]`.
     after_password_word=rf"(?:(?-i:[A-Z_\d$\[\]%-]|[.:+ ]\w){_ANY_WORDS})?",
     after_password_stem=_ANY_WORDS,
 )

@@ -44,8 +44,9 @@ _SUSPICION_OF_WORD = (
 # The longer words also count as the end of a name that is written without breaks, such as `csrfmiddlewaretoken`.
 _SUFFIX_WORDS = [word for word in PASSWORD_WORDS + TOKEN_WORDS if len(word) > 4]
 # From `names.toml`, which explains each kind. A stem counts anywhere in a name.
-_PASSWORD_STEM = regex("|".join(map(folded, names_of("password_stems"))))
-_PASSWORD_STEM_AT_END = regex(f"(?:{'|'.join(map(folded, names_of('password_stems')))})$")
+_ANY_PASSWORD_STEM = "|".join(map(folded, names_of("password_stems")))
+_PASSWORD_STEM = regex(_ANY_PASSWORD_STEM)
+_PASSWORD_STEM_AT_END = regex(f"(?:{_ANY_PASSWORD_STEM})$")
 _FOREIGN_PASSWORD_WORDS = frozenset(map(folded, names_of("password_words")))
 _DOUBTFUL_PASSWORDS = frozenset(map(folded, names_of("doubtful_passwords")))
 _WORD_LISTS = frozenset(names_of("word_lists"))
@@ -72,9 +73,8 @@ _SUSPICION_OF_FOLDED_NAME = {folded(name): suspicion for name, suspicion in SUSP
 _MAX_WORDS_IN_LISTED_NAME = 4
 # Chinese, Japanese and Korean join words without a break: `短信验证码` ends with the listed `验证码`.
 _FIRST_EAST_ASIAN_LETTER = "\u3040"
-_EAST_ASIAN_NAME_AT_END = regex(
-    f"(?:{'|'.join(name for name in _SUSPICION_OF_FOLDED_NAME if name >= _FIRST_EAST_ASIAN_LETTER)})$"
-)
+_EAST_ASIAN_NAMES = [name for name in _SUSPICION_OF_FOLDED_NAME if name[0] >= _FIRST_EAST_ASIAN_LETTER]
+_EAST_ASIAN_NAME_AT_END = regex(f"(?:{'|'.join(_EAST_ASIAN_NAMES)})$")
 
 # Last words that change nothing, as in `password_confirm`.
 QUALIFIERS = "confirm confirmation repeat again hash value new old field input text str string plain enc v".split()

@@ -110,6 +110,7 @@ class Judge:
             self._judge_as_login(submission, certainty_of(submission))
         self._confirm_guard_tokens(history, known)  # after the forms and logins, since it skips their secrets
         self._confirm_session_ids(history, known)
+        # Sorted only so that every run gives the same order: secrets by value, and logins by request.
         findings = Findings(sorted(self._secrets), sorted(self._logins))
         self._clear_evidence()
         return findings
