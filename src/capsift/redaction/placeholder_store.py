@@ -1,38 +1,19 @@
 """Remembers what each placeholder stood for, so that a later call or process can be given its id."""
 
-import os
 import sqlite3
 import time
-from pathlib import Path
 
 from capsift import cache, paths, sqlite_files
 from capsift.settings import Settings
 
-_KEY_BYTES = 32
+from .masking_key import masking_key as masking_key  # MOVED
+
 _SCHEMA = """
 PRAGMA synchronous = OFF;
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS handles (id, owner, value, shown, PRIMARY KEY (id, owner));
 CREATE INDEX IF NOT EXISTS by_age ON handles (shown);
 """
-
-
-def masking_key(settings: Settings) -> bytes:
-    """Return the user's key from which placeholder ids are computed, and create it at first use.
-
-    It outlives every index, so ids stay the same.
-    """
-    file = paths.data_dir(settings) / "masking.key"
-    if not _holds_key(file):
-        with cache.locked(file.with_suffix(".lock")):
-            if not _holds_key(file):  # another process may have made it while we waited
-                with paths.replacing(file) as draft:
-                    draft.write_bytes(os.urandom(_KEY_BYTES))
-    return file.read_bytes()
-
-
-def _holds_key(file: Path) -> bool:
-    return file.exists() and file.stat().st_size == _KEY_BYTES
 
 
 class Handles:
