@@ -72,7 +72,7 @@ def test_a_decoded_head_gives_no_false_header_no_miss_and_no_secret(capsift, tmp
     ],
 )
 def test_a_hit_for_words_points_at_the_word_or_phrase(tmp_path, query, before_match, match):
-    text = "Top Category: a bobcat, my_cat, a red van, a red fox, darüber, Über, 园青川金"
+    text = "Top Category: a bobcat, my_cat, a red van, a red fox, darüber, Über, 园青川金, 购买iPhone手机"
     with library.open(write_har(tmp_path, entry(reply=text, reply_type="text/plain; charset=utf-8"))) as capture:
         (hit,) = capture.search_traffic(query, mode="words")
     assert hit.text[: hit.start].endswith(before_match)
