@@ -27,6 +27,7 @@ def json_field(path, value):
         ("mnemonic", "abandon ability able about above absent"),
         ("mnemonic", "abandon ability able about above absent\n"),
         ("mnemonic", "a\u0301baco abdomen abeja abierto abogado abono"),
+        ("mnemonic", "Abandon ability able about above absent absorb abstract absurd abuse access accident"),
         ("SECRET_KEY_BASE", "xhLxQE76eVSshDvT47aQ"),
         ("backup_codes", "1234 5678"),
         ("recoveryCodes", "qhvd kzpe"),

@@ -28,6 +28,7 @@ _SHORTEST_PIN = 4
 _DIGITS_IN_CARD_CODE = 3
 _MIN_WORD_IN_TEXT = 8
 _MIN_DIGITS_IN_NUMBER = 6
+_WALLET_PHRASE_LENGTHS = (12, 15, 18, 21, 24)
 
 _COMMON_WORDS = frozenset(
     "true false null none undefined deleted delete expired unknown default enabled disabled required optional "
@@ -265,7 +266,7 @@ def _is_phrase(field: Field, from_client: bool) -> bool:
     """
     value = field.value
     if is_word_list(field.name):
-        return bool(_WORD_LIST.fullmatch(value.strip()))  # one that was pasted or read from a file may end in a newline
+        return _is_wallet_phrase(value)
     if _is_common(value) or _PLACEHOLDER.fullmatch(value):
         return False
     if _WORD_LIST.fullmatch(value) and value.isascii():
@@ -274,6 +275,14 @@ def _is_phrase(field: Field, from_client: bool) -> bool:
     if is_unquoted_in_text and len(value) < _MIN_WORD_IN_TEXT:
         return False
     return from_client or not is_caption(field)
+
+
+def _is_wallet_phrase(value: str) -> bool:
+    """True for a list of words. With capitals, as a phone types it, it must have a length that BIP 39 allows."""
+    phrase = value.strip()  # one that was pasted or read from a file may end in a newline
+    if len(phrase.split()) in _WALLET_PHRASE_LENGTHS:
+        phrase = phrase.lower()
+    return bool(_WORD_LIST.fullmatch(phrase))
 
 
 def _is_quoted_in_text(field: Field) -> bool:
