@@ -167,3 +167,12 @@ def test_a_read_is_the_source_of_a_token_however_many_writes_gave_it_before(trac
         entry("https://a.test/pay", headers={"X-CSRF-Token": token}, send={}),
     )
     assert [link["index"] for link in traced["chain"]] == [60, 61]
+
+
+def test_an_unchanged_text_comes_from_a_page_that_escapes_its_line_breaks(trace_last):
+    html = '<form method="post"><textarea name="text">Green&#xD;&#xA;leaves</textarea></form>'
+    traced = trace_last(
+        entry("https://a.test/edit", reply=html, reply_type="text/html"),
+        entry("https://a.test/edit", send="text=Green%0D%0Aleaves", send_type="application/x-www-form-urlencoded"),
+    )
+    assert sources(traced) == {"form:text": {"index": 0, "where": "html:*[name=text]"}}

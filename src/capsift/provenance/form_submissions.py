@@ -97,8 +97,11 @@ def is_form_field(field: Field, with_query: bool) -> bool:
 
 
 def is_same_text(sent: str, in_page: str) -> bool:
-    """Return whether a sent value is the page's, given that a browser submits line breaks as CRLF."""
-    return sent.replace("\r\n", "\n") == in_page
+    """Return whether a sent value is the page's, given that a browser submits line breaks as CRLF.
+
+    The page's value has CRLF too if the page escapes its line breaks, as ASP.NET Core does with `&#xD;&#xA;`.
+    """
+    return sent.replace("\r\n", "\n") == in_page.replace("\r\n", "\n")
 
 
 class SubmissionFinder:
