@@ -1,6 +1,6 @@
 import pytest
 
-from capsift.provenance.coincidence import stems
+from capsift.provenance.word_stems import stems
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,14 @@ import re
 
 from capsift.content.field import Field
 from capsift.model import Exchange, Url
-from capsift.redaction.secret_names import suspicion_of, words_of
+from capsift.redaction.secret_names import suspicion_of
 from capsift.redaction.value_shapes import UUID, is_opaque
+
+from .word_stems import stems
 
 _MIN_SIGNIFICANT_DIGITS = 5
 _MIN_NON_ASCII_CHARACTERS = 4
 _MIN_DIGITS_WITHIN_A_TEXT = 8
-_SHORTEST_STEM = 3
 # A name that ends as an identifier's does: `note_id`, `nextCursor`.
 _IDENTIFIER_NAME = re.compile(r"(?i)(?:id|ids|slug|key|code|sku|cursor|ref|handle|number|version|next|etag|nonce)$")
 # Six characters or more that mix letters and digits, or that are upper-case words with hyphens: `ab12cd`, `EU-WEST`.
@@ -19,9 +20,6 @@ _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 # One long number or several, as a view state may be: `-1234567890:987654321`.
 _LONG_NUMBERS = re.compile(r"-?\d{9,}(?:[:_-]+\d{9,})*")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{16,}={0,2}")
-_MEANINGLESS_STEMS = frozenset(
-    "api json query form data header path multipart xml location index php html input name value result uid".split()
-)
 
 
 def is_distinctive(value: str) -> bool:
@@ -105,21 +103,3 @@ def _subjects_of(sent: Field, request: Exchange) -> set[str]:
     if _IDENTIFIER_NAME.search(sent.name):
         return stems(sent.where)
     return set()
-
-
-def stems(text: str) -> set[str]:
-    """Return the text's words in the singular, without those that name no kind of object."""
-    singular = {_stem(word) for word in words_of(text)}
-    return {stem for stem in singular if len(stem) >= _SHORTEST_STEM} - _MEANINGLESS_STEMS
-
-
-def _stem(word: str) -> str:
-    """Return one form for a noun and its plural. It need not be a word: `movie` and `movies` both give `movy`."""
-    stem = word.removesuffix("s")
-    if stem.endswith("ie"):
-        return stem.removesuffix("ie") + "y"
-    if stem.endswith(("sse", "use")):  # `addresses` and `statuses`, whose singulars have lost their last `s` too
-        return stem.removesuffix("se")
-    if stem.endswith(("che", "she", "xe")):  # `branches`; and both `cache` and `caches`
-        return stem.removesuffix("e")
-    return stem

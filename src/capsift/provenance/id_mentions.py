@@ -9,8 +9,9 @@ from capsift.content.walk import Node
 from capsift.model import Exchange, Side, Url
 from capsift.redaction.secret_names import suspicion_of, words_of
 
-from .coincidence import is_distinctive, stems
+from .coincidence import is_distinctive
 from .parsed_messages import ParsedMessages
+from .word_stems import stems
 
 MIN_DIGITS_WITHOUT_A_NAME = 3
 """A shorter number is too often equal by chance to count as an id, unless its name or its context says so."""

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 
 from capsift.model import Exchange
 
-from .coincidence import stems
 from .login_sessions import Sessions
 from .request_kinds import has_succeeded, is_write
+from .word_stems import stems
 
 _MAX_NAMED_WRITES = 5
 

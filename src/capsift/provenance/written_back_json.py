@@ -15,9 +15,10 @@ from capsift.content.field import Content, Field, JsonPath
 from capsift.content.json_content import json_fields
 from capsift.model import Exchange, Message
 
-from .coincidence import is_distinctive, stems
+from .coincidence import is_distinctive
 from .exchange_history import History
 from .request_kinds import has_succeeded, is_write
+from .word_stems import stems
 
 _MAX_READS = 40
 _MAX_WRITTEN_PARTS = 20  # the largest ones; each is compared with every part that was read
