@@ -8,10 +8,10 @@ from capsift.redaction.evidence.login_words import names_account
 from capsift.redaction.secret_names import Suspicion, suspicion_of
 
 from .exchange_history import History
+from .field_places import is_in_body
 from .login_sessions import Sessions
 from .producing_responses import ProducerFinder
 from .request_context import RequestContext
-from .request_inputs import is_in_body
 from .secrecy import Secrecy
 from .user_entered_values import first_sender
 from .value_sources import ValueSource

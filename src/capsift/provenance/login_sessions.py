@@ -14,8 +14,9 @@ from capsift.store import lookups
 from capsift.store.clients import Client
 
 from .exchange_history import History
+from .field_places import is_in_body
 from .generated_values import random_recipe
-from .request_inputs import is_automatic, is_in_body
+from .request_inputs import is_automatic
 from .request_kinds import has_succeeded, is_write
 
 _WRITES_ALWAYS_READ = 200

@@ -9,10 +9,10 @@ from capsift.content.field import Field
 from capsift.model import Exchange
 from capsift.redaction.secret_names import words_of
 
+from .field_places import is_in_body
 from .generated_values import GENERATED_NAME
 from .message_order import ROUNDING_S
 from .occurrences import Maker
-from .request_inputs import is_in_body
 
 # The first step in the path of a field that lies in a server-sent event, a JSON line, a gRPC message, or an answer
 # that was joined from streamed pieces.

@@ -11,7 +11,7 @@ from capsift.content.walk import Node, descend, header_fields, walk
 from capsift.model import Exchange, Message, Side
 from capsift.store.reader import ExchangeStore
 
-from .request_inputs import is_in_body
+from .field_places import is_in_body
 from .sliced_bodies import SlicedBodies, SlicedBody, longest_word, nodes_by_value
 
 _MAY_BE_ESCAPED = re.compile(r"""[^ -~]|["'&<>/\\]""")  # in HTML or in JSON

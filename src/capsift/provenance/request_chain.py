@@ -10,11 +10,11 @@ from capsift.sources.source import Source
 
 from .created_objects import CreatedObjects
 from .exchange_history import History
+from .field_places import is_in_url
 from .form_submissions import Submission
 from .input_finder import InputFinder
 from .left_out_writes import LeftOutWrites
 from .request_context import RequestContext
-from .request_inputs import is_in_url
 from .request_kinds import has_succeeded, is_write
 from .url_comparison import is_same_url
 from .value_sources import Input, ValueSource

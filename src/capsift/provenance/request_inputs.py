@@ -10,6 +10,8 @@ from capsift.model import Exchange
 from capsift.redaction.value_shapes import reads_as_words
 
 from .coincidence import is_distinctive
+from .field_places import is_in_body as is_in_body  # MOVED
+from .field_places import is_in_url as is_in_url  # MOVED
 
 CACHE_VALIDATORS = ("if-none-match", "if-modified-since")
 FIELD_NAME = "name"
@@ -21,7 +23,6 @@ _AUTOMATIC_HEADER = re.compile(
     r"content-(length|type|encoding)|transfer-encoding|te|origin|referer|cache-control|pragma|priority|dnt|"
     r"upgrade(-insecure-requests)?|expect|proxy-.*|x-client-data"
 )
-_OUTSIDE_THE_BODY = ("path", "query", "fragment", "url", "header", "cookie", "trailer")
 # Eight characters or more of an id or of base64, which start and end with a letter or a digit.
 _EMBEDDED_TOKEN = re.compile(r"[A-Za-z0-9][\w+/.-]{6,}[A-Za-z0-9]={0,2}", re.ASCII)
 # A token counts as embedded only if the value has this many characters besides it.
@@ -32,19 +33,6 @@ _NUMBER = re.compile(r"[0-9]+")
 def is_automatic(header: str) -> bool:
     """Return whether a browser or an HTTP library adds this header by itself."""
     return bool(_AUTOMATIC_HEADER.fullmatch(header.lower()))
-
-
-def is_in_body(field: Field) -> bool:
-    """Return whether the field lies in a body or a WebSocket message.
-
-    `field.steps` lead from the message to the field, outermost first. A whole body has no steps.
-    """
-    return not field.steps or field.steps[0].kind not in _OUTSIDE_THE_BODY
-
-
-def is_in_url(field: Field) -> bool:
-    """Return whether the field lies in the request's own URL."""
-    return bool(field.steps) and field.steps[0].kind in ("path", "query", "fragment", "url")
 
 
 def input_roots(exchange: Exchange) -> Iterator[Field]:

@@ -5,7 +5,7 @@ from capsift.content.walk import Node
 from capsift.model import Exchange, Side
 
 from .exchange_history import History
-from .request_inputs import is_in_body
+from .field_places import is_in_body
 from .request_kinds import is_write
 
 

@@ -7,7 +7,7 @@ from capsift.content.field import DOCUMENT_KINDS, Field
 from capsift.model import Exchange
 
 from .exchange_history import History
-from .request_inputs import is_in_body
+from .field_places import is_in_body
 from .request_kinds import is_write
 
 LONGEST_TYPED = 2000
