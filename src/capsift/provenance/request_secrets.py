@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from capsift.content.field import Field
 from capsift.content.jwt import Jwt
-from capsift.content.walk import children, descend, header_fields, roots
+from capsift.content.walk import descend, roots
 from capsift.model import Url
 from capsift.redaction.secret_names import Suspicion, is_word_for_id, suspicion_of
 from capsift.redaction.value_shapes import KNOWN_FORMAT, random_spans
@@ -14,6 +14,7 @@ from capsift.sources.source import Source
 from capsift.store.reader import ExchangeStore
 
 from . import trace
+from .header_lookup import header_values as header_values  # MOVED
 
 OWN_KINDS = ("jwt", "password", "cookie", "token")
 """The fixed results of `kind_of`. Any other result is an Authorization scheme, whose text comes from the capture."""
@@ -91,35 +92,6 @@ def _has_known_format(value: str) -> bool:
 def _is_all_random(value: str, settings: Settings) -> bool:
     whole_span = (0, len(value))
     return whole_span in random_spans(value, settings.entropy_min_len, settings.entropy_bits_min)
-
-
-def header_values(source: Source, name: str, indexes: Iterable[int] | None = None) -> list[str]:
-    """Return the distinct values of a header, or of `cookie:NAME`, without wrappers such as `Bearer`.
-
-    Both requests and responses are read.
-    """
-    header_name, _, cookie_name = name.partition(":")
-    header_name = header_name.lower()
-    texts = _header_texts(source.store, header_name, indexes)
-    fields = header_fields([(header_name, text) for text in texts])
-    values = [_unwrapped(field) for field in fields if not cookie_name or field.name == cookie_name]
-    return list(dict.fromkeys(values))
-
-
-def _header_texts(store: ExchangeStore, header_name: str, indexes: Iterable[int] | None) -> list[str]:
-    """Return the distinct texts that the header has in requests and responses."""
-    texts = []
-    for exchange in store.heads(indexes):
-        for _, message in exchange.sides():
-            texts += message.all_headers(header_name)
-    return list(dict.fromkeys(texts))
-
-
-def _unwrapped(field: Field) -> str:
-    for child in children(field):
-        if child.kind in ("scheme", "quoted"):
-            return child.value
-    return field.value
 
 
 def kind_of(value: str, fields: Iterable[Field]) -> str:
