@@ -1,4 +1,4 @@
-"""Finds the value that a digest in a request was made from."""
+"""Finds what a digest in a request was made from: another value of the capture, or the request's body."""
 
 import hashlib
 import re

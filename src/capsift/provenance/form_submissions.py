@@ -64,7 +64,7 @@ class _Page(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    """How well a form fits a request. A greater one fits better."""
+    """How well a form fits a request. A greater one fits better: each field only breaks a tie of those above it."""
 
     hidden_agreement: int
     """How many hidden fields were sent as the form has them, less those that were not."""

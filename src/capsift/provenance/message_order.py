@@ -23,7 +23,7 @@ _FIRST_MESSAGE = 2
 
 
 class Moment(NamedTuple):
-    """When a message counts as known. Moments sort in time order."""
+    """When a message counts as known. Moments compare by time, then by exchange, then by position."""
 
     time: float
     exchange: int

@@ -17,6 +17,7 @@ from .occurrences import Maker
 # The first step in the path of a field that lies in a server-sent event, a JSON line, a gRPC message, or an answer
 # that was joined from streamed pieces.
 _EVENT_STEPS = ("sse", "line", "frame", "answer")
+# Names of what only a server hands out, such as `connectionId` or `next_cursor`.
 _SERVER_MADE_NAME = re.compile(
     r"(?i)session|connection|socket|token|ticket|challenge|cursor|csrf|last-event-id|\bsid\b"
 )

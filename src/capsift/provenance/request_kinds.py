@@ -5,7 +5,7 @@ import re
 from capsift.model import Exchange
 
 _READS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "REPORT", "CONNECT", "TRACE", "")
-# A vendor's type for a subscription, a description or a transcript is no script.
+# `image/png` or `text/javascript`, but not a vendor's type with `subscription`, `description` or `transcript` in it.
 _ASSET_TYPE = re.compile(r"^(?:image|audio|video|font)/|(?<!tran)script(?!ion)|css|font|wasm")
 _ASSET_PATH = re.compile(r"\.(?:m?js|css|map|png|jpe?g|gif|svg|ico|webp|woff2?|ttf)$")
 

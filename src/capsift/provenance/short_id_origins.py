@@ -9,6 +9,7 @@ names: `issues/` for `/issues/7`, or `issue_id`. Its *subjects* are the words fo
 from itertools import takewhile
 from typing import NamedTuple
 
+from capsift.content.field import Field
 from capsift.content.walk import Node
 from capsift.model import SIDES, Exchange, Side
 from capsift.redaction.value_shapes import reads_as_words
@@ -248,7 +249,7 @@ def _is_last_segment(mention: Mention) -> bool:
 def _unnamed(node: Node) -> Node:
     """Return the node without its name, so that its subject is that of its request."""
     field = node.field
-    return node._replace(field=type(field)(field.steps, "", field.value))
+    return node._replace(field=Field(field.steps, "", field.value))
 
 
 def _is_data(offer: Mention) -> bool:

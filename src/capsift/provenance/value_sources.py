@@ -27,7 +27,11 @@ class ValueSource:
     producer: Occurrence | None = None
     """For `response`: the place that gave the value."""
     recipe: str = ""
-    """For `generated`: uuid, random, epoch, http-date or a date's layout. For `digest`: such as sha256-base64url."""
+    """How to make the value afresh.
+
+    - For `digest`, and for a `generated` digest of the body: an algorithm and an encoding, such as sha256-base64url.
+    - For other `generated` values: uuid, random, epoch, http-date or a date's layout.
+    """
     hashed: "ValueSource | None" = None
     """For `digest`: the source of the value that was hashed."""
     basis: Basis = ""

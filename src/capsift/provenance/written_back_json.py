@@ -52,7 +52,7 @@ class Document:
     def has_kept(self, field: Field) -> bool:
         """Return whether this field of the request's body is as the document had it."""
         if len(field.steps) != 1 or not isinstance(field.steps[0].key, tuple):
-            return False  # a value of the body's own JSON is one step away, and that step's key is its JSON path
+            return False  # it is outside the body's JSON, where a step's key is no path, or within one of its strings
         path = field.steps[0].key
         depth = len(self.path_in_request)
         if path[:depth] != self.path_in_request:

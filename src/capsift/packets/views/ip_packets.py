@@ -69,12 +69,12 @@ def packets_between(hosts: Hosts, frame: bytes) -> list[IpPacket]:
 
 
 def _read_ipv4(data: bytes) -> IpPacket:
-    version_and_size, length, identification, fragment, protocol = struct.unpack_from("!BxHHHxB", data)
+    version_and_size, length, identification, flags_and_offset, protocol = struct.unpack_from("!BxHHHxB", data)
     header_words = version_and_size & 0x0F
     start = header_words * 4
     end = length or len(data)  # segmentation offload leaves the length at zero
-    offset = (fragment & _IPV4_OFFSET_BITS) * 8  # it is given in units of eight bytes
-    has_more = bool(fragment & _IPV4_MORE_FRAGMENTS)
+    offset = (flags_and_offset & _IPV4_OFFSET_BITS) * 8  # it is given in units of eight bytes
+    has_more = bool(flags_and_offset & _IPV4_MORE_FRAGMENTS)
     return IpPacket(protocol, identification, offset, has_more, data[start:end], end - start)
 
 
@@ -86,11 +86,11 @@ def _read_ipv6(data: bytes) -> IpPacket:
         # An option header names what follows it, and gives its own size in units of eight bytes beyond the first.
         protocol, further_units = struct.unpack_from("!BB", data, headers_end)
         headers_end += (1 + further_units) * 8
-    fragment = 0
+    flags_and_offset = 0
     identification = 0
     if protocol == _IPV6_FRAGMENT_HEADER:
-        protocol, fragment, identification = struct.unpack_from("!BxHI", data, headers_end)
+        protocol, flags_and_offset, identification = struct.unpack_from("!BxHI", data, headers_end)
         headers_end += _IPV6_FRAGMENT_HEADER_SIZE
-    offset = (fragment >> _IPV6_FLAG_BITS) * 8  # it is given in units of eight bytes
-    has_more = bool(fragment & _IPV6_MORE_FRAGMENTS)
+    offset = (flags_and_offset >> _IPV6_FLAG_BITS) * 8  # it is given in units of eight bytes
+    has_more = bool(flags_and_offset & _IPV6_MORE_FRAGMENTS)
     return IpPacket(protocol, identification, offset, has_more, data[headers_end:end], end - headers_end)

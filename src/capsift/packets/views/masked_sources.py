@@ -54,7 +54,7 @@ class MaskedSources:
         masked = []
         for number, source in enumerate(self._dissection.sources):
             is_frame_itself = number == 0
-            # Any other source, such as a reassembled one, may be a body that is still compressed.
+            # The frame and what tshark unpacked are plain. A reassembled source may be a body that is still compressed.
             is_plain = is_frame_itself or bool(_UNPACKED_SOURCE.search(source.name))
             masked.append(self._redaction.data(bytes(source.data), is_plain=is_plain, payload_start=payload_start))
         return masked

@@ -112,7 +112,7 @@ class PacketTree:
             return self._label_from_bytes(label, name, masked)
 
         masked_label = self._redaction.text(label, self._sources.with_secrets, name)
-        may_quote_secret = is_leaf_with_secret and masked.data.isascii()  # the label of binary data only describes it
+        may_quote_secret = is_leaf_with_secret and masked.data.isascii()  # a label quotes text, but not binary data
         if may_quote_secret and "<REDACTED" not in masked_label:
             return self._label_from_bytes(label, name, masked)
         return masked_label

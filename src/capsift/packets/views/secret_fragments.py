@@ -17,6 +17,7 @@ SHORTEST_DISTINCT_PART = 4
 
 # Wireshark marks a label that it cut short. Depending on the version, the mark is at the label's start, after its
 # title, or at the cut. `_MARK_ANYWHERE` tells only that the label was cut. `_MARK_AT_CUT` finds where the cut may be.
+# It also takes exactly three dots for a mark, as in `Bearer ab...`, unless a space is before them.
 _MARK_ANYWHERE = re.compile(r"\[truncated\]|\[…\]".encode())
 _MARK_AT_CUT = re.compile(r" ?\[truncated\]| ?\[…\]|…|(?<![. ])\.\.\.(?!\.)".encode())
 _MARKS_AFTER_PART = tuple(mark.encode() for mark in ("…", "...", " [truncated]", " […]"))
@@ -24,6 +25,7 @@ _MARKS_AFTER_PART = tuple(mark.encode() for mark in ("…", "...", " [truncated]
 _BIT_PATTERN = re.compile(rb"[01. ]*")
 """The bit pattern that starts a flag's label, such as "..1. ....". Its dots are not a truncation mark."""
 _ENDING_BYTES = 8
+"""How much of the text before a cut is looked for in the packet's bytes."""
 _SHORTEST_POSSIBLY_CUT = 200
 """Text this long may have been cut without a mark: labels are cut at 240 bytes, and columns at 256 or more."""
 _UNPRINTABLE_BYTE = re.compile(rb"[^ -~]")
