@@ -15,7 +15,8 @@ from capsift.content.websocket_frames import BrokenStream, WebSocketReader, acce
 from capsift.model import SIDES, Body, BodyState, Exchange, Message, Side, Timings, WebSocketMessage
 
 from .http_rules import build_url, is_interim
-from .read_context import ReadContext, unreadable_entry
+from .malformed_entries import unreadable_entry
+from .read_context import ReadContext
 from .tolerant_values import header_list, http_version, number, status_code, text, timestamp
 
 TITLE = "Charles sessions"

@@ -14,7 +14,8 @@ from capsift.model import Change, Exchange, Headers, Message, Side, Timings, Web
 from .har_bodies import request_body, response_body
 from .har_schema import Content, Entry, Phases, Request, Response, coerced
 from .http_rules import is_interim
-from .read_context import ReadContext, unreadable_entry
+from .malformed_entries import unreadable_entry
+from .read_context import ReadContext
 from .tolerant_values import LARGEST_NUMBER, http_version, normalized_headers, number, text, timestamp
 
 # A comma before `name=`, and so not the one in an Expires date.

@@ -22,7 +22,8 @@ from .detection import candidates
 from .har_entries import read_entry
 from .har_schema import Entry
 from .json_stream import parse_items
-from .read_context import ReadContext, read_entries
+from .malformed_entries import read_entries
+from .read_context import ReadContext
 from .readers import HEAD_BYTES, FileHead
 
 PART_BYTES = 2 * MB

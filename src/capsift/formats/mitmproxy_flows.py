@@ -6,7 +6,8 @@ from capsift.content.arrival_times import arrivals_of, may_be_answer
 from capsift.content.content_encoding import unpack
 from capsift.content.json_content import as_object
 from capsift.formats.http_rules import build_url
-from capsift.formats.read_context import WRONG_SHAPE, ReadContext
+from capsift.formats.malformed_entries import WRONG_SHAPE
+from capsift.formats.read_context import ReadContext
 from capsift.formats.tnetstring import as_text
 from capsift.formats.tolerant_values import http_version, number, status_code, timestamp
 from capsift.model import Body, BodyState, Change, Exchange, Headers, Message, Timings, WebSocketMessage

@@ -1,19 +1,15 @@
 """The state of one read of a capture, which every reader is given."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from io import BufferedReader
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from capsift.errors import LimitExceeded
-from capsift.model import Exchange, Url
+from capsift.model import Url
 from capsift.settings import MB, Settings
 
-UNREADABLE_MESSAGES = "WebSocket messages after damaged or oversized data could not be read"
-
-WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
-"""What reading an entry raises when one of its fields is not of the expected type or size."""
 # Real traffic compresses ten or twenty times; deflate's own ceiling is about a thousand.
 _MAX_RATIO = 200
 
@@ -71,23 +67,3 @@ class ReadContext:
             f"The capture unpacks to more than {self.settings.max_capture_mb} MB (max_capture_mb), or at a rate that "
             "no real traffic has. Export a part of it, or raise the limit."
         )
-
-
-EntryReader = Callable[[Any, ReadContext], Exchange | None]
-"""Converts one entry of a file. It returns None for an entry that is left out."""
-
-
-def unreadable_entry(why: str) -> Exchange:
-    """Return an exchange to take the place of an entry, so that those after it keep their indexes."""
-    return Exchange("", "", parse_error=why)
-
-
-def read_entries(read_entry: EntryReader, entries: Iterable[Any], context: ReadContext) -> Iterator[Exchange]:
-    """Convert each entry. One that is malformed becomes an `unreadable_entry`, and the rest are still read."""
-    for entry in entries:
-        try:
-            exchange = read_entry(entry, context)
-        except WRONG_SHAPE:
-            exchange = unreadable_entry("the entry is malformed")
-        if exchange is not None:
-            yield exchange

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.model import SIDES, Exchange, Side
 
-from .read_context import UNREADABLE_MESSAGES, ReadContext
+from .malformed_entries import UNREADABLE_MESSAGES
+from .read_context import ReadContext
 from .tolerant_values import timestamp
 
 _RECORD_HEAD = re.compile(

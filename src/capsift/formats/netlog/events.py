@@ -9,7 +9,8 @@ from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.json_content import as_object
 from capsift.errors import UnsupportedFormat
 from capsift.formats.json_stream import Broken, JsonStream
-from capsift.formats.read_context import WRONG_SHAPE, ReadContext
+from capsift.formats.malformed_entries import WRONG_SHAPE
+from capsift.formats.read_context import ReadContext
 from capsift.formats.tolerant_values import number, text, timestamp
 
 BEGIN = 1

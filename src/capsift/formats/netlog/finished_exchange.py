@@ -4,7 +4,8 @@ from capsift.content.content_encoding import unpack
 from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.formats import raw_messages
 from capsift.formats.http_rules import is_bodiless
-from capsift.formats.read_context import UNREADABLE_MESSAGES, ReadContext
+from capsift.formats.malformed_entries import UNREADABLE_MESSAGES
+from capsift.formats.read_context import ReadContext
 from capsift.formats.tolerant_values import ms_between, number, timestamp
 from capsift.model import REDIRECTS, SIDES, Body, BodyState, Exchange, Timings
 

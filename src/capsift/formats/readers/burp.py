@@ -9,8 +9,9 @@ from capsift.codecs.encodings.base64 import from_base64
 from capsift.formats.burp_xml_scanner import Item, ItemScanner
 from capsift.formats.http_rules import as_websocket_url, build_url, is_websocket_upgrade
 from capsift.formats.java_dates import JavaDates
+from capsift.formats.malformed_entries import read_entries
 from capsift.formats.raw_messages import raw_exchange
-from capsift.formats.read_context import ReadContext, read_entries
+from capsift.formats.read_context import ReadContext
 from capsift.formats.tolerant_values import number, status_code, timestamp
 from capsift.model import Body, BodyState, Exchange, Url
 

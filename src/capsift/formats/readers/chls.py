@@ -11,7 +11,8 @@ from capsift.errors import UnsupportedFormat
 from capsift.formats import capture_files, charles_java_session, charles_program
 from capsift.formats.charles_java_session import annotations_of, bytes_of, fields_of, millis_of
 from capsift.formats.charles_transactions import TITLE, read_transaction
-from capsift.formats.read_context import ReadContext, read_entries
+from capsift.formats.malformed_entries import read_entries
+from capsift.formats.read_context import ReadContext
 from capsift.model import Exchange, Side, WebSocketMessage
 
 from . import READERS, FileHead, FormatMatch, Reader

@@ -8,7 +8,8 @@ from typing import Any
 from capsift.errors import UnsupportedFormat
 from capsift.formats import charles_transactions, har_entries
 from capsift.formats.json_stream import JsonStream
-from capsift.formats.read_context import EntryReader, ReadContext, read_entries
+from capsift.formats.malformed_entries import EntryReader, read_entries
+from capsift.formats.read_context import ReadContext
 from capsift.formats.truncated_json import until_broken
 from capsift.model import Exchange
 

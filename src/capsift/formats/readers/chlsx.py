@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from capsift.errors import UnsupportedFormat
 from capsift.formats.charles_transactions import TITLE, read_transaction
-from capsift.formats.read_context import ReadContext, read_entries, unreadable_entry
+from capsift.formats.malformed_entries import read_entries, unreadable_entry
+from capsift.formats.read_context import ReadContext
 from capsift.model import Exchange
 
 from . import READERS, FileHead, FormatMatch, Reader

@@ -7,7 +7,8 @@ from zipfile import ZipFile
 
 from capsift.content.json_content import as_object
 from capsift.formats.charles_transactions import META_SUFFIX, TITLE, read_transaction, transaction_members
-from capsift.formats.read_context import ReadContext, read_entries
+from capsift.formats.malformed_entries import read_entries
+from capsift.formats.read_context import ReadContext
 from capsift.model import Exchange
 
 from . import READERS, ArchiveReader, FormatMatch

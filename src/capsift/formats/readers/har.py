@@ -9,7 +9,8 @@ from capsift.errors import UnsupportedFormat
 from capsift.formats.har_entries import read_entry
 from capsift.formats.har_schema import Entry
 from capsift.formats.json_stream import JsonStream
-from capsift.formats.read_context import ReadContext, read_entries
+from capsift.formats.malformed_entries import read_entries
+from capsift.formats.read_context import ReadContext
 from capsift.formats.tolerant_values import text
 from capsift.formats.truncated_json import until_broken
 from capsift.model import Exchange

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from capsift.formats import tnetstring
+from capsift.formats.malformed_entries import unreadable_entry
 from capsift.formats.mitmproxy_flows import exchange_of
-from capsift.formats.read_context import ReadContext, unreadable_entry
+from capsift.formats.read_context import ReadContext
 from capsift.model import Exchange
 
 from . import READERS, FileHead, FormatMatch, Reader

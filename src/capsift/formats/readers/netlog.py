@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from io import BufferedReader
 
 from capsift.formats.json_stream import JsonStream
+from capsift.formats.malformed_entries import WRONG_SHAPE
 from capsift.formats.netlog.connections import Connections
 from capsift.formats.netlog.events import DAMAGED_NOTE, EventLog
 from capsift.formats.netlog.finished_exchange import finished_exchange
 from capsift.formats.netlog.request_attempt import Attempt
 from capsift.formats.netlog.requests import Requests
-from capsift.formats.read_context import WRONG_SHAPE, ReadContext
+from capsift.formats.read_context import ReadContext
 from capsift.model import Exchange
 
 from . import READERS, FileHead, FormatMatch, Reader

@@ -16,7 +16,8 @@ from zipfile import ZipFile
 from capsift.content.json_content import as_object
 from capsift.formats.har_entries import read_entry
 from capsift.formats.har_schema import Entry, coerced
-from capsift.formats.read_context import ReadContext, read_entries, unreadable_entry
+from capsift.formats.malformed_entries import read_entries, unreadable_entry
+from capsift.formats.read_context import ReadContext
 from capsift.formats.tolerant_values import number, text, timestamp
 from capsift.model import Exchange
 

@@ -10,8 +10,9 @@ from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.json_content import as_object, objects_in
 from capsift.content.text import to_bytes
 from capsift.formats.http_rules import as_websocket_url, build_url, is_bodiless, is_websocket_upgrade
+from capsift.formats.malformed_entries import read_entries, unreadable_entry
 from capsift.formats.raw_messages import stored_body
-from capsift.formats.read_context import ReadContext, read_entries, unreadable_entry
+from capsift.formats.read_context import ReadContext
 from capsift.formats.tolerant_values import (
     http_version,
     ms_between,

@@ -13,8 +13,9 @@ from zipfile import ZipFile
 
 from capsift.content.text import to_text
 from capsift.formats.http_rules import as_websocket_url, is_websocket_upgrade
+from capsift.formats.malformed_entries import read_entries
 from capsift.formats.raw_messages import raw_exchange
-from capsift.formats.read_context import ReadContext, read_entries
+from capsift.formats.read_context import ReadContext
 from capsift.formats.saz_websocket import add_websocket_messages
 from capsift.formats.tolerant_values import ms_between, number, timestamp
 from capsift.model import Body, BodyState, Exchange, Message, Timings
