@@ -3,7 +3,6 @@
 The readers of the other Charles formats first bring their transactions into this shape.
 """
 
-import zipfile
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -14,13 +13,13 @@ from capsift.content.text import to_bytes, to_text
 from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.model import SIDES, Body, BodyState, Exchange, Message, Side, Timings, WebSocketMessage
 
+from .chlz_members import transaction_members as transaction_members  # MOVED
 from .http_rules import build_url, is_interim
 from .malformed_entries import unreadable_entry
 from .read_context import ReadContext
 from .tolerant_values import header_list, http_version, number, status_code, text, timestamp
 
 TITLE = "Charles sessions"
-META_SUFFIX = "-meta.json"
 # The values of a transaction's `status` that mean it is no longer in flight.
 _FINISHED = ("", "COMPLETE", "SUCCESS", "EXCEPTION", "FAILED", "BLOCKED", "UNKNOWN", "RECEIVED_RESPONSE_BODY")
 
@@ -29,15 +28,6 @@ class _StoredBody(NamedTuple):
     data: bytes
     charset: str = ""
     """`utf-8` if Charles stored decoded text, so that `data` may not be in the charset that the headers name."""
-
-
-def transaction_members(archive: zipfile.ZipFile) -> list[str]:
-    """Return the `N-meta.json` members of a .chlz, in the order of their numbers."""
-    names = []
-    for name in archive.namelist():
-        if name.endswith(META_SUFFIX) and name.removesuffix(META_SUFFIX).isdecimal():
-            names.append(name)
-    return sorted(names, key=lambda name: (len(name), name))  # a shorter number is a smaller one
 
 
 def is_transaction(item: Any) -> bool:

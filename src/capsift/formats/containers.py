@@ -1,8 +1,7 @@
-"""Reads a capture from gzip or zip, and attached bodies from its folder, all within the size limits."""
+"""Reads a capture from gzip or zip, within the size limits."""
 
 import gzip
 import io
-import re
 import tempfile
 import zipfile
 import zlib
@@ -15,6 +14,7 @@ from capsift import progress
 from capsift.errors import UnsupportedFormat
 
 from . import zip_salvage
+from .attached_files import read_file_beside as read_file_beside  # MOVED
 from .read_context import AlreadyRead, ReadContext
 from .readers import HEAD_BYTES
 
@@ -32,8 +32,6 @@ _DAMAGED_DATA = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
 # A wrong offset in the directory makes the seek fail with OSError.
 _UNREADABLE_MEMBER = (KeyError, OSError, *UNREADABLE_ZIP, *_DAMAGED_DATA)
 _BUFFER_BYTES = 1 << 16
-# A leading slash or backslash, a drive or scheme, or a null character.
-_NOT_RELATIVE = re.compile(r"^[/\\]|[:\0]")
 
 
 def is_zip(head: bytes) -> bool:
@@ -175,29 +173,4 @@ def read_member(archive: zipfile.ZipFile, folder: PurePosixPath, context: ReadCo
             with archive.open(info) as member:
                 return member.read(context.settings.max_body_bytes + 1)
     context.note("Some bodies are missing from the archive, or damaged in it.")
-    return None
-
-
-def read_file_beside(context: ReadContext, name: str) -> bytes | None:
-    """Like `read_member`, for a body in the capture's own folder."""
-    attached = _path_inside(context.path.parent, name)
-    if attached is None:
-        context.note("Some attached bodies lie outside the capture's folder and were not read.")
-        return None
-    with suppress(OSError):
-        if attached.is_file():
-            with attached.open("rb") as file:
-                return file.read(min(attached.stat().st_size, context.settings.max_body_bytes + 1))
-        context.missing_files.append(str(attached))
-    context.note("Some attached bodies were not found. Keep the HAR together with the files that were saved beside it.")
-    return None
-
-
-def _path_inside(folder: Path, name: str) -> Path | None:
-    """Return the file with this relative name, or None if the name or a link leads out of the folder."""
-    if _NOT_RELATIVE.search(name):  # resolving a Windows network path would already contact its host
-        return None
-    path = (folder / name).resolve()
-    if path.is_relative_to(folder.resolve()):
-        return path
     return None

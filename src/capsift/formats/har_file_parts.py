@@ -17,7 +17,8 @@ from typing import NamedTuple
 from capsift.model import Exchange
 from capsift.settings import MB, Settings
 
-from . import containers, unsupported_files
+from . import unsupported_files
+from .attached_files import read_file_beside
 from .detection import candidates
 from .har_entries import read_entry
 from .har_schema import Entry
@@ -106,7 +107,7 @@ def _end_of_next_separator(separator: re.Pattern[bytes], file: BufferedReader, s
 
 def read_part(part: Part, context: ReadContext) -> list[Exchange] | None:
     """Return the exchanges in a part of the file `context.path`, or None if it is not a run of well-formed entries."""
-    context.attachment = partial(containers.read_file_beside, context)
+    context.attachment = partial(read_file_beside, context)
     with context.path.open("rb") as file:
         file.seek(part.start)
         data = file.read(part.end - part.start)

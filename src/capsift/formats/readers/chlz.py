@@ -6,7 +6,8 @@ from typing import Any
 from zipfile import ZipFile
 
 from capsift.content.json_content import as_object
-from capsift.formats.charles_transactions import META_SUFFIX, TITLE, read_transaction, transaction_members
+from capsift.formats.charles_transactions import TITLE, read_transaction
+from capsift.formats.chlz_members import META_SUFFIX, transaction_members
 from capsift.formats.malformed_entries import read_entries
 from capsift.formats.read_context import ReadContext
 from capsift.model import Exchange
