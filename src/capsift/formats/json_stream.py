@@ -27,7 +27,7 @@ _OPENING = re.compile(r'\{\s*"[^"]{1,80}"')
 # What may follow an object in a list: the next object, the list's end, or the end of the buffer.
 _AFTER_ITEM = re.compile(r'\s*(?:,\s*\{\s*"|\]|\Z)')
 # A string, which may be unterminated, or a run of opening or of closing brackets.
-_STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+(")?|[\[{]+|[\]}]+', re.DOTALL)
+_STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[{]+|[\]}]+', re.DOTALL)
 # An error this near the end of the buffer may only be a literal or an escape that goes on in the next chunk.
 _LONGEST_TOKEN = 16
 _DAMAGED = "its JSON is damaged"
@@ -80,10 +80,10 @@ class JsonStream:
         self._buffer = ""
         self._position = 0
         self._has_tried_batch = False
-        """Whether `_batch_of_objects` has been tried on this filling of the buffer. A second try would fail."""
+        """Whether `_read_batch` has been tried on this filling of the buffer. A second try would fail."""
 
     def peek(self) -> str:
-        """Return the next character that is not white space; empty at the end."""
+        """Move past any white space, and return the next character; empty at the end."""
         while True:
             self._position = _SPACE.match(self._buffer, self._position).end()  # type: ignore[union-attr]
             if self._position < len(self._buffer) or not self._fill():
@@ -91,7 +91,7 @@ class JsonStream:
 
     def skip(self, pattern: re.Pattern[str]) -> None:
         """Move past the pattern if it comes next."""
-        self.peek()
+        self.peek()  # to move past white space
         match = pattern.match(self._buffer, self._position)
         if match:
             self._position = match.end()
@@ -111,13 +111,13 @@ class JsonStream:
         for _ in self._members("[", "]"):
             if self._has_tried_batch and self._unread < _CHUNK // 4:
                 self._fill()  # which allows another batch
-            batch = [] if self._has_tried_batch else self._batch_of_objects(kind)
+            batch = [] if self._has_tried_batch else self._read_batch(kind)
             if batch:
                 yield from batch
             else:
                 yield self.value(is_item=True)
 
-    def _batch_of_objects(self, kind: Any) -> list[Any]:
+    def _read_batch(self, kind: Any) -> list[Any]:
         """Decode all the complete objects in the buffer at once, with msgspec, which is three times as fast but strict.
 
         The objects of a list usually start alike, as with `{"startedDateTime"`. So the batch is guessed to end at the
@@ -146,7 +146,7 @@ class JsonStream:
         `is_item` says that it is one of a list of similar objects. A value that reaches the end of the buffer is
         parsed again after the next fill.
         """
-        self.peek()
+        self.peek()  # to move past white space
         while True:
             try:
                 value, end = _decoder.raw_decode(self._buffer, self._position)

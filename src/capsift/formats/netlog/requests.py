@@ -89,7 +89,7 @@ class Requests:
         if request:
             self._steps[event.name](request, event)
 
-    def _new_attempt(self, method: str, url: str, time: float) -> Attempt:
+    def _start_attempt(self, method: str, url: str, time: float) -> Attempt:
         attempt = Attempt(Exchange(method, url), time)
         self.new_attempts.append(attempt)
         return attempt
@@ -111,7 +111,7 @@ class Requests:
             self._end(request.attempt, event.time)
 
     def _begin_request(self, event: Event) -> None:
-        attempt = self._new_attempt(text(event.params.get("method")), logged_url(event.params["url"]), event.time)
+        attempt = self._start_attempt(text(event.params.get("method")), logged_url(event.params["url"]), event.time)
         # Only a request that was under way when logging began is described with its state.
         if "load_state" in event.params:
             attempt.predates_log = True
@@ -142,7 +142,7 @@ class Requests:
         url = logged_url(event.params["url"])
         request = self._by_source.get(event.source)
         if not request:
-            request = _Request(self._new_attempt(method, url, event.time))
+            request = _Request(self._start_attempt(method, url, event.time))
             self._by_source[event.source] = request
         if request.attempt.has_job:
             self._supersede(request, method, url, event.time)
@@ -159,7 +159,7 @@ class Requests:
         """End the request's current attempt, and start its next."""
         request.attempt.was_superseded = True
         self._end(request.attempt, time)
-        request.attempt = self._new_attempt(method, url, time)
+        request.attempt = self._start_attempt(method, url, time)
         request.attempt.has_job = True
 
     def _end(self, attempt: Attempt, time: float) -> None:
@@ -221,17 +221,17 @@ class Requests:
 
     def _tap_socket(self, attempt: Attempt, connection: Connection) -> None:
         attempt.connection = connection
-        connection.tap = self._new_tap(attempt)
+        connection.tap = self._start_tap(attempt)
 
     def _http2_stream(self, event: Event) -> None:
         with_same_headers = self._without_stream_job.pop(tuple(header_lines(event.params.get("headers"))), None)
         request = self._by_source.get(event.dependency) or with_same_headers
         if request:
-            tap = self._new_tap(request.attempt)
+            tap = self._start_tap(request.attempt)
             stream_id = whole_number(event.params["stream_id"])
             request.attempt.connection = self._connections.open_stream(event.source, stream_id, tap)
 
-    def _new_tap(self, attempt: Attempt) -> Tap | None:
+    def _start_tap(self, attempt: Attempt) -> Tap | None:
         """Start to collect the attempt's bytes, if it has any that only its socket shows."""
         if attempt.has_upload or attempt.is_websocket:
             sides = SIDES if attempt.is_websocket else _ONLY_REQUEST
@@ -255,7 +255,8 @@ class Requests:
         exchange.reason = status_line["reason"]
         exchange.response = message_of(lines, self._context)
         request.attempt.first_byte = event.time
-        if exchange.http_version == "HTTP/1.1":  # Chrome writes HTTP/1.1 for the later versions too
+        # Only over HTTP/1 is this the server's own status line. For later versions, Chrome makes one up.
+        if exchange.http_version == "HTTP/1.1":
             exchange.http_version = http_version(status_line["version"])
         if event.name == "URL_REQUEST_FAKE_RESPONSE_HEADERS_CREATED":
             exchange.comment = "answered by the browser itself"

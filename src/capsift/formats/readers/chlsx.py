@@ -52,7 +52,8 @@ def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
             parser.failed = True  # even without an error: it is still inside the broken transaction
         if parser.failed and len(transactions) < _transaction_count(piece):
             yield unreadable_entry(_DAMAGED_ENTRY)
-    if not parser.is_whole():
+    parser.close()
+    if parser.failed:
         context.note("The XML is damaged at its end, or breaks off. Whatever followed is missing.")
 
 
@@ -140,15 +141,14 @@ class _Parser:
         self._finished.clear()
         return transactions
 
-    def is_whole(self) -> bool:
-        """End the document, and return whether all that this parser was given is well formed."""
+    def close(self) -> None:
+        """End the document. If it is unfinished, the parser has `failed`."""
         from defusedxml.ElementTree import ParseError
 
         try:
             self._parser.close()
         except ParseError:
-            return False
-        return not self.failed
+            self.failed = True
 
 
 def _as_json(transaction: "Element") -> dict[str, Any]:
