@@ -161,12 +161,12 @@ def _correct_failed_or_in_flight(exchange: Exchange) -> None:
         body.note = "still arriving when the session was exported"
 
 
-def _message(side: dict[str, Any]) -> Message:
+def _message(fields: dict[str, Any]) -> Message:
     """Return a request or a response without its body."""
-    headers = header_list(as_object(side.get("header")).get("headers"))
+    headers = header_list(as_object(fields.get("header")).get("headers"))
     message = Message([(name, _header_value(value)) for name, value in headers])
-    message.content_type = message.header("content-type") or text(side.get("mimeType"))
-    message.trailers = header_list(as_object(side.get("trailer")).get("headers"))
+    message.content_type = message.header("content-type") or text(fields.get("mimeType"))
+    message.trailers = header_list(as_object(fields.get("trailer")).get("headers"))
     return message
 
 
@@ -181,32 +181,32 @@ def _fits_latin1(value: str) -> bool:
     return value.isascii() or max(value) <= "\xff"
 
 
-def _stored_body(side: dict[str, Any], context: ReadContext) -> _StoredBody:
+def _stored_body(fields: dict[str, Any], context: ReadContext) -> _StoredBody:
     """Return a side's body as the session stores it: as bytes, in a file of the archive, in base64 or as text."""
-    body = side.get("body")
+    body = fields.get("body")
     if isinstance(body, bytes):
         return _StoredBody(body)
-    if side.get("bodyFile"):
-        return _StoredBody(context.attachment(text(side["bodyFile"])) or b"")
+    if fields.get("bodyFile"):
+        return _StoredBody(context.attachment(text(fields["bodyFile"])) or b"")
     body = as_object(body)
     if "encoded" in body:
         return _StoredBody(from_base64(text(body["encoded"])) or b"")
     stored = text(body.get("text"))
-    has_charset = body.get("charset") or side.get("charset")
+    has_charset = body.get("charset") or fields.get("charset")
     if not has_charset and _fits_latin1(stored):  # without a character set, Charles reads the bytes as Latin-1
         return _StoredBody(stored.encode("latin-1"))
     return _StoredBody(to_bytes(stored), "utf-8")
 
 
-def _body(side: dict[str, Any], message: Message, context: ReadContext) -> Body:
+def _body(fields: dict[str, Any], message: Message, context: ReadContext) -> Body:
     """Return a side's body, decompressed. One that has a size but no bytes was not captured."""
-    stored = _stored_body(side, context)
+    stored = _stored_body(fields, context)
     if not stored.data:
-        if number(as_object(side.get("sizes")).get("body")):
+        if number(as_object(fields.get("sizes")).get("body")):
             return Body(state=BodyState.NOT_CAPTURED)
         return Body()
-    coding = message.header("content-encoding") or text(side.get("contentEncoding"))
-    is_as_on_the_wire = isinstance(side.get("body"), bytes) and not side.get("decoded")
+    coding = message.header("content-encoding") or text(fields.get("contentEncoding"))
+    is_as_on_the_wire = isinstance(fields.get("body"), bytes) and not fields.get("decoded")
     body = unpack(stored.data, coding, context.settings.max_body_bytes, maybe_decoded=not is_as_on_the_wire)
     body.charset = stored.charset
     return body

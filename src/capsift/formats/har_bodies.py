@@ -122,11 +122,18 @@ def _unpacked(body: Body, coding: str, limit: int) -> Body:
 
 
 def _mark_if_cut(body: Body, message: Message, declared_size: float, stored_length: int) -> None:
+    """Mark the body as cut if it falls well short of its declared size, and is not marked already."""
     # The declared size may be that of the body or that of its stored text, so the longer of them counts.
     missing_bytes = declared_size - max(len(body.data), stored_length)
-    if missing_bytes > _SIZE_TOLERANCE and _is_cut(body, message, missing_bytes):
-        body.state = BodyState.CUT
-        body.note = f"the exporter kept {len(body.data)} of {declared_size:.0f} bytes"
+    if missing_bytes <= _SIZE_TOLERANCE or not body.complete:
+        return
+    if "utf-16" in message.content_type.lower():  # the text is half the size
+        return
+    is_encoded = message.header("content-encoding") or message.header("transfer-encoding")
+    if is_encoded and missing_bytes <= _ENCODED_SIZE_TOLERANCE:
+        return
+    body.state = BodyState.CUT
+    body.note = f"the exporter kept {len(body.data)} of {declared_size:.0f} bytes"
 
 
 def _stored_text(content: Content) -> str:
@@ -151,14 +158,3 @@ def _charset_of_attached(data: bytes, message: Message) -> str:
     except UnicodeDecodeError:
         return ""
     return "utf-8"
-
-
-def _is_cut(body: Body, message: Message, missing_bytes: float) -> bool:
-    """Return whether a body that is this much shorter than declared has lost its end, and is not marked so yet."""
-    if not body.complete:  # it is marked already
-        return False
-    if "utf-16" in message.content_type.lower():  # the text is half the size
-        return False
-    is_encoded = message.header("content-encoding") or message.header("transfer-encoding")
-    tolerance = _ENCODED_SIZE_TOLERANCE if is_encoded else _SIZE_TOLERANCE
-    return missing_bytes > tolerance

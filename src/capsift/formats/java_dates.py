@@ -13,6 +13,7 @@ _DATE = re.compile(
     r"\w{3} (?P<month>\w{3}) +(?P<day>\d\d?) (?P<clock>\d\d:\d\d:\d\d) (?P<zone>\S{1,12}) (?P<year>\d{4})"
 )
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
+# Such as `GMT+05:30`, `+0530` or `-03`.
 _NUMERIC_ZONE = re.compile(r"(?:GMT|UTC)?(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?")
 _ZONE_STEP_S = 900
 _LARGEST_OFFSET_S = 14 * HOUR_S

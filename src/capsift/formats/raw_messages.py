@@ -23,9 +23,11 @@ _LEAD = rb"(?:\xef\xbb\xbf)?[\r\n]{0,8}"
 _VERSION = rb"HTTP/(?P<version>\d(?:\.\d)?)"
 # A stored message starts at its first byte, so the reader must not search ahead for a start line.
 _NEVER_MATCHES = re.compile(rb"\A(?!)")
+# Such as `GET /cart HTTP/2`.
 _REQUEST_LINE = StartLine(
     re.compile(_LEAD + rb"(?P<method>[\w.-]{1,32}) (?P<target>[^\r\n]+) " + _VERSION + rb" *\r*\n"), _NEVER_MATCHES
 )
+# Such as `HTTP/1.1 404 Not Found` or `HTTP/2 200`, which may be all that was stored.
 _STATUS_LINE = StartLine(
     re.compile(_LEAD + _VERSION + rb" +(?P<status>\d{1,3})(?: (?P<reason>[^\r\n]*))?\r*(?:\n|\Z)"), _NEVER_MATCHES
 )
@@ -110,7 +112,8 @@ def _message(reader: MessageReader, head: PlacedMessage, context: ReadContext, *
         return message
     if "chunked" in head.raw.header("transfer-encoding").lower():
         reader.read_body(head)
-        if head.raw.finished or head.raw.content:  # otherwise the tool has removed the chunks, and kept the header
+        has_chunks = head.raw.finished or head.raw.content  # a tool may remove them, and keep the header
+        if has_chunks:
             message.body = body_of(head.raw, limit)
             message.trailers = head.raw.trailers
             return message
@@ -131,7 +134,8 @@ def stored_body(data: bytes, message: Message, codings: str, context: ReadContex
         return body
     if not data:
         return Body(state=BodyState.NOT_CAPTURED)
-    if not codings:  # otherwise the length may be that of the compressed form
-        body.state = BodyState.CUT
-        body.note = f"the file holds {len(data)} of {declared:.0f} bytes"
+    if codings:  # the length may be that of the compressed form
+        return body
+    body.state = BodyState.CUT
+    body.note = f"the file holds {len(data)} of {declared:.0f} bytes"
     return body

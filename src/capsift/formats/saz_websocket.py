@@ -13,6 +13,7 @@ from .malformed_entries import UNREADABLE_MESSAGES
 from .read_context import ReadContext
 from .tolerant_values import timestamp
 
+# Such as `Request-Length: 12`, then other header lines (`ID: 1`, `DoneRead: ...`), and the blank line.
 _RECORD_HEAD = re.compile(
     rb"(?P<sender>Request|Response)-Length: *(?P<size>\d{1,12})\r?\n(?P<lines>(?:[ -~]{1,200}\r?\n){0,20})\r?\n"
 )

@@ -9,7 +9,8 @@ _WARC = (
     "a WARC web archive, which capsift does not read. Convert it to HAR, or replay it in a browser and export that "
     "traffic as HAR."
 )
-# These JSON keys do not match in a HAR that has captured a collection, since their quotes are escaped there.
+# A collection's `"_postman_id":`, or its `"schema": "https://schema.getpostman.com`, whose slashes may be escaped.
+# Neither matches in a HAR that has captured a collection, since their quotes are escaped there.
 _POSTMAN_KEY = r'"_postman_id"\s*:|"schema"\s*:\s*"https?:\\?/\\?/schema\.(?:get)?postman\.com'
 _BY_START = {
     re.compile(r"WARC/\d"): _WARC,

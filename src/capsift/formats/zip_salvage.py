@@ -114,7 +114,7 @@ class _Salvage:
             info.comment = INCOMPLETE
 
     def _inflated(self) -> Iterator[bytes]:
-        inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+        inflater = zlib.decompressobj(-zlib.MAX_WBITS)  # the minus tells zlib to expect no header
         while not inflater.eof and self._position < len(self._data):
             packed = self._data[self._position : self._position + _CHUNK]
             try:

@@ -14,7 +14,9 @@ from .half_stream import HalfStream
 from .http_transaction import RawMessage
 
 _METHODS = rb"GET|HEAD|POST|PUT|DELETE|CONNECT|OPTIONS|TRACE|PATCH|PROPFIND|PROPPATCH|MKCOL|COPY|MOVE|LOCK|REPORT"
+# The rest of a request line, such as ` /cart HTTP/1.1`, with its line end.
 _AFTER_METHOD = rb" +(?P<target>[^\x00\r\n]{1,65536}?) +HTTP/(?P<version>1\.[01]) *\r?\n"
+# Such as `HTTP/1.1 404 Not Found`, up to but without its `\n`.
 _STATUS_LINE = rb"HTTP/(?P<version>1\.[01]) +(?P<status>\d{3})(?: +(?P<reason>[^\r\n]{0,1024}))?\r?"
 _BLANK_LINES = rb"[\r\n]{0,8}"
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
@@ -172,7 +174,8 @@ class MessageReader:
     def read_body(self, message: PlacedMessage, *, more_responses_due: bool = False) -> None:
         """Read the body. With `more_responses_due`, a response without a length ends where the next one starts."""
         self._expect_no_gap()
-        if not message.raw.parse_error:  # otherwise its rest was salvaged with the head
+        was_salvaged_with_head = bool(message.raw.parse_error)
+        if not was_salvaged_with_head:
             self._read_content(message.raw, more_responses_due)
         self._end(message)
 

@@ -9,9 +9,10 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+# A JSON string, which may lack its closing quote.
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
 # In `_COMMENT` and `_TRAILING_COMMA`, group 1 is the text to overwrite with spaces. The other alternatives consume
 # text that must be left alone, such as a string that contains "//".
-_STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _COMMENT = re.compile(
     rf"""
       {_STRING}

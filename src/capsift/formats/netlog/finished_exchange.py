@@ -171,11 +171,11 @@ def _after_heads(chunks: list[Chunk]) -> list[Chunk]:
         if chunk.side not in unfinished_heads:
             after_heads.append(chunk)
             continue
-        received = unfinished_heads[chunk.side]
-        search_from = max(len(received) - len(_END_OF_HEAD), 0)  # the blank line may span two chunks
-        received += chunk.data
-        if received.find(_END_OF_HEAD, search_from) >= 0:
-            _head, _, rest = received.partition(_END_OF_HEAD)
+        so_far = unfinished_heads[chunk.side]
+        search_from = max(len(so_far) - len(_END_OF_HEAD), 0)  # the blank line may span two chunks
+        so_far += chunk.data
+        if so_far.find(_END_OF_HEAD, search_from) >= 0:
+            _head, _, rest = so_far.partition(_END_OF_HEAD)
             after_heads.append(chunk._replace(data=bytes(rest)))
             del unfinished_heads[chunk.side]
     return after_heads

@@ -37,8 +37,9 @@ def read(stream: IO[bytes], context: ReadContext) -> Iterator[Exchange]:
     context.producer = "mitmproxy"
     count = 0
     not_http = 0
+    largest_flow = context.settings.max_body_bytes * 2  # a request's body and a response's
     try:
-        for flow in _flows(stream, context.settings.max_body_bytes * 2):
+        for flow in _flows(stream, largest_flow):
             if isinstance(flow, _UnreadableFlow):
                 count += 1
                 yield unreadable_entry(flow.why)

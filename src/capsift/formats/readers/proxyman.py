@@ -27,6 +27,7 @@ from capsift.wording import whole_words
 
 from . import READERS, ArchiveReader, FormatMatch
 
+# Such as `request_12_ID`, in any folder. The group is the exchange's number.
 MEMBER = re.compile(r"(?:.*[/\\])?request_(\d{1,12})_[\w-]+")
 _ERROR_STATUS = 999
 _LONGEST_ERROR = 300
