@@ -98,7 +98,9 @@ def _add_rare_fields(exchange: Exchange, entry: Entry) -> None:
         exchange.parse_error = "the entry has no request line"
     exchange.tunnel = exchange.method == "CONNECT" and exchange.status == 200 and not exchange.url.startswith("ws")
     if entry.messages:
-        exchange.messages = _websocket_messages(objects_in(entry.messages))
+        frames = objects_in(entry.messages)
+        exchange.messages = _websocket_messages(frames)
+        exchange.error = exchange.error or _websocket_error(frames)
     if entry.changed_by:
         exchange.changed_by = tuple(map(_change, objects_in(entry.changed_by)))
     if isinstance(entry.unknown, list):
@@ -205,11 +207,11 @@ def _attached_messages(name: str, context: ReadContext) -> list[WebSocketMessage
 
 
 def _websocket_messages(frames: list[dict[str, Any]]) -> list[WebSocketMessage]:
-    """Return the WebSocket messages, without pings and pongs."""
+    """Return the WebSocket messages, without pings, pongs and errors."""
     messages = []
     for frame in frames:
         kind = _KINDS_BY_OPCODE.get(number(frame.get("opcode")))
-        if not kind:
+        if not kind or frame.get("type") == "error":
             continue
         stored = text(frame.get("data"))
         data = to_bytes(stored)
@@ -218,3 +220,11 @@ def _websocket_messages(frames: list[dict[str, Any]]) -> list[WebSocketMessage]:
         side: Side = "request" if frame.get("type") == "send" else "response"
         messages.append(WebSocketMessage(side, data, kind, timestamp(frame.get("time"))))
     return messages
+
+
+def _websocket_error(frames: list[dict[str, Any]]) -> str:
+    """Return why the WebSocket failed, which Chrome lists among its messages, or an empty string."""
+    for frame in frames:
+        if frame.get("type") == "error":
+            return text(frame.get("data"))
+    return ""
