@@ -6,9 +6,8 @@ from typing import Any
 
 from capsift.model import Side, WebSocketMessage
 
-from .answers.answer import Piece
+from .answers.pieces import Piece, merged
 from .answers.token_echoes import echoes_in
-from .decoders.streamed_answer import merged
 from .websocket_documents import documents_in, is_plain_text, with_documents
 
 Clean = Callable[[bytes], bytes]

@@ -12,10 +12,10 @@ from itertools import groupby
 from capsift.model import SIDES, Side, WebSocketMessage
 
 from .answers import websocket_answers
-from .answers.answer import Answer, Piece, Run
+from .answers.answer import Answer
+from .answers.pieces import NewPieces, Piece, Run
 from .decoders import DECODERS
 from .decoders.compressed import coding_of
-from .decoders.streamed_answer import NewPieces
 from .text import looks_like_text
 from .websocket_piece_editor import MessageEditor
 

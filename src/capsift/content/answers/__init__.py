@@ -1,7 +1,7 @@
 """Assembles the answer that a language model streams in many small events.
 
-A *piece* is the few characters that one event adds, and a *run* is the pieces that make one text. Each module of this
-package reads the events of one API, which it recognises by their shape.
+A *piece* is the few characters that one event adds, and a *run* is the pieces that make one text. Each API has a module
+in this package, which recognises its events by their shape.
 """
 
 from collections.abc import Callable

@@ -1,98 +1,14 @@
 """A streamed answer as it is assembled, and helpers for reading events whose shape cannot be trusted."""
 
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from capsift.content.json_content import as_object, parse_json
 from capsift.content.json_numbers import write_json
 from capsift.content.text import well_formed
 
-
-class Piece(NamedTuple):
-    """The few characters that one event adds to a text."""
-
-    text: str
-    """The text as captured. `write` does not change it."""
-    event_number: int
-    holder: Any
-    """The object or list in the parsed event that has the text under `key`."""
-    key: str | int
-
-    @property
-    def current_text(self) -> str:
-        """What the parsed event now holds in its place."""
-        text: str = self.holder[self.key]
-        return text
-
-    @property
-    def is_replaced(self) -> bool:
-        return self.current_text != self.text
-
-    def write(self, text: str) -> None:
-        """Put a text in its place in the parsed event, and so change `current_text`."""
-        self.holder[self.key] = text
-
-
-@dataclass
-class Run:
-    """The pieces that make one text."""
-
-    pieces: list[Piece] = field(default_factory=list)
-
-    @property
-    def text(self) -> str:
-        # A character's two surrogates may be in different pieces.
-        return well_formed("".join(piece.text for piece in self.pieces))
-
-    def divided(self, text: str) -> list[str]:
-        """Cut a new text into as many pieces as the run has. Pieces outside the changed part stay as they are.
-
-        For example, the pieces `key `, `s`, `ecret`, `!` and the text `key XXXX!` give `key `, `XX`, `XX`, `!`.
-        """
-        old_pieces = [piece.text for piece in self.pieces]
-        if text == self.text:
-            return old_pieces
-        old_cuts = list(accumulate(map(len, old_pieces[:-1])))
-        new_cuts = _moved_cuts(old_cuts, _change_between("".join(old_pieces), text))
-        return [text[start:end] for start, end in pairwise([0, *new_cuts, len(text)])]
-
-
-class _Change(NamedTuple):
-    """The part in which two texts differ: `old[start:old_end]` became `new[start:new_end]`."""
-
-    start: int
-    old_end: int
-    new_end: int
-
-
-def _change_between(old: str, new: str) -> _Change:
-    start = _common_prefix_length(old, new)
-    suffix_length = _common_prefix_length(old[start:][::-1], new[start:][::-1])
-    return _Change(start, old_end=len(old) - suffix_length, new_end=len(new) - suffix_length)
-
-
-def _moved_cuts(old_cuts: list[int], change: _Change) -> list[int]:
-    """Return where to cut the new text. Cuts before the change stay, and those after it move with their text."""
-    before = [cut for cut in old_cuts if cut <= change.start]
-    within = [cut for cut in old_cuts if change.start < cut < change.old_end]
-    after = old_cuts[len(before) + len(within) :]
-    growth = change.new_end - change.old_end
-    # The changed part is cut evenly, since the old lengths would tell how a secret was divided into tokens.
-    return before + _even_cuts(change.start, change.new_end, count=len(within)) + [cut + growth for cut in after]
-
-
-def _even_cuts(start: int, end: int, count: int) -> list[int]:
-    """Return `count` positions that divide a range into parts of about the same length."""
-    part_count = count + 1
-    return [start + (end - start) * number // part_count for number in range(1, part_count)]
-
-
-def _common_prefix_length(one: str, other: str) -> int:
-    for position, (first, second) in enumerate(zip(one, other, strict=False)):
-        if first != second:
-            return position
-    return min(len(one), len(other))
+from .pieces import Piece as Piece  # MOVED
+from .pieces import Run as Run  # MOVED
 
 
 @dataclass

@@ -7,7 +7,8 @@ from typing import Any
 
 from capsift.content.stream_events import Event
 
-from .answer import Answer, Piece
+from .answer import Answer
+from .pieces import Piece
 
 _MIN_PIECES = 3
 _MAX_MEDIAN_LENGTH = 24

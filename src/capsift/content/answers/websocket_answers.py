@@ -11,7 +11,8 @@ from typing import Any
 from capsift.content.json_content import as_object
 
 from . import APIS, api_recognising
-from .answer import Answer, Piece, Run
+from .answer import Answer
+from .pieces import Piece, Run
 from .unknown_api import looks_cut_from_a_text, median_length
 
 # The members in which SignalR and most hand-made protocols wrap what they carry.

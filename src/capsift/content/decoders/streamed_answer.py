@@ -6,12 +6,13 @@ repeats its event's piece, as log probabilities do. A run's *place* says which t
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 from capsift.content import answers
-from capsift.content.answers.answer import Answer, Run
+from capsift.content.answers.answer import Answer
+from capsift.content.answers.pieces import NewPieces, Run, merged
 from capsift.content.answers.token_echoes import ECHO_SIGN, echoes_in
 from capsift.content.error_envelopes import event_error
 from capsift.content.field import Content, Field, Step
@@ -40,9 +41,6 @@ _GEMINI_LIST = re.compile(rb'\[\s*+\{\s*+"(?:candidates|promptFeedback|usageMeta
 _SIGN_OF_PIECES = re.compile(
     rb'"(?:choices|candidates|promptFeedback|delta|done|message_start|response\.\w+)"|: ?" \S| "[,}]|data:  \S| \r?\n'
 )
-
-NewPieces = Callable[[str, Run], list[str]]
-"""Takes a run's place and the run, and returns a new text for each of its pieces."""
 
 
 def answer_framing_of(content: Content) -> str:
@@ -281,33 +279,6 @@ def _parse(content: Content, framing: str) -> StreamedAnswer | None:
 @lru_cache(maxsize=2)
 def _recently_parsed(data: bytes, content_type: str, charset: str, framing: str) -> StreamedAnswer | None:
     return _parse(Content(data, content_type, charset), framing)
-
-
-def merged(blanked: Any, cleaned: Any, filled: Any) -> Any:
-    """Merge two changed copies of `blanked`, which is data whose pieces are empty.
-
-    `filled` is the copy with new pieces, and gives each value in which it differs from `blanked`. `cleaned` is the copy
-    that has been through a rewriter, and gives the keys and all other values.
-    """
-    if isinstance(blanked, list):
-        return [merged(*items) for items in zip(blanked, cleaned, filled, strict=True)]
-    if isinstance(blanked, dict):
-        members = dict(cleaned)
-        for old_key, new_key in _paired_keys(blanked, cleaned):
-            members[new_key] = merged(blanked[old_key], cleaned[new_key], filled[old_key])
-        return members
-    return cleaned if filled == blanked else filled
-
-
-def _paired_keys(original: dict[str, Any], rewritten: dict[str, Any]) -> list[tuple[str, str]]:
-    """Pair each key with what a rewriter made of it, by position.
-
-    If two keys have become one, as two spellings of an address do, the positions have shifted. Then only the keys that
-    did not change are paired.
-    """
-    if len(rewritten) == len(original):
-        return list(zip(original, rewritten, strict=True))
-    return [(key, key) for key in original if key in rewritten]
 
 
 def written_data(data: Any) -> str:
