@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from .field import Content
 from .json_content import parse_json, parse_json_at
+from .json_numbers import write_json
+from .text import well_formed
 
 # A line of server-sent events. The name is empty for a comment and for an empty line.
 _LINE = re.compile(r"(?P<name>[^:\r\n]*+):?+ ?+(?P<value>[^\r\n]*+)(?:\r\n?|\n|\Z)")
@@ -18,6 +20,14 @@ _SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*+(?:(?:event|id|retry|):[^\r\
 # The bytes that `_SSE_START` can begin with: a field's initial, a colon, a line break or a byte order mark's first.
 _SSE_FIRST_BYTES = b"deir:\r\n\xef"
 _GENERIC_TYPES = ("", "text/plain", "application/json", "application/octet-stream", "application/x-ndjson")
+_NEXT_OBJECT = re.compile(rb"\s*+\{")
+# A byte order mark and white space, if any, before a list or an object.
+_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?=[\[{])")
+# A list whose first object starts with one of Gemini's keys.
+_GEMINI_LIST = re.compile(rb'\[\s*+\{\s*+"(?:candidates|promptFeedback|usageMetadata)"')
+
+SNIFFED_BYTES = 1 << 16
+"""How much of a stream's start is searched for a sign of its kind."""
 
 
 class Event(NamedTuple):
@@ -121,3 +131,41 @@ def _parsed(data: str) -> Any:
         return parse_json(data)
     except ValueError:
         return data
+
+
+SPLITTERS = {"sse": server_sent_events, "json-lines": json_lines, "json-list": list_items}
+"""The function that divides a text into its events, by the name of the framing."""
+
+
+def event_framing_of(content: Content) -> str:
+    """Return how the content is divided into events, whatever they carry, or an empty string if it is not."""
+    start = _JSON_START.match(content.data)
+    if start is None:
+        return "sse" if is_event_stream(content) else ""
+    if _GEMINI_LIST.match(content.data, start.end()):
+        return "json-list"
+    return "json-lines" if _has_object_lines(content.data, start.end()) else ""
+
+
+def events_in(content: Content) -> list[Event]:
+    """Return the content's events, or none if it is not a stream of events."""
+    framing = event_framing_of(content)
+    if not framing or not content.is_text:
+        return []
+    return list(SPLITTERS[framing](content.text))
+
+
+def _has_object_lines(data: bytes, start: int) -> bool:
+    """Return whether the line at `start` looks like a whole object, and another follows it."""
+    line_end = data.find(b"\n", start, SNIFFED_BYTES)
+    if line_end < 0 or not _NEXT_OBJECT.match(data, line_end):
+        return False
+    line = data[start:line_end].rstrip()
+    return line.startswith(b"{") and line.endswith(b"}")
+
+
+def written_data(data: Any) -> str:
+    """Return an event's data as it is written in the stream. Each line of a text needs its own `data:` field."""
+    if isinstance(data, str):
+        return well_formed(data).replace("\n", "\ndata: ")
+    return write_json(data)

@@ -19,24 +19,19 @@ from capsift.content.field import Content, Field, Step
 from capsift.content.json_content import json_fields
 from capsift.content.json_numbers import write_json
 from capsift.content.stream_events import (
+    SNIFFED_BYTES,
+    SPLITTERS,
     Event,
-    is_event_stream,
-    json_lines,
-    list_items,
     may_be_event_stream,
-    server_sent_events,
 )
-from capsift.content.text import to_bytes, well_formed
+from capsift.content.stream_events import event_framing_of as event_framing_of  # MOVED
+from capsift.content.stream_events import events_in as events_in  # MOVED
+from capsift.content.stream_events import written_data as written_data  # MOVED
+from capsift.content.text import to_bytes
 from capsift.content.value_rewriter import Rewriter, rewritten_value
 
 from . import Decoder, decoder
 
-_SPLITTERS = {"sse": server_sent_events, "json-lines": json_lines, "json-list": list_items}
-_SNIFFED_BYTES = 1 << 16
-_NEXT_OBJECT = re.compile(rb"\s*+\{")
-_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?=[\[{])")
-# A list whose first object starts with one of Gemini's keys.
-_GEMINI_LIST = re.compile(rb'\[\s*+\{\s*+"(?:candidates|promptFeedback|usageMetadata)"')
 # A key of one of the known APIs, or a string or an event that starts or ends with a space. No other stream is parsed.
 _SIGN_OF_PIECES = re.compile(
     rb'"(?:choices|candidates|promptFeedback|delta|done|message_start|response\.\w+)"|: ?" \S| "[,}]|data:  \S| \r?\n'
@@ -46,36 +41,9 @@ _SIGN_OF_PIECES = re.compile(
 def answer_framing_of(content: Content) -> str:
     """Return how the content is divided into events if it may be a streamed answer, or else an empty string."""
     framing = event_framing_of(content)
-    if framing and _SIGN_OF_PIECES.search(content.data, 0, _SNIFFED_BYTES) and content.is_text:
+    if framing and _SIGN_OF_PIECES.search(content.data, 0, SNIFFED_BYTES) and content.is_text:
         return framing
     return ""
-
-
-def event_framing_of(content: Content) -> str:
-    """Return how the content is divided into events, whatever they carry, or an empty string if it is not."""
-    start = _JSON_START.match(content.data)
-    if start is None:
-        return "sse" if is_event_stream(content) else ""
-    if _GEMINI_LIST.match(content.data, start.end()):
-        return "json-list"
-    return "json-lines" if _has_object_lines(content.data, start.end()) else ""
-
-
-def events_in(content: Content) -> list[Event]:
-    """Return the content's events, or none if it is not a stream of events."""
-    framing = event_framing_of(content)
-    if not framing or not content.is_text:
-        return []
-    return list(_SPLITTERS[framing](content.text))
-
-
-def _has_object_lines(data: bytes, start: int) -> bool:
-    """Return whether the line at `start` looks like a whole object, and another follows it."""
-    line_end = data.find(b"\n", start, _SNIFFED_BYTES)
-    if line_end < 0 or not _NEXT_OBJECT.match(data, line_end):
-        return False
-    line = data[start:line_end].rstrip()
-    return line.startswith(b"{") and line.endswith(b"}")
 
 
 @decoder(order=25)
@@ -229,7 +197,7 @@ class StreamedAnswer(Decoder):
         text = self.content.text
         written = []
         position = 0
-        for event, data in zip(_SPLITTERS[self.framing](text), new_data, strict=True):
+        for event, data in zip(SPLITTERS[self.framing](text), new_data, strict=True):
             between_events = text[position : event.start]
             written.append(rewriter.text(between_events, ""))
             if data == event.data:
@@ -270,7 +238,7 @@ def _last_key(place: str) -> str:
 
 
 def _parse(content: Content, framing: str) -> StreamedAnswer | None:
-    events = list(_SPLITTERS[framing](content.text))
+    events = list(SPLITTERS[framing](content.text))
     answer = answers.assemble(events)
     return StreamedAnswer(content, framing, events, answer) if answer else None
 
@@ -279,10 +247,3 @@ def _parse(content: Content, framing: str) -> StreamedAnswer | None:
 @lru_cache(maxsize=2)
 def _recently_parsed(data: bytes, content_type: str, charset: str, framing: str) -> StreamedAnswer | None:
     return _parse(Content(data, content_type, charset), framing)
-
-
-def written_data(data: Any) -> str:
-    """Return an event's data as it is written in the stream. Each line of a text needs its own `data:` field."""
-    if isinstance(data, str):
-        return well_formed(data).replace("\n", "\ndata: ")
-    return write_json(data)
