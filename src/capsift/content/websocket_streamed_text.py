@@ -11,9 +11,10 @@ from itertools import groupby
 
 from capsift.model import SIDES, Side, WebSocketMessage
 
-from .answers import websocket_answers
 from .answers.answer import Answer
 from .answers.pieces import NewPieces, Piece, Run
+from .answers.websocket_answers import known_answers
+from .answers.websocket_guessed_texts import strings_by_path, texts_among
 from .decoders import DECODERS
 from .decoders.compressed import coding_of
 from .text import looks_like_text
@@ -34,7 +35,7 @@ class SocketStream:
     def __init__(self, side: Side, messages: Sequence[WebSocketMessage]) -> None:
         self.side = side
         self.editor = MessageEditor(side, messages)
-        self.answers: list[Answer] = websocket_answers.known_answers(self.editor.documents)
+        self.answers: list[Answer] = known_answers(self.editor.documents)
         self.runs: list[tuple[str, Run]] = []
         """Each text with its place. No piece is in two of them."""
         self.open_runs: list[Run] = []
@@ -62,12 +63,12 @@ class SocketStream:
         """Add the texts that the remaining strings seem to make, path by path."""
         known_pieces = _pieces_of(run for _, run in self.runs)
         taken = set(map(_identity, known_pieces))
-        for path, all_pieces in websocket_answers.strings_by_path(self.editor.documents).items():
+        for path, all_pieces in strings_by_path(self.editor.documents).items():
             pieces = [piece for piece in all_pieces if _identity(piece) not in taken]
             self._add_runs_of_path(path, pieces)
 
     def _add_runs_of_path(self, path: str, pieces: list[Piece]) -> None:
-        runs = websocket_answers.texts_among(pieces, self.editor.documents)
+        runs = texts_among(pieces, self.editor.documents)
         self.runs += [(path, run) for run in runs]
         self.open_runs += runs  # nothing marks the end of such a text
         self._other_readings += [(path, reading) for reading in self._other_readings_of(runs, pieces)]
