@@ -1,13 +1,13 @@
-"""The syntax of queries and forms."""
+"""The syntax of queries and forms, and the boundary of a multipart form."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 from capsift.codecs.encodings.percent import PERCENT
 
 from .field import Field, located
+from .pairs_as_mapping import as_mapping as as_mapping  # MOVED
 from .text import to_bytes, to_text
 
 # `name=value`, then any number of `&name=value`, in which the name or the value may be missing.
@@ -57,14 +57,3 @@ def boundary_of(content_type: str) -> str:
         return message.get_boundary("")
     except (TypeError, ValueError):  # a damaged parameter in the extended form, `name*=`
         return ""
-
-
-def as_mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Return the pairs for a reader. A name that repeats gets a list of its values."""
-    mapping: dict[str, Any] = {}
-    for name, value in pairs:
-        mapping.setdefault(name, []).append(value)
-    for name, values in mapping.items():
-        if len(values) == 1:
-            mapping[name] = values[0]
-    return mapping

@@ -11,9 +11,9 @@ from capsift.codecs.printable import printable
 
 from .decoders import Decoder, decode
 from .field import Content, Field
-from .form_syntax import as_mapping
 from .json_content import MAX_DEPTH, json_fields, member_name
 from .json_numbers import Number, is_number, write_json
+from .pairs_as_mapping import as_mapping
 from .value_rewriter import NAME_FOR_KEYS, Rewriter, rewritten_number
 
 _MIN_TEXT_AS_EVIDENCE = 4

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from capsift.codecs.printable import printable
 
-from .form_syntax import as_mapping
+from .pairs_as_mapping import as_mapping
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message as ProtobufMessage

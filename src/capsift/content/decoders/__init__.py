@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from capsift.content.field import Content, Field
-from capsift.content.form_syntax import as_mapping
 from capsift.content.json_numbers import write_json
+from capsift.content.pairs_as_mapping import as_mapping
 from capsift.content.text import to_bytes
 from capsift.content.value_rewriter import Rewriter
 from capsift.model import mime_of

@@ -7,7 +7,8 @@ from email.parser import BytesParser
 from typing import Any, NamedTuple, Self
 
 from capsift.content.field import Content, Field, Step, located
-from capsift.content.form_syntax import as_mapping, unquote
+from capsift.content.form_syntax import unquote
+from capsift.content.pairs_as_mapping import as_mapping
 from capsift.content.text import to_text
 
 from . import Decoder, decoder

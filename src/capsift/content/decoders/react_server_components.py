@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.error_envelopes import message_of
 from capsift.content.field import Content, Field, Step
-from capsift.content.form_syntax import as_mapping
 from capsift.content.json_content import json_fields, parse_json
 from capsift.content.json_numbers import write_json
+from capsift.content.pairs_as_mapping import as_mapping
 from capsift.content.text import to_bytes
 from capsift.content.value_rewriter import Rewriter, rewritten_value
 

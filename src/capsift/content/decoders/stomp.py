@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 from capsift.content.field import Content, Field, Step
-from capsift.content.form_syntax import as_mapping
+from capsift.content.pairs_as_mapping import as_mapping
 from capsift.content.value_rewriter import Rewriter
 from capsift.model import Headers
 
