@@ -16,6 +16,7 @@ MAX_DEPTH = 200
 
 _LABEL_KEYS = ("name", "Name", "key", "Key", "type")
 _VALUE_KEYS = ("value", "Value")
+# A whole run of escapes such as `\u00e9`, so that the two halves of a surrogate pair are decoded together.
 _UNICODE_ESCAPES = re.compile(rb"\\u[0-9A-Fa-f]{4}(?:\\u[0-9A-Fa-f]{4})*+")
 _decoder = json.JSONDecoder(strict=False, parse_constant=str, parse_float=Number, parse_int=parse_integer)
 

@@ -17,7 +17,7 @@ from .pairs_as_mapping import as_mapping
 from .value_rewriter import NAME_FOR_KEYS, Rewriter, rewritten_number
 
 _MIN_TEXT_AS_EVIDENCE = 4
-_MAX_INTEGER_BITS = 2000
+_MAX_INTEGER_BITS = 2000  # about 600 digits, and Python can be set to refuse to write more than 640
 # Documents within documents are unpacked only near the top, so that their depths cannot add up without a limit.
 _MAX_DEPTH_OF_INNER_DOCUMENT = 16
 _INNER_KINDS = ("compressed", "msgpack", "cbor")

@@ -17,9 +17,11 @@ SELECTORS = ("operationName", "method", "soapaction", "x-amz-target")
 
 _LONGEST_NAME = 200
 _METHOD_NAME = re.compile(r"[\w$./:-]{1,100}")
+# `<methodCall><methodName>wp.getPosts`, with a group for `wp.getPosts`.
 _XML_RPC_METHOD = re.compile(r"<methodCall\b[^<>]*>\s*<methodName>\s*([^<\s]+)")
 # `<soap:Body><m:GetUser`, with a group for `GetUser`.
 _SOAP_BODY_ELEMENT = re.compile(r"<(?:[\w.-]+:)?Body\b[^<>]*>\s*<(?:[\w.-]+:)?([\w.-]+)")
+# `; action="urn:GetUser"` in a Content-Type, with a group for `urn:GetUser`.
 _SOAP_ACTION_PARAMETER = re.compile(r';\s*action="?([^";]+)')
 # A `<`, perhaps after a byte-order mark.
 _XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")

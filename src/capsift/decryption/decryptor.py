@@ -27,7 +27,7 @@ class Decrypted:
     ciphertexts: list[str] = field(default_factory=list)
     """The encrypted values that were captured as text, whether or not they were decrypted."""
     companions: set[str] = field(default_factory=set)
-    """The IVs, authentication tags and additional authenticated data that travelled beside the encrypted values."""
+    """The IVs, salts, authentication tags and additional authenticated data that travelled beside the ciphertexts."""
 
 
 class Decryptor:

@@ -88,11 +88,12 @@ class Neighbours:
         """
         if isinstance(field.steps[-1].key, tuple):  # a path into JSON, which has the positions
             return neighbour
-        neighbours = self._repeats[neighbour.steps, neighbour.name]
-        fields = self._repeats[field.steps, field.name]
-        if len(neighbours) != len(fields):
+        neighbour_indexes = self._repeats[neighbour.steps, neighbour.name]
+        field_indexes = self._repeats[field.steps, field.name]
+        if len(neighbour_indexes) != len(field_indexes):
             return neighbour
-        return self._fields[neighbours[bisect_left(fields, self._index_by_id[id(field)])]]
+        repetition = bisect_left(field_indexes, self._index_by_id[id(field)])
+        return self._fields[neighbour_indexes[repetition]]
 
     @cached_property
     def _repeats(self) -> dict[tuple[object, str], list[int]]:

@@ -202,7 +202,7 @@ def _inflated(data: bytes, limit: int) -> Plaintext | None:
         inflated = inflater.decompress(data, limit + 1)
     except zlib.error:
         return None
-    exceeds_limit = 0 < limit < len(inflated)
+    exceeds_limit = 0 < limit < len(inflated)  # a limit of 0 leaves one byte, too little to tell text from noise
     if exceeds_limit and text_of(inflated[:BLOCK_SIZE]):  # noise may inflate too, but not to text
         raise NotDecrypted(Outcome.TOO_LARGE)
     ends_with_the_data = inflater.eof and not inflater.unused_data
@@ -216,7 +216,7 @@ def _bits_of_text(text: str) -> float:
         bits = _BITS_PER_ASCII_BYTE * len(text)
     else:
         bits = _BITS_PER_UTF8_BYTE * len(text.encode())
-    if bits < CERTAIN and is_json(text):
+    if bits < CERTAIN and is_json(text):  # a long text has evidence enough, and is not worth parsing
         bits += _BITS_OF_JSON
     return bits
 

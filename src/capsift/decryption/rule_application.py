@@ -139,9 +139,9 @@ class RulePass:
 
         A value in base64 that holds a ciphertext is added to `envelopes`.
         """
-        first_value = len(self._values)
+        first_position = len(self._values)
         plain = self._with_plain_fields(Content(_json_in(value) or b"", "application/json"), outer, depth)
-        values_inside = self._values[first_value:]
+        values_inside = self._values[first_position:]
         has_ciphertext = any(inner.outcome is not Outcome.NOT_ENCRYPTED for inner in values_inside)
         if has_ciphertext and value.startswith(_JSON_IN_BASE64):
             self.envelopes.append(value)
@@ -155,18 +155,18 @@ class RulePass:
         decoded = decode(content)
         if decoded.kind in ("binary", "text"):
             return None
-        first_value = len(self._values)
+        first_position = len(self._values)
         replacements = self._replacements(list(decoded.fields()), outer, depth)
         if not replacements:
             return None
         plain = replaced_in_document(decoded, replacements)
         if plain is None:
-            self._mark_not_replaceable(first_value)
+            self._mark_not_replaceable(first_position)
         return plain
 
-    def _mark_not_replaceable(self, first_value: int) -> None:
+    def _mark_not_replaceable(self, first_position: int) -> None:
         """Change the outcome of each decrypted value from this position on."""
-        for position, value in enumerate(self._values[first_value:], first_value):
+        for position, value in enumerate(self._values[first_position:], first_position):
             if value.outcome is Outcome.DECRYPTED:
                 self._values[position] = value._replace(outcome=Outcome.NOT_REPLACEABLE)
 

@@ -221,6 +221,7 @@ def _read_varint(data: bytes, position: int) -> tuple[int, int]:
 
 
 def _varint(length: int) -> bytes:
+    """Return the length with seven bits in each byte, the lowest first."""
     encoded = bytearray()
     while length > _LENGTH_BITS:
         encoded.append(length & _LENGTH_BITS | _MORE_BYTES)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from capsift.content.field import Content, Field, Step
 from capsift.content.pairs_as_mapping import as_mapping
-from capsift.content.value_rewriter import Rewriter
+from capsift.content.value_rewriter import NAME_FOR_KEYS, Rewriter
 from capsift.model import Headers
 
 from . import Decoder, decode, decoder
@@ -105,7 +105,7 @@ class Stomp(Decoder):
         written = []
         is_changed = False
         for command, headers, body in self.frames:
-            new_headers = [(rewriter.text(name, "name"), rewriter.text(value, name)) for name, value in headers]
+            new_headers = [(rewriter.text(name, NAME_FOR_KEYS), rewriter.text(value, name)) for name, value in headers]
             new_body = rewriter.content(body, "")
             is_changed = is_changed or new_headers != headers or new_body != body.data
             written.append(_written(command, new_headers, new_body))
