@@ -53,6 +53,13 @@ def test_a_token_whose_plus_signs_a_form_did_not_escape_is_masked(capsift, tmp_p
     assert "red fox" in shown and "kLp9Zr4" not in shown
 
 
+@pytest.mark.parametrize("line", ["\npin: 4811", "\r\nretries=3"])
+def test_a_setting_on_the_line_after_a_digest_keeps_its_name(line):
+    digest = "ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb"
+    redactor = redactor_of("4811")
+    assert redactor.text(f"sum: {digest}{line}").endswith(line.replace("4811", redactor.placeholder("4811")))
+
+
 @given(SECRETS, st.integers(0, 60), st.integers(1, 30))
 def test_no_cut_shows_part_of_a_secret(secret, start, size):
     shown = redactor_of(secret).excerpt(f"{'.' * 20}{secret}{'.' * 20}", start, start + size)

@@ -11,10 +11,12 @@ from typing import NamedTuple
 from .codec import CODECS, EscapeCodec
 from .decoded_views import DecodedView, Edit, EncodedSpan, Splice, View
 
-# A line break between 64 letters of base64 and one more. It is undone like an escape that stands for nothing.
+# What follows a line wrap: more base64, and not a setting such as `pin: 4811` or `pin=4811`, which may follow a digest.
+_MORE_BASE64 = rb"(?=[A-Za-z0-9+/=])(?![\w-]{1,40}+(?::|=\w))"
+# A line break between 64 letters of base64 and more of it. It is undone like an escape that stands for nothing.
 _LINE_WRAPS = (
-    rb"\r\n(?<=[A-Za-z0-9+/]{64}\r\n)(?=[A-Za-z0-9+/=])",
-    rb"\n(?<=[A-Za-z0-9+/]{64}\n)(?=[A-Za-z0-9+/=])",
+    rb"\r\n(?<=[A-Za-z0-9+/]{64}\r\n)" + _MORE_BASE64,
+    rb"\n(?<=[A-Za-z0-9+/]{64}\n)" + _MORE_BASE64,
 )
 _REMEMBERED_ESCAPES = 4096
 _LONGEST_SPLIT = 8 << 20
