@@ -53,6 +53,13 @@ def test_a_token_whose_plus_signs_a_form_did_not_escape_is_masked(capsift, tmp_p
     assert "red fox" in shown and "kLp9Zr4" not in shown
 
 
+@pytest.mark.parametrize("width", [60, 64, 76])
+def test_a_secret_is_masked_across_the_lines_of_wrapped_base64(width):
+    letters = base64.b64encode(b"Log in with ".rjust(width * 3 // 4 - 4) + b"Plum-tree-77x").decode()
+    masked = redactor_of("Plum-tree-77x").text(f"{letters[:width]}\n{letters[width:]}\n")
+    assert letters[width:] not in masked
+
+
 @pytest.mark.parametrize("line", ["\npin: 4811", "\r\nretries=3"])
 def test_a_setting_on_the_line_after_a_digest_keeps_its_name(line):
     digest = "ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb"

@@ -13,10 +13,11 @@ from .decoded_views import DecodedView, Edit, EncodedSpan, Splice, View
 
 # What follows a line wrap: more base64, and not a setting such as `pin: 4811` or `pin=4811`, which may follow a digest.
 _MORE_BASE64 = rb"(?=[A-Za-z0-9+/=])(?![\w-]{1,40}+(?::|=\w))"
-# A line break between 64 letters of base64 and more of it. It is undone like an escape that stands for nothing.
+# A line break between 60 letters of base64 and more of it. It is undone like an escape that stands for nothing.
+# Ruby breaks base64 after 60 letters, PEM after 64 and MIME after 76.
 _LINE_WRAPS = (
-    rb"\r\n(?<=[A-Za-z0-9+/]{64}\r\n)" + _MORE_BASE64,
-    rb"\n(?<=[A-Za-z0-9+/]{64}\n)" + _MORE_BASE64,
+    rb"\r\n(?<=[A-Za-z0-9+/]{60}\r\n)" + _MORE_BASE64,
+    rb"\n(?<=[A-Za-z0-9+/]{60}\n)" + _MORE_BASE64,
 )
 _REMEMBERED_ESCAPES = 4096
 _LONGEST_SPLIT = 8 << 20
