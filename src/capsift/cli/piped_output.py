@@ -23,24 +23,16 @@ _CALL = re.compile(
     (?= $ | ,[ ] )""",
     re.VERBOSE,
 )
+# One argument of such a call: `index=2` or `filter="tcp"`.
 _ARGUMENT = re.compile(r'(\w+)=("[^"]*"|\w+)')
 _CAPTURED_CONTENT_FIELDS = ("content", "result", "claims", "header", "query")
 """Fields that hold parsed content of a capture. Their keys are the app's, and mean nothing to the printer."""
-# Output that is piped or redirected gets lines this wide, so that nothing is wrapped.
-_PIPE_WIDTH = 4000
 _LONGEST_INLINE_ITEM = 90
 _LONGEST_UNWRAPPED_CELL = 19
 _INDENT = "  "
 
 
-def print_error(console: Console, error: dict[str, str]) -> None:
-    console.print(Text.assemble((f"{error['error_type']}: ", "bold red"), _plain(error["message"])))
-
-
 def print_reply(console: Console, data: dict[str, Any]) -> None:
-    if not console.is_terminal:
-        console.width = _PIPE_WIDTH
-    print_document(console, data)
     coverage = data.pop("coverage", [])  # notes on what the tool could not examine
     next_offset = data.pop("next_offset", None)
     if data.get("findings") == [] and not data.get("total"):
@@ -51,21 +43,7 @@ def print_reply(console: Console, data: dict[str, Any]) -> None:
     if next_offset is not None:
         console.print(f"More follows: repeat with --offset {next_offset}", style="dim")
     for note in coverage:
-        console.print(f"Note: {_plain(note)}", style="yellow")
-
-
-def print_document(console: Console, data: dict[str, Any]) -> None:
-    """If the reply holds a script or a report, print that and remove it from `data`.
-
-    The console is then switched to standard error, so that redirecting the output saves only the document.
-    """
-    for key in ("script", "report"):
-        if isinstance(data.get(key), str):
-            document = data.pop(key)
-            if console.is_terminal:
-                document = _plain(document)
-            print(document, end="")
-            console.stderr = True
+        console.print(f"Note: {plain(note)}", style="yellow")
 
 
 def _print_fields(console: Console, data: dict[str, Any]) -> None:
@@ -84,12 +62,12 @@ def _is_nested(items: list[Any]) -> bool:
     return any(isinstance(item, dict | list) for item in items)
 
 
-def _plain(value: Any) -> str:
+def plain(value: Any) -> str:
     """Return the value as text, with control characters escaped."""
     if value is None:
         return "-"
     if isinstance(value, list) and not _is_nested(value):
-        listed = ", ".join(map(_plain, value))
+        listed = ", ".join(map(plain, value))
         if value and isinstance(value[0], int):
             return f"[{listed}]"  # without brackets, a single index would read as a count
         return listed
@@ -111,13 +89,13 @@ def _table(columns: list[str], rows: list[Any]) -> Table:
 def _add_column(table: Table, name: str, cells: list[Any]) -> None:
     """Add a column whose alignment and wrapping suit these cells."""
     is_numeric = all(cell is None or isinstance(cell, int | float) for cell in cells)
-    is_short = all(len(_plain(cell)) <= _LONGEST_UNWRAPPED_CELL for cell in cells)
+    is_short = all(len(plain(cell)) <= _LONGEST_UNWRAPPED_CELL for cell in cells)
     justify: JustifyMethod = "right" if is_numeric else "left"
-    table.add_column(Text(_plain(name)), justify=justify, overflow="fold", no_wrap=is_short)
+    table.add_column(Text(plain(name)), justify=justify, overflow="fold", no_wrap=is_short)
 
 
 def _cell_text(cell: Any) -> Text:
-    return Text(_plain(cell).replace("\n", "\\n"))
+    return Text(plain(cell).replace("\n", "\\n"))
 
 
 def _are_sentences(key: str, items: list[Any]) -> bool:
@@ -134,7 +112,7 @@ def _lines(key: str, value: Any, indent: str, in_content: bool = False) -> list[
     An empty list is left out, unless it lies in one of the `_CAPTURED_CONTENT_FIELDS`.
     """
     in_content = in_content or key in _CAPTURED_CONTENT_FIELDS
-    marker = f"{_plain(key)}: " if key else "- "
+    marker = f"{plain(key)}: " if key else "- "
     label = Text.assemble(indent, (marker, "cyan"))
     if isinstance(value, dict) and value:
         return _mapping_lines(label, value, indent, in_content, is_list_item=not key)
@@ -150,13 +128,13 @@ def _list_lines(label: Text, key: str, items: list[Any], indent: str, in_content
     if _is_nested(items) or _are_sentences(key, items):
         return [label, *_item_lines(key, items, indent + _INDENT, in_content)]
     if key == "lines" and not in_content:  # a packet's dissection, already laid out
-        return [Text(_plain(line)) for line in items]
+        return [Text(plain(line)) for line in items]
     return _text_lines(label, key, items, in_content)
 
 
 def _text_lines(label: Text, key: str, value: Any, in_content: bool) -> list[Text]:
     """Return the value as text beside its label, or under the label if it has several lines."""
-    text = _plain(value)
+    text = plain(value)
     if "\n" in text:
         return [label, Text(text)]
     if key in ("call", "next") and not in_content:

@@ -1,45 +1,59 @@
-"""Prints a tool's progress and its reply: laid out at a terminal, and as plain fields into a pipe or a file."""
+"""Prints a tool's reply: laid out at a terminal, and as plain fields into a pipe or a file."""
 
 import sys
+from typing import Any
 
-from rich.console import Console, RenderableType
-from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.table import Table
+from rich.console import Console
+from rich.text import Text
 
-from capsift.progress import Job
 from capsift.tools.framework.runner import Outcome
 
 from . import piped_output
 from .next_commands import NextCommands
 
-
-def progress_bar(job: Job) -> Live:
-    def draw() -> RenderableType:
-        line = Table.grid(padding=(0, 1))
-        if job.stage:
-            line.add_row(job.stage, ProgressBar(total=1, completed=job.fraction, width=40), f"{job.fraction:.0%}")
-        return line
-
-    return Live(console=Console(stderr=True), get_renderable=draw, transient=True, refresh_per_second=5)
+# Output that is piped or redirected gets lines this wide, so that nothing is wrapped.
+_PIPE_WIDTH = 4000
 
 
 def render(outcome: Outcome, tool_name: str, commands: NextCommands) -> None:
     """Print the reply to stdout, or a failed call's error to stderr."""
     console = Console(stderr=not outcome.succeeded, markup=False, emoji=False, highlight=False, soft_wrap=True)
     if not outcome.succeeded:
-        piped_output.print_error(console, outcome.envelope["error"])
+        _print_error(console, outcome.envelope["error"])
         return
     data = dict(outcome.envelope["data"])
-    if not sys.stdout.isatty():
+    is_piped = not sys.stdout.isatty()
+    if is_piped and not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    _pop_and_print_document(console, data)
+    if is_piped:
         piped_output.print_reply(console, data)
-        return
+    else:
+        _print_laid_out(console, tool_name, data, commands)
 
+
+def _print_error(console: Console, error: dict[str, str]) -> None:
+    console.print(Text.assemble((f"{error['error_type']}: ", "bold red"), piped_output.plain(error["message"])))
+
+
+def _pop_and_print_document(console: Console, data: dict[str, Any]) -> None:
+    """If the reply holds a script or a report, print that and remove it from `data`.
+
+    The console is then switched to standard error, so that redirecting the output saves only the document.
+    """
+    for key in ("script", "report"):
+        if isinstance(data.get(key), str):
+            document = data.pop(key)
+            if console.is_terminal:
+                document = piped_output.plain(document)
+            print(document, end="")
+            console.stderr = True
+
+
+def _print_laid_out(console: Console, tool_name: str, data: dict[str, Any], commands: NextCommands) -> None:
     from .layouts import lay_out
     from .layouts.screen import Screen, terminal_glyphs
 
-    # This takes a script or a report out of `data` and prints it. What remains of such a reply goes to stderr.
-    piped_output.print_document(console, data)
     screen = Screen(console.width, terminal_glyphs(), commands)
     lay_out(screen, tool_name, data)
     for line in screen.lines:

@@ -160,7 +160,7 @@ def _run(tool: Tool, arguments: dict[str, Any], show_progress: bool) -> Outcome:
 @contextmanager
 def _progress_bar(job: Job, wanted: bool) -> Iterator[None]:
     if wanted:
-        from .terminal import progress_bar
+        from .progress_bar import progress_bar
 
         with progress_bar(job):
             yield
