@@ -9,7 +9,7 @@ from typing import Any
 
 from capsift.registry import log_traceback
 
-from . import cases, cookies, exchanges_and_streams, findings, overviews, request_chains, traces
+from . import cases, cookies, diffs, exchanges_and_streams, findings, overviews, request_chains, traces
 from .fields import write_fields
 from .printable_values import inline
 from .screen import INDENT, Screen
@@ -19,7 +19,7 @@ _LAYOUTS: dict[str, Callable[[Screen, dict[str, Any]], None]] = {
     "analyze_protocol": overviews.analyze_protocol,
     "diagnose": findings.check_results,
     "detect_threats": findings.check_results,
-    "diff_captures": findings.diff_captures,
+    "diff_captures": diffs.diff_captures,
     "get_request": exchanges_and_streams.get_request,
     "follow_stream": exchanges_and_streams.follow_stream,
     "trace_value": traces.trace_value,
@@ -36,7 +36,7 @@ def lay_out(screen: Screen, tool_name: str, reply: dict[str, Any]) -> None:
     next_offset = data.pop("next_offset", None)
     # A reply that was clipped has notes in place of items, which a layout would not expect.
     if tool_name in _LAYOUTS and "truncated" not in data:
-        data = _left_over_by_layout(screen, tool_name, data)
+        data = _run_layout(screen, tool_name, data)
     is_paged = "next_offset" in reply
     if is_paged:
         data.pop("total", None)  # It is stated below, if there are more pages.
@@ -57,7 +57,7 @@ def _note_on_next_page(next_offset: int, total: int | None) -> str:
     return f"{progress} For more, repeat with --offset {next_offset}"
 
 
-def _left_over_by_layout(screen: Screen, tool_name: str, data: dict[str, Any]) -> dict[str, Any]:
+def _run_layout(screen: Screen, tool_name: str, data: dict[str, Any]) -> dict[str, Any]:
     """Run the tool's layout, and return the fields that it did not show. If it throws, that is all of them."""
     left_over = dict(data)
     try:

@@ -7,7 +7,8 @@ from typing import Any
 
 from capsift.wording import counted, size
 
-from .fields import write_bulleted_fields, write_fields, write_json, write_remaining_fields, write_text
+from .fields import write_bulleted_fields, write_fields, write_remaining_fields, write_text
+from .indented_json import write_json
 from .line_breaking import glued
 from .printable_values import duration, inline, moment, text_lines
 from .screen import INDENT, Screen
