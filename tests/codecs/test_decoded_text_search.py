@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from capsift.codecs.byte_edits import apply_edits
 from capsift.codecs.decoded_text_search import views
-from capsift.codecs.decoded_views import apply_edits
 from capsift.codecs.encodings.hex import Hex
 from capsift.provenance.search_target import Target
 

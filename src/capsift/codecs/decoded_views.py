@@ -4,6 +4,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
+from .byte_edits import Edit as Edit  # MOVED
+from .byte_edits import Splice as Splice  # MOVED
+from .byte_edits import apply_edits as apply_edits  # MOVED
+from .byte_edits import apply_splices
+
 if TYPE_CHECKING:
     from .codec import Codec
 
@@ -17,41 +22,6 @@ class EncodedSpan(NamedTuple):
     end: int
     via: tuple[str, ...]
     """The encodings, outermost first."""
-
-
-class Edit(NamedTuple):
-    """Bytes that overwrite the same number of bytes in the original text."""
-
-    position: int
-    data: bytes
-
-
-class Splice(NamedTuple):
-    """Bytes of any length that take the place of a range."""
-
-    start: int
-    end: int
-    data: bytes
-
-
-def apply_splices(original: bytes, splices: Iterable[Splice]) -> bytes:
-    """Return the data with each splice's range replaced. Raises ValueError if two of them overlap."""
-    pieces = []
-    position = 0
-    for start, end, data in sorted(set(splices)):
-        if start < position:
-            raise ValueError("two replacements overlap")
-        pieces += [original[position:start], data]
-        position = end
-    pieces.append(original[position:])
-    return b"".join(pieces)
-
-
-def apply_edits(original: bytes, edits: Iterable[Edit]) -> bytes:
-    edited = bytearray(original)
-    for position, data in edits:
-        edited[position : position + len(data)] = data
-    return bytes(edited)
 
 
 class View:

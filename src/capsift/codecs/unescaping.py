@@ -8,8 +8,9 @@ from itertools import chain, islice, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
+from .byte_edits import Edit, Splice
 from .codec import CODECS, EscapeCodec
-from .decoded_views import DecodedView, Edit, EncodedSpan, Splice, View
+from .decoded_views import DecodedView, EncodedSpan, View
 
 # What follows a line wrap: more base64, and not a setting such as `pin: 4811` or `pin=4811`, which may follow a digest.
 _MORE_BASE64 = rb"(?=[A-Za-z0-9+/=])(?![\w-]{1,40}+(?::|=\w))"

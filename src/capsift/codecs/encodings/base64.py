@@ -11,10 +11,11 @@ import string
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
+from capsift.codecs.byte_edits import Edit, Splice, apply_edits, apply_splices
 from capsift.codecs.codec import AlphabetCodec, Expressions, codec
-from capsift.codecs.decoded_views import DecodedView, Edit, EncodedSpan, Splice, View, apply_edits, apply_splices
+from capsift.codecs.decoded_views import DecodedView, EncodedSpan, View
 from capsift.codecs.printable import printable
 
 # Base64 writes each group of three bytes as four letters.
@@ -250,7 +251,7 @@ class _Base64View(DecodedView):
 
     def splices_in_source(self, splices: list[Splice]) -> list[Splice]:
         by_run_end: dict[int, list[Splice]] = {}
-        for splice in sorted(splices):
+        for splice in sorted(splices, key=attrgetter("start")):
             _, run_end = self._run_around(splice.start, splice.end)
             by_run_end.setdefault(run_end, []).append(splice)
         return [self._encoded_anew(run_end, in_run) for run_end, in_run in by_run_end.items()]

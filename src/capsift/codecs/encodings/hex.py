@@ -4,8 +4,9 @@ import binascii
 import re
 from collections.abc import Iterator
 
+from capsift.codecs.byte_edits import Edit, Splice
 from capsift.codecs.codec import AlphabetCodec, Expressions, codec
-from capsift.codecs.decoded_views import DecodedView, Edit, EncodedSpan, Splice, View
+from capsift.codecs.decoded_views import DecodedView, EncodedSpan, View
 
 # Both kinds of run begin with a pair. A pattern that starts with a plain digit lets `re` skip other text quickly.
 _FIRST_PAIR = rb"[0-9A-Fa-f][0-9A-Fa-f]"
