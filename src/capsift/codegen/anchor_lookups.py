@@ -12,9 +12,9 @@ from capsift.provenance.coincidence import is_distinctive
 from capsift.provenance.id_mentions import Mention
 
 from .anchor_patterns import patterns_for
-from .evaluation import is_scriptable
 from .expressions import Expression, Recode, call
 from .json_lookups import Lookup
+from .scriptable_codecs import is_scriptable
 from .structure_lookups import Reached, StructureLookups, Wanted
 from .variables import Variables
 

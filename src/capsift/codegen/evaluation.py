@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from capsift.codecs.codec import CODECS, Codec
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.field import Content
 from capsift.content.json_numbers import Number
@@ -12,6 +11,7 @@ from capsift.provenance.url_comparison import resolved
 
 from .expressions import Call, Cookie, Expression, Item, Items, Join, Pairs, Recode, ReplyPart, Spread, Table, Variable
 from .helpers import values
+from .scriptable_codecs import is_scriptable as is_scriptable  # MOVED
 
 
 class Scope(NamedTuple):
@@ -98,10 +98,3 @@ def _part_of_exchange(part: ReplyPart | Cookie, scope: Scope) -> str | bytes:
         case "location":
             return resolved(exchange.url, response.header("location"))
     return exchange.url  # the remaining kind, "url"
-
-
-def is_scriptable(codec: Codec) -> bool:
-    """Return whether scripts have expressions for the codec."""
-    with CODECS.guarding(codec.name):
-        return "python" in codec.scripts()
-    return False  # The codec raised an error, which `guarding` has reported and suppressed.
