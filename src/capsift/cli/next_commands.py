@@ -29,6 +29,7 @@ _CALL = re.compile(
 _ARGUMENT = re.compile(r'(?P<name>\w+) (?: = (?: "(?P<quoted>[^"]*)" | (?P<bare>[\w.]+) ) )?', re.VERBOSE)
 _BARE_ON_WINDOWS = re.compile(r"[\w./\\:-]+")
 # Within double quotes, cmd or PowerShell still reads these. PowerShell takes curly quotes for quotes.
+# A backslash at the end would escape the closing quote.
 _UNQUOTABLE_ON_WINDOWS = re.compile(r'["$`%!\u201c-\u201e]|\\$')
 # A URL's query, login or fragment may be secret.
 _URL_WITH_SECRETS = re.compile(r"\w+://.*[?@#]")

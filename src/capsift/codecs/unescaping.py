@@ -38,7 +38,7 @@ class Unescaper:
         alternatives += _LINE_WRAPS
         self.pattern = re.compile(b"|".join(alternatives))
         self._separate_patterns = [re.compile(alternative) for alternative in alternatives]
-        self._splitter = re.compile(b"(%b)" % self.pattern.pattern)
+        self._splitter = re.compile(b"(%b)" % self.pattern.pattern)  # in a group, so that `split` keeps the escapes
         self.codec_of = lru_cache(_REMEMBERED_ESCAPES)(self._find_codec)
 
     def _find_codec(self, escape: bytes) -> EscapeCodec | None:

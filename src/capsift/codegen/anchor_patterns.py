@@ -113,11 +113,12 @@ def _group_for(wanted: str, following: str, is_path_segment: bool) -> str:
     if is_path_segment and re.fullmatch(r"[\w~%-]+", wanted, re.ASCII):
         return r"([\w~%-]+)"
     if not following:
-        return r"([\s\S]+)"
+        return r"([\s\S]+)"  # all the rest, line breaks included
     if following[0].isspace() and not any(map(str.isspace, wanted)):
         return r"(\S+)"
     if following[0] not in wanted:
-        return f"([^{_escaped(following[0])}]+)"
+        return f"([^{_escaped(following[0])}]+)"  # such as `([^"]+)`
+    # The next character occurs in the value too, so the group takes as little as it can: `([\s\S]+?)",` for `a\"b`.
     return rf"([\s\S]+?){_generalised(following)}"
 
 

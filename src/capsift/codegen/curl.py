@@ -217,7 +217,7 @@ def _is_implied(host_header: str, url: Url) -> bool:
 
 
 def _is_canonical(query: str) -> bool:
-    """Return whether the query is written as AWS signs it."""
+    """Return whether the query is written as AWS signs it: escaped, sorted by name and then value, each with `=`."""
     pairs = [pair.partition("=") for pair in query.split("&") if pair]
     is_escaped = re.fullmatch(r"[\w.~%=&-]*", query, re.ASCII) is not None
     return is_escaped and pairs == sorted(pairs) and all(equals for _, equals, _ in pairs)

@@ -25,7 +25,7 @@ _LOST_BODY = {
 }
 _CONCEALED_SECRET = "The body holds a secret in a form that cannot be replaced, and is left out."
 _UNCOMPRESSED = "The body is sent uncompressed: it holds an input, and a shell has no standard tool for its encoding."
-# text/plain; charset="iso-8859-1"
+# The character set in a media type, such as `text/plain; charset="iso-8859-1"`.
 _CHARSET = re.compile(r'(?i)charset="?(\w[\w-]*)')
 
 

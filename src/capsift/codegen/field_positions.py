@@ -12,8 +12,10 @@ Syntax = Literal["path", "form", "json", "xml", "plain"]
 
 # A string, with the colon after it if it is a key, or a number: `"id":`, `"ab\"c"`, `-1.5e3`.
 _JSON_TOKEN = re.compile(r'"(?P<string>(?:[^"\\]|\\.)*+)"(?P<colon>\s*:)?|-?[0-9][0-9.eE+-]*', re.DOTALL)
+# The start of a URL up to its path, such as `https://shop.test`.
 _ORIGIN = re.compile(r"\w+://[^/]*")
 _SPECIAL_IN_XML = "\"'>&<"
+# One of those characters, as it is or as an entity such as `&amp;` or `&#39;`.
 _ENTITY_OR_SPECIAL = r"(?:&#?\w+;|[\"'>&<])"
 # One escape or one plain character in each syntax, such as `%2F`, `\n` or `&amp;`.
 _UNITS = {

@@ -5,6 +5,7 @@ import re
 
 from capsift.codecs.codec import EscapeCodec, Expressions, codec
 
+# The four kinds of escape, such as `\ud83d\ude00`, `\u00e9`, `\xe9` and `\n`.
 _SURROGATE_PAIR = rb"\\u[dD][89abAB][0-9A-Fa-f]{2}\\u[dD][c-fC-F][0-9A-Fa-f]{2}"
 _CODE_UNIT = rb"\\u[0-9A-Fa-f]{4}"
 _BYTE = rb"\\x[0-9A-Fa-f]{2}"
