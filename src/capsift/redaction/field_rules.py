@@ -151,8 +151,8 @@ def _spells_out_its_name(field: Field) -> bool:
 
 
 def _suspicion_of_field(field: Field) -> Suspicion | None:
-    """Return what the field's name announces, with the key of the object around it where that matters."""
-    keys = keys_in(json_path_of(field))
+    """Return what the field's name announces, with the key of the object or element around it where that matters."""
+    keys = _keys_on_path(field)
     if len(keys) < 2:
         return suspicion_of(field.name)
     outer_key = keys[-2]
@@ -164,6 +164,15 @@ def _suspicion_of_field(field: Field) -> Suspicion | None:
     if name == "code" and outer_key.lower() in _KEYS_AROUND_A_TYPED_CODE:  # `{"otp": {"code": …}}`
         return Suspicion.PASSWORD
     return suspicion_of(field.name)
+
+
+def _keys_on_path(field: Field) -> list[str]:
+    """Return the keys that lead to a JSON value, or the tags that lead to an XML element's text."""
+    if field.kind == "xml":
+        path = str(field.steps[-1].key)
+        is_attribute = "@" in path
+        return [] if is_attribute else path.split("/")
+    return keys_in(json_path_of(field))
 
 
 def _inherited_suspicion(outer_key: str, inner_key: str) -> Suspicion | None:

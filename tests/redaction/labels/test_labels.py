@@ -55,6 +55,7 @@ DELIMITED = [
     (XML, '<a><password name="admin">§</password></a>'),
     (XML, '<a><add key="DbPassword" value="§"/><b>'),
     (XML, "<a><key>password</key><string>§</string><b>"),
+    (XML, "<a><p><Name>password</Name><Type>string</Type><Value>§</Value></p></a>"),
     (XML, '<properties><entry key="password">§</entry></properties>'),
     (XML, "<a><p><field>password</field><val>§</val></p></a>"),
     (HTML, "<html><table><tr><th>Password</th><td>§</td></tr></table>"),
@@ -92,6 +93,7 @@ ONE_WORD = [
     (SCRIPT, 'connect("mongodb+srv://app:§@db/x");'),
     (SCRIPT, 'fetch("/in?user=a&password=§");'),
     (XML, "<a><password>§"),
+    (XML, "<a><AdministratorPassword><Value>§</Value><PlainText>true</PlainText></AdministratorPassword></a>"),
 ]  # fmt: skip
 PLACEMENTS = [(*place, secret) for place in DELIMITED for secret in (MIXED, LETTERS, PHRASE)]
 PLACEMENTS += [(*place, secret) for place in ONE_WORD for secret in (MIXED, LETTERS)]

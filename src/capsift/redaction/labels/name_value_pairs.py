@@ -116,10 +116,16 @@ def _values_of_object(members: list[Field]) -> Iterator[tuple[str, Field]]:
 
 def _values_after_names(members: list[Field]) -> Iterator[tuple[str, Field]]:
     """Yield each value that follows a secret's name, with that name. A form or an XML list has many pairs in a row."""
-    for previous, member in pairwise(members):
+    names_and_values = [member for member in members if not _states_only_type(member)]
+    for previous, member in pairwise(names_and_values):
         name = _secret_name_in(previous)
         if name and _is_value_key(_key_of(member)):
             yield name, member
+
+
+def _states_only_type(field: Field) -> bool:
+    """True for the middle of `<Name>password</Name><Type>string</Type><Value>…`."""
+    return words_of(_key_of(field))[-1:] == ["type"] and not _secret_name_in(field)
 
 
 def _secret_name_in(field: Field) -> str:
