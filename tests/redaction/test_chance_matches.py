@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from capsift.redaction.chance_matches import is_weak
+from capsift.codecs.decoded_views import View
+from capsift.redaction.chance_matches import Occurrence, WeakSecret, is_weak
 from capsift.redaction.redactor import PLACEHOLDER, Redactor
 from capsift.redaction.reply_types import Document, Named, Record
 from capsift.redaction.secret import Secret
@@ -191,3 +192,8 @@ def test_a_script_keeps_the_path_and_asks_for_user_and_password(capsift, shop):
     command = capsift.generate_script(shop, 1, "curl")["script"]
     assert "https://shop.test/api/admin/login" in command
     assert """'user=admin&password='"${INPUT_PASSWORD:?}"'&role=admin'""" in command
+
+
+def test_a_label_on_the_line_after_a_digest_still_counts():
+    text = b"sum: " + b"ab" * 32 + b"\r\npin=4811"
+    assert WeakSecret(["pin"]).is_at(Occurrence.at(View(text), len(text) - 4, len(text)))

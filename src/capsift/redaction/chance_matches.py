@@ -119,7 +119,7 @@ class Occurrence(NamedTuple):
     def at(cls, view: View, start: int, end: int) -> "Occurrence":
         before = view.data[max(start - _BYTES_BEFORE, 0) : start]
         after = view.data[end : end + _BYTES_AFTER]
-        return cls(_readable(before), _readable(view.data[start:end]), _readable(after), view.recoded)
+        return cls(_readable_before_value(before), _readable(view.data[start:end]), _readable(after), view.recoded)
 
 
 def is_chance_match_at(text: bytes, start: int, end: int) -> bool:
@@ -130,6 +130,13 @@ def is_chance_match_at(text: bytes, start: int, end: int) -> bool:
 
 def _readable(data: bytes) -> str:
     return fully_unescaped(data).data.decode(errors="replace")
+
+
+def _readable_before_value(data: bytes) -> str:
+    """Like `_readable`. A final `pin=` is read with a value, or it would pass for the end of wrapped base64."""
+    if data.endswith(b"="):
+        return _readable(data + b"x").removesuffix("x")
+    return _readable(data)
 
 
 class WeakSecret:
