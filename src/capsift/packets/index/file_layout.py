@@ -12,8 +12,6 @@ from typing import BinaryIO, NamedTuple
 import msgspec
 
 from capsift import progress
-from capsift.packets.tshark import programs
-from capsift.settings import Settings
 
 from .pcap_records import FileBlock
 
@@ -37,9 +35,7 @@ UNKNOWN_BUCKET = 0
 UNKNOWN_FLOW = 0
 
 _FRAMES_BETWEEN_CHECKPOINTS = 16_384
-# Open files and the length of a command line are limited.
 _MAX_OPEN_FILES = 64
-_MAX_FILES_PER_COMMAND = 100
 
 
 class Opening(NamedTuple):
@@ -208,15 +204,3 @@ class _HeaderCopier:
         data = self._source.read(block.size)
         for write in self._writers:
             write(data)
-
-
-def concatenate(settings: Settings, files: Sequence[Path], target: Path) -> None:
-    """Write one capture of the files' frames, in the files' order. Intermediate files are left beside the target."""
-    if len(files) > _MAX_FILES_PER_COMMAND:
-        parts = []
-        for start in range(0, len(files), _MAX_FILES_PER_COMMAND):
-            part = target.with_name(f"{target.name}.{start}")
-            concatenate(settings, files[start : start + _MAX_FILES_PER_COMMAND], part)
-            parts.append(part)
-        files = parts
-    programs.run(settings, "mergecap", ["-a", "-F", "pcapng", "-w", target, *files]).checked()

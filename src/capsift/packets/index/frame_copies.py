@@ -7,7 +7,7 @@ from pathlib import Path
 from capsift.cache import IndexFolder
 from capsift.settings import Settings
 
-from .file_layout import concatenate
+from .file_concatenation import concatenate
 from .layout_builder import layout_of
 from .summary import SourceFile
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from capsift.settings import Settings
 
-from .file_layout import Layout, concatenate
+from .file_concatenation import concatenate
+from .file_layout import Layout
 from .file_task import FileTask
 from .frame_byte_ranges import ByteRanges, byte_ranges
 from .shard_executor import Workers

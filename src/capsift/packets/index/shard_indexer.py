@@ -14,7 +14,7 @@ from capsift.settings import MB, Settings
 
 from . import shard_tables
 from .database import Database
-from .file_layout import concatenate
+from .file_concatenation import concatenate
 from .frame_byte_ranges import ByteRanges
 from .shard_tables import PrintedRows
 from .tshark_fields import DETAIL_FIELDS, PACKET_FIELDS, SPEED_OPTIONS
