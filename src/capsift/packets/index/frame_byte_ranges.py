@@ -1,7 +1,5 @@
 """Describes some frames as byte ranges of their file, so that another machine can copy them out itself."""
 
-import hashlib
-import os
 from array import array
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +7,6 @@ from typing import NamedTuple
 
 from .file_layout import Layout
 
-_SAMPLE_BYTES = 1 << 16
 _COPY_BYTES = 1 << 20
 
 
@@ -43,18 +40,3 @@ def byte_ranges(layout: Layout, frames: Iterable[int]) -> ByteRanges:
         else:
             bounds.extend((offset, offset + size))
     return ByteRanges(layout.plain, bounds.tobytes())
-
-
-def sample_digest(file: Path) -> str | None:
-    """Return a hash of the file's size, start and end, or None if it cannot be read.
-
-    It tells whether two machines mean the same file by a path.
-    """
-    try:
-        with file.open("rb") as stream:
-            start = stream.read(_SAMPLE_BYTES)
-            size = stream.seek(0, os.SEEK_END)
-            stream.seek(max(size - _SAMPLE_BYTES, 0))
-            return hashlib.sha256(b"%d %b%b" % (size, start, stream.read(_SAMPLE_BYTES))).hexdigest()
-    except OSError:
-        return None

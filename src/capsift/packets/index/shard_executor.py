@@ -1,5 +1,7 @@
 """Indexes shards (parts of a capture file) in parallel: on local cores, or on a Dask cluster that shares the cache."""
 
+import hashlib
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
@@ -12,11 +14,11 @@ from capsift.errors import ConfigurationError, DependencyMissing, ExecutionError
 from capsift.settings import Settings
 from capsift.threads import usable_cores
 
-from .frame_byte_ranges import sample_digest
 from .shard_indexer import Shard, ShardResult, index_shard
 
 _MAX_CORES = 8
 _POLL_S = 0.2
+_SAMPLE_BYTES = 1 << 16
 
 
 def local_shards_at_once() -> int:
@@ -108,6 +110,21 @@ class Workers:
                 f"The cluster failed ({type(error).__name__}). Check that its workers run this version of capsift."
             )
         raise error
+
+
+def sample_digest(file: Path) -> str | None:
+    """Return a hash of the file's size, start and end, or None if it cannot be read.
+
+    It tells whether two machines mean the same file by a path.
+    """
+    try:
+        with file.open("rb") as stream:
+            start = stream.read(_SAMPLE_BYTES)
+            size = stream.seek(0, os.SEEK_END)
+            stream.seek(max(size - _SAMPLE_BYTES, 0))
+            return hashlib.sha256(b"%d %b%b" % (size, start, stream.read(_SAMPLE_BYTES))).hexdigest()
+    except OSError:
+        return None
 
 
 def _index_as_job(shard: Shard, job: progress.Job) -> ShardResult:

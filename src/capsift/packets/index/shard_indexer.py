@@ -17,7 +17,8 @@ from .database import Database
 from .file_concatenation import concatenate
 from .frame_byte_ranges import ByteRanges
 from .shard_tables import PrintedRows
-from .tshark_fields import DETAIL_FIELDS, PACKET_FIELDS, SPEED_OPTIONS
+from .tshark_arguments import SPEED_OPTIONS
+from .tshark_fields import DETAIL_FIELDS, PACKET_FIELDS
 
 WARM_UP_FRAME = 0
 """The frame number given to frames of the previous file, which are read only so that tshark knows their flows."""

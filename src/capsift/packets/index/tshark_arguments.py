@@ -1,4 +1,4 @@
-"""Chooses extra tshark arguments from what a scan of the capture files found."""
+"""Extra tshark arguments: those that save time on any capture, and those chosen from a scan of its files."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,6 +8,28 @@ from capsift.packets.tshark.options import TsharkOptions
 from capsift.settings import Settings
 
 from .file_layout import Layout
+
+SPEED_OPTIONS = (
+    "--disable-protocol=json",
+    "--disable-protocol=xml",
+    "--disable-protocol=data-text-lines",
+    "--disable-protocol=media",
+    "--disable-protocol=png",
+    "--disable-protocol=image-jfif",
+    "--disable-protocol=image-gif",
+    "--disable-protocol=protobuf",
+    "-oip.summary_in_tree:FALSE",
+    "-otcp.summary_in_tree:FALSE",
+    "-oudp.summary_in_tree:FALSE",
+    "-ohttp.decompress_body:FALSE",
+    "-otcp.calculate_timestamps:FALSE",
+    "-otcp.track_bytes_in_flight:FALSE",  # without the acknowledgements, this would take quadratic time
+    "-oip.use_geoip:FALSE",
+)
+"""Switches off what no column needs. The dissectors of bodies alone would double the time.
+
+Some of these exist only in some versions of Wireshark; `capabilities.accepted` leaves out the others.
+"""
 
 # tshark takes quadratic time to reassemble an HTTP/1 body: minutes for 200 MB.
 _NO_BODY_REASSEMBLY = "-ohttp.desegment_body:FALSE"

@@ -2,6 +2,8 @@
 
 from collections.abc import Set
 
+from .tshark_arguments import SPEED_OPTIONS as SPEED_OPTIONS  # MOVED
+
 
 def _fields(prefix: str, names: str) -> list[str]:
     """Return the names with their prefix: `_fields("eth", "src dst")` is `["eth.src", "eth.dst"]`."""
@@ -115,26 +117,3 @@ def unlikely_layers(ports: Set[int], has_other_links: bool) -> frozenset[str]:
     if not has_other_links:
         unlikely.update(_RADIO_LAYERS)
     return frozenset(unlikely)
-
-
-SPEED_OPTIONS = (
-    "--disable-protocol=json",
-    "--disable-protocol=xml",
-    "--disable-protocol=data-text-lines",
-    "--disable-protocol=media",
-    "--disable-protocol=png",
-    "--disable-protocol=image-jfif",
-    "--disable-protocol=image-gif",
-    "--disable-protocol=protobuf",
-    "-oip.summary_in_tree:FALSE",
-    "-otcp.summary_in_tree:FALSE",
-    "-oudp.summary_in_tree:FALSE",
-    "-ohttp.decompress_body:FALSE",
-    "-otcp.calculate_timestamps:FALSE",
-    "-otcp.track_bytes_in_flight:FALSE",  # without the acknowledgements, this would take quadratic time
-    "-oip.use_geoip:FALSE",
-)
-"""Switches off what no column needs. The dissectors of bodies alone would double the time.
-
-Some of these exist only in some versions of Wireshark; `capabilities.accepted` leaves out the others.
-"""
