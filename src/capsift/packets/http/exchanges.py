@@ -92,7 +92,7 @@ def _url(connection: Connection, transaction: Transaction, scheme: str) -> str:
     if target.lower().startswith(_ABSOLUTE_TARGETS):
         return target
     authority = request.header(":authority") or request.header("host")
-    # With `:protocol`, a CONNECT opens a WebSocket at a path, and not a tunnel to a host.
+    # A CONNECT opens a tunnel to a host, unless it has `:protocol`, which makes it a WebSocket at a path.
     if request.header(":method") == "CONNECT" and not request.header(":protocol"):
         return f"https://{(target or authority).removesuffix(':443')}"
     if authority:

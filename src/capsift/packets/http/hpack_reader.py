@@ -139,7 +139,7 @@ class BlockReader:
             self._dynamic_table.appendleft(header)
             return header
         if first_byte & _TABLE_SIZE_UPDATE:
-            cursor.integer(prefix_bits=5)
+            cursor.integer(prefix_bits=5)  # skips the new size: entries kept past their eviction shift no index
             return None
         return self._read_literal(cursor, prefix_bits=4)  # one that is not added to the table
 

@@ -11,7 +11,7 @@ from capsift.framing.half_stream import HalfStream, HalfStreams, Range
 from .hpack_reader import BlockReader
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-STREAM_ID_MASK = 0x7FFFFFFF
+STREAM_ID_MASK = 0x7FFFFFFF  # the top bit of the four bytes is reserved
 
 END_STREAM = 0x01
 END_HEADERS = 0x04

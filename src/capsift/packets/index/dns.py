@@ -69,7 +69,7 @@ SELECT frame, nth, answer_ttl,
     names[nth] AS stated_name,
     TRY_CAST(kinds[nth] AS INTEGER) AS stated_kind,
     TRY_CAST(all_flags[nth] AS INTEGER) AS flags,
-    flags >= {_RESPONSE} AS is_response,
+    flags & {_RESPONSE} > 0 AS is_response,
     -- The records of several messages in one frame cannot be told apart, so those get no answers.
     if(len(ids) = 1, frame_answers, NULL) AS answers
 FROM slots WHERE flags NOT NULL

@@ -59,7 +59,7 @@ def _packet_in(link_type: int, data: bytes) -> tuple[bytes, bytes, int] | None:
     if len(data) < start + _FEWEST_BYTES:
         return None
 
-    if data[start] >> 4 == 4:
+    if data[start] >> 4 == 4:  # the first four bits are the IP version
         # An IPv4 header has the length, id and fragment fields at 2 to 7, the TTL at 8, and the addresses from 12.
         stated_size = data[start + 2] << 8 | data[start + 3]  # segmentation offload may leave it 0
         compared_size = stated_size if 0 < stated_size < _COMPARED_BYTES else _COMPARED_BYTES

@@ -22,7 +22,7 @@ SELECT frame,
     printed_text
         -- tshark may have read only a shard of the capture, whose frame numbers are not the capture's.
         .regexp_replace('(?i)\bframe #?\d+', 'another frame', 'g')
-        -- Checksum values may give a secret away.
+        -- Checksum values may give a secret away, so `Bad FCS [should be 0x1a2b]` becomes `Bad FCS [should be …]`.
         .regexp_replace('(?i)((?:checksum|fcs|crc).*?)0x[0-9a-f]+(.*0x[0-9a-f]+)?', '\1…')
         -- Wireshark 4.4 quotes a pointer in its notes on HTTP/3 headers.
         .regexp_replace('bytes (0x)?[0-9A-Fa-f]{{6,16}} pos', 'bytes pos', 'g') AS message

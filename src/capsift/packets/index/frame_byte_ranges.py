@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ def byte_ranges(layout: Layout, frames: Iterable[int]) -> ByteRanges:
     """
     records = [*layout.facts.header_blocks, *map(layout.record_of, frames)]
     bounds = array("Q")
-    for offset, size in sorted(records):
+    for offset, size in sorted(records, key=attrgetter("offset")):
         continues_last_range = bounds and bounds[-1] == offset
         if continues_last_range:
             bounds[-1] += size

@@ -26,6 +26,7 @@ from .pcapng_header_blocks import copy_with_tls_secrets
 
 # Wireshark also opens pictures, documents, media and logs, each as a "capture" of its own kind.
 _NOT_TRAFFIC = re.compile(r"mime|json|mp2t|mp4|mpeg|rfc7468|ruby_marshal|logcat.*|tnef|ber|systemd_journal")
+# How editcap's errors say that pcapng cannot hold a file's packets.
 _NOT_WRITABLE = re.compile(r"can't be|doesn't support|differs from the network type")
 _PCAP_LOOK_ALIKES = ("nokiapcap", "rh6_1pcap", "suse6_3pcap", "aixpcap")
 """These have pcap's magic number, and other record headers."""

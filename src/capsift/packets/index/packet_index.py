@@ -1,5 +1,7 @@
 """The packet index: the rows of all frames, kept as Parquet and queried with SQL. docs/sql.md describes the tables.
 
+The index also gives the frames themselves: as bytes, as an excerpt for tshark, or as one whole file.
+
 A capture is one file or a set of rotated files. It is *foreign* if tshark reads it but pcapng cannot hold its packets.
 """
 
@@ -38,6 +40,7 @@ from .summary import IndexSummary, SourceFile
 
 Row = TypeVar("Row")
 
+# Finds the index's tables in a query: `details` and `packets` in `FROM details JOIN packets USING (frame)`.
 _TABLE_NAME = re.compile(rf"\b({'|'.join(table_builder.PUBLIC + table_builder.PRIVATE)})\b")
 
 

@@ -27,6 +27,8 @@ from .stored_tables import shard_table, with_all_details
 MIN_FRAMES = 5_000
 MAX_FRAMES = 75_000
 MAX_BYTES = 128 * MB
+
+# A protocol stack with a layer that sets up the media of a call, such as `eth:ethertype:ip:udp:sip:sdp`.
 _ANNOUNCES_MEDIA = ".*:(sdp|h245|rtsp|skinny|mgcp|megaco)(:.*)?"
 
 

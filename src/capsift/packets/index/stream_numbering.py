@@ -35,7 +35,7 @@ _SEGMENT_COLUMNS = f"""
     {SIDE} AS side
 """
 
-# Each TCP segment, with its flow.
+# Each TCP segment, with its flow. `frame * 2` is the `SEGMENT_PLACE` of a segment that is not inside a tunnel.
 _FLOW_SEGMENTS = f"""
 SELECT frame * 2 AS place, {_SEGMENT_COLUMNS} FROM bulk_rows WHERE transport = 'tcp'
 UNION ALL
