@@ -1,13 +1,15 @@
-"""What lies inside TLS, made by a real TLS stack, and inside QUIC streams."""
+"""What lies inside TLS, made by a real TLS stack, and inside QUIC streams and damaged HTTP/2."""
 
 import ssl
 
+import hpack
 import pylsqpack
 import pytest
 
 from capsift.framing.half_stream import Segment
 from capsift.packets.http.exchanges import exchanges
-from capsift.packets.reassembly.connections import Connection, Endpoint
+from capsift.packets.http.http2_frames import PREFACE
+from capsift.packets.reassembly.connections import WIRE, Connection, Endpoint
 from capsift.packets.tcp_flags import FIN
 from capsift.packets.views.connection_redaction import ConnectionRedaction
 from capsift.redaction.redactor import Redactor
@@ -135,3 +137,21 @@ def test_the_table_s_updates_are_hidden_where_a_header_is_secret():
         for f in (connection.half_stream(6, 0), connection.half_stream(7, 1))
     ]
     assert hidden == [len(connection.half_stream(6, 0)) - 1, 0]
+
+
+@pytest.mark.parametrize("captured", [(0, 2, 3), (2, 3), (0, 2)], ids=["gap", "joined late", "no later frame"])
+def test_http2_headers_that_are_skipped_after_a_loss_are_hidden(captured):
+    def frame(kind, flags, stream, payload):
+        return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
+
+    def head(stream, key):
+        return frame(1, 4, stream, hpack.Encoder().encode([(":method", "POST"), ("x-key", key)]))
+
+    data = frame(0, 1, 1, b"x" * 100)
+    packets = [PREFACE + head(1, "plain"), data[:50], data[50:] + head(3, "s3cret-value"), head(5, "plain")]
+    sent = [Segment(n + 1, n, sum(map(len, packets[:n])), packets[n]) for n in captured]
+    ends = Endpoint("10.0.0.1", 50000), Endpoint("192.0.2.1", 80)
+    connection = Connection("tcp", 0, ends, [WIRE], lambda _, sender: [] if sender else sent)
+    stream = connection.half_stream(WIRE, 0)
+    spans = ConnectionRedaction(connection, Redactor(b"key", Settings()), lambda _: ()).spans(stream, 0, len(stream))
+    assert [stream.data[span.start : span.end] for span in spans] == [packets[2]]

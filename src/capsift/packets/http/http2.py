@@ -41,11 +41,18 @@ def transactions(
     if upgrade_request:
         by_id[_UPGRADE_STREAM_ID] = Transaction(_VERSION, client, upgrade_request, stream_id=_UPGRADE_STREAM_ID)
     server_stream = streams[1 - client]
-    _SideReader(streams[client], by_id, client, is_client=True).read(client_start)
-    _SideReader(server_stream, by_id, client, is_client=False).read(server_start)
+    client_side = _SideReader(streams[client], by_id, client, is_client=True)
+    server_side = _SideReader(server_stream, by_id, client, is_client=False)
+    client_side.read(client_start)
+    server_side.read(server_start)
     for transaction in by_id.values():
         transaction.response_lost = not transaction.response and bool(server_stream.gaps)
-    return [transaction for transaction in by_id.values() if transaction.messages()]
+    found = [transaction for transaction in by_id.values() if transaction.messages()]
+    if found:
+        # Skipped bytes belong to no known message, so the first one reports them for the whole connection.
+        _, first_message = found[0].messages()[0]
+        first_message.encoded += client_side.skipped + server_side.skipped
+    return found
 
 
 class _SideReader:
@@ -61,18 +68,27 @@ class _SideReader:
         """The frames of the header block that is being collected."""
         self._unfinished: dict[int, RawMessage] = {}
         """The messages that have had no END_STREAM yet, by stream id."""
+        self.skipped: list[EncodedText] = []
+        """The bytes passed over in the search for a frame. They may hold Huffman-coded headers, and must be hidden."""
 
     def read(self, start: int) -> None:
         """Read all frames from this position on, finding the next frame again after each gap."""
         position = self._first_frame_start(start)
         while position is not None:
-            search_from = self._read_until_gap(position)
+            frames_end = self._read_until_gap(position)
             has_gap_ahead = self._stream.lost_within(position, len(self._stream))
             if not has_gap_ahead:  # so the frames stopped where the stream does
                 return
+            search_from = max(frames_end, position + 1)  # if there was no frame, the search must still move on
             position = next_frame_start(self._stream, search_from)
+            self._note_skipped(frames_end, position)
             if position is not None:
                 self._mark_unfinished_as_damaged()
+
+    def _note_skipped(self, start: int, next_frame: int | None) -> None:
+        end = len(self._stream) if next_frame is None else next_frame
+        if start < end:
+            self.skipped.append(EncodedText(self._stream, [(start, end)], None))
 
     def _mark_unfinished_as_damaged(self) -> None:
         """Mark each message that was under way at a gap, since it may have had frames there."""
@@ -84,18 +100,20 @@ class _SideReader:
         if self._stream.starts_with(PREFACE, start):
             return start + len(PREFACE)
         if not self._stream.has_start or self._stream.lost_at(start):
-            return next_frame_start(self._stream, start)
+            position = next_frame_start(self._stream, start)
+            self._note_skipped(start, position)
+            return position
         return start
 
     def _read_until_gap(self, position: int) -> int:
-        """Read frames until the header of one is missing. Returns the position from which to look for more."""
-        search_from = position + 1  # if there is no frame here, the search must still move on
+        """Read frames until the header of one is missing. Returns where they end."""
+        frames_end = position
         for frame in frames_from(self._stream, position):
             self._add_frame(frame)
-            search_from = frame.end
+            frames_end = frame.end
         self._finish_header_block()
         self._hpack.forget()  # lost header blocks may have changed HPACK's dynamic table
-        return search_from
+        return frames_end
 
     def _transaction(self, stream_id: int) -> Transaction:
         if stream_id not in self._by_id:
