@@ -6,7 +6,7 @@ import pytest
 
 from capsift import settings
 from capsift.cli.program import with_all_commands
-from capsift.packets.tshark import field_catalogue
+from capsift.packets.tshark import field_and_filter_validation
 from capsift.server.app import INSTRUCTIONS
 from capsift.tools import all_tools
 from scripts import reference
@@ -75,12 +75,12 @@ def test_the_readme_links_to_every_page():
 
 def test_the_filters_and_fields_of_the_references_are_valid(capsift):
     cells = "\n".join(line for line in text_of(GUIDANCE / "display-filters.md").splitlines() if line.startswith("|"))
-    field_catalogue.check_filter(
+    field_and_filter_validation.check_filter(
         capsift.settings, " or ".join(f"({example})" for example in re.findall(r"`([^`]+)`", cells))
     )
     named = re.findall(r"`(\w+\.[\w.]+)`", text_of(GUIDANCE / "fields.md"))
     assert len(named) > 50
-    field_catalogue.check_fields(capsift.settings, named)
+    field_and_filter_validation.check_fields(capsift.settings, named)
 
 
 def test_generated_pages_and_the_snapshot_are_current():

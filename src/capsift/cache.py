@@ -19,7 +19,6 @@ import msgspec
 
 from capsift import file_locks, input_tracking
 from capsift.errors import ExecutionError
-from capsift.file_locks import locked as locked  # MOVED
 from capsift.file_replacement import retry_while_in_use
 from capsift.paths import private_dir
 from capsift.version import __version__

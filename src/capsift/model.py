@@ -7,8 +7,6 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from capsift.wording import iso_time as iso_time  # MOVED
-
 Side = Literal["request", "response"]
 SIDES: tuple[Side, Side] = ("request", "response")
 Headers = list[tuple[str, str]]

@@ -10,8 +10,6 @@ import platformdirs
 
 from capsift import input_tracking
 from capsift.errors import FileExists, FileNotFound, InvalidParameter, PermissionDenied
-from capsift.file_replacement import replacing as replacing  # MOVED
-from capsift.file_replacement import retry_while_in_use as retry_while_in_use  # MOVED
 from capsift.settings import IN_MEMORY, Settings
 
 

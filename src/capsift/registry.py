@@ -11,9 +11,6 @@ from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from capsift import component_failures
-from capsift.component_failures import FailureLog as FailureLog  # MOVED
-from capsift.component_failures import is_component_fault as is_component_fault  # MOVED
-from capsift.component_failures import log_traceback as log_traceback  # MOVED
 
 T = TypeVar("T")
 LAST = 1000

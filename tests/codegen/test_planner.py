@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlencode
 import pytest
 
 from capsift.codegen.expressions import Variable
-from capsift.codegen.page_lookups import rows_around
+from capsift.codegen.page_selectors import rows_around
 from tests.support.files import EPOCH, entry, write_har
 from tests.support.playback import play
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import as_text, decode
-from capsift.content.field import Content
 from capsift.content.searchable_text import readable_form
 from tests.support.content import fields, grpc_frame
 from tests.support.files import EXAMPLES

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capsift.content import json_slices as slicing
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import json as json_decoder
-from capsift.content.field import Content
 from capsift.content.json_slices import json_slices
 from capsift.content.searchable_text import readable_form
 from capsift.content.walk import body_field, children

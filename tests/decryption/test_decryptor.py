@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode
-from capsift.content.field import Content
 from capsift.content.form_syntax import form_pairs
 from capsift.content.walk import walk
 from capsift.decryption.decryptor import Decryptor

@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders.grpc import Grpc
-from capsift.content.field import Content
 from capsift.exports.search_completeness import is_understood
 
 COMPRESSED = 0x01

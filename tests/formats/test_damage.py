@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from capsift.component_failures import FailureLog
 from capsift.errors import LimitExceeded, UnsupportedFormat
-from capsift.registry import FailureLog
 from tests.support.files import entry, har_text
 from tests.support.tool_files import (
     BROWSER,

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import asdict
 
 import capsift as library
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.errors import InvalidParameter
 from capsift.formats import capture_files
 from capsift.formats.read_context import ReadContext

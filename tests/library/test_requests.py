@@ -5,7 +5,7 @@ import pytest
 
 import capsift as library
 from capsift.errors import InvalidParameter, NotFound
-from capsift.library import open_captures
+from capsift.library import capture_files, open_captures
 from capsift.library.workspace import Workspace
 from tests.support.files import EXAMPLES, SESSION_HAR, entry, write_har
 
@@ -76,7 +76,7 @@ def test_captures_are_listed_and_closed(capsift, tmp_path):
     path = write_har(tmp_path, entry())
     library.open(path, name="mine", settings=capsift.settings).close()
     with closing(Workspace(capsift.settings)) as workspace:
-        assert [file.path.name for file in open_captures.list_capture_files(workspace, tmp_path)] == [path.name]
+        assert [file.path.name for file in capture_files.list_capture_files(workspace, tmp_path)] == [path.name]
         assert [each.name for each in open_captures.list_captures(workspace)] == ["mine"]
         assert open_captures.close_capture(workspace, path).name == "mine"
         assert open_captures.reset_store(workspace) == 0

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.json_slices import JsonSlice
 from capsift.redaction import secret_fields as module
 from capsift.redaction.secret_fields import secret_fields_in

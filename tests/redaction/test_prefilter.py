@@ -6,7 +6,7 @@ from urllib.parse import quote_plus, urlencode
 
 import pytest
 
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.searchable_text import readable_form
 from capsift.redaction import secret_name_patterns, secret_names
 from capsift.redaction.batch_scan import matching_keys

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode
-from capsift.content.field import Content
 from capsift.exports.sanitizer import Sanitizer
 from capsift.model import Body, BodyState, Exchange, Message
 from capsift.redaction.redactor import Redactor

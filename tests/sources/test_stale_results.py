@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from capsift import cache
+from capsift import file_locks
 from capsift.server.background_calls import Jobs
 from capsift.tools import all_tools
 from tests.support.files import EXAMPLES, entry, write_har
@@ -31,7 +31,7 @@ def collect_after(capsift, tool, arguments, change):
         # Holding the catalog's lock keeps the first call from ending before it is parked.
         indexes = Path(capsift.settings.db_path, "cache", "indexes")
         indexes.mkdir(parents=True, exist_ok=True)
-        with cache.locked(indexes / "catalog.lock"):
+        with file_locks.locked(indexes / "catalog.lock"):
             assert (await call())["data"]["state"] == "working"
         await finish_parked()
         change()

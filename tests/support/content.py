@@ -1,6 +1,6 @@
 """Bodies for the tests of decoding, and the values that are found in them."""
 
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.walk import body_field, descend
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.searchable_text import readable_form
 from capsift.formats import capture_files
 from capsift.formats.read_context import ReadContext

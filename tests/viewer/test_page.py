@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from capsift.proxy.mitmproxy import mitmdump
+from capsift.proxy.mitmproxy import mitmdump, shared_files
 from tests.support import proxies
 from tests.support.client import Capsift, column
 from tests.support.files import EXAMPLES, SESSION_HAR, entry, truth, write_har
@@ -322,4 +322,4 @@ def test_a_live_request_arrives_and_stays_new_to_a_tail(page, private_home):
             expect(tree_row(page, "access_token").locator(".secret")).to_be_visible()
             assert column(capsift.list_requests("live", only_new=True), "url") == [url]
     finally:
-        mitmdump.Mitmdump(capsift.settings, mitmdump.home(capsift.settings) / "live").stop()
+        mitmdump.Mitmdump(capsift.settings, shared_files.home(capsift.settings) / "live").stop()

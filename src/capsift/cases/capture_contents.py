@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from capsift.extract.credentials import packet_logins
+from capsift.extract.credentials import packet_logins_and_secrets
 from capsift.extract.credentials.login import Login
 from capsift.extract.files.all_files import ExtractedFile
 from capsift.model import Exchange
@@ -71,7 +71,7 @@ class CaptureContents:
         """The logins found in the packets, except those over HTTP, which show up as requests instead."""
         if not self.source.packets:
             return {}
-        return self._by_connection(packet_logins.logins(self.source.packets), lambda login: login.frames)
+        return self._by_connection(packet_logins_and_secrets.logins(self.source.packets), lambda login: login.frames)
 
     def _by_connection(self, items: Sequence[T], frames_of: Callable[[T], list[int]]) -> dict[ConnectionId, list[T]]:
         """Group the items by the connection of their first frame. Those without frames are left out."""

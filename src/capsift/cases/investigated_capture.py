@@ -19,7 +19,7 @@ from capsift.sources import resolver
 from capsift.sources.catalog import Catalog
 from capsift.sources.catalog_entry import CatalogEntry
 from capsift.sources.content_hashes import cached_sha256_of, sha256_of
-from capsift.sources.pcap import packet_files
+from capsift.sources.packet_file_sets import packet_files
 from capsift.sources.source import DOWNLOAD, Source
 
 from .model import Subject

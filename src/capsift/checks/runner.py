@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from capsift import cache, progress
+from capsift.component_failures import is_component_fault, log_traceback
 from capsift.errors import DISK_FULL, CapsiftError
 from capsift.redaction.reply_types import OwnText
-from capsift.registry import is_component_fault, log_traceback
 
 from .findings import SEVERITIES, Finding
 from .registry import CannotCheck, Check, Context

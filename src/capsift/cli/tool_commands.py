@@ -184,7 +184,7 @@ def _print(outcome: Outcome, tool: Tool, arguments: dict[str, Any], as_json: boo
     if as_json:
         click.echo(outcome.text)
     else:
-        from .terminal import render
+        from .reply_printing import render
 
         render(outcome, tool.name, NextCommands(arguments, given_flags()))
         # The instructions for a phone include the URL of the proxy's certificate, which the phone can scan.

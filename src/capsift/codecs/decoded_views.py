@@ -4,10 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
-from .byte_edits import Edit as Edit  # MOVED
-from .byte_edits import Splice as Splice  # MOVED
-from .byte_edits import apply_edits as apply_edits  # MOVED
-from .byte_edits import apply_splices
+from .byte_edits import Edit, Splice, apply_edits, apply_splices
 
 if TYPE_CHECKING:
     from .codec import Codec

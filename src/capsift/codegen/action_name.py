@@ -8,9 +8,9 @@ from capsift.model import Exchange
 from capsift.provenance.request_chain import Link
 from capsift.redaction.redactor import Redactor
 
+from .identifiers import snake_case
 from .plan import Step, variables_assigned
 from .reserved_names import reserved_names
-from .script import snake_case
 from .variables import Variables
 
 # Segments of a path that say nothing about what a request does.

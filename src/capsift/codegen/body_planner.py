@@ -4,17 +4,19 @@ import re
 from typing import Any
 from urllib.parse import quote_plus
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import Decoder, decode
 from capsift.content.decoders.form import Form
 from capsift.content.decoders.json import Json
 from capsift.content.decoders.multipart import Multipart
-from capsift.content.field import Content, Field
+from capsift.content.field import Field
 from capsift.content.form_syntax import boundary_of
 from capsift.content.json_numbers import write_json
 from capsift.content.walk import body_field, children
 from capsift.provenance.request_chain import Link
 from capsift.provenance.request_inputs import FIELD_NAME
 
+from .concealed_secrets import conceals_a_secret
 from .expressions import Expression, Items, Pairs, call, joined
 from .field_positions import Span, spans_of, whole_value_pattern
 from .field_templates import Templates
@@ -22,7 +24,6 @@ from .helpers import values
 from .input_expressions import Holes
 from .json_bodies import JsonBodies
 from .plan import Body
-from .script import conceals_a_secret
 
 
 class BodyPlanner:

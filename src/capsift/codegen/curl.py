@@ -8,7 +8,7 @@ import re
 import shlex
 from collections.abc import Collection
 
-from capsift.codegen.script import NO_ENCRYPTION, Encryption, Script, http_scheme
+from capsift.codegen.script import Script
 from capsift.content.form_syntax import boundary_of
 from capsift.content.walk import walk
 from capsift.model import Exchange, Url
@@ -16,7 +16,9 @@ from capsift.provenance.computed_authentication import ComputedAuthentication
 from capsift.redaction.redactor import Redactor
 from capsift.wording import quoted, visible
 
+from .app_encryption import NO_ENCRYPTION, Encryption
 from .curl_body import COMPRESSIONS, MAX_ARGUMENT_BYTES, CurlBody, CurlBodyWriter
+from .url_schemes import http_scheme
 from .writers.shell_quoting import ShellQuoter
 
 _LEFT_TO_CURL = ("content-length", "transfer-encoding", "proxy-connection", "proxy-authorization")

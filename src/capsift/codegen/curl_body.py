@@ -7,11 +7,11 @@ import shlex
 from typing import NamedTuple
 
 from capsift.codecs.codec import CODECS
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.model import BodyState, Message
 from capsift.redaction.redactor import Redactor
 
-from .script import conceals_a_secret
+from .concealed_secrets import conceals_a_secret
 from .writers.shell_quoting import ShellQuoter, is_plain_text
 
 COMPRESSIONS = {"gzip": "gzip", "x-gzip": "gzip", "deflate": "deflate", "br": "br", "zstd": "zstd"}

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from capsift.content.cookies import request_cookies, response_cookies
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.json_numbers import Number
 from capsift.model import Exchange
 from capsift.provenance.url_comparison import resolved
 
 from .expressions import Call, Cookie, Expression, Item, Items, Join, Pairs, Recode, ReplyPart, Spread, Table, Variable
 from .helpers import values
-from .scriptable_codecs import is_scriptable as is_scriptable  # MOVED
 
 
 class Scope(NamedTuple):

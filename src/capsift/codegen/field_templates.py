@@ -15,14 +15,16 @@ from capsift.codecs.encodings.http_basic import BASIC
 from capsift.content.encoded_fields import decoded_field
 from capsift.content.field import ENCODED, Field, Step, name_in
 from capsift.content.walk import children
+from capsift.provenance.field_places import is_in_body
 from capsift.provenance.request_chain import Link
-from capsift.provenance.request_inputs import FIELD_NAME, is_in_body
+from capsift.provenance.request_inputs import FIELD_NAME
 from capsift.provenance.value_sources import Input
 
-from .evaluation import Scope, is_scriptable, result_of
+from .evaluation import Scope, result_of
 from .expressions import Expression, Recode, call, joined
 from .field_positions import Span, Syntax, raw_offsets, spans_of, whole_value_pattern
 from .input_expressions import Holes
+from .scriptable_codecs import is_scriptable
 from .submitted_form_expressions import LiveForm
 
 Escaper = Callable[[Expression], Expression]

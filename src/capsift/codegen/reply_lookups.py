@@ -12,7 +12,7 @@ from capsift.content.walk import Node
 from capsift.model import Exchange
 from capsift.provenance.coincidence import is_distinctive
 from capsift.provenance.exchange_history import History
-from capsift.provenance.request_inputs import is_in_body
+from capsift.provenance.field_places import is_in_body
 from capsift.provenance.value_sources import ValueSource
 
 from .anchor_lookups import AnchorLookups

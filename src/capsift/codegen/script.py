@@ -4,12 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from .app_encryption import NO_ENCRYPTION as NO_ENCRYPTION  # MOVED
-from .app_encryption import Encryption as Encryption  # MOVED
-from .concealed_secrets import conceals_a_secret as conceals_a_secret  # MOVED
-from .identifiers import snake_case as snake_case  # MOVED
-from .url_schemes import http_scheme as http_scheme  # MOVED
-
 Language = Literal["python", "k6", "postman", "curl"]
 
 

@@ -8,8 +8,8 @@ import re
 from capsift.content.field import Field
 from capsift.content.walk import url_fields
 from capsift.model import BodyState
+from capsift.provenance.field_places import is_in_body, is_in_url
 from capsift.provenance.request_chain import Link
-from capsift.provenance.request_inputs import is_in_body, is_in_url
 from capsift.provenance.request_kinds import is_write
 from capsift.provenance.url_comparison import is_same_url
 from capsift.provenance.value_sources import Input, ValueSource

@@ -9,11 +9,12 @@ from capsift.content.field import ENCODED, Field, JsonPath, Step
 from capsift.content.walk import Node
 from capsift.model import Exchange
 
-from . import page_lookups
-from .evaluation import Scope, is_scriptable, result_of
+from . import page_selectors
+from .evaluation import Scope, result_of
 from .expressions import REPLY_TEXT, Cookie, Expression, Item, Join, Recode, ReplyPart, call
 from .helpers import values
 from .json_lookups import JsonLookups, Lookup
+from .scriptable_codecs import is_scriptable
 from .variables import Variables
 
 _CALLS_BY_KIND = {"query": "parameter", "fragment": "parameter", "form": "parameter", "path": "segment"}
@@ -124,7 +125,7 @@ class StructureLookups:
     def _html_step(self, page: Reached, field: Field, steps: tuple[Step, ...]) -> Lookup | None:
         """Return a lookup by a CSS selector, if all its matches have one value and a later run would add no other."""
         attribute = str(steps[1].key) if len(steps) > 1 else ""
-        selector = page_lookups.element_selector(steps[0], attribute)
+        selector = page_selectors.element_selector(steps[0], attribute)
         if selector is None:
             return None
         if len(_texts_matching(page.text, selector, attribute)) != 1 or self._may_become_list(page):
@@ -155,7 +156,7 @@ class StructureLookups:
             if not labels:
                 return []
         rows = []
-        for selector, label in page_lookups.rows_around(page.text, self._wanted.value, list(labels)):
+        for selector, label in page_selectors.rows_around(page.text, self._wanted.value, list(labels)):
             live_label = labels.get(label, label)  # the expression for a name that the user gave, or else a literal
             expression = call("rows_with", page.lookup.expression, selector, live_label)
             rows.append(Reached(Lookup(expression), values.rows_with(page.text, selector, label)))
@@ -196,7 +197,7 @@ def _json_parsers_for(field: Field) -> list[str]:
 
 def _texts_matching(html: str, selector: str, attribute: str) -> set[str | None]:
     """Return this attribute of the matching elements or, if none is named, their text."""
-    elements = page_lookups.elements_matching(html, selector)
+    elements = page_selectors.elements_matching(html, selector)
     if attribute:
         return {element.attributes.get(attribute) for element in elements}
     return {element.text().strip() for element in elements}

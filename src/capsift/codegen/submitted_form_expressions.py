@@ -14,7 +14,7 @@ from capsift.provenance.request_chain import Link
 from capsift.provenance.request_inputs import FIELD_NAME
 from capsift.provenance.value_sources import Input, ValueSource
 
-from . import page_lookups
+from . import page_selectors
 from .evaluation import Scope, result_of
 from .expressions import REPLY_TEXT, Expression, Item, ReplyPart, Variable, call, joined
 from .helpers import values
@@ -144,7 +144,7 @@ class LiveForm:
 
     def _finds_only_this_action(self, selector: Expression) -> bool:
         as_recorded = self._as_recorded(selector)
-        forms = page_lookups.elements_matching(self._submission.html, as_recorded)
+        forms = page_selectors.elements_matching(self._submission.html, as_recorded)
         return {form.attributes.get("action") for form in forms} == {self._form.action}
 
     def _assign(self, label: str, value: Expression, recorded: object) -> Variable:
@@ -176,10 +176,10 @@ class LiveForm:
     def _plain_selector(self) -> str | None:
         """Return the safe selector for the form that matches the fewest elements, ideally the form alone, or None."""
         match_counts = {}  # the most telling selector first, so that it wins a tie
-        for selector in page_lookups.form_selectors(self._submission):
+        for selector in page_selectors.form_selectors(self._submission):
             if not self._variables.is_safe(selector):
                 continue
-            matches = page_lookups.elements_matching(self._submission.html, selector)
+            matches = page_selectors.elements_matching(self._submission.html, selector)
             if matches:
                 match_counts[selector] = len(matches)
         return min(match_counts, key=lambda selector: match_counts[selector], default=None)
@@ -194,7 +194,7 @@ class LiveForm:
                 continue
             selector = self._selector_by_input(request_input)
             as_recorded = self._as_recorded(selector)
-            if as_recorded and page_lookups.elements_matching(self._submission.html, as_recorded):
+            if as_recorded and page_selectors.elements_matching(self._submission.html, as_recorded):
                 return selector
         return None
 
@@ -212,8 +212,8 @@ class LiveForm:
         value = self._holes.expression(request_input.source, self._link)
         control = self._submission.control_of(request_input.field)
         if control and control.role == "hidden":
-            return page_lookups.pinned_by_field(request_input.field.name, value)
-        return page_lookups.pinned_by_action(self._form.action, request_input.source.value, value)
+            return page_selectors.pinned_by_field(request_input.field.name, value)
+        return page_selectors.pinned_by_action(self._form.action, request_input.source.value, value)
 
 
 def _addition_to_lines(submission: Submission, typed: Input) -> _Addition | None:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from capsift.model import Message, Url
 from capsift.wording import quoted
 
-from .domains import is_loopback, site_of
-from .http_dates import LAST_DATE
-from .http_dates import http_date as http_date  # MOVED
+from .host_names import is_loopback, site_of
+from .http_dates import LAST_DATE, http_date
 
 _MAX_COOKIE_BYTES = 4096
 # Stands for an unknown present: later than the dates that delete a cookie, and earlier than real expiries.

@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from .decoder_input import MAX_NESTING as MAX_NESTING  # MOVED
-from .decoder_input import MAX_UNPACKED as MAX_UNPACKED  # MOVED
-from .decoder_input import Content as Content  # MOVED
+from .decoder_input import Content
 
 JsonPath = tuple[str | int, ...]
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from capsift.codecs.encodings.percent import PERCENT
 
 from .field import Field, located
-from .pairs_as_mapping import as_mapping as as_mapping  # MOVED
 from .text import to_bytes, to_text
 
 # `name=value`, then any number of `&name=value`, in which the name or the value may be missing.

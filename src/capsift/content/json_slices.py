@@ -12,9 +12,10 @@ import msgspec
 import re2
 from msgspec import Raw, Struct
 
+from .decoder_input import Content
 from .decoders import is_read_before
 from .decoders.json import Json
-from .field import Content, Field, JsonPath
+from .field import Field, JsonPath
 from .json_content import has_named_value, json_fields, parse_json, without_needless_escapes
 
 SMALLEST_SLICED = 1 << 15

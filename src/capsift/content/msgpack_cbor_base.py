@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from capsift.codecs.printable import printable
 
+from .decoder_input import Content
 from .decoders import Decoder, decode
-from .field import Content, Field
+from .field import Field
 from .json_content import MAX_DEPTH, json_fields, member_name
 from .json_numbers import Number, is_number, write_json
 from .pairs_as_mapping import as_mapping

@@ -7,8 +7,8 @@ failure in a common way, but may later prove to be one by the API's own codes.
 from capsift.model import Message
 
 from . import error_envelopes
+from .decoder_input import Content
 from .decoders import DECODERS, Decoder, decode, is_media
-from .field import Content
 from .text import to_bytes
 
 _NOTHING = error_envelopes.Reading()

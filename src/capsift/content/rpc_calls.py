@@ -6,9 +6,9 @@ from typing import Any
 from capsift.model import Exchange, Message
 from capsift.wording import whole_words
 
+from .decoder_input import Content
 from .decoders.grpc import Grpc
 from .decoders.json import Json
-from .field import Content
 from .form_syntax import form_pairs, unquote
 from .text import well_formed
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from capsift.model import Exchange, Message
 
+from .decoder_input import Content
 from .decoders import decode
-from .field import Content
 from .form_syntax import form_pairs
 
 _MAX_BODY_BYTES = 1_000_000

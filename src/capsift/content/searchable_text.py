@@ -3,8 +3,8 @@
 import re
 from urllib.parse import unquote_plus
 
+from .decoder_input import Content
 from .decoders import DECODERS, Decoder, decode, json_holding_decoders, read_if_not_literal, try_reading
-from .field import Content
 from .form_syntax import form_pairs
 from .text import to_bytes
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .field import Content
+from .decoder_input import Content
 from .json_content import parse_json, parse_json_at
 from .json_numbers import write_json
 from .text import well_formed

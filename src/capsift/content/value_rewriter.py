@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from .field import Content
+from .decoder_input import Content
 from .json_content import member_name
 from .json_numbers import is_number
 

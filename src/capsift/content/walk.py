@@ -15,9 +15,10 @@ from capsift.codecs.encodings.percent import PERCENT
 from capsift.model import Exchange, Headers, Side, Url
 
 from .cookies import SetCookie, sent_cookies
+from .decoder_input import MAX_NESTING, Content
 from .decoders import decode
 from .encoded_fields import likely_decoding
-from .field import MAX_NESTING, Content, Field, Step, located
+from .field import Field, Step, located
 from .form_syntax import looks_like_form, pair_fields, unquote
 from .json_content import json_fields, parse_json
 from .jwt import Jwt

@@ -6,8 +6,8 @@ as one document, a string.
 
 from typing import Any
 
+from .decoder_input import Content
 from .decoders import decode
-from .field import Content
 from .text import to_bytes
 
 

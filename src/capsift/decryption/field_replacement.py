@@ -9,8 +9,9 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from capsift.codecs.encodings.json_escapes import JsonEscapes
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import Decoder, as_text, decode
-from capsift.content.field import Content, Field
+from capsift.content.field import Field
 from capsift.content.form_syntax import form_pairs
 from capsift.content.json_content import parse_json
 from capsift.content.json_numbers import write_json

@@ -6,8 +6,8 @@ import zlib
 from typing import NamedTuple
 
 from capsift.codecs import compression
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode
-from capsift.content.field import Content
 from capsift.content.json_content import parse_json
 
 from .encoded_bytes import BLOCK_SIZE, decoded

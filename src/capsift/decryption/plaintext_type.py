@@ -1,6 +1,6 @@
 """Gives a decrypted body or message the content type of its plain text."""
 
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.form_syntax import looks_like_form
 from capsift.content.text import to_bytes, to_text
 

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from capsift.content.decoder_input import MAX_NESTING, Content
 from capsift.content.decoders import decode, is_media
-from capsift.content.field import MAX_NESTING, Content, Field
+from capsift.content.field import Field
 from capsift.content.form_syntax import form_pairs, pair_fields
 from capsift.content.text import to_bytes
 from capsift.model import SIDES, Body, BodyState, Exchange, Message, Side

@@ -11,7 +11,6 @@ from capsift.model import SIDES
 from capsift.open_options import DecryptRule
 
 from .encoded_bytes import BLOCK_SIZE, given_readings, key_readings, without_label
-from .key_forms import key_forms as key_forms  # MOVED
 
 GivenRule = str | Mapping[str, object]
 

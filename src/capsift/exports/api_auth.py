@@ -3,7 +3,7 @@
 import re
 
 from capsift.content.cookies import request_cookies, response_cookies
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.model import Exchange
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.secret_names import is_csrf, is_session_cookie

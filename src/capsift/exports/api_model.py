@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode
-from capsift.content.field import Content
 from capsift.content.form_syntax import form_pairs
 from capsift.content.json_numbers import Number
 from capsift.content.jwt import Jwt

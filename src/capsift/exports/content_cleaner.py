@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from capsift.content.decoder_input import MAX_NESTING, Content
 from capsift.content.decoders import Decoder, decode, is_media
-from capsift.content.field import MAX_NESTING, Content
 from capsift.content.form_syntax import boundary_of
 from capsift.content.searchable_text import concealed_text, readable_form
 from capsift.content.text import to_bytes

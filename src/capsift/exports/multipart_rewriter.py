@@ -10,7 +10,7 @@ from email.utils import collapse_rfc2231_value
 from typing import NamedTuple
 
 from capsift.codecs.encodings.base64 import from_base64
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.form_syntax import boundary_of
 from capsift.redaction.pseudonyms import CannotClean
 

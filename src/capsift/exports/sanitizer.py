@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from http import HTTPMethod
 
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.text import to_bytes
 from capsift.content.websocket_streamed_text import socket_streams
 from capsift.model import Body, BodyState, Change, Exchange, Headers, Message, WebSocketMessage

@@ -3,9 +3,9 @@
 import re
 
 from capsift.codecs.compression import coding_by_magic
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import Decoder, is_media
 from capsift.content.decoders.grpc import Grpc
-from capsift.content.field import Content
 
 # Control characters, other than white space, the escape and the separators of text protocols.
 _BINARY_CHARACTER = re.compile(r"[\x02-\x08\x0e-\x1a\x80-\x9f]")

@@ -1,7 +1,7 @@
 """Prepares content for the search for secrets."""
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import read_if_not_literal
-from capsift.content.field import Content
 from capsift.content.text import to_bytes
 from capsift.model import Message
 

@@ -7,7 +7,7 @@ A secret may span several pieces, so a run is cleaned as one text and then divid
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from capsift.content.answers.answer import Run
+from capsift.content.answers.pieces import Run
 from capsift.content.websocket_streamed_text import SocketStream
 from capsift.redaction.finder import SecretFinder
 from capsift.redaction.pseudonyms import CannotClean

@@ -12,7 +12,7 @@ from capsift.model import Exchange
 from capsift.settings import MB
 from capsift.wording import counted
 
-from . import containers, unsupported_files
+from . import attached_files, containers, unsupported_files
 from .detection import Candidate, candidates, captures_by_content, captures_in
 from .read_context import ReadContext
 from .readers import HEAD_BYTES, READERS, FileHead, supported_formats
@@ -31,7 +31,7 @@ def read(path: Path, context: ReadContext) -> Iterator[Exchange]:
             with containers.open_archive(file, context) as archive:
                 yield from _read_zip(archive, file, context)
         else:
-            context.attachment = partial(containers.read_file_beside, context)
+            context.attachment = partial(attached_files.read_file_beside, context)
             yield from _read_stream(partial(containers.open_stream, file, context), context)
 
 

@@ -13,7 +13,6 @@ from capsift.content.text import to_bytes, to_text
 from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.model import SIDES, Body, BodyState, Exchange, Message, Side, Timings, WebSocketMessage
 
-from .chlz_members import transaction_members as transaction_members  # MOVED
 from .http_rules import build_url, is_interim
 from .malformed_entries import unreadable_entry
 from .read_context import ReadContext

@@ -14,7 +14,6 @@ from capsift import progress
 from capsift.errors import UnsupportedFormat
 
 from . import zip_salvage
-from .attached_files import read_file_beside as read_file_beside  # MOVED
 from .read_context import AlreadyRead, ReadContext
 from .readers import HEAD_BYTES
 

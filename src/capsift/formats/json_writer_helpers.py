@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TextIO
 
 from capsift.codecs.printable import CONTROL_BYTES, printable
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.model import Message
 
 # A multiple of 3, so that only the last chunk of base64 has padding.

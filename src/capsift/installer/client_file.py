@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from capsift import paths
+from capsift import file_replacement
 from capsift.errors import ConfigurationError, ExecutionError, PermissionDenied
 
 from . import json_editor, toml_editor
@@ -166,7 +166,7 @@ class ClientFile:
             raise PermissionDenied(f"{self.path} is read-only. Make it writable, or add the entry where it is made.")
         is_install = self.entry is None
         backup = self._backup_before_install if is_install else self._latest_backup
-        with paths.replacing(backup) as draft:
+        with file_replacement.replacing(backup) as draft:
             draft.write_bytes(self._bytes)
         return backup
 
@@ -189,7 +189,7 @@ class ClientFile:
         target = self.path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         old_stat = None if self._bytes is None else target.stat()
-        with paths.replacing(target) as draft:
+        with file_replacement.replacing(target) as draft:
             draft.write_bytes(data)
             if old_stat and hasattr(os, "chown"):
                 with suppress(PermissionError):

@@ -10,9 +10,11 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 
 from capsift.codecs.printable import printable
+from capsift.codegen.app_encryption import Encryption
 from capsift.codegen.languages import script_for
-from capsift.codegen.script import Encryption, Language, Script
-from capsift.content.field import Content, Field
+from capsift.codegen.script import Language, Script
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field
 from capsift.content.searchable_text import concealed_text
 from capsift.model import Body, Exchange, Side
 from capsift.provenance.request_chain import Chain, Link

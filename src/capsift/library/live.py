@@ -13,11 +13,12 @@ from capsift.proxy.backends import proxy_for
 from capsift.proxy.browser import command_line, instances
 from capsift.proxy.browser.instances import OpenedBrowser
 from capsift.proxy.charles_rule_translation import check_expressible
-from capsift.proxy.interface import Delivery, DeliveryReport, ListedRule, OwnServer, Proxy, ProxyStatus, normalized_name
+from capsift.proxy.interface import Delivery, DeliveryReport, ListedRule, OwnServer, Proxy, ProxyStatus
 from capsift.proxy.mitmproxy.mitmdump import outlives_this_process
 from capsift.proxy.phone_setup import PhoneSetup, phone_setup
 from capsift.proxy.rule_parser import RuleGroups
 from capsift.proxy.rules import Rules
+from capsift.proxy.tool_and_preset_names import normalized_name
 from capsift.sources import resolver
 from capsift.sources.live import read_positions, session_commands
 from capsift.sources.live.proxy_choice import with_chosen_proxy

@@ -6,8 +6,6 @@ from capsift.sources import open_captures
 from capsift.sources.catalog_entry import CatalogEntry
 from capsift.sources.open_captures import ClosedCapture
 
-from .capture_files import CaptureFile as CaptureFile  # MOVED
-from .capture_files import list_capture_files as list_capture_files  # MOVED
 from .workspace import Workspace
 
 

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.walk import body_field
 from capsift.errors import InvalidParameter
 from capsift.formats import proto_schema

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from capsift.content.cookies import domain_matches
 from capsift.errors import InvalidParameter, NotFound
-from capsift.provenance import request_secrets, trace
+from capsift.provenance import header_lookup, request_secrets, trace
 from capsift.provenance.cookie_lives import Cookie, cookie_lives
 from capsift.provenance.request_chain import Chain, build_chain
 from capsift.provenance.search_target import MIN_LENGTH
@@ -149,10 +149,10 @@ class ProvenanceMethods(CaptureBase):
 
     def _header_values(self, header: str, index: int | None) -> list[str]:
         if index is None:
-            values = request_secrets.header_values(self.source, header)
+            values = header_lookup.header_values(self.source, header)
             searched = "No message"
         else:
-            values = request_secrets.header_values(self.source, header, [index])
+            values = header_lookup.header_values(self.source, header, [index])
             searched = f"Neither side of request {index}"
         if not values:
             raise NotFound(f"{searched} has the header {header}. token_map lists the secrets that travel.")

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from capsift.content import rpc_calls
 from capsift.content.cookies import SetCookie, request_cookies, response_cookies
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode
 from capsift.content.decoders.streamed_answer import StreamedAnswer
-from capsift.content.field import Content
 from capsift.content.form_syntax import form_pairs
 from capsift.content.websocket_streamed_text import socket_streams
 from capsift.model import Change, EncryptedPlace, Exchange, Side, WebSocketMessage

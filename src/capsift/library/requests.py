@@ -8,7 +8,8 @@ from typing import Literal
 from capsift.errors import InvalidParameter
 from capsift.model import Exchange
 from capsift.store import lookups, statistics
-from capsift.store.filters import Order, RequestFilter, compile_regex, matching_indexes
+from capsift.store.caller_regexes import compile_regex
+from capsift.store.filters import Order, RequestFilter, matching_indexes
 from capsift.store.reader import load_body_file
 from capsift.store.request_rows import request_row, request_rows
 from capsift.store.resource_classes import ResourceClass

@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from capsift.decryption.rules import key_forms
+from capsift.component_failures import FailureLog
+from capsift.decryption.key_forms import key_forms
 from capsift.errors import NotFound
 from capsift.open_options import DecryptRule
-from capsift.redaction.placeholder_store import Handles, masking_key
+from capsift.redaction.masking_key import masking_key
+from capsift.redaction.placeholder_store import Handles
 from capsift.redaction.redactor import HANDLE, Redactor
 from capsift.redaction.secret import Secret
-from capsift.registry import FailureLog
 from capsift.settings import Settings
 from capsift.sources.source import Source
 

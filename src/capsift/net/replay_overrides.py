@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders.json import Json
-from capsift.content.field import Content
 from capsift.content.form_syntax import unquote
 from capsift.content.json_numbers import write_json
 from capsift.content.text import to_bytes

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from capsift import progress
+from capsift.packets.index.tshark_arguments import SPEED_OPTIONS
 
 from .index.database import file_literal
 from .index.expert_messages import NOTE_LEVEL, expert_messages
 from .index.packet_index import PacketIndex
-from .index.tshark_fields import SPEED_OPTIONS
 from .tshark import capabilities, field_output
 
 _TABLE = "notes.parquet"

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import msgspec
 
-from capsift.model import iso_time
 from capsift.redaction.reply_types import OwnText, own_texts
+from capsift.wording import iso_time
 
 from .index.summary import IndexSummary
 from .index.tls import NO_KEYS

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from capsift.errors import InvalidParameter
-from capsift.model import iso_time
 from capsift.redaction.reply_types import OwnText
+from capsift.wording import iso_time
 
 from . import statistics_queries as queries
 from .all_expert_notes import expert_notes_file

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from capsift.content.cookies import Scope, SetCookie, domain_matches, request_cookies, response_cookies, servers_time
-from capsift.content.domains import site_of
+from capsift.content.host_names import site_of
 from capsift.model import Exchange, Url
 from capsift.store.reader import ExchangeStore
 

@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from capsift.content.cookies import http_date
 from capsift.content.encoded_fields import likely_decoding
 from capsift.content.field import Field
+from capsift.content.http_dates import http_date
 from capsift.model import Exchange
 from capsift.redaction.value_shapes import UUID, is_opaque, reads_as_words
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
+from capsift.content.decoder_input import MAX_NESTING
 from capsift.content.encoded_fields import possible_decodings
-from capsift.content.field import MAX_NESTING, Field, Step
+from capsift.content.field import Field, Step
 from capsift.content.jwt import Jwt
 from capsift.content.walk import Node, children, descend
 from capsift.model import Exchange

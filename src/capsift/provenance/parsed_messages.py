@@ -4,8 +4,8 @@ import html
 import re
 
 from capsift.codecs.encodings.json_escapes import JsonEscapes
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import read_if_not_literal
-from capsift.content.field import Content
 from capsift.content.searchable_text import concealed_text
 from capsift.content.walk import Node, descend, header_fields, walk
 from capsift.model import Exchange, Message, Side

@@ -10,8 +10,6 @@ from capsift.model import Exchange
 from capsift.redaction.value_shapes import reads_as_words
 
 from .coincidence import is_distinctive
-from .field_places import is_in_body as is_in_body  # MOVED
-from .field_places import is_in_url as is_in_url  # MOVED
 
 CACHE_VALIDATORS = ("if-none-match", "if-modified-since")
 FIELD_NAME = "name"

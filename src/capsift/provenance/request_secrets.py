@@ -14,7 +14,6 @@ from capsift.sources.source import Source
 from capsift.store.reader import ExchangeStore
 
 from . import trace
-from .header_lookup import header_values as header_values  # MOVED
 
 OWN_KINDS = ("jwt", "password", "cookie", "token")
 """The fixed results of `kind_of`. Any other result is an Authorization scheme, whose text comes from the capture."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from capsift import progress
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.json_slices import SMALLEST_SLICED, JsonSlice, json_slices
 from capsift.content.walk import Node, body_field, descend
 

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
-from capsift.content.answers.answer import Piece, Run
+from capsift.content.answers.pieces import Piece, Run
 
 from .search_target import Target
 

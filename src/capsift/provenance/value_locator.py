@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from capsift import progress
 from capsift.codecs.codec import CODECS, EscapeCodec
-from capsift.content.field import MAX_NESTING, Content, Field, Step
+from capsift.content.decoder_input import MAX_NESTING, Content
+from capsift.content.field import Field, Step
 from capsift.content.searchable_text import readable_form
 from capsift.content.walk import MessageSection, body_field, children, sections
 from capsift.content.websocket_streamed_text import SocketStream, socket_streams

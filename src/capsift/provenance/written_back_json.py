@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode
 from capsift.content.decoders.json import Json
-from capsift.content.field import Content, Field, JsonPath
+from capsift.content.field import Field, JsonPath
 from capsift.content.json_content import json_fields
 from capsift.model import Exchange, Message
 

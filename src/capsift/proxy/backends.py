@@ -3,7 +3,7 @@
 Their modules are imported inside the functions: most runs use no proxy, and need not wait for them.
 """
 
-from capsift import cache
+from capsift import file_locks
 from capsift.formats import charles_program
 from capsift.settings import Settings
 
@@ -22,17 +22,17 @@ def proxy_for(settings: Settings) -> Proxy:
 
 
 def embedded_is_running(settings: Settings) -> bool:
-    from .mitmproxy import mitmdump
+    from .mitmproxy import mitmdump, shared_files
 
-    folder = mitmdump.live_folder(settings)
+    folder = shared_files.live_folder(settings)
     if mitmdump.is_running(folder):
         return True
-    lock_file = mitmdump.control_lock_file(settings)
+    lock_file = shared_files.control_lock_file(settings)
     if not lock_file.exists():
         return False
     # While the proxy starts or stops, it listens but does not count as running. If we returned False then, the caller
     # would probe the port for Charles, and the proxy would record the probe. So wait for the lock, and look again.
-    with cache.locked(lock_file):
+    with file_locks.locked(lock_file):
         return mitmdump.is_running(folder)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from capsift import cache, paths
+from capsift import cache, file_replacement, paths
 from capsift.errors import InvalidParameter
 from capsift.settings import Settings
 
@@ -68,7 +68,7 @@ def caveats(rules: Rules) -> list[str]:
 
 def _saved_body(mock: Mock, settings: Settings) -> Path:
     file = paths.private_dir(paths.data_dir(settings) / "charles-mocks") / cache.fingerprint(mock.body)
-    with paths.replacing(file) as draft:
+    with file_replacement.replacing(file) as draft:
         draft.write_bytes(mock.body.encode())
     return file
 

@@ -13,7 +13,6 @@ from capsift.model import Exchange
 from capsift.settings import Settings
 
 from .rules import Rules
-from .tool_and_preset_names import normalized_name as normalized_name  # MOVED
 
 NATIVE_FORMATS = ("chlz", "chls", "xml", "trace", "csv")
 HIGHEST_PORT = 65535

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from capsift.content.domains import site_of
+from capsift.content.host_names import site_of
 from capsift.content.json_numbers import Number, write_json
 from capsift.content.text import well_formed
 from capsift.model import Headers

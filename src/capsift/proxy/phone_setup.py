@@ -5,7 +5,7 @@ import socket
 
 import msgspec
 
-from capsift.content.domains import is_loopback
+from capsift.content.host_names import is_loopback
 from capsift.model import Url
 
 from .interface import ProxyStatus

@@ -6,7 +6,7 @@ A server on the internet is never accepted: the addon also checks the address th
 import ipaddress
 import re
 
-from capsift.content.domains import is_loopback
+from capsift.content.host_names import is_loopback
 from capsift.errors import InvalidParameter, NetworkError
 from capsift.model import Url
 from capsift.net import address_policy

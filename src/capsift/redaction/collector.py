@@ -12,8 +12,9 @@ from urllib.parse import unquote_plus
 
 from msgspec import Struct
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import is_media
-from capsift.content.field import Content, Field
+from capsift.content.field import Field
 from capsift.content.searchable_text import readable_form
 from capsift.content.text import to_bytes
 from capsift.content.walk import body_field, header_fields, url_fields

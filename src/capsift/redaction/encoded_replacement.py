@@ -11,7 +11,8 @@ change the length.
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from capsift.codecs.decoded_views import Edit, Splice, View, apply_edits, can_splice, spliced
+from capsift.codecs.byte_edits import Edit, Splice, apply_edits
+from capsift.codecs.decoded_views import View, can_splice, spliced
 
 from .finder import Hit, original_span
 

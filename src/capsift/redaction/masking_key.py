@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from capsift import cache, paths
+from capsift import file_locks, file_replacement, paths
 from capsift.settings import Settings
 
 _KEY_BYTES = 32
@@ -16,9 +16,9 @@ def masking_key(settings: Settings) -> bytes:
     """
     file = paths.data_dir(settings) / "masking.key"
     if not _holds_key(file):
-        with cache.locked(file.with_suffix(".lock")):
+        with file_locks.locked(file.with_suffix(".lock")):
             if not _holds_key(file):  # another process may have made it while we waited
-                with paths.replacing(file) as draft:
+                with file_replacement.replacing(file) as draft:
                     draft.write_bytes(os.urandom(_KEY_BYTES))
     return file.read_bytes()
 

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 from capsift.codecs.decoded_text_search import views
 from capsift.codecs.decoded_views import View
 from capsift.codecs.unescaping import UnescapedView
-from capsift.content.domains import has_public_suffix
+from capsift.content.host_names import has_public_suffix
 
 from .finder import Hit
 from .lazy_regexes import bytes_pattern, regex

@@ -6,8 +6,6 @@ import time
 from capsift import cache, paths, sqlite_files
 from capsift.settings import Settings
 
-from .masking_key import masking_key as masking_key  # MOVED
-
 _SCHEMA = """
 PRAGMA synchronous = OFF;
 PRAGMA secure_delete = ON;

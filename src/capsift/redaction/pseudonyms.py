@@ -9,9 +9,10 @@ import copy
 from enum import StrEnum
 from functools import lru_cache
 
+from capsift.codecs.byte_edits import apply_edits
 from capsift.codecs.codec import CODECS
 from capsift.codecs.decoded_text_search import unescaped
-from capsift.codecs.decoded_views import View, apply_edits
+from capsift.codecs.decoded_views import View
 from capsift.codecs.encodings.base64 import from_base64, to_base64url
 from capsift.codecs.encodings.http_basic import BASIC
 from capsift.codecs.printable import printable

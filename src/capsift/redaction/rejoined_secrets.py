@@ -12,11 +12,11 @@ from functools import cache, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
-from capsift.content.answers.answer import Piece
+from capsift.content.answers.pieces import Piece
 from capsift.content.answers.token_echoes import echoes_in
-from capsift.content.answers.websocket_answers import possible_texts
-from capsift.content.decoders.streamed_answer import events_in, written_data
-from capsift.content.field import Content
+from capsift.content.answers.websocket_guessed_texts import possible_texts
+from capsift.content.decoder_input import Content
+from capsift.content.stream_events import events_in, written_data
 from capsift.content.text import to_bytes
 from capsift.content.websocket_documents import documents_in, with_documents
 from capsift.model import SIDES, WebSocketMessage

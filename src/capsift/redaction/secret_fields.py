@@ -10,9 +10,10 @@ from urllib.parse import unquote_to_bytes
 
 from msgspec.structs import replace
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode
 from capsift.content.encoded_fields import possible_decodings
-from capsift.content.field import ENCODED, Content, Field, located, name_in
+from capsift.content.field import ENCODED, Field, located, name_in
 from capsift.content.json_slices import JsonSlice, json_slices
 from capsift.content.text import to_bytes
 from capsift.content.walk import Node, body_field, children, descend

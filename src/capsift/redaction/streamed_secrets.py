@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
-from capsift.content.answers.answer import Run
+from capsift.content.answers.pieces import Run
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode, read_if_not_literal
 from capsift.content.decoders.compressed import coding_of, without_compression
 from capsift.content.decoders.streamed_answer import StreamedAnswer
-from capsift.content.field import Content
 from capsift.content.websocket_streamed_text import SocketStream, socket_streams
 from capsift.model import WebSocketMessage
 

@@ -3,7 +3,6 @@
 Each tool has a function of the same name here, called its presenter. `envelope` masks what a presenter returns.
 """
 
-from .capture_writing import edit_capture
 from .captures import close_capture, list_capture_files, list_captures, open_capture, reset_store
 from .checks import detect_threats, diagnose, diff_captures
 from .decoded_values import decode_value
@@ -18,6 +17,7 @@ from .live import (
     set_tool,
     write_interception_rules,
 )
+from .packet_editing import edit_capture
 from .packet_recording import capture_packets, list_interfaces
 from .packets import follow_stream, get_packet, list_packets
 from .protocol_summaries import analyze_protocol

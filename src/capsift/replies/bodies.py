@@ -3,11 +3,11 @@
 from typing import Any
 
 from capsift.content import jsonpath
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import as_text, decode
 from capsift.content.decoders.binary import Binary
 from capsift.content.decoders.compressed import Compressed, without_compression
 from capsift.content.decoders.streamed_answer import StreamedAnswer
-from capsift.content.field import Content
 from capsift.library.request_results import NumberedMessage
 from capsift.model import Message
 from capsift.redaction.reply_types import Document, OwnText, Record, non_empty

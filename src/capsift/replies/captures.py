@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from capsift.library.open_captures import CaptureFile
+from capsift.library.capture_files import CaptureFile
 from capsift.packets.overview import PacketOverview
 from capsift.redaction.reply_types import OwnText, Record, own_texts
 from capsift.redaction.structured_data import as_record

@@ -3,8 +3,8 @@
 from capsift.content.decoders import as_text
 from capsift.content.jwt import Jwt
 from capsift.library.decoded_values import DecodedValue
-from capsift.model import iso_time
 from capsift.redaction.reply_types import Document, OwnText, Record, non_empty, own_texts
+from capsift.wording import iso_time
 
 from .reply_context import ReplyContext
 from .text_formatting import text_window

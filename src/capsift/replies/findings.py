@@ -4,9 +4,9 @@ from collections import Counter
 
 from capsift.checks.findings import Finding
 from capsift.checks.runner import CheckResults
-from capsift.model import iso_time
 from capsift.redaction.reply_types import OwnText, Record
 from capsift.redaction.structured_data import as_record
+from capsift.wording import iso_time
 
 from .paging import page
 

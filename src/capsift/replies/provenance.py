@@ -6,12 +6,12 @@ from itertools import groupby
 
 from capsift.library.provenance import OTHERS_TRACED_WITH_FIRST, VALUES_PER_SCAN, Token, TokenMap
 from capsift.library.traced_values import Origin, Role, TracedValue
-from capsift.model import iso_time
 from capsift.provenance.cookie_lives import Cookie
 from capsift.provenance.request_secrets import OWN_KINDS
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.reply_types import DerivedText, Document, Named, OwnText, Record, Shortened, non_empty, own_texts
 from capsift.redaction.structured_data import redact_data
+from capsift.wording import iso_time
 
 from .decoded_values import jwt_claims
 from .envelope import to_json

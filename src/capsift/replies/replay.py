@@ -1,6 +1,7 @@
 """The reply of replay_request."""
 
-from capsift.content.field import Content, name_in
+from capsift.content.decoder_input import Content
+from capsift.content.field import name_in
 from capsift.library.replay import Replay, ReplayComparison
 from capsift.model import Headers, Message
 from capsift.redaction.reply_types import Named, Record, Shortened

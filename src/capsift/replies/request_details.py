@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from capsift.content.cookies import SetCookie
-from capsift.content.form_syntax import as_mapping
+from capsift.content.pairs_as_mapping import as_mapping
 from capsift.library.request_results import RequestDetails
 from capsift.model import SIDES, EncryptedPlace, Exchange, Side
 from capsift.redaction.reply_types import Document, Named, OwnText, Record, non_empty

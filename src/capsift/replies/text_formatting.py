@@ -1,8 +1,9 @@
 """Formats times, request lines and windows of long text for replies."""
 
-from capsift.model import Exchange, iso_time
+from capsift.model import Exchange
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.reply_types import OwnText, Record, Shortened
+from capsift.wording import iso_time
 
 from .envelope import to_json
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import as_text, decode
 from capsift.content.decoders.compressed import without_compression
-from capsift.content.field import Content
 from capsift.errors import PermissionDenied
 from capsift.library.request_results import NumberedMessage, RequestDetails, WebSocketMessages
 from capsift.library.traced_values import TracedValue

@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from capsift.content import walk
+from capsift.content.decoder_input import MAX_NESTING, Content
 from capsift.content.decoders import as_text
-from capsift.content.field import ENCODED, MAX_NESTING, Content, Field, dotted, located
+from capsift.content.field import ENCODED, Field, dotted, located
 from capsift.content.json_numbers import is_number
 from capsift.redaction.redactor import KEY, PLACEHOLDER, Redactor
 from capsift.redaction.reply_types import OwnText, Redacted

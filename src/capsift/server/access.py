@@ -17,7 +17,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from capsift import cache, paths
+from capsift import file_locks, file_replacement, paths
 from capsift.errors import ConfigurationError
 from capsift.settings import Settings, config_dir
 
@@ -112,9 +112,9 @@ def bearer_token() -> tuple[str, str]:
 
 def _stored_token(file: Path) -> str:
     """Return the token in the file, first creating the file with a random token if it does not exist."""
-    with cache.locked(paths.private_dir(file.parent) / "http-token.lock"):
+    with file_locks.locked(paths.private_dir(file.parent) / "http-token.lock"):
         if not file.exists():
-            with paths.replacing(file) as draft:
+            with file_replacement.replacing(file) as draft:
                 draft.write_text(secrets.token_urlsafe(32) + "\n", encoding="ascii")
     if os.name == "posix" and file.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
         raise ConfigurationError(f"Other users have access to the token in {file}. Remove the file to get a new one.")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from capsift import cache, paths
+from capsift import cache, file_locks, file_replacement, paths
 from capsift.errors import ExecutionError
 from capsift.open_options import Options
 from capsift.settings import MB, Settings
@@ -86,7 +86,7 @@ class Catalog:
     @contextmanager
     def _changing(self) -> Iterator[_Declared]:
         """Lock the catalog and yield the declared secrets. They are saved afterwards, if the block changed them."""
-        with cache.locked(self._root / "catalog.lock"):
+        with file_locks.locked(self._root / "catalog.lock"):
             declared = _read_declared(self._declared_file)
             before = msgspec.json.encode(declared)
             yield declared
@@ -94,9 +94,9 @@ class Catalog:
             if after == before:
                 return
             if declared == _Declared():
-                paths.retry_while_in_use(self._declared_file.unlink)
+                file_replacement.retry_while_in_use(self._declared_file.unlink)
                 return
-            with paths.replacing(self._declared_file) as draft:
+            with file_replacement.replacing(self._declared_file) as draft:
                 draft.write_bytes(after)
 
     def live_options(self, folder: cache.IndexFolder) -> Options:
@@ -108,7 +108,7 @@ class Catalog:
     def save_live_options(self, folder: cache.IndexFolder, options: Options) -> None:
         """Replace the options that `live_options` returns."""
         with self._changing() as declared:
-            with paths.replacing(paths.private_dir(folder.path) / LIVE_OPTIONS_FILE) as draft:
+            with file_replacement.replacing(paths.private_dir(folder.path) / LIVE_OPTIONS_FILE) as draft:
                 draft.write_bytes(msgspec.json.encode(options))
             declared.live.pop(self._settings.proxy, None)
             if _declares_secrets(options):
@@ -126,7 +126,7 @@ class Catalog:
             self._write(entry)
 
     def _write(self, entry: CatalogEntry) -> None:
-        with paths.replacing(paths.private_dir(self.folder(entry).path) / _ENTRY) as draft:
+        with file_replacement.replacing(paths.private_dir(self.folder(entry).path) / _ENTRY) as draft:
             draft.write_bytes(msgspec.json.encode(entry))
 
     def touch(self, entry: CatalogEntry) -> None:
@@ -202,7 +202,7 @@ class Catalog:
 
 def _read_entry(file: Path) -> CatalogEntry | None:
     try:
-        return msgspec.json.decode(paths.retry_while_in_use(file.read_bytes), type=CatalogEntry)
+        return msgspec.json.decode(file_replacement.retry_while_in_use(file.read_bytes), type=CatalogEntry)
     except (OSError, msgspec.DecodeError):
         return None
 
@@ -210,7 +210,7 @@ def _read_entry(file: Path) -> CatalogEntry | None:
 def _read_declared(file: Path) -> _Declared:
     """Return the file's content. Raises ExecutionError if it is unusable, since going on would show the secrets."""
     try:
-        declared = msgspec.json.decode(paths.retry_while_in_use(file.read_bytes), type=_Declared)
+        declared = msgspec.json.decode(file_replacement.retry_while_in_use(file.read_bytes), type=_Declared)
     except FileNotFoundError:
         return _Declared()
     except (msgspec.DecodeError, UnicodeDecodeError):

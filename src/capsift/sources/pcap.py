@@ -6,7 +6,7 @@ from pathlib import Path
 
 from capsift.cache import IndexFolder, identity
 from capsift.errors import DependencyMissing, UnsupportedFormat
-from capsift.extract.credentials import packet_logins
+from capsift.extract.credentials import packet_logins_and_secrets
 from capsift.extract.credentials.extractors import login_layers
 from capsift.extract.credentials.login import Login
 from capsift.formats import detection
@@ -21,7 +21,6 @@ from capsift.redaction.finder import KnownSecrets
 from capsift.settings import Settings
 
 from .catalog_entry import CatalogEntry
-from .packet_file_sets import packet_files as packet_files  # MOVED
 from .source import RECENT_CAPTURES, Source, declared_secrets, secrets_in
 
 
@@ -69,17 +68,17 @@ class PcapSource(Source):
         return notes
 
     def cleartext_logins(self) -> list[Login]:
-        return packet_logins.cleartext_logins(self.packets)
+        return packet_logins_and_secrets.cleartext_logins(self.packets)
 
     def secrets(self) -> list[str]:
-        secrets = packet_logins.read_secrets(packet_logins.secrets_file(self.packets))
+        secrets = packet_logins_and_secrets.read_secrets(packet_logins_and_secrets.secrets_file(self.packets))
         values = [secret.value for secret in secrets]
         if self.entry.options.decrypt:
             values += self.store.secrets()
         return list(dict.fromkeys([*values, *self.entry.options.secrets]))
 
     def known_secrets(self) -> list[KnownSecrets]:
-        file = packet_logins.secrets_file(self.packets)
+        file = packet_logins_and_secrets.secrets_file(self.packets)
         passphrases = [_without_ssid(key) for key in self.entry.options.wpa_keys]
         in_packets = _known_secrets(file, tuple(identity([file])))
         known = [in_packets, KnownSecrets(passphrases), declared_secrets(self.entry.options)]
@@ -95,7 +94,7 @@ class PcapSource(Source):
 @lru_cache(maxsize=RECENT_CAPTURES)
 def _known_secrets(secrets_file: Path, _identity: object) -> KnownSecrets:
     """Load the secrets in the file. `_identity` only makes the cache miss when the file has changed."""
-    return KnownSecrets(packet_logins.read_secrets(secrets_file))
+    return KnownSecrets(packet_logins_and_secrets.read_secrets(secrets_file))
 
 
 def _without_ssid(wpa_key: str) -> str:

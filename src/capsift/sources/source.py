@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from capsift.cache import IndexFolder, identity
-from capsift.decryption.rules import key_forms
+from capsift.decryption.key_forms import key_forms
 from capsift.errors import InvalidParameter, UnsupportedFormat
 from capsift.extract.credentials import all_logins as credentials
 from capsift.extract.credentials.login import Login
@@ -29,7 +29,7 @@ from capsift.store import decryption_records
 from capsift.store.builder import build_store
 from capsift.store.overview import HttpOverview, overview
 from capsift.store.reader import ExchangeStore
-from capsift.store.writer import store_variant
+from capsift.store.store_settings import store_variant
 
 from .catalog_entry import CatalogEntry
 from .content_hashes import cached_sha256_of

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from capsift import sqlite_files
+from capsift.component_failures import FailureLog
 from capsift.errors import LimitExceeded
 from capsift.formats.proto_schema import Schema
 from capsift.formats.read_context import AlreadyRead, ReadContext
 from capsift.model import Exchange
 from capsift.open_options import DecryptRule
-from capsift.registry import FailureLog
 from capsift.settings import MB, Settings
 from capsift.threads import background_thread
 

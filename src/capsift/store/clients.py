@@ -6,7 +6,7 @@ from functools import cached_property
 from ipaddress import ip_address
 from typing import NamedTuple
 
-from capsift.content.domains import without_port
+from capsift.content.host_names import without_port
 from capsift.model import Exchange
 
 from .reader import ExchangeStore

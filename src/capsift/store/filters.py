@@ -9,7 +9,7 @@ import msgspec
 from capsift.errors import InvalidParameter
 from capsift.wording import echoed
 
-from .caller_regexes import compile_regex as compile_regex  # MOVED
+from .caller_regexes import compile_regex
 from .reader import ExchangeStore
 from .resource_classes import ResourceClass
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from capsift import progress
+from capsift.component_failures import is_component_fault
 from capsift.formats.har_file_parts import Part, parts_of, read_part
 from capsift.formats.read_context import ReadContext
 from capsift.redaction.collector import Evidence, SecretCollector
-from capsift.registry import is_component_fault
 from capsift.settings import MB, Settings
 from capsift.workers import pool
 from capsift.workers.worker import Job

@@ -9,7 +9,7 @@ from collections.abc import Hashable
 from functools import cached_property
 
 from capsift.content.cookies import request_cookies
-from capsift.content.domains import is_loopback
+from capsift.content.host_names import is_loopback
 from capsift.model import SIDES, Exchange
 
 from . import lookups

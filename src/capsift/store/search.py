@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from capsift import progress
 from capsift.cache import IndexFolder
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.errors import InvalidParameter
 from capsift.model import Side, WebSocketMessage
 from capsift.redaction.collector import JOINED_MESSAGES
 
-from .filters import compile_regex
+from .caller_regexes import compile_regex
 from .percent_decoded_search import decoded_forms, offset_as_written
 from .reader import ExchangeStore
 from .regex_scan import RegexScanner

@@ -4,7 +4,7 @@ import re
 
 from capsift.errors import InvalidParameter
 
-from .filters import compile_regex
+from .caller_regexes import compile_regex
 
 # A phrase in double quotes, or anything else up to a space.
 _PHRASE_OR_TERM = re.compile(r'"([^"]+)"|(\S+)')

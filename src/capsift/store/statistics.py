@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from capsift.model import iso_time
+from capsift.wording import iso_time
 
 from .endpoint_names import endpoint_name
 from .filters import Condition, RequestFilter

@@ -21,7 +21,6 @@ from . import api_failure_codes
 from .reader import load_body_file, stored_forms, whole_exchanges
 from .row_maker import BodyRow, RowMaker, Rows, content_bytes
 from .schema import TABLES, Row, StoreFacts
-from .store_settings import store_variant as store_variant  # MOVED
 
 if TYPE_CHECKING:
     from capsift.decryption.decryptor import Decryptor

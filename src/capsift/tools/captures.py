@@ -3,7 +3,7 @@
 from typing import Literal
 
 from capsift import replies
-from capsift.library import open_captures
+from capsift.library import capture_files, open_captures
 from capsift.library.capture import open_in
 from capsift.library.statistics import By
 from capsift.packets.statistics import Layer
@@ -66,7 +66,7 @@ def open_capture(
 def list_captures(call: Call, directory: str = "", limit: int | None = None, offset: int = 0) -> Record:
     """List the open captures, or a directory's capture files, newest first."""
     if directory:
-        files = open_captures.list_capture_files(call.workspace, directory)
+        files = capture_files.list_capture_files(call.workspace, directory)
         return replies.list_capture_files(call, files, limit=limit, offset=offset)
     return replies.list_captures(call, open_captures.list_captures(call.workspace), limit=limit, offset=offset)
 

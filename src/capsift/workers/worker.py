@@ -16,7 +16,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from capsift.registry import FailureLog
+from capsift.component_failures import FailureLog
 
 Result = TypeVar("Result")
 

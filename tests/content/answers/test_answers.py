@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import capsift as library
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode
-from capsift.content.field import Content
 from tests.support import streams, wire
 from tests.support.client import rows
 from tests.support.files import ROOT, entry, write_har

@@ -12,10 +12,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from capsift.component_failures import FailureLog
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import as_text, decode
-from capsift.content.field import Content
 from capsift.content.searchable_text import readable_form
-from capsift.registry import FailureLog
 from tests.support.content import fields
 from tests.support.files import entry, write_har
 

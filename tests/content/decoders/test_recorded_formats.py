@@ -8,8 +8,8 @@ import msgspec
 import pytest
 
 import capsift as library
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import as_text, decode
-from capsift.content.field import Content
 from capsift.content.searchable_text import readable_form
 from tests.support.client import rows
 from tests.support.files import ROOT

@@ -1,7 +1,7 @@
 import msgspec
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode
-from capsift.content.field import Content
 
 
 def failed_completion(error):

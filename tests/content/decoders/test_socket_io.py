@@ -1,7 +1,7 @@
 import pytest
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode
-from capsift.content.field import Content
 
 
 @pytest.mark.parametrize("attachment", ["b4AA=", "b44AA="], ids=["engine.io 4", "engine.io 3"])

@@ -10,8 +10,8 @@ import pytest
 from hpack.huffman import HuffmanEncoder
 from hpack.huffman_constants import REQUEST_CODES, REQUEST_CODES_LENGTH
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders.grpc import grpc_frames
-from capsift.content.field import Content
 from capsift.sources import resolver
 from tests.support import lab
 from tests.support.client import column, command, rows

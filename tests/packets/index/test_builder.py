@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from capsift import cache, progress
-from capsift.packets.index import builder, shard_planner, table_builder
+from capsift.packets.index import builder, file_dissector, table_builder
 from capsift.packets.tshark import programs
 from tests.support.client import COMMAND, command, data_of, mcp_client
 from tests.support.files import EXAMPLES
@@ -80,14 +80,14 @@ def test_a_damaged_cache_file(capsift, is_noticeable):
 
 
 def test_a_file_that_changes_while_it_is_read(capsift, monkeypatch, tmp_path):
-    capture, dissect_file = shutil.copy(GRPC, tmp_path / "growing.pcapng"), shard_planner.dissect_file
+    capture, dissect_file = shutil.copy(GRPC, tmp_path / "growing.pcapng"), file_dissector.dissect_file
 
     def change_it_once(*arguments):
         dissect_file(*arguments)
-        monkeypatch.setattr(shard_planner, "dissect_file", dissect_file)
+        monkeypatch.setattr(file_dissector, "dissect_file", dissect_file)
         shutil.copy(PLAIN, capture)
 
-    monkeypatch.setattr(shard_planner, "dissect_file", change_it_once)
+    monkeypatch.setattr(file_dissector, "dissect_file", change_it_once)
     assert counted(capsift, capture) == 295
 
 
@@ -95,7 +95,7 @@ def test_a_file_that_is_still_being_written(capsift, monkeypatch, tmp_path):
     capture = tmp_path / "growing.pcapng"
     data = PLAIN.read_bytes()
     capture.write_bytes(data[: len(data) // 2])
-    dissect_file = shard_planner.dissect_file
+    dissect_file = file_dissector.dissect_file
 
     def write_some_more(*arguments):
         with capture.open("ab") as file:
@@ -103,7 +103,7 @@ def test_a_file_that_is_still_being_written(capsift, monkeypatch, tmp_path):
         dissect_file(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(shard_planner, "dissect_file", write_some_more)
+        patch.setattr(file_dissector, "dissect_file", write_some_more)
         opened = capsift.open_capture(capture)
         assert "is still being written" in json.dumps(opened)
         assert 0 < counted(capsift, capture) == opened["packets"] < 295

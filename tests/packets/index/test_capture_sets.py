@@ -10,7 +10,7 @@ import time
 import psutil
 import pytest
 
-from capsift.packets.index import shard_cutter, shard_executor, shard_planner
+from capsift.packets.index import file_dissector, shard_cutter, shard_executor
 from capsift.packets.index.file_layout import Layout
 from lab.make_pcap import SERVER, Connection, Network, make_pcap
 from tests.support.client import Capsift
@@ -32,13 +32,13 @@ def office(tmp_path_factory):
 @pytest.fixture
 def dissected(monkeypatch):
     """The names of the files that tshark is given."""
-    names, dissect_file = [], shard_planner.dissect_file
+    names, dissect_file = [], file_dissector.dissect_file
 
     def spy(task, *arguments):
         names.append(task.layout.source.name)
         dissect_file(task, *arguments)
 
-    monkeypatch.setattr(shard_planner, "dissect_file", spy)
+    monkeypatch.setattr(file_dissector, "dissect_file", spy)
     return names
 
 

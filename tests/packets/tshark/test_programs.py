@@ -10,7 +10,7 @@ from capsift.cache import IndexFolder
 from capsift.errors import InvalidParameter
 from capsift.open_options import Options
 from capsift.packets.index import shard_indexer
-from capsift.packets.tshark import capabilities, field_catalogue, programs
+from capsift.packets.tshark import capabilities, field_and_filter_validation, field_catalogue, programs
 from capsift.packets.tshark.options import build_options
 from capsift.settings import Settings
 from tests.support.files import EXAMPLES, SESSION_HAR
@@ -63,9 +63,9 @@ def test_cancelling_ends_the_child(capsift):
 def test_fields_are_probed_and_a_wrong_one_gets_the_nearest(capsift):
     assert field_catalogue.supported(capsift.settings, ["ip.src", "ip.none", "ip.src"]) == ["ip.src"]
     with pytest.raises(InvalidParameter, match=r"Did you mean ip\.src\?"):
-        field_catalogue.check_fields(capsift.settings, ["ip.scr"])
+        field_and_filter_validation.check_fields(capsift.settings, ["ip.scr"])
     with pytest.raises(InvalidParameter, match=r"Did you mean tcp\.port\?"):
-        field_catalogue.check_filter(capsift.settings, "tcp.prot == 1")
+        field_and_filter_validation.check_filter(capsift.settings, "tcp.prot == 1")
 
 
 @pytest.mark.tshark

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import pytest
 
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.searchable_text import readable_form
 from capsift.content.walk import header_fields, url_fields
 from capsift.redaction.labels.all_readers import labels_in, secrets_among

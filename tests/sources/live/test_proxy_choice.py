@@ -7,7 +7,7 @@ import pytest
 from capsift import settings as settings_module
 from capsift.proxy import backends
 from capsift.proxy.charles import config_file
-from capsift.proxy.mitmproxy import mitmdump
+from capsift.proxy.mitmproxy import mitmdump, shared_files
 from capsift.sources.live import proxy_choice
 from tests.support.client import column
 from tests.support.origin import site
@@ -61,7 +61,7 @@ def test_a_proxy_that_is_starting_is_not_probed_for_charles(nobody, monkeypatch)
     monkeypatch.setattr(mitmdump, "is_running", is_running)
     with site("starting") as server:
         settings = nobody.with_settings(proxy_port=server.server_port).settings
-        lock_file = mitmdump.control_lock_file(settings)
+        lock_file = shared_files.control_lock_file(settings)
         lock_file.parent.mkdir(parents=True, exist_ok=True)
         lock_file.touch()  # as its starter does
         assert (proxy_choice.with_chosen_proxy(settings).proxy, server.paths) == ("mitmproxy", [])

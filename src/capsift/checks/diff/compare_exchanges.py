@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode
-from capsift.content.field import Content, Field
+from capsift.content.field import Field
 from capsift.content.jwt import Jwt
 from capsift.content.walk import descend, roots
 from capsift.model import Exchange, Side

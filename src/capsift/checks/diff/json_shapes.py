@@ -6,8 +6,9 @@ from typing import Any
 
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.registry import DIFF_CHECKS, check
+from capsift.content.decoder_input import Content
 from capsift.content.decoders.json import Json
-from capsift.content.field import Content, JsonPath, dotted
+from capsift.content.field import JsonPath, dotted
 from capsift.content.json_numbers import is_number
 from capsift.store.endpoint_names import path_template
 from capsift.store.reader import ExchangeStore

@@ -4,7 +4,7 @@ Each reason is a clause for a finding's summary, in which "it" is the cookie.
 """
 
 from capsift.content.cookies import SetCookie, domain_matches, path_matches, servers_time, why_invalid
-from capsift.content.domains import is_loopback, site_of
+from capsift.content.host_names import is_loopback, site_of
 from capsift.model import Exchange, Url
 from capsift.wording import quoted
 

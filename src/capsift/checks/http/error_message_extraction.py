@@ -7,8 +7,9 @@ import msgspec
 
 from capsift.checks.grouping import distinct
 from capsift.content import rpc_calls
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import read_if_not_literal
-from capsift.content.field import DOCUMENT_KINDS, Content, Field
+from capsift.content.field import DOCUMENT_KINDS, Field
 from capsift.content.walk import body_field, descend
 from capsift.model import Exchange
 from capsift.store.reader import ExchangeStore

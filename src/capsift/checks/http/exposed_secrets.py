@@ -9,7 +9,7 @@ from typing import Any
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import distinct, grouped
 from capsift.checks.registry import HTTP_CHECKS, CannotCheck, check
-from capsift.content.domains import has_public_suffix, is_loopback, site_of
+from capsift.content.host_names import has_public_suffix, is_loopback, site_of
 from capsift.content.walk import url_fields
 from capsift.provenance import trace
 from capsift.provenance.occurrences import Trace

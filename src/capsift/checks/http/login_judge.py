@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import islice
 
 from capsift.content.cookies import request_cookies, response_cookies
-from capsift.content.domains import site_of
 from capsift.content.field import Field
+from capsift.content.host_names import site_of
 from capsift.extract.credentials import exchange_logins
 from capsift.extract.credentials.http_form_outcome import REFUSAL_STATUSES
 from capsift.model import REDIRECTS, Exchange, Url

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from capsift.checks.grouping import distinct_texts
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.model import Exchange
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from capsift.checks.grouping import grouped
-from capsift.content.domains import site_of
 from capsift.content.field import Field
+from capsift.content.host_names import site_of
 from capsift.content.walk import descend, roots
 from capsift.model import Exchange, Side
 from capsift.provenance.exchange_history import History

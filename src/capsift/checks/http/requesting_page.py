@@ -1,6 +1,6 @@
 """Which page made a request, by its Origin or Referer, and whether that page is of another site."""
 
-from capsift.content.domains import site_of
+from capsift.content.host_names import site_of
 from capsift.model import Exchange, Url
 
 

@@ -9,9 +9,8 @@ from capsift.checks.grouping import distinct, grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.field import Field
 from capsift.content.jwt import Jwt
-from capsift.model import iso_time
 from capsift.store.request_summaries import RequestSummary
-from capsift.wording import counted, quoted
+from capsift.wording import counted, iso_time, quoted
 
 from .context import DENIED_STATUSES, HttpContext
 from .request_findings import request_finding

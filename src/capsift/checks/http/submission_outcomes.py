@@ -6,9 +6,9 @@ from itertools import zip_longest
 
 from capsift.checks.grouping import grouped
 from capsift.model import REDIRECTS, Exchange
+from capsift.provenance.field_places import is_in_body
 from capsift.provenance.form_submissions import SubmissionFinder
 from capsift.provenance.login_sessions import Sessions
-from capsift.provenance.request_inputs import is_in_body
 from capsift.redaction.evidence.login_words import says_login
 from capsift.redaction.secret_names import is_csrf, suspicion_of
 from capsift.store.request_summaries import RequestSummary

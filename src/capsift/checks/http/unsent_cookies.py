@@ -9,7 +9,7 @@ from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.cookies import SetCookie, domain_matches, request_cookies, response_cookies
-from capsift.content.domains import site_of
+from capsift.content.host_names import site_of
 from capsift.extract.credentials.http_form_outcome import LOGIN_PAGE
 from capsift.model import Exchange, Url
 from capsift.provenance.cookie_lives import Cookie, Jar

@@ -8,8 +8,7 @@ from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import NETWORK_CHECKS, CannotCheck, check
-from capsift.model import iso_time
-from capsift.wording import counted, listed, quoted
+from capsift.wording import counted, iso_time, listed, quoted
 
 from . import display_filters
 from .context import NetworkContext, PairRow

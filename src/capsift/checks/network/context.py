@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from capsift.checks.findings import MAX_EVIDENCE
 from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import CannotCheck
-from capsift.content.domains import without_port
+from capsift.content.host_names import without_port
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.wording import quoted
 

@@ -9,7 +9,7 @@ from capsift.checks.network.context import NetworkContext, PairRow
 from capsift.packets.index.query_steps import with_tables
 
 from .client_server_contacts_table import create_contacts
-from .peer_to_peer_ports import IS_PEER_TRAFFIC, create_peers
+from .peer_to_peer_ports_table import IS_PEER_TRAFFIC, create_peers
 from .periodicity import BURST_S, MIN_EVENTS, MIN_SPAN_S
 
 # These protocols are periodic by design.

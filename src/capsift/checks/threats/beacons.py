@@ -12,7 +12,7 @@ from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext
 from capsift.checks.private_addresses import is_outside
 from capsift.checks.registry import THREAT_CHECKS, CannotCheck, check
-from capsift.content.domains import is_loopback
+from capsift.content.host_names import is_loopback
 from capsift.model import Exchange
 from capsift.store import lookups
 from capsift.store.lookups import RequestSize

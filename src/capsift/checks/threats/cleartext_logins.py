@@ -8,7 +8,7 @@ from capsift.checks.grouping import distinct_texts, grouped
 from capsift.checks.http.extracted_login_outcomes import with_judged_outcomes
 from capsift.checks.network import display_filters
 from capsift.checks.registry import THREAT_CHECKS, check
-from capsift.content.domains import is_loopback
+from capsift.content.host_names import is_loopback
 from capsift.extract.credentials.login import Login, Outcome
 from capsift.model import Url
 from capsift.redaction.reply_types import OwnText

@@ -10,7 +10,7 @@ from capsift.checks.grouping import distinct_texts, grouped
 from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext
 from capsift.checks.registry import THREAT_CHECKS, check
-from capsift.content.domains import site_of
+from capsift.content.host_names import site_of
 from capsift.redaction.value_shapes import reads_as_words
 from capsift.wording import quoted
 

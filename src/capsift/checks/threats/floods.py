@@ -15,7 +15,7 @@ from capsift.wording import listed, size
 
 from .context import ThreatContext
 from .floods_query import FEW_FLOWS_RATE, FLOODS, Flood
-from .peer_to_peer_ports import create_peers
+from .peer_to_peer_ports_table import create_peers
 
 _HEAVY_PACKETS = 1000
 _MAX_SOURCES_SHOWN = 3

@@ -11,7 +11,7 @@ from capsift.checks.private_addresses import is_outside
 from capsift.packets.index.query_steps import with_tables
 from capsift.packets.tcp_flags import IS_SYN
 
-from .peer_to_peer_ports import IS_PEER_TRAFFIC
+from .peer_to_peer_ports_table import IS_PEER_TRAFFIC
 
 _SLOT_S = 5
 _MANY_FLOWS = 20

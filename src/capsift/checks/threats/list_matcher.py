@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .list_entries import ListEntry, host_in
 from .list_reader import ThreatList
-from .observed_indicators import Sighting
+from .sightings import Sighting
 
 
 class Listing(NamedTuple):

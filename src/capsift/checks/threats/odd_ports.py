@@ -11,7 +11,7 @@ from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext, PairRow
 from capsift.checks.private_addresses import is_outside
 from capsift.checks.registry import THREAT_CHECKS, check
-from capsift.content.domains import is_loopback
+from capsift.content.host_names import is_loopback
 from capsift.packets.index.query_steps import with_tables
 from capsift.wording import counted, listed
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from capsift.checks.network.context import IS_ANSWERED_UDP, TRACEROUTE_PORTS, NetworkContext, PairRow
 from capsift.packets.index.query_steps import with_tables
 
-from .peer_to_peer_ports import IS_PEER_TRAFFIC, create_peers
+from .peer_to_peer_ports_table import IS_PEER_TRAFFIC, create_peers
 
 MIN_PORTS = 15
 MIN_HOSTS = 20

@@ -17,7 +17,7 @@ from capsift.wording import listed, quoted
 from .context import ThreatContext
 from .list_entries import ListEntry, host_in
 from .list_matcher import Listing, ListMatcher
-from .observed_indicators import Sighting, sightings_in_exchanges, sightings_in_packets
+from .sightings import Sighting, sightings_in_exchanges, sightings_in_packets
 
 THREAT_LIST = Kind("threat_list", Suspect("on a threat list", SuspectIn.NUMBERS, key="indicator"))
 

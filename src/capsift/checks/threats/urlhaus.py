@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from capsift import paths
+from capsift import file_replacement, paths
 from capsift.errors import CapsiftError, ConfigurationError, LimitExceeded, NetworkError, PermissionDenied
 from capsift.model import Url
 from capsift.net.sender import Sender
@@ -53,7 +53,7 @@ def recent(settings: Settings) -> RecentList:
 
 def _refresh(settings: Settings, cached: Path) -> ThreatList:
     """Download the feed. The cached copy is replaced only if the download is a list with entries."""
-    with paths.replacing(cached) as draft:
+    with file_replacement.replacing(cached) as draft:
         _download(settings, draft)
         fetched = list_reader.read(settings, draft, f"{NAME}'s answer")
         if not fetched.entries:

@@ -102,11 +102,11 @@ def _record_live(command: list[str], settings: Settings, trust_hosts: Sequence[s
 
 def _warn_of_rules(settings: Settings, *, is_live: bool) -> None:
     """Print the proxy's rules in force, since saved rules, such as rewrites, alter this command's traffic too."""
-    from capsift.proxy.mitmproxy import mitmdump, rule_book
+    from capsift.proxy.mitmproxy import rule_book, shared_files
 
     # A mock may answer only a set number of times. Without --live, the command gets a new proxy, in which no mock has
     # been used yet.
-    hit_counts = rule_book.read_hit_counts(mitmdump.live_folder(settings)) if is_live else {}
+    hit_counts = rule_book.read_hit_counts(shared_files.live_folder(settings)) if is_live else {}
     active_rules = rule_book.read_rule_book(settings).in_force(hit_counts)
     if active_rules:
         click.echo(f"The embedded proxy's rules apply: {', '.join(active_rules)}.", err=True)

@@ -7,7 +7,7 @@ without a layout, or a field that its layout does not know, is never lost.
 from collections.abc import Callable
 from typing import Any
 
-from capsift.registry import log_traceback
+from capsift.component_failures import log_traceback
 
 from . import cases, cookies, diffs, exchanges_and_streams, findings, overviews, request_chains, traces
 from .fields import write_fields

@@ -7,8 +7,7 @@ from capsift.content.json_content import as_object, parse_json
 from capsift.content.json_numbers import write_json
 from capsift.content.text import well_formed
 
-from .pieces import Piece as Piece  # MOVED
-from .pieces import Run as Run  # MOVED
+from .pieces import Piece, Run
 
 
 @dataclass

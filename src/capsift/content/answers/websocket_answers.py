@@ -10,7 +10,6 @@ from capsift.content.json_content import as_object
 
 from . import APIS, api_recognising
 from .answer import Answer
-from .websocket_guessed_texts import possible_texts as possible_texts  # MOVED
 
 # The members in which SignalR and most hand-made protocols wrap what they carry.
 _WRAPPERS = ("item", "arguments", "data", "payload")

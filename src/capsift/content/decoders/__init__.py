@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
-from capsift.content.field import Content, Field
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field
 from capsift.content.json_numbers import write_json
 from capsift.content.pairs_as_mapping import as_mapping
 from capsift.content.text import to_bytes

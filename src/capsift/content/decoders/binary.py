@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, Self
 
-from capsift.content.field import Content, Field, located
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field, located
 
 from . import Decoder, decoder, is_media
 

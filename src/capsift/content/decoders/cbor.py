@@ -4,7 +4,7 @@ import io
 from functools import cache, partial
 from typing import Any, Self
 
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.json_content import MAX_DEPTH
 from capsift.content.msgpack_cbor_base import Packed, Tagged, may_be_unlabelled
 

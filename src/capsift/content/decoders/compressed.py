@@ -6,7 +6,8 @@ from typing import Any, Self
 from capsift.codecs.codec import CODECS
 from capsift.codecs.compression import Corrupt, TooLarge, Truncated, decompress
 from capsift.codecs.encodings.deflate import has_zlib_header
-from capsift.content.field import Content, Field
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field
 from capsift.content.searchable_text import readable_form
 from capsift.content.text import looks_like_text
 from capsift.content.value_rewriter import Rewriter

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
+from capsift.content.decoder_input import Content
 from capsift.content.error_envelopes import event_error
-from capsift.content.field import Content, Field, Step, located
+from capsift.content.field import Field, Step, located
 from capsift.content.stream_events import is_event_stream, server_sent_events
 from capsift.content.text import to_bytes
 

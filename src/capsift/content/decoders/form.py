@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
-from capsift.content.field import Content, Field
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field
 from capsift.content.form_syntax import form_pairs, looks_like_form, pair_fields
 from capsift.content.pairs_as_mapping import as_mapping
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Self
 
 from capsift.codecs.compression import Corrupt, Incomplete, TooLarge, coding_by_magic, decompress, is_supported
 from capsift.codecs.encodings.base64 import from_base64
-from capsift.content.field import MAX_UNPACKED, Content, Field, Step
+from capsift.content.decoder_input import MAX_UNPACKED, Content
+from capsift.content.field import Field, Step
 from capsift.content.json_content import json_fields, parse_json
 from capsift.content.protobuf_messages import read_message
 from capsift.content.text import to_text

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Self
 
 from capsift.codecs.encodings.html_entities import HtmlEntities
-from capsift.content.field import MAX_NESTING, Content, Field, Step
+from capsift.content.decoder_input import MAX_NESTING, Content
+from capsift.content.field import Field, Step
 
 from . import Decoder, decoder
 

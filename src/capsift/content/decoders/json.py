@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import msgspec
 
-from capsift.content.field import Content, Field
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field
 from capsift.content.json_content import json_fields, parse_json, without_needless_escapes
 from capsift.content.json_numbers import write_json
 from capsift.content.text import to_bytes

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
+from capsift.content.decoder_input import Content
 from capsift.content.error_envelopes import event_error
-from capsift.content.field import Content, Field, Step, located
+from capsift.content.field import Field, Step, located
 from capsift.content.json_content import json_fields
 from capsift.content.stream_events import Event, json_lines
 

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import msgspec
 
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.content.msgpack_cbor_base import Packed, Tagged, may_be_unlabelled
 
 from . import decoder

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from email.parser import BytesParser
 from typing import Any, NamedTuple, Self
 
-from capsift.content.field import Content, Field, Step, located
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field, Step, located
 from capsift.content.form_syntax import unquote
 from capsift.content.pairs_as_mapping import as_mapping
 from capsift.content.text import to_text

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Self
 
-from capsift.content.field import Content, Field
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field
 from capsift.content.json_content import json_fields
 from capsift.content.protobuf_messages import Tree, read_message
 

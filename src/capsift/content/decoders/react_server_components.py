@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 from capsift.codecs.encodings.base64 import from_base64
+from capsift.content.decoder_input import Content
 from capsift.content.error_envelopes import message_of
-from capsift.content.field import Content, Field, Step
+from capsift.content.field import Field, Step
 from capsift.content.json_content import json_fields, parse_json
 from capsift.content.json_numbers import write_json
 from capsift.content.pairs_as_mapping import as_mapping

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
-from capsift.content.field import Content, Field
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field
 from capsift.content.json_content import numbered_fields, parse_json
 from capsift.content.json_numbers import write_json
 from capsift.content.msgpack_cbor_base import may_be_unlabelled, packable

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+from capsift.content.decoder_input import Content
 from capsift.content.error_envelopes import message_of
-from capsift.content.field import Content, Field, Step
+from capsift.content.field import Field, Step
 from capsift.content.json_content import json_fields, parse_json
 from capsift.content.json_numbers import write_json
 from capsift.content.text import to_bytes

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
-from capsift.content.field import Content, Field, Step
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field, Step
 from capsift.content.json_content import parse_json
 from capsift.content.json_numbers import write_json
 from capsift.content.text import to_bytes

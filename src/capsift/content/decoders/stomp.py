@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
-from capsift.content.field import Content, Field, Step
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field, Step
 from capsift.content.pairs_as_mapping import as_mapping
 from capsift.content.value_rewriter import NAME_FOR_KEYS, Rewriter
 from capsift.model import Headers

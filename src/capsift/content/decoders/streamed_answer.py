@@ -14,19 +14,19 @@ from capsift.content import answers
 from capsift.content.answers.answer import Answer
 from capsift.content.answers.pieces import NewPieces, Run, merged
 from capsift.content.answers.token_echoes import ECHO_SIGN, echoes_in
+from capsift.content.decoder_input import Content
 from capsift.content.error_envelopes import event_error
-from capsift.content.field import Content, Field, Step
+from capsift.content.field import Field, Step
 from capsift.content.json_content import json_fields
 from capsift.content.json_numbers import write_json
 from capsift.content.stream_events import (
     SNIFFED_BYTES,
     SPLITTERS,
     Event,
+    event_framing_of,
     may_be_event_stream,
+    written_data,
 )
-from capsift.content.stream_events import event_framing_of as event_framing_of  # MOVED
-from capsift.content.stream_events import events_in as events_in  # MOVED
-from capsift.content.stream_events import written_data as written_data  # MOVED
 from capsift.content.text import to_bytes
 from capsift.content.value_rewriter import Rewriter, rewritten_value
 

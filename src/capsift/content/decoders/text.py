@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Self
 
-from capsift.content.field import Content, Field, located
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field, located
 from capsift.content.script_assignments import assignments
 
 from . import Decoder, decoder

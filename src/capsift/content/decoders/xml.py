@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from capsift.codecs.encodings.html_entities import HtmlEntities
-from capsift.content.field import Content, Field, Step
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field, Step
 from capsift.content.json_content import MAX_DEPTH
 
 from . import Decoder, decoder

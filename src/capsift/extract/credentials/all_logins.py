@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from capsift.packets.capture import PacketCapture
 from capsift.store.reader import ExchangeStore
 
-from . import packet_logins, stored_http_logins
+from . import packet_logins_and_secrets, stored_http_logins
 from .login import Login
 
 
@@ -23,7 +23,7 @@ def all_logins(store: ExchangeStore, packets: PacketCapture | None) -> list[Logi
     """Return the logins in time order. A token that every request carries is a login each time."""
     logins = list(stored_http_logins.logins(store))
     if packets:
-        logins += packet_logins.logins(packets)
+        logins += packet_logins_and_secrets.logins(packets)
     return sorted(logins, key=lambda login: login.time or 0)
 
 

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator
 from mmap import mmap
 
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.framing.half_stream import HalfStream, Range
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 from capsift.redaction.labels import csv_columns

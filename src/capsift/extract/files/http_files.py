@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders.multipart import Multipart
-from capsift.content.field import Content
 from capsift.content.form_syntax import unquote
 from capsift.content.text import looks_like_text, well_formed
 from capsift.model import Exchange, Message, Side

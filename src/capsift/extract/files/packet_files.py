@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 
 from capsift import progress
+from capsift.component_failures import FailureLog
 from capsift.extract.credentials.dialogue import Dialogue
 from capsift.packets.capture import PacketCapture
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
-from capsift.registry import FailureLog
 
 from .extractors import FILE_EXTRACTORS, CaptureExtractor, ConnectionExtractor, FileSearch
 from .transfer import CARVED, Transfer, TransferredFile

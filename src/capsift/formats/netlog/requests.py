@@ -14,7 +14,7 @@ from capsift.model import BROWSERS_OWN_REQUEST, SIDES, Exchange, Side
 from .browser_cache import BrowserCache
 from .connections import Connections
 from .events import BEGIN, END, Event, EventLog, whole_number
-from .headers import header_lines, logged_text, logged_url, message_of
+from .headers_and_urls import header_lines, logged_text, logged_url, message_of
 from .request_attempt import ABORTED, Attempt
 from .tapped_connection import Connection, Tap
 

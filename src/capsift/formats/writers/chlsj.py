@@ -5,7 +5,8 @@ from typing import Any, TextIO
 
 from capsift.formats.charles_transactions import cut_body_note
 from capsift.formats.json_writer_helpers import LongString, body_base64, body_text, name_value_records, write_list
-from capsift.model import SIDES, BodyState, Exchange, Side, iso_time
+from capsift.model import SIDES, BodyState, Exchange, Side
+from capsift.wording import iso_time
 
 from . import WRITERS, Writer
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from capsift.formats.csv_formula_guard import spreadsheet_cell
-from capsift.model import Exchange, iso_time
+from capsift.model import Exchange
+from capsift.wording import iso_time
 
 from . import WRITERS, Writer
 

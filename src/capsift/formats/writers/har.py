@@ -9,8 +9,9 @@ import msgspec
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.form_syntax import form_pairs
 from capsift.formats.json_writer_helpers import body_base64, body_text, name_value_records, to_base64, write_list
-from capsift.model import BodyState, Exchange, Message, Timings, WebSocketMessage, iso_time
+from capsift.model import BodyState, Exchange, Message, Timings, WebSocketMessage
 from capsift.version import __version__
+from capsift.wording import iso_time
 
 from . import WRITERS, Writer
 

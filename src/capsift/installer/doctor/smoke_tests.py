@@ -15,7 +15,7 @@ from capsift import paths
 from capsift.errors import ExecutionError
 from capsift.open_options import Options
 from capsift.packets.tshark import programs
-from capsift.proxy.mitmproxy import mitmdump
+from capsift.proxy.mitmproxy import mitmdump, shared_files
 from capsift.settings import Settings
 from capsift.sources.resolver import open_source
 
@@ -106,7 +106,7 @@ def _rewrite_a_capture(scratch: Settings, program: programs.Program) -> None:
 
 def start_and_stop_the_proxy(scratch: Settings) -> None:
     """Start mitmdump on a free loopback port, whatever address is configured, and stop it again."""
-    process = mitmdump.Mitmdump(scratch, mitmdump.home(scratch) / "smoke-test")
+    process = mitmdump.Mitmdump(scratch, shared_files.home(scratch) / "smoke-test")
     try:
         process.start("127.0.0.1", port=0, credentials=scratch.proxy_auth)
     finally:

@@ -20,7 +20,7 @@ from capsift.packets.tshark import capabilities
 from capsift.packets.tshark.options import TsharkOptions
 from capsift.settings import MB, Settings
 
-from . import shard_planner, table_builder
+from . import file_dissector, table_builder
 from .database import Database
 from .file_layout import VERSION, Layout
 from .file_task import FileTask
@@ -88,14 +88,14 @@ def _read_dissected_files(
     rows = []
     frames_before = 0
     for layout, folder in zip(layouts, folders, strict=True):
-        dissected = shard_planner.read_dissected(folder)
+        dissected = file_dissector.read_dissected(folder)
         files.append(_source_file(layout, dissected, frames_before))
         rows.append(_file_rows(layout, dissected, frames_before, folder))
         frames_before += dissected.frames
     return files, rows
 
 
-def _source_file(layout: Layout, dissected: shard_planner.DissectedFile, frames_before: int) -> SourceFile:
+def _source_file(layout: Layout, dissected: file_dissector.DissectedFile, frames_before: int) -> SourceFile:
     return SourceFile(
         path=str(layout.source),
         frames=dissected.frames,
@@ -108,7 +108,7 @@ def _source_file(layout: Layout, dissected: shard_planner.DissectedFile, frames_
 
 
 def _file_rows(
-    layout: Layout, dissected: shard_planner.DissectedFile, frames_before: int, folder: Path
+    layout: Layout, dissected: file_dissector.DissectedFile, frames_before: int, folder: Path
 ) -> table_builder.FileRows:
     return table_builder.FileRows(
         frames=dissected.frames,
@@ -165,7 +165,7 @@ def _cached_rows(task: FileTask, cache: IndexFolder, pool: Workers) -> Path:
     def build_rows(draft: Path) -> None:
         nonlocal was_cached
         was_cached = False
-        shard_planner.dissect_file(task, pool, draft)
+        file_dissector.dissect_file(task, pool, draft)
 
     progress.checkpoint()
     # In a set, the rows depend on the previous file too: tshark is first shown its packets whose flows continue.

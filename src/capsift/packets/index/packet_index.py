@@ -24,7 +24,7 @@ from capsift import paths, progress
 from capsift.cache import KEEPS_CHANGING, IndexFolder, KeepsChanging, fingerprint, identity
 from capsift.errors import NotFound
 from capsift.open_options import Options
-from capsift.packets.tshark import field_catalogue, programs
+from capsift.packets.tshark import field_and_filter_validation, programs
 from capsift.packets.tshark.options import TsharkOptions, build_options
 from capsift.settings import Settings
 
@@ -325,7 +325,7 @@ class PacketIndex:
         """
 
         def build(draft: Path) -> None:
-            field_catalogue.check_filter(self.settings, display_filter)
+            field_and_filter_validation.check_filter(self.settings, display_filter)
             frames = array("Q")
             arguments = ["-r", str(self.whole()), *self.arguments, "-Y", display_filter]
             for line in programs.lines(self.settings, [*arguments, "-T", "fields", "-e", "frame.number"]):

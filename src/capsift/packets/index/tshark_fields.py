@@ -2,8 +2,6 @@
 
 from collections.abc import Set
 
-from .tshark_arguments import SPEED_OPTIONS as SPEED_OPTIONS  # MOVED
-
 
 def _fields(prefix: str, names: str) -> list[str]:
     """Return the names with their prefix: `_fields("eth", "src dst")` is `["eth.src", "eth.dst"]`."""

@@ -3,8 +3,8 @@
 import msgspec
 
 from capsift.content import rpc_calls
+from capsift.content.decoder_input import Content
 from capsift.content.decoders.grpc import Grpc
-from capsift.content.field import Content
 from capsift.model import Exchange, Message
 from capsift.packets.http.exchanges import first_frame
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from capsift import progress, sqlite_files
+from capsift.packets.index.file_dissector import MIN_FRAMES
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.query_steps import with_tables
 from capsift.packets.index.shard_executor import local_shards_at_once
-from capsift.packets.index.shard_planner import MIN_FRAMES
 from capsift.packets.index.tls import KEYS_FAILED
 from capsift.packets.tcp_flags import OPENS_OR_CLOSES
 from capsift.settings import MB

@@ -14,7 +14,7 @@ from typing import IO, NamedTuple
 from capsift import paths, progress
 from capsift.packets.index import protocol_layers
 from capsift.packets.index.packet_index import Excerpt, PacketIndex
-from capsift.packets.index.tshark_fields import SPEED_OPTIONS
+from capsift.packets.index.tshark_arguments import SPEED_OPTIONS
 from capsift.packets.tshark import capabilities, field_output, programs
 from capsift.settings import Settings
 

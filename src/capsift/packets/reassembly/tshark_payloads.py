@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from capsift import progress
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.packets.index.tshark_fields import SPEED_OPTIONS
+from capsift.packets.index.tshark_arguments import SPEED_OPTIONS
 from capsift.packets.tcp_flags import FIN
 from capsift.packets.tshark import capabilities, field_output, programs
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
+from capsift.component_failures import FailureLog
 from capsift.packets.index.database import parquet
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.registry import FailureLog
 from capsift.store.reader import ExchangeStore
 
 from .from_encrypted_tls import inferred_transactions

@@ -12,8 +12,6 @@ from capsift.settings import Settings
 
 from . import programs
 from .capabilities import cached_answer, dry_run
-from .field_and_filter_validation import check_fields as check_fields  # MOVED
-from .field_and_filter_validation import check_filter as check_filter  # MOVED
 from .field_output import selected
 
 # The lines of `tshark -G fields` have cells between tabs: F, title, name, type and more; or P, title and name.

@@ -6,10 +6,10 @@ Such a secret is compressed, encoded, or *split*: divided among the events or me
 from collections import Counter
 from typing import NamedTuple
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders.compressed import Compressed, coding_of
-from capsift.content.decoders.streamed_answer import event_framing_of
-from capsift.content.field import Content
 from capsift.content.searchable_text import readable_form
+from capsift.content.stream_events import event_framing_of
 from capsift.framing.bodies import body_of, codings_of
 from capsift.framing.half_stream import HalfStream
 from capsift.framing.http_transaction import RawMessage

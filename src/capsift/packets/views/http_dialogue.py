@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import as_text, decode
-from capsift.content.field import Content
 from capsift.errors import NotFound
 from capsift.framing.http_transaction import Transaction
 from capsift.model import Exchange, Message, Side

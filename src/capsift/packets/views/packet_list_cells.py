@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from capsift.content.text import looks_like_text
-from capsift.packets.tshark import field_catalogue, field_output
+from capsift.packets.tshark import field_and_filter_validation, field_catalogue, field_output
 from capsift.packets.tshark.secret_fields import is_secret_field
 from capsift.redaction.reply_types import Redacted
 from capsift.settings import Settings
@@ -94,7 +94,7 @@ class Column(NamedTuple):
 
 def columns_for(settings: Settings, names: Sequence[str]) -> list[Column]:
     """Return a column for each field name. Raises InvalidParameter for a field that Wireshark lacks."""
-    field_catalogue.check_fields(settings, [name for name in names if name not in SUMMARY_FIELDS.values()])
+    field_and_filter_validation.check_fields(settings, [name for name in names if name not in SUMMARY_FIELDS.values()])
     return [Column(name, _type_of(settings, name)) for name in names]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from capsift import cache, paths, progress
+from capsift import file_locks, paths, progress
 from capsift.errors import ConfigurationError, ExecutionError
 from capsift.proxy.detached_process import start_detached
 from capsift.proxy.interface import Route
@@ -73,7 +73,7 @@ def open_browser(settings: Settings, route: Route, url: str, owner_pid: int | No
     program = discovery.find(settings)
     headless = not command_line.has_screen()
     root = _root(settings)
-    with cache.locked(root / "open.lock"):
+    with file_locks.locked(root / "open.lock"):
         _make_room(settings)
         folder = Path(tempfile.mkdtemp(prefix=f"{time.time_ns()}-", dir=root))
         try:
@@ -90,7 +90,7 @@ def open_browser(settings: Settings, route: Route, url: str, owner_pid: int | No
 
 def close_browsers(settings: Settings) -> None:
     """Close every browser that capsift has opened for this proxy, and remove its profile."""
-    with cache.locked(_root(settings) / "open.lock"):
+    with file_locks.locked(_root(settings) / "open.lock"):
         for folder in _folders(settings):
             _close(folder)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from capsift import cache, output_files, paths, progress
+from capsift import cache, file_replacement, output_files, paths, progress
 from capsift.errors import CapsiftError, ExecutionError, InvalidParameter, NetworkError
 from capsift.proxy import charles_rule_translation
 from capsift.proxy.interface import (
@@ -68,7 +68,7 @@ class Charles(Proxy):
         if not certificate:
             return None
         ca_file = paths.cache_dir(self.settings) / f"charles-{cache.fingerprint(self._web.address)}.pem"
-        with paths.replacing(ca_file) as draft:
+        with file_replacement.replacing(ca_file) as draft:
             draft.write_bytes(certificate)
         return ca_file
 
@@ -168,7 +168,7 @@ class Charles(Proxy):
         content = settings_export(rules)
         if not delivery.path:
             target = paths.data_dir(self.settings) / "charles-rules.xml"
-            with paths.replacing(target) as draft:
+            with file_replacement.replacing(target) as draft:
                 draft.write_bytes(content)
             return target
 

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from capsift import cache, paths
+from capsift import file_locks, file_replacement, paths
 from capsift.errors import FileNotFound, UnsupportedFormat
 from capsift.proxy.rules import Rules
 from capsift.settings import MB, Settings
@@ -65,7 +65,7 @@ def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> SavedC
     """
     # The config cannot say which rules are ours, and only ours may be replaced. This file lists their fingerprints.
     own_rules_file = paths.data_dir(settings) / "charles-rules.v1.txt"
-    with cache.locked(own_rules_file.with_suffix(".lock")):
+    with file_locks.locked(own_rules_file.with_suffix(".lock")):
         old_fingerprints = _read_fingerprints(own_rules_file)
         with config.open("rb") as file:
             before = file.read(_MAX_CONFIG_BYTES)  # XML that is cut off here does not parse, and so is refused
@@ -83,7 +83,7 @@ def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> SavedC
         backup = _back_up(config, before)
         # Until the config is replaced, both the old rules and the new count as ours, in case the work stops between.
         _write_fingerprints(own_rules_file, old_fingerprints | new_fingerprints)
-        with paths.replacing(config) as draft:
+        with file_replacement.replacing(config) as draft:
             draft.write_bytes(merge.data)
         _write_fingerprints(own_rules_file, new_fingerprints)
     return SavedConfig(backup, merge.switched_off)
@@ -98,7 +98,7 @@ def _merged(config: bytes, own_fingerprints: set[str], rules: Rules, enable: boo
 
 
 def _write_fingerprints(file: Path, fingerprints: set[str]) -> None:
-    with paths.replacing(file) as draft:
+    with file_replacement.replacing(file) as draft:
         draft.write_text("\n".join(sorted(fingerprints)), encoding="ascii")
 
 

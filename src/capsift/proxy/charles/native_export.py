@@ -19,7 +19,7 @@ from typing import IO, NamedTuple
 from capsift import paths, progress
 from capsift.content.csv_cell_limit import allow_long_cells
 from capsift.errors import InvalidParameter, NetworkError
-from capsift.formats.charles_transactions import transaction_members
+from capsift.formats.chlz_members import transaction_members
 from capsift.formats.csv_formula_guard import spreadsheet_cell
 from capsift.model import Url
 from capsift.proxy.interface import NATIVE_FORMATS

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from capsift import cache, paths
+from capsift import cache, file_replacement, paths
 from capsift.content.json_content import as_object
 from capsift.errors import NetworkError
 from capsift.formats.charles_transactions import read_transaction
@@ -145,7 +145,7 @@ class SessionReader:
             return _SelfRecording()
 
     def _save_state(self, recorded: _SelfRecording) -> None:
-        with paths.replacing(self._state_file) as draft:
+        with file_replacement.replacing(self._state_file) as draft:
             draft.write_bytes(msgspec.json.encode(recorded))
 
     def _export(self, keep: Keep, before: _SelfRecording) -> list[str]:

@@ -14,7 +14,7 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import NamedTuple
 
 from capsift import progress
-from capsift.content.domains import is_loopback
+from capsift.content.host_names import is_loopback
 from capsift.errors import CapsiftError, ConfigurationError, ExecutionError, NetworkError, PermissionDenied
 from capsift.proxy.interface import address_of
 from capsift.settings import Settings

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from capsift import cache, output_files, paths
+from capsift import file_locks, output_files, paths
 from capsift.errors import FileNotFound, InvalidParameter, NetworkError, UnsupportedFormat
 from capsift.formats.read_context import ReadContext
 from capsift.proxy.charles.settings_xml import settings_export
@@ -106,7 +106,7 @@ class EmbeddedProxy(Proxy):
         return spool.discard(files)  # It counts the files that were gone already, not those that it deletes.
 
     def trust(self, servers: Sequence[OwnServer]) -> None:
-        with cache.locked(self._lock_file):
+        with file_locks.locked(self._lock_file):
             self._require_running()
             self._process.trust(servers)
 
@@ -114,7 +114,7 @@ class EmbeddedProxy(Proxy):
         return bool(self._process.spooled_files())
 
     def set_recording(self, enabled: bool) -> None:
-        with cache.locked(self._lock_file):
+        with file_locks.locked(self._lock_file):
             if enabled:
                 self._start_unless_running()
                 self._process.detach_if_wanted()
@@ -138,7 +138,7 @@ class EmbeddedProxy(Proxy):
         new_preset = ""
         if enabled and preset:
             new_preset = choose("preset", preset, PRESETS)
-        with cache.locked(self._lock_file):
+        with file_locks.locked(self._lock_file):
             self._require_running()
             control = self._process.read_control()
             last_preset = control.preset or DEFAULT_PRESET  # it is remembered while throttling is off
@@ -157,7 +157,7 @@ class EmbeddedProxy(Proxy):
     @contextmanager
     def _edit_rule_book(self) -> Iterator[RuleBook]:
         """Yield the rule book under a lock, and save it unless the block raises."""
-        with cache.locked(self._lock_file), cache.locked(rule_book.lock_file(self.settings)):
+        with file_locks.locked(self._lock_file), file_locks.locked(rule_book.lock_file(self.settings)):
             running = self._process.running()
             if running:
                 launch_settings.check_version(self._folder, running)
@@ -221,7 +221,7 @@ class EmbeddedProxy(Proxy):
         spool.discard(self._process.spooled_files())
 
     def quit(self) -> None:
-        with cache.locked(self._lock_file):
+        with file_locks.locked(self._lock_file):
             self._require_running()
             self._process.stop()
 

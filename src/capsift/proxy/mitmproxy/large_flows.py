@@ -5,9 +5,9 @@ A flow is a dictionary in typed netstrings. Each item is a length, a colon, the 
 
 from typing import IO, Any, NamedTuple
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode
 from capsift.content.decoders.compressed import without_compression
-from capsift.content.field import Content
 from capsift.formats import tnetstring
 from capsift.formats.mitmproxy_flows import exchange_of
 from capsift.formats.read_context import ReadContext

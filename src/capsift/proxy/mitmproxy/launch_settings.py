@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from capsift.errors import ConfigurationError
-from capsift.redaction.placeholder_store import masking_key
+from capsift.redaction.masking_key import masking_key
 from capsift.settings import Settings
 
 from .mitmdump import ProcessInfo

@@ -22,17 +22,14 @@ from pathlib import Path
 
 import msgspec
 
-from capsift import cache, paths, progress
-from capsift.content.domains import is_loopback
+from capsift import file_locks, file_replacement, paths, progress
+from capsift.content.host_names import is_loopback
 from capsift.errors import ConfigurationError, DependencyMissing, ExecutionError
 from capsift.proxy.detached_process import start_detached
 from capsift.proxy.interface import HIGHEST_PORT, OwnServer
 from capsift.settings import Settings
 
 from . import private_install, proxy_keep_alive, shared_files, spool
-from .shared_files import control_lock_file as control_lock_file  # MOVED
-from .shared_files import home as home  # MOVED
-from .shared_files import live_folder as live_folder  # MOVED
 from .throttling_presets import NetworkProfile
 
 IDLE_HOURS = 1
@@ -121,7 +118,7 @@ def _process_in(folder: Path) -> ProcessInfo | None:
     import psutil
 
     with suppress(OSError, msgspec.DecodeError, psutil.Error):
-        content = paths.retry_while_in_use((folder / "running.json").read_bytes)
+        content = file_replacement.retry_while_in_use((folder / "running.json").read_bytes)
         running = msgspec.json.decode(content, type=ProcessInfo)
         # Another program may have reused the process id, so look for an argument that `Mitmdump._command` passes.
         if f"capsift_folder={folder}" in psutil.Process(running.pid).cmdline():
@@ -163,14 +160,14 @@ class Mitmdump:
             shared_files.write_json(self._running_file, running)
 
     def read_control(self) -> Control:
-        return msgspec.json.decode(paths.retry_while_in_use(self._control_file.read_bytes), type=Control)
+        return msgspec.json.decode(file_replacement.retry_while_in_use(self._control_file.read_bytes), type=Control)
 
     def write_control(self, control: Control) -> None:
         shared_files.write_json(self._control_file, control)
 
     def own_servers(self) -> list[OwnServer]:
         try:
-            content = paths.retry_while_in_use(self._own_servers_file.read_bytes)
+            content = file_replacement.retry_while_in_use(self._own_servers_file.read_bytes)
         except FileNotFoundError:
             return []
         return msgspec.json.decode(content, type=list[OwnServer])
@@ -186,7 +183,7 @@ class Mitmdump:
     def start(self, host: str, port: int, credentials: str) -> ProcessInfo:
         """Start mitmdump and wait until it listens. Raises ConfigurationError or ExecutionError."""
         _check_listen_settings(host, port, credentials)
-        with cache.locked(shared_files.home(self._settings) / "start.lock"):  # the first start creates the CA
+        with file_locks.locked(shared_files.home(self._settings) / "start.lock"):  # the first start creates the CA
             return self._launch(host, port, credentials)
 
     def _launch(self, host: str, port: int, credentials: str) -> ProcessInfo:
@@ -271,7 +268,9 @@ class Mitmdump:
         running = self.running()
         if not running:
             return
-        paths.retry_while_in_use(lambda: self._running_file.unlink(missing_ok=True))  # the addon's signal to stop
+        file_replacement.retry_while_in_use(
+            lambda: self._running_file.unlink(missing_ok=True)
+        )  # the addon's signal to stop
         deadline = time.monotonic() + _STOP_TIMEOUT_S
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(running.pid)

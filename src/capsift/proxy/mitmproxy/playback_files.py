@@ -17,7 +17,7 @@ from typing import IO, Any
 import msgspec
 
 from capsift import cache, paths, progress
-from capsift.content.domains import is_loopback, site_of
+from capsift.content.host_names import is_loopback, site_of
 from capsift.errors import InvalidParameter
 from capsift.model import REDIRECTS, BodyState, Exchange, Headers, Message, Url
 from capsift.proxy.header_syntax import FRAMING_HEADERS, as_header_value, is_header_name

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import platformdirs
 
-from capsift import cache, paths
+from capsift import cache, file_locks, paths
 from capsift.errors import DependencyMissing, ExecutionError
 
 from .python_discovery import Python, best_python, usable_python
@@ -96,7 +96,7 @@ def _replacing_environment() -> Iterator[None]:
     """
     folder = environment_folder()
     earlier = folder.with_name(f"{folder.name}-earlier")
-    with cache.locked(paths.private_dir(folder.parent) / f"{folder.name}.lock"):
+    with file_locks.locked(paths.private_dir(folder.parent) / f"{folder.name}.lock"):
         if installed_program():
             cache.remove(earlier)
             _move_aside(folder, earlier)

@@ -15,7 +15,7 @@ from typing import Any
 
 import msgspec
 
-from capsift import cache, paths
+from capsift import cache, file_locks, file_replacement
 from capsift.errors import InvalidParameter, NotFound, UnsupportedFormat, suggestion
 from capsift.proxy.interface import ListedRule
 from capsift.proxy.location_parser import parse_location
@@ -189,7 +189,7 @@ def read_rule_book(settings: Settings) -> RuleBook:
     if not file.exists():
         return RuleBook()
     try:
-        content = msgspec.json.decode(paths.retry_while_in_use(file.read_bytes), type=dict[str, Any])
+        content = msgspec.json.decode(file_replacement.retry_while_in_use(file.read_bytes), type=dict[str, Any])
         if content.get("format") not in _READABLE_VERSIONS:
             raise UnsupportedFormat(
                 f"The proxy's rules in {file} are from a newer capsift. Upgrade, or remove the file."
@@ -212,7 +212,7 @@ def lock_file(settings: Settings) -> Path:
 
 def prepare_for_addon(settings: Settings) -> None:
     """Store the rules in today's format, the only one that the addon reads. Raises as `read_rule_book` does."""
-    with cache.locked(lock_file(settings)):
+    with file_locks.locked(lock_file(settings)):
         if shared_files.rules_file(settings).exists():
             write_rule_book(settings, read_rule_book(settings))
 
@@ -220,6 +220,8 @@ def prepare_for_addon(settings: Settings) -> None:
 def read_hit_counts(folder: Path) -> dict[str, int]:
     """Return the counts that the addon keeps in its folder, by `Label.counter`."""
     try:
-        return msgspec.json.decode(paths.retry_while_in_use((folder / "hits.json").read_bytes), type=dict[str, int])
+        return msgspec.json.decode(
+            file_replacement.retry_while_in_use((folder / "hits.json").read_bytes), type=dict[str, int]
+        )
     except (OSError, msgspec.DecodeError):
         return {}

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from capsift import paths
+from capsift import file_replacement, paths
 from capsift.settings import Settings
 
 
@@ -33,5 +33,5 @@ def ca_certificate(settings: Settings) -> Path:
 
 
 def write_json(file: Path, value: Any) -> None:
-    with paths.replacing(file) as draft:
+    with file_replacement.replacing(file) as draft:
         draft.write_bytes(msgspec.json.encode(value))

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from capsift import paths
+from capsift import file_replacement
 from capsift.formats.read_context import ReadContext
 from capsift.formats.readers import mitmproxy
 from capsift.model import Exchange
@@ -60,7 +60,7 @@ def _exchanges_in(stream: IO[bytes], context: ReadContext) -> Iterator[tuple[Exc
 
 
 def _open(file: Path) -> IO[bytes]:
-    return paths.retry_while_in_use(lambda: file.open("rb"))
+    return file_replacement.retry_while_in_use(lambda: file.open("rb"))
 
 
 def discard(files: Iterable[Path]) -> int:
@@ -68,7 +68,7 @@ def discard(files: Iterable[Path]) -> int:
     gone = 0
     for file in files:
         try:
-            paths.retry_while_in_use(file.unlink)
+            file_replacement.retry_while_in_use(file.unlink)
         except FileNotFoundError:
             gone += 1
     return gone

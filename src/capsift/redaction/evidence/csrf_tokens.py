@@ -8,7 +8,8 @@ import re
 from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
-from capsift.content.field import Content, Field, JsonPath, located
+from capsift.content.decoder_input import Content
+from capsift.content.field import Field, JsonPath, located
 from capsift.content.form_syntax import form_pairs
 from capsift.content.walk import walk
 from capsift.model import Exchange

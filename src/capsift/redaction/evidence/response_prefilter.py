@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from ahocorasick_rs import BytesAhoCorasick
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import is_media
-from capsift.content.field import Content
 from capsift.model import Exchange
 from capsift.redaction.lazy_regexes import regex
 

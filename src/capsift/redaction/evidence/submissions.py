@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import decode, is_media
 from capsift.content.decoders.compressed import without_compression
-from capsift.content.field import DOCUMENT_KINDS, Content, Field
+from capsift.content.field import DOCUMENT_KINDS, Field
 from capsift.content.form_syntax import pair_fields
 from capsift.content.json_content import json_fields
 from capsift.content.walk import children

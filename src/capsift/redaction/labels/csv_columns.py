@@ -8,7 +8,7 @@ import io
 from collections.abc import Iterator
 
 from capsift.content.csv_cell_limit import allow_long_cells
-from capsift.content.field import Content
+from capsift.content.decoder_input import Content
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.name_spellings import names_of, pattern_in_charsets, pattern_of, without_accents
 from capsift.redaction.secret_names import ends_in_password, is_plain_password

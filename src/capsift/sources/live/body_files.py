@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from capsift import paths, progress
+from capsift import file_replacement, paths, progress
 from capsift.proxy.interface import LargeBody
 
 _CHUNK = 1 << 20
@@ -17,7 +17,7 @@ def save(body: LargeBody, file: Path) -> None:
     """Copy the body to the file, a part at a time. The file is whole or absent."""
     paths.private_dir(file.parent)  # creates it
     body.stream.seek(body.start)
-    with paths.replacing(file) as draft, draft.open("wb") as target:
+    with file_replacement.replacing(file) as draft, draft.open("wb") as target:
         for copied in range(0, body.size, _CHUNK):
             progress.checkpoint()
             target.write(body.stream.read(min(_CHUNK, body.size - copied)))

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import msgspec
 
-from capsift import cache, paths, progress, sqlite_files
+from capsift import cache, file_locks, paths, progress, sqlite_files
 from capsift.errors import LimitExceeded, UnsupportedFormat
 from capsift.model import Exchange
 from capsift.proxy.interface import SessionRow
@@ -72,7 +72,7 @@ def exclusive(settings: Settings) -> Iterator[SessionLock]:
     if file in _locks.by_file:
         yield _locks.by_file[file]
         return
-    with cache.locked(file.with_suffix(".lock")):
+    with file_locks.locked(file.with_suffix(".lock")):
         _locks.by_file[file] = SessionLock()
         try:
             yield _locks.by_file[file]

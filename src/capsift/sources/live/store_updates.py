@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from capsift import cache, paths, progress, sqlite_files
+from capsift.component_failures import FailureLog
 from capsift.formats.proto_schema import Schema
 from capsift.open_options import Options
-from capsift.registry import FailureLog
 from capsift.settings import Settings
 from capsift.store.decryption_records import evidence_in
 from capsift.store.schema import StoreFacts
-from capsift.store.writer import StoreWriter, store_variant
+from capsift.store.store_settings import store_variant
+from capsift.store.writer import StoreWriter
 from capsift.version import __version__
 
 from .session import LiveSession

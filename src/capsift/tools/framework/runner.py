@@ -7,10 +7,10 @@ from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from capsift import cache, errors
+from capsift.component_failures import log_traceback
 from capsift.library.system_errors import explain, explained
 from capsift.library.workspace import Workspace
 from capsift.redaction.redactor import Redactor
-from capsift.registry import log_traceback
 from capsift.replies.envelope import finish, to_json
 from capsift.settings import Settings
 

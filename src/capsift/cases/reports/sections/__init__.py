@@ -6,7 +6,7 @@ from capsift.cases.reports.outline import Block, Code, Paragraph, Section
 from capsift.cases.reports.value_formatting import timestamp_to_the_minute
 from capsift.version import __version__
 
-from . import capture, findings_and_notes, indicators, method, summary, timeline, waterfalls
+from . import capture, findings_and_notes, indicators, method, not_examined, summary, timeline, waterfalls
 
 
 def outline_of(case: Case, state: CaptureState) -> Section:
@@ -14,7 +14,7 @@ def outline_of(case: Case, state: CaptureState) -> Section:
     sections = {
         "Summary": summary.summary(case, state),
         "Where the time went": waterfalls.waterfalls(case),
-        "Not examined": summary.not_examined(case),
+        "Not examined": not_examined.not_examined(case),
         "Findings": findings_and_notes.findings(case),
         "Timeline": timeline.timeline(case),
         "Hypotheses": findings_and_notes.hypotheses(case),

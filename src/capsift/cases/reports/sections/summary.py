@@ -17,7 +17,6 @@ from capsift.checks.grouping import grouped
 from capsift.wording import counted
 
 from .capture import STATE_SENTENCES
-from .not_examined import not_examined as not_examined  # MOVED
 
 _MAX_OTHER_KINDS = 6
 _MAX_LIMITS = 3

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from capsift.codecs.encodings.base64 import from_base64
+from capsift.content.decoder_input import Content
 from capsift.content.decoders import read_if_not_literal
-from capsift.content.field import Content, Field
+from capsift.content.field import Field
 from capsift.content.jwt import Jwt
 from capsift.content.text import to_text
 from capsift.content.walk import body_field, descend, url_fields

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from capsift.checks.grouping import distinct_texts
 from capsift.checks.network.context import NetworkContext
-from capsift.content.domains import without_port
+from capsift.content.host_names import without_port
 from capsift.model import Exchange
 from capsift.sources.source import Source
 from capsift.store.reader import ExchangeStore

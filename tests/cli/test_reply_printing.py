@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from capsift.cli.next_commands import NextCommands
-from capsift.cli.terminal import render
+from capsift.cli.reply_printing import render
 from capsift.tools.framework.runner import success
 
 URL = "https://a.test/[bold]" + "x" * 200

@@ -5,11 +5,11 @@ from pathlib import Path
 import msgspec
 
 from capsift.cache import identity
+from capsift.component_failures import FailureLog
 from capsift.formats import proto_schema
 from capsift.packets.capture import PacketCapture
 from capsift.redaction.secret import Secret
-from capsift.registry import FailureLog
-from capsift.store.writer import store_variant
+from capsift.store.store_settings import store_variant
 
 from . import cleartext_http_logins, tshark_field_logins
 from .extractors import LOGIN_EXTRACTORS

@@ -9,7 +9,7 @@ from scapy.layers.l2 import GRE, Dot1Q, Ether
 from scapy.layers.rtp import RTP
 from scapy.layers.vxlan import VXLAN
 
-from capsift.packets.index import shard_planner
+from capsift.packets.index import file_dissector
 from capsift.packets.index.duplicate_candidates import RepeatFinder
 from capsift.packets.index.link_headers import ETHERNET
 from lab.make_pcap import make_pcap
@@ -28,7 +28,7 @@ def sharded(capsift, monkeypatch, tmp_path):
 
     def compare(capture, whole=capsift):
         expected = all_tables(whole, opened(whole, capture))
-        monkeypatch.setattr(shard_planner, "shard_count", lambda *_: 2)
+        monkeypatch.setattr(file_dissector, "shard_count", lambda *_: 2)
         other = capsift.with_settings(db_path=str(tmp_path / "sharded"))
         name = opened(other, capture)
         assert all_tables(other, name) == expected
@@ -145,4 +145,4 @@ def test_embedded_secrets_reach_every_shard(capsift, sharded, tmp_path):
 
 @pytest.mark.parametrize(("frames", "width", "shards"), [(500, 2, 1), (43_000, 2, 2), (43_000, 8, 8), (500_000, 2, 8)])
 def test_shards_are_bounded_and_fill_the_workers(frames, width, shards):
-    assert shard_planner.shard_count(frames, 0, width) == shards
+    assert file_dissector.shard_count(frames, 0, width) == shards
