@@ -28,6 +28,8 @@ _MESSAGES = ("errordescription", "errormessage", "errormsg", "errmsg", "message"
 _KNOWN_NAMES = frozenset(_SUCCESS_FLAGS + _STATUSES + _ERROR_CODES + _ERRORS)
 _FAILURE_WORDS = ("error", "err", "fail", "failed", "failure")
 SUCCESS_WORDS = ("0", "200", "ok", "success", "none", "null", "false", "no error")
+# The end of a message's name before an object, as in `"detail":{"reason":…}`.
+_OBJECT_AS_MESSAGE = re.compile(rb'(?:essage|[mM]sg|nfo|etail|eason)": ?\[?\{')
 # The group is the fault's message, if it has a short one: `Denied` in `<fault>…<string>Denied</string>`.
 _XML_RPC_FAULT = re.compile(rb"<methodResponse>\s*<fault>(?:.*?<string>([^<]{1,300})<)?", re.DOTALL)
 
@@ -65,9 +67,11 @@ def read(body: bytes) -> Reading:
 
 
 def _plainly_carries_data(body: bytes) -> bool:
-    """Return whether the body has an inner object and no `error`, `Error` or `false`, so that it needs no parsing."""
+    """Return whether the body needs no parsing: it has an inner object that is no error or message, and no `false`."""
     has_inner_object = body.count(b'{"') > 1
-    return has_inner_object and b"rror" not in body and b"false" not in body
+    if not has_inner_object or b"rror" in body or b"false" in body:
+        return False
+    return not _OBJECT_AS_MESSAGE.search(body)
 
 
 def read_parsed(reply: Any) -> Reading:
@@ -186,16 +190,22 @@ def _is_real_error(value: Any) -> bool:
     if not value:
         return False
     if isinstance(value, dict):
-        return any(value.values()) and str(value.get("code")) not in SUCCESS_WORDS
-    text = str(value).lower()
+        code = value.get("code")
+        has_success_code = code not in (None, "") and _means_success(code)
+        return any(value.values()) and not has_success_code
+    return not _means_success(value)
+
+
+def _means_success(code: Any) -> bool:
+    text = str(code).lower()
     is_all_zeros = not text.strip("0")
-    return text not in SUCCESS_WORDS and not is_all_zeros
+    return text in SUCCESS_WORDS or is_all_zeros
 
 
 def has_data(envelope: Envelope) -> bool:
     """Return whether the envelope has an object or a list that is not empty, apart from errors and messages."""
     for name, value in envelope.items():
-        if isinstance(value, dict | list) and value and name not in _ERRORS and name not in _MESSAGES:
+        if isinstance(value, dict | list) and value and _plain_name(name) not in _ERRORS + _MESSAGES:
             return True
     return False
 
