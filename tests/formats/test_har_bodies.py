@@ -115,3 +115,11 @@ def test_a_quote_in_a_rebuilt_part_is_escaped_as_browsers_do(capsift, tmp_path):
     params = [{"name": "plan", "fileName": 'a 5" disk.txt', "value": "hi"}]
     made["request"]["postData"] = {"mimeType": "multipart/form-data; boundary=b", "params": params}
     assert body(capsift, tmp_path, made, "request")["content"]["plan"]["filename"] == "a 5%22 disk.txt"
+
+
+@pytest.mark.parametrize(("sent", "value"), [("q=a+b", "a b"), ("q=a%2Bb", "a+b")], ids=["chrome", "firefox"])
+def test_the_length_tells_whether_a_plus_in_params_is_a_space(capsift, tmp_path, sent, value):
+    made = entry(method="POST", headers={"Content-Length": str(len(sent))})
+    params = [{"name": "q", "value": "a+b"}]
+    made["request"]["postData"] = {"mimeType": "application/x-www-form-urlencoded", "params": params}
+    assert body(capsift, tmp_path, made, "request")["content"] == {"q": value}

@@ -10,7 +10,7 @@ from capsift.content.json_numbers import write_json
 from capsift.content.text import to_bytes
 from capsift.model import Body, BodyState, Message
 
-from .tolerant_values import text
+from .tolerant_values import number, text
 
 SPACED_SEPARATORS = (", ", ": ")
 # Only characters that a form leaves alone, and percent escapes.
@@ -28,20 +28,20 @@ def rebuilt_body(params: list[dict[str, Any]], message: Message) -> Body:
         lacks_file_content = any(param.get("fileName") and not param.get("value") for param in params)
         state = BodyState.CUT if lacks_file_content else BodyState.WHOLE
     else:
-        rebuilt = _json_or_form(params, message.mime)
+        rebuilt = _json_or_form(params, message)
         state = BodyState.WHOLE
     return Body(to_bytes(rebuilt), state, "utf-8", "rebuilt from the exporter's params")
 
 
-def _json_or_form(params: list[dict[str, Any]], mime: str) -> str:
+def _json_or_form(params: list[dict[str, Any]], message: Message) -> str:
     pairs = [(text(param.get("name")), param.get("value")) for param in params]
     first_name, _ = pairs[0]
     is_split_json = first_name.startswith(("{", "["))
     if is_split_json:
         return _rejoined(pairs)
-    if "json" in mime:
+    if "json" in message.mime:
         return write_json(dict(pairs), SPACED_SEPARATORS)
-    return _form([(name, text(value)) for name, value in pairs])
+    return _form([(name, text(value)) for name, value in pairs], number(message.header("content-length")))
 
 
 def _rejoined(pairs: list[tuple[str, Any]]) -> str:
@@ -55,13 +55,15 @@ def _rejoined(pairs: list[tuple[str, Any]]) -> str:
     return "&".join(pieces)
 
 
-def _form(pairs: list[tuple[str, str]]) -> str:
-    # Chrome leaves params percent-encoded and Firefox decodes them. Encoding twice would change the values.
+def _form(pairs: list[tuple[str, str]], content_length: float | None) -> str:
+    """Chrome leaves params percent-encoded and Firefox decodes them. Encoding twice would change the values."""
     parts = list(chain.from_iterable(pairs))
-    has_escapes = any("%" in part for part in parts)
-    if has_escapes and all(map(_STILL_ENCODED.fullmatch, parts)):
-        return "&".join(f"{name}={value}" for name, value in pairs)
-    return urlencode(pairs)
+    if not all(map(_STILL_ENCODED.fullmatch, parts)):
+        return urlencode(pairs)
+    as_listed = "&".join(f"{name}={value}" for name, value in pairs)
+    # Without a percent escape, only the length shows that the `+` of `q=a+b` is still an encoded space.
+    is_still_encoded = "%" in as_listed or len(as_listed) == content_length
+    return as_listed if is_still_encoded else urlencode(pairs)
 
 
 def _multipart(params: list[dict[str, Any]], message: Message) -> str:
