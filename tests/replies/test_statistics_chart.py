@@ -2,7 +2,7 @@ import struct
 
 import pytest
 
-from capsift.exports import chart_shapes
+from capsift.exports import chart_drawing
 from tests.support.files import entry, write_har
 from tests.support.leaky_capture import PASSWORD, leaky_capture
 
@@ -11,13 +11,13 @@ from tests.support.leaky_capture import PASSWORD, leaky_capture
 def drawn(monkeypatch):
     """The SVG shapes of the charts that were drawn."""
     all_shapes = []
-    render = chart_shapes.png
+    render = chart_drawing.png
 
     def watched(title, height, shapes):
         all_shapes.extend(shapes)
         return render(title, height, shapes)
 
-    monkeypatch.setattr(chart_shapes, "png", watched)
+    monkeypatch.setattr(chart_drawing, "png", watched)
     return all_shapes
 
 
@@ -36,7 +36,7 @@ def test_text_in_a_chart_is_masked_and_stays_text(capsift, drawn, tmp_path):
 
 
 def test_a_chart_says_that_it_leaves_rows_out(capsift, monkeypatch, tmp_path):
-    monkeypatch.setattr(chart_shapes, "png", lambda title, height, shapes: title.encode())
+    monkeypatch.setattr(chart_drawing, "png", lambda title, height, shapes: title.encode())
     har = write_har(tmp_path, *(entry(f"https://h{number}.test/") for number in range(51)))
     (title,) = capsift.outcome("get_session_stats", str(har), "host", chart=True, limit=100).images
     assert title == b"Requests by host (50 of 51 rows)"

@@ -49,7 +49,7 @@ def storable_options(options: Options) -> Options:
     return replace(options, wpa_keys=(), preferences=(), secrets=(), decrypt=())
 
 
-def has_same_keys(entry: CatalogEntry, subject: Subject) -> bool:
+def has_same_options(entry: CatalogEntry, subject: Subject) -> bool:
     """Return whether the capture is open with the case's options. Secret options are compared only by presence."""
     options = storable_options(entry.options)
     has_secret_options = options != entry.options
@@ -114,14 +114,14 @@ def reopen(settings: Settings, subject: Subject) -> Source:
     """
     open_entries = _open_entries(settings, subject)
     for entry in open_entries:
-        if has_same_keys(entry, subject):
+        if has_same_options(entry, subject):
             return resolver.open_capture(settings, entry.name)
     if subject.needs_keys or _is_download(subject):
         raise InvalidParameter(
             "The case's capture was opened with a link, secrets, Wi-Fi keys or preferences, or with decrypt, which a "
             "case does not store. Call open_capture with them again, then investigate(capture, case)."
         )
-    # Opening takes over the name of the open capture, which must not lose the secrets that were declared for it.
+    # The capture may be open with other options. Opening it again takes over its name, so those options are kept.
     options = _combined(subject.options, open_entries[0].options) if open_entries else subject.options
     for file in (options.keylog, options.proto_file):
         if file:

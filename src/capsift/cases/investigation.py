@@ -17,7 +17,7 @@ from .capture_summary import summarize
 from .incidents.reconstruction import Reconstruction
 from .indicator_sightings import sighted_indicator
 from .indicators import is_internal, is_shareable
-from .investigated_capture import has_same_keys, short_hash, storable_options, storable_source
+from .investigated_capture import has_same_options, short_hash, storable_options, storable_source
 from .model import AnyEntry, Hypothesis, Indicator, Note, Observation, StepResult, Subject
 from .redaction import CaseRedactor
 from .store import CaseFile, CaseWriter
@@ -43,9 +43,9 @@ class Investigation:
             self.is_new = self._create()
         stored = file.subject()
         self._require_same_capture(stored.sha256)
-        has_new_keys = not has_same_keys(source.entry, stored)
-        self._mask_again_if_more_may_be_secret(has_new_keys)
-        self.subject = self._up_to_date_subject(stored, has_new_keys)
+        has_new_options = not has_same_options(source.entry, stored)
+        self._mask_again_if_more_may_be_secret(has_new_options)
+        self.subject = self._up_to_date_subject(stored, has_new_options)
 
     def _create(self) -> bool:
         """Create the case. Returns False if another process has created the case meanwhile."""
@@ -69,7 +69,7 @@ class Investigation:
         )
         return self.redactor.entry(subject)
 
-    def _mask_again_if_more_may_be_secret(self, has_new_keys: bool) -> None:
+    def _mask_again_if_more_may_be_secret(self, has_new_options: bool) -> None:
         """Mask the stored entries again if the capture has, or may have, new keys or newly declared secrets.
 
         The entries may still show those secrets, or the secrets in newly decrypted traffic.
@@ -77,13 +77,13 @@ class Investigation:
         # A case stores neither its secret options nor the content of its key log, so it cannot tell if they changed.
         options = self.source.entry.options
         may_have_changed = bool(options.keylog) or options != storable_options(options)
-        if has_new_keys or (may_have_changed and not self.source.settings.read_only):
+        if has_new_options or (may_have_changed and not self.source.settings.read_only):
             self.file.rewrite(self.redactor.entry)
 
-    def _up_to_date_subject(self, stored: Subject, has_new_keys: bool) -> Subject:
+    def _up_to_date_subject(self, stored: Subject, has_new_options: bool) -> Subject:
         """Return the case's `Subject`, first adding a new one if the capture has moved or has other decryption keys."""
         has_moved = stored.source != storable_source(self.source.entry)
-        if has_new_keys or has_moved:
+        if has_new_options or has_moved:
             self.add(self._new_subject)
             return self._new_subject
         return stored

@@ -54,7 +54,7 @@ def whole_and_halved_anchors(form: bytes) -> Anchors:
     """Like `text_anchors`, but the runs that need halving are returned separately, and not yet halved."""
     run = _most_distinctive_run(form)
     if len(run) >= _SHORTEST_RUN:
-        return _with_encoded(_escaped_anchors(run.decode()), [run])
+        return _with_encoded(_plain_and_escaped(run.decode()), [run])
     return _anchors_without_long_run(form, run)
 
 
@@ -74,11 +74,11 @@ def _anchors_of_rarest_piece(text: str, short_run: bytes) -> set[bytes]:
     """
     not_ascii = _NOT_ASCII.search(text)
     if not_ascii:
-        return _escaped_anchors(not_ascii[0])
+        return _plain_and_escaped(not_ascii[0])
     runs_with_symbol = _RUN_AND_SYMBOL.findall(text)
     if runs_with_symbol:
         return _anchors_with_symbol(max(runs_with_symbol, key=len))
-    return _escaped_anchors(short_run.decode() or text[:1])
+    return _plain_and_escaped(short_run.decode() or text[:1])
 
 
 def binary_anchors(data: bytes) -> set[bytes]:
@@ -129,8 +129,12 @@ def _starts_when_escaped(form: bytes) -> set[bytes]:
     return starts
 
 
-def _escaped_anchors(piece: str) -> set[bytes]:
-    """Return the piece, and its first few characters as each codec escapes them: `%61%62` and so on for `ab`."""
+def _plain_and_escaped(piece: str) -> set[bytes]:
+    return {piece.encode()} | _escapes_of(piece)
+
+
+def _escapes_of(piece: str) -> set[bytes]:
+    """Return the piece's first few characters as each codec escapes them: `%61%62` and so on for `ab`."""
     start = piece[:_ESCAPED_CHARACTERS]
     anchors: set[bytes] = set()
     for codec in CODECS.escapes:
@@ -141,22 +145,20 @@ def _escaped_anchors(piece: str) -> set[bytes]:
     if not start.isascii():
         # Such characters are always escaped, so their escapes are often escaped again in a URL.
         anchors |= {PERCENT.encode(anchor) for anchor in anchors}
-    anchors.add(piece.encode())
-    return anchors
+    return anchors - {piece.encode()}  # a codec may leave it as it is
 
 
 def _anchors_with_symbol(piece: str) -> set[bytes]:
-    """Return the anchors of a few letters and the symbol after them: `ab!`, `ab%`, `%61%62` and so on for `ab!`.
+    """Return the anchors of a few letters and the symbol after them, such as `ab!`.
 
     The letters alone would be found in every script, so they are no anchor.
     """
     letters, symbol = piece[:-1], piece[-1]
-    plain_letters = letters.encode()
-    anchors = _escaped_anchors(letters) - {plain_letters}
-    # Where only the symbol is escaped, the letters are followed by the first byte of its escape.
-    for spelling in _escaped_anchors(symbol) | _escape_signs():
-        anchors.add(plain_letters + spelling[:1])
-    return anchors
+    as_written = letters.encode() + symbol.encode()[:1]  # `ab!`
+    all_escaped = _escapes_of(letters)  # `%61%62`
+    escape_starts = {escape[:1] for escape in _escapes_of(symbol)} | _escape_signs()
+    only_symbol_escaped = {letters.encode() + start for start in escape_starts}  # `ab%`
+    return {as_written} | all_escaped | only_symbol_escaped
 
 
 def _escape_signs() -> set[bytes]:
@@ -164,7 +166,7 @@ def _escape_signs() -> set[bytes]:
 
     An escape may be escaped again by another codec, so any of these may start it: `%5Cu0021` is `!` in JSON in a URL.
     """
-    escaped_quotes = _escaped_anchors('"') - {b'"'}  # every codec escapes a quote
+    escaped_quotes = _escapes_of('"')  # every codec escapes a quote
     return {escape[:1] for escape in escaped_quotes}
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from . import chart_shapes
-from .chart_shapes import COLOURS, GRID_COLOUR, MARGIN, WIDTH
+from . import chart_drawing
+from .chart_drawing import COLOURS, GRID_COLOUR, MARGIN, WIDTH
 
 MAX_ROWS = 50
 """Bars and arrows past this many are left out."""
@@ -57,7 +57,7 @@ def bars(title: str, values: Sequence[Bar]) -> bytes:
     shapes = []
     for number, bar in enumerate(shown):
         shapes += _bar_shapes(bar, y=_TOP + number * _ROW_HEIGHT, length=_LONGEST_BAR * bar.value / largest)
-    return chart_shapes.png(title, _TOP + max(len(shown), 1) * _ROW_HEIGHT + MARGIN, shapes)
+    return chart_drawing.png(title, _TOP + max(len(shown), 1) * _ROW_HEIGHT + MARGIN, shapes)
 
 
 def _bar_shapes(bar: Bar, y: int, length: float) -> list[str]:
@@ -65,9 +65,9 @@ def _bar_shapes(bar: Bar, y: int, length: float) -> list[str]:
     size = f'width="{max(length, 1):.1f}" height="{_BAR_HEIGHT}"'
     text_y = y + _BAR_LABEL_BASELINE
     return [
-        chart_shapes.text(_BARS_LEFT - _LABEL_GAP, text_y, bar.label, anchor="end", max_chars=50),
+        chart_drawing.text(_BARS_LEFT - _LABEL_GAP, text_y, bar.label, anchor="end", max_chars=50),
         f'<rect x="{_BARS_LEFT}" y="{y}" {size} fill="{COLOURS[0]}"/>',
-        chart_shapes.text(_BARS_LEFT + length + _VALUE_GAP, text_y, _abbreviated(bar.value)),
+        chart_drawing.text(_BARS_LEFT + length + _VALUE_GAP, text_y, _abbreviated(bar.value)),
     ]
 
 
@@ -77,7 +77,7 @@ class _Axes:
     def __init__(self, times: Sequence[float], largest_value: float) -> None:
         self._start = min(times, default=0)
         self._span = max(times, default=0) - self._start
-        self._value_ticks = chart_shapes.ticks(largest_value)
+        self._value_ticks = chart_drawing.ticks(largest_value)
 
     def x(self, time: float) -> float:
         return _PLOT_LEFT + (_PLOT_RIGHT - _PLOT_LEFT) * (time - self._start) / (self._span or 1)
@@ -90,14 +90,14 @@ class _Axes:
         shapes = []
         for value in self._value_ticks:
             y = self.y(value)
-            shapes.append(chart_shapes.line(_PLOT_LEFT, y, _PLOT_RIGHT, y, GRID_COLOUR))
+            shapes.append(chart_drawing.line(_PLOT_LEFT, y, _PLOT_RIGHT, y, GRID_COLOUR))
             shapes.append(
-                chart_shapes.text(_PLOT_LEFT - _LABEL_GAP, y + _HALF_TEXT_HEIGHT, _abbreviated(value), anchor="end")
+                chart_drawing.text(_PLOT_LEFT - _LABEL_GAP, y + _HALF_TEXT_HEIGHT, _abbreviated(value), anchor="end")
             )
-        for tick in chart_shapes.ticks(self._span):
+        for tick in chart_drawing.ticks(self._span):
             if tick <= self._span:
                 time = self._start + tick
-                shapes.append(chart_shapes.text(self.x(time), _TIME_LABELS_Y, f"{time:g} s", anchor="middle"))
+                shapes.append(chart_drawing.text(self.x(time), _TIME_LABELS_Y, f"{time:g} s", anchor="middle"))
         return shapes
 
 
@@ -111,7 +111,7 @@ def lines(title: str, times: Sequence[float], series: Mapping[str, Sequence[floa
         shapes.append(_polyline(axes, times, series[name], colour))
         shapes += _legend_entry(name, colour, legend_y)
         legend_y += _LEGEND_ROW_HEIGHT
-    return chart_shapes.png(title, legend_y, shapes)
+    return chart_drawing.png(title, legend_y, shapes)
 
 
 def _polyline(axes: _Axes, times: Sequence[float], values: Sequence[float], colour: str) -> str:
@@ -125,8 +125,8 @@ def _legend_entry(name: str, colour: str, text_y: float) -> list[str]:
     line_y = text_y - _HALF_TEXT_HEIGHT
     line_end = _PLOT_LEFT + _LEGEND_LINE_LENGTH
     return [
-        chart_shapes.line(_PLOT_LEFT, line_y, line_end, line_y, colour, width=3),
-        chart_shapes.text(line_end + _LABEL_GAP, text_y, name, max_chars=110),
+        chart_drawing.line(_PLOT_LEFT, line_y, line_end, line_y, colour, width=3),
+        chart_drawing.text(line_end + _LABEL_GAP, text_y, name, max_chars=110),
     ]
 
 
@@ -153,8 +153,8 @@ class _Lifelines:
         shapes = []
         for column, name in enumerate(self._names):
             x = self._middle_of(column)
-            shapes.append(chart_shapes.text(x, _TOP, name, anchor="middle", max_chars=max_chars))
-            shapes.append(chart_shapes.line(x, _TOP + _LABEL_GAP, x, bottom, GRID_COLOUR, width=2))
+            shapes.append(chart_drawing.text(x, _TOP, name, anchor="middle", max_chars=max_chars))
+            shapes.append(chart_drawing.line(x, _TOP + _LABEL_GAP, x, bottom, GRID_COLOUR, width=2))
         return shapes
 
 
@@ -167,7 +167,7 @@ def sequence(title: str, arrows: Sequence[Arrow]) -> bytes:
     for number, arrow in enumerate(shown):
         y = _FIRST_ARROW_Y + number * _ROW_HEIGHT
         shapes += _arrow_shapes(arrow, lifelines.x(arrow.source), lifelines.x(arrow.target), y)
-    return chart_shapes.png(title, height, shapes)
+    return chart_drawing.png(title, height, shapes)
 
 
 def _participants(arrows: Sequence[Arrow]) -> list[str]:
@@ -189,10 +189,10 @@ def _arrow_shapes(arrow: Arrow, start: float, end: float, y: float) -> list[str]
         head_base = end + _ARROWHEAD_LENGTH
     head = f"{end},{y} {head_base},{y - _ARROWHEAD_HALF_WIDTH} {head_base},{y + _ARROWHEAD_HALF_WIDTH}"
     return [
-        chart_shapes.text(MARGIN, y + _HALF_TEXT_HEIGHT, arrow.margin_note),
-        chart_shapes.line(start, y, end, y, colour, width=1.5),
+        chart_drawing.text(MARGIN, y + _HALF_TEXT_HEIGHT, arrow.margin_note),
+        chart_drawing.line(start, y, end, y, colour, width=1.5),
         f'<polygon points="{head}" fill="{colour}"/>',
-        chart_shapes.text((start + end) / 2, y - 5, arrow.label, anchor="middle", max_chars=48),
+        chart_drawing.text((start + end) / 2, y - 5, arrow.label, anchor="middle", max_chars=48),
     ]
 
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from . import chart_shapes
-from .chart_shapes import COLOURS, GRID_COLOUR, MARGIN, WIDTH
+from . import chart_drawing
+from .chart_drawing import COLOURS, GRID_COLOUR, MARGIN, WIDTH
 
 # Sizes and positions are in pixels.
 _LEFT = 90
@@ -70,17 +70,17 @@ class _Panel:
         return self._bottom - (self._bottom - self._top) * share
 
     def axes(self, heading: str) -> list[str]:
-        shapes = [chart_shapes.text(_LEFT, self._top - 14, heading, size=13)]
+        shapes = [chart_drawing.text(_LEFT, self._top - 14, heading, size=13)]
         for value in self._value_ticks:
             y = self.y(value)
-            shapes.append(chart_shapes.line(_LEFT, y, _RIGHT, y, GRID_COLOUR))
-            shapes.append(chart_shapes.text(_LEFT - 8, y + 4, _size_label(value, self._value_ticks[-1]), anchor="end"))
+            shapes.append(chart_drawing.line(_LEFT, y, _RIGHT, y, GRID_COLOUR))
+            shapes.append(chart_drawing.text(_LEFT - 8, y + 4, _size_label(value, self._value_ticks[-1]), anchor="end"))
         for time in self._time_ticks:
             if time - self._start <= self._span:
                 x = self.x(time)
-                shapes.append(chart_shapes.line(x, self._top, x, self._bottom, GRID_COLOUR))
+                shapes.append(chart_drawing.line(x, self._top, x, self._bottom, GRID_COLOUR))
                 label = _time_label(time, self._time_ticks[-1])
-                shapes.append(chart_shapes.text(x, self._bottom + 20, label, anchor="middle"))
+                shapes.append(chart_drawing.text(x, self._bottom + 20, label, anchor="middle"))
         return shapes
 
     def steps(self, points: Sequence[tuple[float, int | None]], colour: str) -> str:
@@ -107,13 +107,13 @@ class _Panel:
 def draw(title: str, slices: Sequence[Slice]) -> bytes:
     """Draw the slices, which are in time order. The title is drawn as it is given, so the caller masks it."""
     if not slices:
-        return chart_shapes.png(title, _SEQUENCE_TOP, [])
+        return chart_drawing.png(title, _SEQUENCE_TOP, [])
     shapes = [*_sequence_panel(slices), *_window_panel(slices), *_legend_of_lines(), *_legend_of_marks(slices)]
     axis_name_y = _WINDOW_BOTTOM + 38
     shapes.append(
-        chart_shapes.text((_LEFT + _RIGHT) / 2, axis_name_y, "Time since the stream's first packet", "middle")
+        chart_drawing.text((_LEFT + _RIGHT) / 2, axis_name_y, "Time since the stream's first packet", "middle")
     )
-    return chart_shapes.png(title, _LEGEND_Y + 2 * _LEGEND_ROW_HEIGHT, shapes)
+    return chart_drawing.png(title, _LEGEND_Y + 2 * _LEGEND_ROW_HEIGHT, shapes)
 
 
 def _sequence_panel(slices: Sequence[Slice]) -> list[str]:
@@ -150,7 +150,7 @@ def _data_segments(slices: Sequence[Slice], panel: _Panel) -> list[str]:
         if sample.data_from is not None and sample.data_to is not None:
             x, bottom = panel.x(sample.time), panel.y(sample.data_from)
             top = min(panel.y(sample.data_to), bottom - _SHORTEST_SEGMENT)
-            segments.append(chart_shapes.line(x, bottom, x, top, _DATA_COLOUR, width=2))
+            segments.append(chart_drawing.line(x, bottom, x, top, _DATA_COLOUR, width=2))
     return segments
 
 
@@ -161,7 +161,7 @@ def _marks(sample: Slice, panel: _Panel, lowest: int) -> list[str]:
     if sample.gaps:
         reached = panel.y(sample.sent_bytes or lowest)
         if sample.acked_bytes is not None:
-            marks.append(chart_shapes.line(x, panel.y(sample.acked_bytes), x, reached, _GAP_COLOUR))
+            marks.append(chart_drawing.line(x, panel.y(sample.acked_bytes), x, reached, _GAP_COLOUR))
         marks.append(_square(x, reached))
     if sample.retransmissions:  # data that is sent again has the lowest position in its slice
         marks.append(_cross(x, panel.y(sample.data_from or lowest)))
@@ -196,8 +196,8 @@ def _legend_of_lines() -> list[str]:
     lines = {"Data sent, or in flight": _DATA_COLOUR, "Acknowledged": _ACK_COLOUR, "Receive window": _WINDOW_COLOUR}
     for column, (name, colour) in enumerate(lines.items()):
         x = _LEFT + column * _LEGEND_COLUMN_WIDTH
-        shapes.append(chart_shapes.line(x, _LEGEND_Y - 4, x + 20, _LEGEND_Y - 4, colour, width=3))
-        shapes.append(chart_shapes.text(x + 28, _LEGEND_Y, name))
+        shapes.append(chart_drawing.line(x, _LEGEND_Y - 4, x + 20, _LEGEND_Y - 4, colour, width=3))
+        shapes.append(chart_drawing.text(x + 28, _LEGEND_Y, name))
     return shapes
 
 
@@ -211,14 +211,14 @@ def _legend_of_marks(slices: Sequence[Slice]) -> list[str]:
     y = _LEGEND_Y + _LEGEND_ROW_HEIGHT
     for column, (name, mark) in enumerate(marks.items()):
         x = _LEFT + column * _LEGEND_COLUMN_WIDTH
-        shapes += [mark(x + 10, y - 4), chart_shapes.text(x + 28, y, name)]
+        shapes += [mark(x + 10, y - 4), chart_drawing.text(x + 28, y, name)]
     return shapes
 
 
 def _cross(x: float, y: float) -> str:
     reach = _MARK_RADIUS
-    falling = chart_shapes.line(x - reach, y - reach, x + reach, y + reach, _RETRANSMISSION_COLOUR, width=2)
-    rising = chart_shapes.line(x - reach, y + reach, x + reach, y - reach, _RETRANSMISSION_COLOUR, width=2)
+    falling = chart_drawing.line(x - reach, y - reach, x + reach, y + reach, _RETRANSMISSION_COLOUR, width=2)
+    rising = chart_drawing.line(x - reach, y + reach, x + reach, y - reach, _RETRANSMISSION_COLOUR, width=2)
     return falling + rising
 
 
@@ -234,7 +234,7 @@ def _square(x: float, y: float) -> str:
 
 def _round_ticks(low: float, high: float) -> list[float]:
     """Return about five round numbers, from at most `low` to at least `high`."""
-    step = chart_shapes.ticks(high - low)[1]  # those ticks start at 0, so the second one equals the step
+    step = chart_drawing.ticks(high - low)[1]  # those ticks start at 0, so the second one equals the step
     first = math.floor(low / step)
     last = max(math.ceil(high / step), first + 1)
     return [number * step for number in range(first, last + 1)]

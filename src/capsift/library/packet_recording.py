@@ -32,7 +32,7 @@ def capture_packets(
     Raises PermissionDenied if the user may not capture, and InvalidParameter for an unknown interface or a bad filter.
     """
     if not interface or not output:
-        raise InvalidParameter("Recording needs both interface and output. Give neither to list the interfaces.")
+        raise InvalidParameter("Recording needs both interface and output.")
     limits = dumpcap.RecordingLimits(seconds, packets, ring_buffer)
     with explained(workspace.settings):
         recording = dumpcap.record(workspace.settings, interface, os.fspath(output), limits, capture_filter, overwrite)

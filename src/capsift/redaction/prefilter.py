@@ -6,7 +6,7 @@ A sign is a piece of text without which a reader finds no secret, such as a pass
 from typing import Any
 
 from capsift.content.json_slices import GROUP_OF_TEXT
-from capsift.redaction.labels.signs import OPAQUE, QUOTE, SPACE
+from capsift.redaction.labels.scan_patterns import OPAQUE, QUOTE, SPACE
 
 from .evidence.html_forms import FORM_SIGN
 from .labels import (

@@ -50,7 +50,13 @@ _USUAL = _Spelling(
 # `secret_names.suspicion_of`, which judges a parsed field's name, ignores all that is between words, as in
 # `card[number]`, `card%5Bnumber%5D` or `pin_1[]`.
 # A gap is one such character: plain, or percent-encoded once (`%5b`) or twice (`%255b`).
-_GAP = r"(?:[ _.+':\[\]-]|%(?:25)?[235][0abde])"
+_GAP_CHARACTERS = " _.+':[]-"
+_GAP_CODES = "|".join(f"{ord(character):02x}" for character in _GAP_CHARACTERS)
+_GAP = rf"(?:[ _.+':\[\]-]|%(?:25)?(?:{_GAP_CODES}))"
+# A further word that does not change what a name means: the `[id]` of `token[id]`, or the `_new` of `pin_new`.
+_QUALIFIER = rf"{_GAP}*(?:id|{'|'.join(QUALIFIERS)})"
+# A digit, perhaps after punctuation, a space or an encoded bracket: `_1`, ` 1` or `%5b1`.
+_DIGIT = r"[_.\[\]-]*\d| \d|%(?:25)?5[bd]\d"
 # Underscores, and square brackets that are plain or percent-encoded once or twice.
 _BRACKETS = r"(?:[_\[\]]|%(?:25)?5[bd])*"
 # The rest of a name, such as `_confirmation` or `.new`. It has spaces only if a quote closes it, as in ` for admin"`.
@@ -58,8 +64,8 @@ _BRACKETS = r"(?:[_\[\]]|%(?:25)?5[bd])*"
 _ANY_WORDS = r"""(?:[\w$\[\]-]|[.:+%]\w)*(?: [\w ]*\\*")?"""
 _LOOSE = _Spelling(
     separator=f"{_GAP}*",
-    # A plural, any qualifiers and digits, and then brackets: the `s[0]` of `tokens[0]`, or the `[id]` of `token[id]`.
-    name_end=rf"s?(?:{_GAP}*(?:id|{'|'.join(QUALIFIERS)})|[_.\[\]-]*\d| \d|%(?:25)?5[bd]\d)*{_BRACKETS}",
+    # A plural, any qualifiers and digits, and then brackets: the `s[0]` of `tokens[0]`.
+    name_end=rf"s?(?:{_QUALIFIER}|{_DIGIT})*{_BRACKETS}",
     # Any further words, if they start with a capital, a digit or a separator: the `[atual]` of `senha[atual]`.
     after_password_word=rf"(?:(?-i:[A-Z_\d$\[\]%-]|[.:+ ]\w){_ANY_WORDS})?",
     after_password_stem=_ANY_WORDS,

@@ -9,6 +9,7 @@ from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.model import Exchange, Timings
 from capsift.store.request_rows import RequestRow, request_row
 from capsift.store.request_summaries import RequestSummary
+from capsift.wording import counted
 
 from .context import HttpContext
 from .long_polled_endpoints import long_polls_at
@@ -114,7 +115,7 @@ def _slow_finding(rows: list[RequestSummary], timings: Timings | None) -> Findin
         summary += f", {_describe_longest_phase(ms_by_phase)}"
     summary += "."
     if len(rows) > 1:
-        summary += f" {len(rows) - 1} more like it were slow."
+        summary += f" {counted(len(rows) - 1, 'more like it [was|were] slow.')}"
     severity: Severity = "low"
     if slowest.is_page_or_api_call and _duration_ms(slowest) >= VERY_SLOW_MS:
         severity = "medium"

@@ -108,10 +108,10 @@ SELECT stream, side, place, time, seq, ack, payload_bytes, window_value,
     -- A bare acknowledgement that says the same as the last.
     is_ordinary AND payload_bytes = 0 AND position = expected AND ack = last_ack
         AND window_value = last_window AND window_value > 0 AS repeats_ack,
-    -- It starts before the expected position. Longer data that overlaps by just one byte is not late: it follows
-    -- a zero window's probe, and repeats that byte.
-    needs_ack AND position < expected AND NOT is_probe
-        AND NOT (payload_bytes > 1 AND position = expected - 1) AS is_late
+    -- The data after a zero window's probe begins with the probe's byte again.
+    payload_bytes > 1 AND position = expected - 1 AS follows_probe,
+    -- It starts before the expected position, for no such reason.
+    needs_ack AND position < expected AND NOT is_probe AND NOT follows_probe AS is_late
 FROM compared
 """
 

@@ -1,14 +1,4 @@
-"""Starts and stops mitmdump with capsift's addon.
-
-capsift and the addon talk through the files of one private folder, so there is no control port:
-
-control.json       capsift writes whether to record, and how to throttle
-running.json       the addon writes it once it listens, and stops when it is removed
-spool/             the addon writes a flow file for each state of an exchange, and capsift reads and deletes it
-own-servers.json   capsift writes the servers whose certificates are not verified
-hits.json          the addon writes how many requests each rule has acted on
-users/             each process that uses the proxy holds a file, and the addon stops when none is held
-"""
+"""Starts and stops mitmdump with capsift's addon."""
 
 import json
 import os

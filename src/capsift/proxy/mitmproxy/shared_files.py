@@ -1,4 +1,14 @@
-"""Where the files are that capsift's processes and the embedded proxy share, and how capsift writes one."""
+"""Where the files are that capsift's processes and the embedded proxy share, and how capsift writes one.
+
+capsift and the addon talk through the files of one private folder, so there is no control port:
+
+control.json       capsift writes whether to record, and how to throttle
+running.json       the addon writes it once it listens, and stops when it is removed
+spool/             the addon writes a flow file for each state of an exchange, and capsift reads and deletes it
+own-servers.json   capsift writes the servers whose certificates are not verified
+hits.json          the addon writes how many requests each rule has acted on
+users/             each process that uses the proxy holds a file, and the addon stops when none is held
+"""
 
 from pathlib import Path
 from typing import Any

@@ -90,22 +90,18 @@ class KnownForms:
     def _fits_body(self, form: Form, submission: Submission, fields: list[Field], names: set[str]) -> bool:
         """Return whether the form sent this body, which is known to have one of the form's secret fields.
 
-        The fewer of the form's fields the body has, the closer to the form's target it must be sent:
-        - With at least half of the typed fields, it may go anywhere.
-        - With some but fewer, it must go to the target.
-        - With no typed field but a second secret field, it may go anywhere.
-        - With none of the typed fields that the form has, it must go to the target, with no field that the form lacks.
-        - If the form has no typed fields, it must go to the target, or to the host with no field that the form lacks.
+        The fewer of the form's fields the body has, the closer to the form's target it must be sent.
         """
         is_at_target = self._is_at_target(form, submission)
         typed_and_sent = form.typed & names
         if typed_and_sent and 2 * len(typed_and_sent) >= len(form.typed):
-            return True
+            return True  # with half of the typed fields, it may go anywhere
         if typed_and_sent:
             return is_at_target
         has_several_secrets = len(form.secret_names & names) > 1
         if has_several_secrets:
             return True
+        # One secret field is all that they share, so the body's other fields count too.
         if form.typed:
             return is_at_target and _all_belong_to(form, fields)
         return is_at_target or (self._is_at_host(form, submission) and _all_belong_to(form, fields))

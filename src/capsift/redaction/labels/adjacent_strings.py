@@ -8,7 +8,7 @@ from capsift.redaction.secret_names import is_plain_password
 
 from .label import Label, Standing, Text
 from .quoting import QUOTED, as_text, without_quotes
-from .signs import COMMON_NAME, QUOTE, SPACE, sign_starts
+from .scan_patterns import COMMON_NAME, QUOTE, SPACE, sign_starts
 
 # For the fast scan: a name that ends a string, and the start of the next: `token", "` or `password", value`.
 SIGNS = (rf"{COMMON_NAME}{QUOTE}{SPACE}*,{SPACE}*(?:{QUOTE}|(?i:value))",)

@@ -8,7 +8,7 @@ from capsift.redaction.secret_names import Suspicion, is_plain_password, suspici
 
 from .assigned_values import Assignment, values_of
 from .label import Label, Text
-from .signs import OPAQUE, QUOTE, SPACE, after_telling_name, sign_starts
+from .scan_patterns import OPAQUE, QUOTE, SPACE, after_telling_name, sign_starts
 
 # A *sign* is a pattern for the fast scan. It finds the places that are worth reading closely.
 # This part of a sign matches what assigns to a name, such as the `=` of `password=` or the `"]:` of `["password"]:`.

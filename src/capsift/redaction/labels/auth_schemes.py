@@ -9,7 +9,7 @@ from capsift.redaction.value_shapes import is_key_in_place_of_user
 
 from .label import Label, Standing, Text
 from .quoting import as_text
-from .signs import sign_starts
+from .scan_patterns import sign_starts
 
 # For the fast scan: the scheme's word and its space.
 SIGNS = ("(?i:bearer) |Basic ",)

@@ -7,7 +7,7 @@ from capsift.redaction.lazy_regexes import regex
 
 from .label import Label, Standing, Text
 from .quoting import QUOTED, as_text, without_quotes
-from .signs import QUOTE, matches_at_signs, sign_starts
+from .scan_patterns import QUOTE, matches_at_signs, sign_starts
 from .url_logins import is_token_as_user
 
 # Between an option and its argument: spaces or, in a list of strings, `", "`.

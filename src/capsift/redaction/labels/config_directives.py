@@ -7,7 +7,7 @@ from capsift.redaction.lazy_regexes import regex
 from .command_lines import ARGUMENT
 from .label import Label, Standing, Text
 from .quoting import without_quotes
-from .signs import SPACE, matches_at_signs
+from .scan_patterns import SPACE, matches_at_signs
 
 # For the fast scan: a directive up to its password.
 SIGNS = (

@@ -15,7 +15,7 @@ from capsift.redaction.secret_names import ends_in_password, is_plain_password
 
 from .label import Label, Standing, Text
 from .quoting import as_text
-from .signs import QUOTE
+from .scan_patterns import QUOTE
 
 _ALL_NAMES = names_of("password_stems") + names_of("password_words")
 _NAMES = [name for name in map(without_accents, _ALL_NAMES) if name.isascii()]

@@ -10,7 +10,7 @@ from capsift.redaction.lazy_regexes import regex
 
 from .label import Label, Standing, Text
 from .quoting import QUOTED, as_text, without_quotes
-from .signs import SPACE, matches_at_signs
+from .scan_patterns import SPACE, matches_at_signs
 
 # `name: DB_PASSWORD`, and `value: ` on the next line.
 _YAML_SIGNS = (rf"name: \S*(?i:pass|pwd|secret|token|key)\S*{SPACE}+value: ",)

@@ -6,7 +6,7 @@ from typing import Any
 from capsift.content.text import well_formed
 
 from .label import Label, Standing
-from .signs import QUOTE, SPACE, sign_starts
+from .scan_patterns import QUOTE, SPACE, sign_starts
 
 _FLAGS = ("masked", "sensitive", "secured", "is_secret", "isSecret")
 _SECURE_OBJECTS = ("secureJsonData", "secureSettings", "secure_settings")

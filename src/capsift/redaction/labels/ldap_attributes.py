@@ -10,7 +10,7 @@ from capsift.redaction.lazy_regexes import regex
 
 from .label import Label, Standing, Text
 from .quoting import as_text
-from .signs import matches_at_signs
+from .scan_patterns import matches_at_signs
 
 # For the fast scan: a string (type 4) of twelve bytes that is the attribute's name.
 SIGNS = (r"\x04\x0c(?i:userpassword)",)

@@ -18,7 +18,7 @@ from capsift.redaction.secret_names import suspicion_of
 
 from .label import Label, Standing, Text
 from .quoting import as_text
-from .signs import OPAQUE, QUOTE, SPACE, after_telling_name, sign_starts
+from .scan_patterns import OPAQUE, QUOTE, SPACE, after_telling_name, sign_starts
 
 _OPEN = r"(?:<|&lt;)"
 _CLOSE = r"(?:>|&gt;)"

@@ -16,7 +16,7 @@ from capsift.redaction.secret_name_patterns import AMBIGUOUS_PATTERN
 from capsift.redaction.secret_names import Suspicion, suspicion_of, words_of
 
 from .label import Label, Standing
-from .signs import COMMON_NAME, OPAQUE, QUOTE, SPACE
+from .scan_patterns import COMMON_NAME, OPAQUE, QUOTE, SPACE
 
 _NAMING_WORDS = (
     "name key k n id field label title caption type path pointer property prop attribute attr param parameter "

@@ -10,7 +10,7 @@ from capsift.redaction.lazy_regexes import regex
 
 from .label import Label, Standing, Text
 from .quoting import QUOTED, without_quotes
-from .signs import SPACE, sign_starts
+from .scan_patterns import SPACE, sign_starts
 
 # Between two words: spaces and, in the protocol, the length of the next word, such as `$3`.
 _GAP = rf"{SPACE}+(?:\$\d+{SPACE}+)?"

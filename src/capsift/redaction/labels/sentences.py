@@ -6,7 +6,7 @@ from capsift.redaction.lazy_regexes import regex
 
 from .label import Label, Standing, Text
 from .quoting import as_text
-from .signs import matches_at_signs
+from .scan_patterns import matches_at_signs
 
 # A sign is a quick pattern for where a sentence starts. The exact patterns below are tried only there.
 # `verification code is 1`

@@ -6,7 +6,7 @@ from capsift.redaction.lazy_regexes import regex
 
 from .label import Label, Standing, Text
 from .quoting import QUOTED, as_text, without_quotes
-from .signs import QUOTE, SPACE, sign_starts
+from .scan_patterns import QUOTE, SPACE, sign_starts
 
 # For the fast scan: `ALTER USER `, `SET PASSWORD `, `DATABASE LINK `, `GRANT DBA`, `IDENTIFIED BY ` or `crypt('`.
 _CLAUSE_SIGNS = (

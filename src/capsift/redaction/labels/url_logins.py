@@ -9,7 +9,7 @@ from capsift.redaction.value_shapes import is_opaque
 
 from .label import Label, Standing, Text
 from .quoting import as_text
-from .signs import sign_starts
+from .scan_patterns import sign_starts
 
 # For the fast scan: `://user:password@`, perhaps with escaped slashes; `jdbc:oracle:thin:user/`; and Go's `@tcp(`.
 SIGNS = (

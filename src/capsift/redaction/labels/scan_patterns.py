@@ -24,20 +24,20 @@ A sign that starts before the name uses this, because a pattern of all names wou
 # Visible ASCII other than `"` and `&`, and the same without a to z.
 _VISIBLE = "[!#-%'-~]"
 _NO_SMALL_LETTER = "[!#-%'-`{-~]"
-_OPAQUE_LENGTH = 8
+_MIN_OPAQUE_LENGTH = 8
 _WORD_LENGTH = 12
 
 
 def _opaque_start() -> str:
-    """Return a pattern for eight characters that are not all small letters, or for twelve that are.
+    """Return a pattern for twelve small letters, or for fewer and then another kind of character, as in `abc4efgh`.
 
     The scan's engine has no look-ahead, so there is one alternative for each number of leading small letters.
     """
-    alternatives = []
-    for letters in range(_WORD_LENGTH):  # with 3, the alternative matches `abc4efgh`
-        rest = max(_OPAQUE_LENGTH - letters - 1, 0)
-        alternatives.append(_repeated("[a-z]", letters) + _NO_SMALL_LETTER + _repeated(_VISIBLE, rest))
-    alternatives.append(_repeated("[a-z]", _WORD_LENGTH))
+    alternatives = [_repeated("[a-z]", _WORD_LENGTH)]
+    for letters in range(_WORD_LENGTH):
+        start = _repeated("[a-z]", letters) + _NO_SMALL_LETTER
+        padding = max(_MIN_OPAQUE_LENGTH - (letters + 1), 0)  # `abc4` needs four more characters, `abcdefghi4` none
+        alternatives.append(start + _repeated(_VISIBLE, padding))
     return "(?:" + "|".join(alternatives) + ")"
 
 
