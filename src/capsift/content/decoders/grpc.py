@@ -29,7 +29,7 @@ class GrpcFrame(NamedTuple):
     payload: bytes
 
 
-def _frames_in(content: Content) -> tuple[list[GrpcFrame], int]:
+def grpc_frames(content: Content) -> tuple[list[GrpcFrame], int]:
     """Return the whole frames, and how many bytes follow them."""
     data, undecodable_bytes = content.data, 0
     if "-text" in content.mime and content.is_text:
@@ -71,7 +71,7 @@ class Grpc(Decoder):
         self.trailers: dict[str, str] = {}
         self.has_frame_left_compressed = False
         self._room = MAX_UNPACKED  # for all compressed frames together
-        frames, self.leftover = _frames_in(content)
+        frames, self.leftover = grpc_frames(content)
         for frame in frames:
             self._add_frame(frame)
 
