@@ -59,13 +59,15 @@ def test_absent_short_and_unknown_values(capsift, tmp_path):
     ("value", "sent"),
     [
         ("欢迎光临", "q=" + quote("欢迎光临", encoding="gbk")),
+        ("é à Aï", "q=%E9+%E0+A%EF"),
+        ("éAB éC", "q=%e9AB%20%e9C"),
         ("3e2434e3-7af0-47bc-88d6-af57da711448", "id=3E2434E3-7AF0-47BC-88D6-AF57DA711448"),
         (
             "alexander.h@mail.test",
             "saml=" + quote(base64.encodebytes(b"<a>" + b"x" * 44 + b">alexander.h@mail.test</a>")),
         ),
     ],
-    ids=["gbk", "upper case", "wrapped base64"],
+    ids=["gbk", "latin with plus", "latin in small hex", "upper case", "wrapped base64"],
 )
 def test_values_as_other_systems_encode_them(capsift, tmp_path, value, sent):
     path = write_har(tmp_path, entry(reply=[value]), entry(send=sent, send_type="application/x-www-form-urlencoded"))

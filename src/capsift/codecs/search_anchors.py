@@ -16,6 +16,7 @@ _SHORTEST_RUN = 4
 _SHORTEST_RUN_IN_SIGNATURE = 8
 _SHORTEST_HALF = 5
 _ESCAPED_CHARACTERS = 4
+_PERCENT_ESCAPE = re.compile(rb"%[0-9A-F]{2}")
 _ALPHANUMERIC = re.compile(rb"[A-Za-z0-9]+")
 _RUN_AND_SYMBOL = re.compile(r"[A-Za-z0-9]+[^A-Za-z0-9]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
@@ -64,7 +65,10 @@ def _anchors_without_long_run(form: bytes, short_run: bytes) -> Anchors:
         text = form.decode()
     except UnicodeDecodeError:
         return Anchors(_legacy_charset_anchors(form), set())
-    return _with_encoded(_anchors_of_rarest_piece(text, short_run), _starts_when_escaped(form))
+    plain_anchors = _anchors_of_rarest_piece(text, short_run)
+    # So short a piece gives hardly a letter of base64. Such an encoding is found by the value's first bytes instead.
+    pieces_to_encode = _starts_when_escaped(form)
+    return _with_encoded(plain_anchors, pieces_to_encode)
 
 
 def _anchors_of_rarest_piece(text: str, short_run: bytes) -> set[bytes]:
@@ -116,7 +120,10 @@ def _legacy_charset_anchors(form: bytes) -> set[bytes]:
     """Return anchors for text that is not UTF-8. Such text occurs in forms, so it is raw or percent-encoded."""
     characters = _LEGACY_CHARACTERS.findall(form)[0]
     escaped = PERCENT.encode(characters)
-    return {characters, escaped, escaped.lower()}
+    with_small_hex_digits = _PERCENT_ESCAPE.sub(lambda escape: escape[0].lower(), escaped)
+    spellings = {escaped, with_small_hex_digits}
+    with_plus_for_space = {spelling.replace(b"%20", b"+") for spelling in spellings}
+    return {characters} | spellings | with_plus_for_space
 
 
 def _starts_when_escaped(form: bytes) -> set[bytes]:
