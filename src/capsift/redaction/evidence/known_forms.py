@@ -90,21 +90,26 @@ class KnownForms:
     def _fits_body(self, form: Form, submission: Submission, fields: list[Field], names: set[str]) -> bool:
         """Return whether the form sent this body, which is known to have one of the form's secret fields.
 
-        The fewer of the form's fields the body has, the closer to the form's target it must be sent.
+        - A body with half of the form's typed fields, or with a second secret field, may go anywhere.
+        - One with only a few of the typed fields must go to the form's target.
+        - One with none of them is judged by `_fits_by_one_secret`.
         """
-        is_at_target = self._is_at_target(form, submission)
-        typed_and_sent = form.typed & names
-        if typed_and_sent and 2 * len(typed_and_sent) >= len(form.typed):
-            return True  # with half of the typed fields, it may go anywhere
-        if typed_and_sent:
-            return is_at_target
-        has_several_secrets = len(form.secret_names & names) > 1
-        if has_several_secrets:
+        typed_count = len(form.typed & names)
+        has_half_of_typed = typed_count > 0 and typed_count >= len(form.typed) / 2
+        has_second_secret = len(form.secret_names & names) > 1
+        if has_half_of_typed or has_second_secret:
             return True
-        # One secret field is all that they share, so the body's other fields count too.
-        if form.typed:
-            return is_at_target and _all_belong_to(form, fields)
-        return is_at_target or (self._is_at_host(form, submission) and _all_belong_to(form, fields))
+        if typed_count > 0:
+            return self._is_at_target(form, submission)
+        return self._fits_by_one_secret(form, submission, fields)
+
+    def _fits_by_one_secret(self, form: Form, submission: Submission, fields: list[Field]) -> bool:
+        """Return whether the form sent a body that has one of its secret fields and none of its typed ones."""
+        is_at_target = self._is_at_target(form, submission)
+        has_no_foreign_field = _all_belong_to(form, fields)
+        if form.typed:  # the body lacks them, which speaks against the form
+            return is_at_target and has_no_foreign_field
+        return is_at_target or (self._is_at_host(form, submission) and has_no_foreign_field)
 
     def _is_at_target(self, form: Form, submission: Submission) -> bool:
         return target_of(submission.exchange.url) in self._targets[form]
