@@ -123,3 +123,11 @@ def test_the_length_tells_whether_a_plus_in_params_is_a_space(capsift, tmp_path,
     params = [{"name": "q", "value": "a+b"}]
     made["request"]["postData"] = {"mimeType": "application/x-www-form-urlencoded", "params": params}
     assert body(capsift, tmp_path, made, "request")["content"] == {"q": value}
+
+
+@pytest.mark.parametrize("listed", ["a&b", "a%26b"], ids=["decoded", "encoded"])
+def test_params_with_brackets_in_their_names_are_a_form(capsift, tmp_path, listed):
+    made = entry(method="POST")
+    params = [{"name": "[0].Name", "value": listed}]
+    made["request"]["postData"] = {"mimeType": "application/x-www-form-urlencoded", "params": params}
+    assert body(capsift, tmp_path, made, "request")["content"] == {"[0].Name": "a&b"}

@@ -13,8 +13,10 @@ from capsift.model import Body, BodyState, Message
 from .tolerant_values import number, text
 
 SPACED_SEPARATORS = (", ", ": ")
-# Only characters that a form leaves alone, and percent escapes.
-_STILL_ENCODED = re.compile(r"(?:[\w.~*+!'()-]|%[0-9A-Fa-f]{2})*", re.ASCII)
+# The start of an object or a list, but not of a form field such as ASP.NET's `[0].Name`.
+_JSON_START = re.compile(r"\{|\[(?!\d+\][.\[])")
+# Only characters that a form leaves alone, and percent escapes. Some clients leave the brackets of `user[name]` too.
+_MAY_BE_ENCODED = re.compile(r"(?:[\w.~*+!'()\[\]-]|%[0-9A-Fa-f]{2})*", re.ASCII)
 _BOUNDARY = "rebuilt-from-params"
 
 
@@ -36,8 +38,7 @@ def rebuilt_body(params: list[dict[str, Any]], message: Message) -> Body:
 def _json_or_form(params: list[dict[str, Any]], message: Message) -> str:
     pairs = [(text(param.get("name")), param.get("value")) for param in params]
     first_name, _ = pairs[0]
-    is_split_json = first_name.startswith(("{", "["))
-    if is_split_json:
+    if _JSON_START.match(first_name):
         return _rejoined(pairs)
     if "json" in message.mime:
         return write_json(dict(pairs), SPACED_SEPARATORS)
@@ -56,14 +57,14 @@ def _rejoined(pairs: list[tuple[str, Any]]) -> str:
 
 
 def _form(pairs: list[tuple[str, str]], content_length: float | None) -> str:
-    """Chrome leaves params percent-encoded and Firefox decodes them. Encoding twice would change the values."""
-    parts = list(chain.from_iterable(pairs))
-    if not all(map(_STILL_ENCODED.fullmatch, parts)):
-        return urlencode(pairs)
+    """Return the pairs as a form body. They are encoded unless they already are, as Chrome leaves them."""
     as_listed = "&".join(f"{name}={value}" for name, value in pairs)
-    # Without a percent escape, only the length shows that the `+` of `q=a+b` is still an encoded space.
-    is_still_encoded = "%" in as_listed or len(as_listed) == content_length
-    return as_listed if is_still_encoded else urlencode(pairs)
+    may_be_encoded = all(map(_MAY_BE_ENCODED.fullmatch, chain.from_iterable(pairs)))
+    # Without a percent escape, only the length shows that the `+` of `q=a+b` is an encoded space.
+    shows_encoding = "%" in as_listed or len(as_listed) == content_length
+    if may_be_encoded and shows_encoding:
+        return as_listed
+    return urlencode(pairs)
 
 
 def _multipart(params: list[dict[str, Any]], message: Message) -> str:
