@@ -15,6 +15,7 @@ from capsift.content import error_envelopes
         ({"error": {"code": "OK"}}, ""),
         ({"error": {"code": "000", "message": "fine"}}, ""),
         ({"error": {"message": "gone"}}, "gone"),
+        ({"ERROR": {"MESSAGE": "gone"}}, "gone"),
     ],
 )
 def test_a_failure_is_read_alike_in_any_layout(envelope, error, indent):

@@ -28,8 +28,8 @@ _MESSAGES = ("errordescription", "errormessage", "errormsg", "errmsg", "message"
 _KNOWN_NAMES = frozenset(_SUCCESS_FLAGS + _STATUSES + _ERROR_CODES + _ERRORS)
 _FAILURE_WORDS = ("error", "err", "fail", "failed", "failure")
 SUCCESS_WORDS = ("0", "200", "ok", "success", "none", "null", "false", "no error")
-# The end of a message's name before an object, as in `"detail":{"reason":…}`.
-_OBJECT_AS_MESSAGE = re.compile(rb'(?:essage|[mM]sg|nfo|etail|eason)": ?\[?\{')
+# An inner object that is a message and not data, as in `"detail":{"reason":…}`.
+_OBJECT_AS_MESSAGE = re.compile(rb'(?:message|msg|info|detail|reason)": ?\[?\{')
 # The group is the fault's message, if it has a short one: `Denied` in `<fault>…<string>Denied</string>`.
 _XML_RPC_FAULT = re.compile(rb"<methodResponse>\s*<fault>(?:.*?<string>([^<]{1,300})<)?", re.DOTALL)
 
@@ -67,11 +67,14 @@ def read(body: bytes) -> Reading:
 
 
 def _plainly_carries_data(body: bytes) -> bool:
-    """Return whether the body needs no parsing: it has an inner object that is no error or message, and no `false`."""
+    """Return whether the body has an inner object and no sign of a failure, so that it needs no parsing."""
     has_inner_object = body.count(b'{"') > 1
-    if not has_inner_object or b"rror" in body or b"false" in body:
+    if not has_inner_object:
         return False
-    return not _OBJECT_AS_MESSAGE.search(body)
+    lower_case = body.lower()
+    may_name_error = b"error" in lower_case
+    may_have_false_flag = b"false" in lower_case  # as in `"success": false`
+    return not (may_name_error or may_have_false_flag or _OBJECT_AS_MESSAGE.search(lower_case))
 
 
 def read_parsed(reply: Any) -> Reading:

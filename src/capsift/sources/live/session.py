@@ -201,8 +201,10 @@ class LiveSession:
             return
 
         if row.download:
-            self._size_of_body_files += row.download.size
-            body_files.save(row.download, self.bodies_folder / body_file_name)
+            body_file = self.bodies_folder / body_file_name
+            replaced_size = body_file.stat().st_size if body_file.exists() else 0
+            self._size_of_body_files += row.download.size - replaced_size
+            body_files.save(row.download, body_file)
         # The table `rows` comes last: if we are interrupted before it, the next read stores the row again.
         self._db.execute("INSERT OR REPLACE INTO records VALUES (?, ?)", (index, record))
         self._db.execute("INSERT OR IGNORE INTO unseen VALUES (?)", (index,))
