@@ -5,7 +5,7 @@ import pytest
 
 import capsift as library
 from capsift.errors import InvalidParameter, NotFound
-from capsift.library import capture_files, open_captures
+from capsift.library import capture_files, capture_management
 from capsift.library.workspace import Workspace
 from tests.support.files import EXAMPLES, SESSION_HAR, entry, write_har
 
@@ -77,6 +77,6 @@ def test_captures_are_listed_and_closed(capsift, tmp_path):
     library.open(path, name="mine", settings=capsift.settings).close()
     with closing(Workspace(capsift.settings)) as workspace:
         assert [file.path.name for file in capture_files.list_capture_files(workspace, tmp_path)] == [path.name]
-        assert [each.name for each in open_captures.list_captures(workspace)] == ["mine"]
-        assert open_captures.close_capture(workspace, path).name == "mine"
-        assert open_captures.reset_store(workspace) == 0
+        assert [each.name for each in capture_management.list_captures(workspace)] == ["mine"]
+        assert capture_management.close_capture(workspace, path).name == "mine"
+        assert capture_management.reset_store(workspace) == 0

@@ -6,8 +6,10 @@ The view `kept` has the packets that pass the filters, and `$start` is the time 
 
 from typing import Literal, NamedTuple
 
+from capsift.framing.tcp_flags import ACK, FIN, RST, SYN
+
 from .index.query_steps import with_tables
-from .tcp_flags import ACK, FIN, OPENS_OR_CLOSES, RST, SYN
+from .tcp_flag_conditions import OPENS_OR_CLOSES
 
 Layer = Literal["link", "ip", "tcp", "udp", "sctp"]
 

@@ -4,8 +4,9 @@ The sender's sequence numbers and the receiver's acknowledgements count the same
 are turned into *positions*, which count those bytes from 0 and do not wrap.
 """
 
+from capsift.framing.tcp_flags import ACK, FIN, RST, SYN
+
 from .index.query_steps import with_tables
-from .tcp_flags import ACK, FIN, RST, SYN
 from .time_budget.pauses import RETRANSMITTED
 from .wrapping_counters import signed_change
 

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from capsift.errors import NotFound
+from capsift.framing.tcp_flags import SYN
 
 from .index.query_runner import QueryRunner, ResultSet
 from .index.query_steps import with_tables
-from .tcp_flags import SYN
 from .tcp_sequence_queries import POSITIONS, SLICES
 
 MAX_SLICES = 1000

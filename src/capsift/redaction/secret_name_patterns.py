@@ -4,6 +4,7 @@ Under a *telling* name, such as `password`, any value may be secret. An *ambiguo
 plain data.
 """
 
+import re
 from typing import NamedTuple
 
 from .name_spellings import SEPARATOR_PATTERN, names_of, pattern_of
@@ -49,16 +50,20 @@ _USUAL = _Spelling(
 
 # `secret_names.suspicion_of`, which judges a parsed field's name, ignores all that is between words, as in
 # `card[number]`, `card%5Bnumber%5D` or `pin_1[]`.
-# A gap is one such character: plain, or percent-encoded once (`%5b`) or twice (`%255b`).
+# A gap is one such character, plain or percent-encoded.
 _GAP_CHARACTERS = " _.+':[]-"
+_PERCENT_SIGN = "%(?:25)?"  # encoded once, as in `%5b`, or twice, as in `%255b`
 _GAP_CODES = "|".join(f"{ord(character):02x}" for character in _GAP_CHARACTERS)
-_GAP = rf"(?:[ _.+':\[\]-]|%(?:25)?(?:{_GAP_CODES}))"
+_GAP = f"(?:[{re.escape(_GAP_CHARACTERS)}]|{_PERCENT_SIGN}(?:{_GAP_CODES}))"
+_ENCODED_BRACKET = f"{_PERCENT_SIGN}5[bd]"
 # A further word that does not change what a name means: the `[id]` of `token[id]`, or the `_new` of `pin_new`.
 _QUALIFIER = rf"{_GAP}*(?:id|{'|'.join(QUALIFIERS)})"
 # A digit, perhaps after punctuation, a space or an encoded bracket: `_1`, ` 1` or `%5b1`.
-_DIGIT = r"[_.\[\]-]*\d| \d|%(?:25)?5[bd]\d"
-# Underscores, and square brackets that are plain or percent-encoded once or twice.
-_BRACKETS = r"(?:[_\[\]]|%(?:25)?5[bd])*"
+_DIGIT = rf"[_.\[\]-]*\d| \d|{_ENCODED_BRACKET}\d"
+# Underscores and square brackets, with which a name may end.
+_BRACKETS = rf"(?:[_\[\]]|{_ENCODED_BRACKET})*"
+# What shows that a new word starts: a capital, a digit or a separator.
+_NEW_WORD_START = r"(?-i:[A-Z_\d$\[\]%-]|[.:+ ]\w)"
 # The rest of a name, such as `_confirmation` or `.new`. It has spaces only if a quote closes it, as in ` for admin"`.
 # Otherwise any sentence about a password would match.
 _ANY_WORDS = r"""(?:[\w$\[\]-]|[.:+%]\w)*(?: [\w ]*\\*")?"""
@@ -66,8 +71,8 @@ _LOOSE = _Spelling(
     separator=f"{_GAP}*",
     # A plural, any qualifiers and digits, and then brackets: the `s[0]` of `tokens[0]`.
     name_end=rf"s?(?:{_QUALIFIER}|{_DIGIT})*{_BRACKETS}",
-    # Any further words, if they start with a capital, a digit or a separator: the `[atual]` of `senha[atual]`.
-    after_password_word=rf"(?:(?-i:[A-Z_\d$\[\]%-]|[.:+ ]\w){_ANY_WORDS})?",
+    # Any further words: the `[atual]` of `senha[atual]`.
+    after_password_word=f"(?:{_NEW_WORD_START}{_ANY_WORDS})?",
     after_password_stem=_ANY_WORDS,
 )
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from capsift import replies
-from capsift.library import capture_files, open_captures
+from capsift.library import capture_files, capture_management
 from capsift.library.capture import open_in
 from capsift.library.statistics import By
 from capsift.packets.statistics import Layer
@@ -68,13 +68,13 @@ def list_captures(call: Call, directory: str = "", limit: int | None = None, off
     if directory:
         files = capture_files.list_capture_files(call.workspace, directory)
         return replies.list_capture_files(call, files, limit=limit, offset=offset)
-    return replies.list_captures(call, open_captures.list_captures(call.workspace), limit=limit, offset=offset)
+    return replies.list_captures(call, capture_management.list_captures(call.workspace), limit=limit, offset=offset)
 
 
 @tool("captures", writes=True, shows_traffic=False)
 def close_capture(call: Call, capture: str) -> Record:
     """Drop a capture's index and name. Its file is untouched."""
-    return replies.close_capture(call, open_captures.close_capture(call.workspace, capture))
+    return replies.close_capture(call, capture_management.close_capture(call.workspace, capture))
 
 
 @tool("captures", destroys=True, shows_traffic=False)
@@ -84,7 +84,7 @@ def reset_store(call: Call, confirm: bool = False, live: bool = False) -> Record
     if live:
         consequence += " It also deletes the stored live session, which cannot be rebuilt."
     call.require(confirm, consequence)
-    return replies.reset_store(call, open_captures.reset_store(call.workspace, live=live))
+    return replies.reset_store(call, capture_management.reset_store(call.workspace, live=live))
 
 
 @tool("captures")

@@ -7,10 +7,10 @@ import pylsqpack
 import pytest
 
 from capsift.framing.half_stream import Segment
+from capsift.framing.tcp_flags import FIN
 from capsift.packets.http.exchanges import exchanges
 from capsift.packets.http.http2_frames import PREFACE
 from capsift.packets.reassembly.connections import WIRE, Connection, Endpoint
-from capsift.packets.tcp_flags import FIN
 from capsift.packets.views.connection_redaction import ConnectionRedaction
 from capsift.redaction.redactor import Redactor
 from capsift.settings import Settings

@@ -5,8 +5,8 @@
 
 from typing import NamedTuple
 
+from capsift.framing.tcp_flags import FIN, RST
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import FIN, RST
 
 _LONGEST_LOOK_UP_S = 60
 

@@ -10,8 +10,9 @@ The handshake's small packets get through, and large segments do not. What a cap
   nor does any full segment. Had only the recorder missed them, they would have been acknowledged.
 """
 
+from capsift.framing.tcp_flags import ACK, RST, SYN
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import ACK, IS_ACK, RST, SYN
+from capsift.packets.tcp_flag_conditions import IS_ACK
 
 from .context import NetworkContext
 from .time_split import create_retransmitted

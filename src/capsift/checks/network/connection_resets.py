@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.framing.tcp_flags import FIN, RST
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import FIN, RST
 from capsift.wording import counted
 
 from .broken_paths_table import create_broken_paths

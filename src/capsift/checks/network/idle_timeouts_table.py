@@ -6,8 +6,8 @@ The end that seems to be gone is called the *peer*. Each end of a connection is 
 says which one a row is about. What the connection carried after the peer was last heard is its *ending*.
 """
 
+from capsift.framing.tcp_flags import ACK, FIN, RST, SYN
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import ACK, FIN, RST, SYN
 
 from .black_holes_table import create_black_holes
 from .context import NetworkContext

@@ -7,8 +7,8 @@ from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding
 from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.framing.tcp_flags import FIN, RST
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import FIN, RST
 from capsift.wording import listed
 
 from . import display_filters

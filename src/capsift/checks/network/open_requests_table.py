@@ -1,7 +1,7 @@
 """Creates the table `open_requests`: the rows of `transactions` that have no response, with what happened instead."""
 
+from capsift.framing.tcp_flags import FIN, RST
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import FIN, RST
 
 from .broken_paths_table import create_broken_paths
 from .context import IS_ANSWERED_UDP, NetworkContext

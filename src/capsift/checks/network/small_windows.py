@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.framing.tcp_flags import FIN, RST, SYN
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import FIN, RST, SYN
 
 from . import display_filters
 from .context import NetworkContext, PairRow

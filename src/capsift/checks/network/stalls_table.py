@@ -11,8 +11,8 @@ no stall if the message was complete, or is a stream that is meant to pause. So 
 `broken_paths` has the connections that an MTU black hole or an idle time-out explains. They get no stalls.
 """
 
+from capsift.framing.tcp_flags import FIN, RST
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import FIN, RST
 
 from .broken_paths_table import create_broken_paths
 from .context import NetworkContext

@@ -9,8 +9,8 @@ TLS 1.3 encrypts its records' types, so without keys only their sizes can be jud
 Three tables are made, each from those before it: `tls_sessions`, `tls_traffic` and `tls_outcomes`.
 """
 
+from capsift.framing.tcp_flags import FIN, RST
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import FIN, RST
 
 from .context import NetworkContext
 

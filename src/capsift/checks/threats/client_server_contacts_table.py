@@ -1,8 +1,8 @@
 """Builds the SQL table `contacts`: each connection, with its server's name and how many clients use that server."""
 
 from capsift.checks.network.context import NetworkContext
+from capsift.framing.tcp_flags import ACK, RST
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import ACK, RST
 from capsift.packets.wrapping_counters import TCP_SEQUENCE_SPACE
 
 # A server that many clients use is more likely a legitimate service than an attacker's. It counts as common if half of

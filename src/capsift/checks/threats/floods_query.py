@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from capsift.checks.network.context import IS_ANSWERED_UDP, EvidenceRow
 from capsift.checks.private_addresses import is_outside
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import IS_SYN
+from capsift.packets.tcp_flag_conditions import IS_SYN
 
 from .peer_to_peer_ports_table import IS_PEER_TRAFFIC
 

@@ -12,7 +12,7 @@ from .login import Login
 
 @dataclass(frozen=True)
 class Credential:
-    """The logins that have the same client, server, user, secret and outcome."""
+    """The logins that have the same protocol, kind, client, server, port, user, secret and outcome."""
 
     login: Login
     """The first of them."""

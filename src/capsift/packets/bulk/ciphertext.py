@@ -9,7 +9,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from capsift.packets.tcp_flags import SYN
+from capsift.framing.tcp_flags import SYN
 
 from .flow_hashes import FlowHashes
 from .frames import Mask, Numbers

@@ -5,8 +5,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from capsift.framing.tcp_flags import ACK, FIN, RST, SYN
 from capsift.packets.index.file_layout import Layout
-from capsift.packets.tcp_flags import ACK, FIN, RST, SYN
 
 from .ciphertext import Cipher
 from .frames import Mask

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from capsift.framing.tcp_flags import SYN
 from capsift.packets.index import protocol_layers
 from capsift.packets.index.database import Database
 from capsift.packets.index.link_headers import LINK_LAYERS
 from capsift.packets.index.shard_tables import LAST_DATE
-from capsift.packets.tcp_flags import SYN
 
 from .ciphertext import Cipher
 from .flow_hashes import FlowHashes

@@ -11,7 +11,8 @@ The queries read what `stream_numbering` and `table_builder` have made:
 - `details`: the fields of higher protocols.
 """
 
-from capsift.packets.tcp_flags import IS_SYN, IS_SYN_ACK, SYN
+from capsift.framing.tcp_flags import SYN
+from capsift.packets.tcp_flag_conditions import IS_SYN, IS_SYN_ACK
 
 from .query_steps import with_tables
 

@@ -8,7 +8,8 @@ Beside `packets` and `details`, it reads working tables that `table_builder.join
 - `openings`: the protocol that a payload's first bytes suggest, by frame.
 """
 
-from capsift.packets.tcp_flags import ACK, FIN, IS_ACK, IS_SYN, IS_SYN_ACK, RST
+from capsift.framing.tcp_flags import ACK, FIN, RST
+from capsift.packets.tcp_flag_conditions import IS_ACK, IS_SYN, IS_SYN_ACK
 
 from .one_way_traffic import IS_ONE_WAY
 from .query_steps import with_tables

@@ -4,7 +4,7 @@ Silence alone proves nothing, since the other end may be down. The proof is a TC
 capture does not hold.
 """
 
-from capsift.packets.tcp_flags import IS_ACK, IS_SYN, IS_SYN_ACK
+from capsift.packets.tcp_flag_conditions import IS_ACK, IS_SYN, IS_SYN_ACK
 
 from .query_steps import with_tables
 

@@ -5,7 +5,7 @@ It joins working tables of `stream_numbering`, `clients_and_servers`, `tcp_analy
 before it is joined.
 """
 
-from capsift.packets.tcp_flags import SYN
+from capsift.framing.tcp_flags import SYN
 
 from .query_steps import with_tables
 from .stream_numbering import SEGMENT_PLACE, SIDE

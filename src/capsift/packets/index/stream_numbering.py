@@ -9,7 +9,7 @@ Wireshark's versions differ on whether a SYN begins a new stream. So within a fi
 packets that it needs for that. In a later file of a set, a new stream begins with a SYN that is not a retransmission.
 """
 
-from capsift.packets.tcp_flags import IS_SYN
+from capsift.packets.tcp_flag_conditions import IS_SYN
 
 from .query_steps import with_tables
 

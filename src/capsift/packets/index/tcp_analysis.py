@@ -5,7 +5,8 @@ in which `side` tells a stream's two directions apart. `place` orders the segmen
 one for a segment inside a tunnel. So `place // 2` is the frame.
 """
 
-from capsift.packets.tcp_flags import ACK, FIN, IS_ACK, IS_SYN, RST, SYN
+from capsift.framing.tcp_flags import ACK, FIN, RST, SYN
+from capsift.packets.tcp_flag_conditions import IS_ACK, IS_SYN
 
 from .query_steps import with_tables
 from .tcp_events import EVENTS_BY_PLACE

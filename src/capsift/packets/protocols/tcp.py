@@ -1,7 +1,7 @@
 """TCP: the connections with loss, stalls or resets, and the attempts that failed."""
 
+from capsift.framing.tcp_flags import RST
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import RST
 
 from .framework.protocol import PROTOCOLS, Protocol
 

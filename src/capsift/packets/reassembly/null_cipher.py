@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from capsift.framing.half_stream import HalfStream, Range, Segment
-from capsift.packets.tcp_flags import FIN
+from capsift.framing.tcp_flags import FIN
 
 APPLICATION_DATA = 0x17
 """The type of the TLS records that carry the application's bytes."""

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from capsift.framing.tcp_flags import ACK, RST, SYN
 from capsift.packets.bulk.frames import Mask, Numbers
 from capsift.packets.bulk.payload_places import payload_places
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.packets.tcp_flags import ACK, RST, SYN
 
 from .connections import Endpoint
 from .segment_format import SEGMENT_REFERENCE

@@ -13,7 +13,7 @@ from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.query_steps import with_tables
 from capsift.packets.index.shard_executor import local_shards_at_once
 from capsift.packets.index.tls import KEYS_FAILED
-from capsift.packets.tcp_flags import OPENS_OR_CLOSES
+from capsift.packets.tcp_flag_conditions import OPENS_OR_CLOSES
 from capsift.settings import MB
 
 from .capture_excerpts import needs_whole_capture

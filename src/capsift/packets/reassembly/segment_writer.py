@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Mapping
 from typing import Any
 
-from capsift.packets.tcp_flags import ACK, FIN, RST, SYN
+from capsift.framing.tcp_flags import ACK, FIN, RST, SYN
 from capsift.packets.wrapping_counters import TCP_SEQUENCE_SPACE
 
 from .connections import WIRE, Endpoint, Transport

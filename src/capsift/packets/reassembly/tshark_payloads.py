@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from capsift import progress
+from capsift.framing.tcp_flags import FIN
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.tshark_arguments import SPEED_OPTIONS
-from capsift.packets.tcp_flags import FIN
 from capsift.packets.tshark import capabilities, field_output, programs
 
 from .capture_excerpts import with_context

@@ -12,9 +12,9 @@ A *turn* is a run of data packets in one direction: a request or a response. The
 
 from pathlib import Path
 
+from capsift.framing.tcp_flags import FIN, RST
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import FIN, RST
 
 from .pauses import pause_tables
 

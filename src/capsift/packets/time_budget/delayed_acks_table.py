@@ -13,7 +13,7 @@ The query reads `steps`, which has a row for each packet. Among its columns are:
 """
 
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import OPENS_OR_CLOSES
+from capsift.packets.tcp_flag_conditions import OPENS_OR_CLOSES
 
 # The range of a delayed acknowledgement's timer. Linux has the shortest, with 40 ms.
 _MIN_DELAYED_ACK_S = 0.03

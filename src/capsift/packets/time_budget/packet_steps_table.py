@@ -8,8 +8,9 @@ direction. The packets are counted like this:
     turn           0      0      0      1      1      2         2       2
 """
 
+from capsift.framing.tcp_flags import RST
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import OPENS_OR_CLOSES, RST
+from capsift.packets.tcp_flag_conditions import OPENS_OR_CLOSES
 from capsift.packets.transactions.from_encrypted_tls import CONTROL_FRAME_BYTES, OFFERS_HTTP2
 
 # Each packet, with what kind it is.

@@ -12,8 +12,8 @@ The query reads the table `steps`, which has the TCP packets with the numbers of
 - `is_transfer`: whether the silence is only a short pause within a turn.
 """
 
+from capsift.framing.tcp_flags import FIN, RST
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import FIN, RST
 
 _GREETING_PROTOCOLS = ("mysql", "ftp", "smtp", "pop", "imap")
 """In these the server speaks first, so a new connection is itself a request."""

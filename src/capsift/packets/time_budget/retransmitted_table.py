@@ -4,8 +4,8 @@ Wireshark's flags also mark a mirror port's duplicates and reordered packets. Ne
 A SYN counts only if its connection was established in the end.
 """
 
+from capsift.framing.tcp_flags import SYN
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import SYN
 
 _MIRROR_DUPLICATE_S = 0.001
 """A mirror port can show one packet twice within this time."""

@@ -7,7 +7,7 @@ acknowledgements do.
 """
 
 from capsift.packets.index.query_steps import with_tables
-from capsift.packets.tcp_flags import IS_SYN_ACK
+from capsift.packets.tcp_flag_conditions import IS_SYN_ACK
 
 _MIN_ACKS_FOR_A_LEG = 3
 

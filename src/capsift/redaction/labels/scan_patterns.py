@@ -29,7 +29,10 @@ _WORD_LENGTH = 12
 
 
 def _opaque_start() -> str:
-    """Return a pattern for twelve small letters, or for fewer and then another kind of character, as in `abc4efgh`.
+    """Return a pattern for the start of a machine-made value. That is either of:
+
+    - twelve small letters;
+    - fewer small letters, one other character, and then any until there are at least eight in all, as in `abc4efgh`.
 
     The scan's engine has no look-ahead, so there is one alternative for each number of leading small letters.
     """
