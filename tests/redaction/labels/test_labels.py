@@ -100,6 +100,8 @@ PLACEMENTS += [(*place, secret) for place in ONE_WORD for secret in (MIXED, LETT
 PLACEMENTS += [
     (TEXT, "could not connect to postgres://app:§@db:5432/x", "2024#Winter"),
     (TEXT, "open app:§@tcp(db:3306)/x", "12345,abc"),
+    (TEXT, "MAILER_DSN smtp://ann@example.test:§@mail.test:587", MIXED),
+    (SCRIPT, "const password = `§`;", "ab{c9Xk2"),
     (TEXT, "url jdbc:oracle:thin:scott/§@db:1521/x", "Admin@123"),
     (TEXT, 'url jdbc:oracle:thin:scott/"§"@db:1521/x', "Admin@123"),
     (TEXT, "see https://ann:§@a.test?to=ann@b.test", MIXED),

@@ -6,7 +6,7 @@ from capsift.redaction.lazy_regexes import regex
 _DOUBLE_QUOTED = rb'"(?:[^"\\\n]|\\.){0,4096}+"'
 _SINGLE_QUOTED = rb"'(?:[^'\\\n]|\\.|''){0,4096}+'"
 # One with a substitution, such as `${user}`, is no fixed value.
-_TEMPLATE_LITERAL = rb"`[^`\n{]{0,4096}+`"
+_TEMPLATE_LITERAL = rb"`(?:(?!\$\{)[^`\n]){0,4096}+`"
 QUOTED = b"|".join([_DOUBLE_QUOTED, _SINGLE_QUOTED, _TEMPLATE_LITERAL])
 """A string on one line."""
 _ESCAPED_CHARACTER = regex(r"""\\([\\/"'$`])""")
