@@ -44,8 +44,9 @@ FROM originals GROUP BY stream, side
 # Each direction, with the `shift` that scales its windows, and the round trip of its stream's handshake.
 _WITH_OTHER_SIDE = """
 SELECT own.stream, own.side, own.first_seq, own.may_wrap,
-    -- Windows are scaled only if both SYNs offer it. Otherwise, without its own SYN, the shift is unknown and NULL.
+    -- One SYN that offers no scaling turns it off for both directions.
     (own.has_syn AND NOT own.offers_scaling) OR (other.has_syn AND NOT other.offers_scaling) AS is_unscaled,
+    -- If this direction's SYN was not captured, its shift is unknown and NULL.
     CASE WHEN is_unscaled THEN 0 WHEN own.has_syn THEN own.offered_shift END AS shift,
     coalesce(own.ack_at - own.syn_at, other.ack_at - other.syn_at) AS handshake_s
 FROM sides own LEFT JOIN sides other ON other.stream = own.stream AND other.side != own.side
@@ -100,8 +101,8 @@ SELECT stream, side, place, time, seq, ack, payload_bytes, window_value,
     next_position > coalesce(expected, -1) AS advances,
     tcp_flags & {ACK} > 0 AND ack IS DISTINCT FROM last_ack AS has_new_ack,
     tcp_flags & {SYN | FIN | RST} = 0 AS is_ordinary,
-    -- The sequence number up to which the other side may send.
-    wrapped(ack + (window_value << shift)) AS window_edge,
+    -- The sequence number up to which the other side may send. A SYN's window is never scaled.
+    wrapped(ack + (window_value << if(tcp_flags & {SYN} > 0, 0, shift))) AS window_edge,
     is_ordinary AND window_value = 0 AS zero_window,
     position > expected AND tcp_flags & {RST} = 0 AS lost_segment,
     -- A keep-alive, or a probe of a zero window.
