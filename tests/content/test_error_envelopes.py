@@ -13,6 +13,8 @@ from capsift.content import error_envelopes
         ({"errcode": 40001, "errmsg": "bad token", "detail": {"field": 1}}, "bad token"),
         ({"status": "failed", "job": {"msg": "denied"}}, ""),
         ({"error": {"code": "OK"}}, ""),
+        ({"errors": True, "message": "gone"}, "gone"),
+        ({"errors": 3, "message": "checked"}, ""),
         ({"error": {"code": "000", "message": "fine"}}, ""),
         ({"error": {"message": "gone"}}, "gone"),
         ({"ERROR": {"MESSAGE": "gone"}}, "gone"),

@@ -168,7 +168,7 @@ def _reports_failure(name: str, value: Any, members: PlainMembers) -> bool:
         return False
     if name in _STATUSES:
         return _is_failure_status(value, members)
-    is_count = name == "errors" and isinstance(value, int)
+    is_count = name == "errors" and type(value) is int
     return not is_count and _is_real_error(value)
 
 

@@ -295,3 +295,10 @@ def test_another_clients_verifier_is_judged_only_if_its_flow_was_captured(capsif
     wire.tcp(client="10.0.0.2").client(redeeming).server(response())
     found = capsift.diagnose(wire.write(tmp_path / "oauth.pcap"))["findings"]
     assert ("pkce_mismatch" in [finding["kind"] for finding in found]) == is_reported
+
+
+@pytest.mark.parametrize(("phase", "is_reported"), [("send", True), ("receive", False)])
+def test_a_streamed_answer_does_not_excuse_a_slow_upload(capsift, tmp_path, phase, is_reported):
+    made = entry(API, send={"a": 1}, reply="ok", reply_type="text/plain", ms=30_010)
+    made["timings"] = {"send": 0, "wait": 10, "receive": 0, phase: 30_000}
+    assert ("slow_request" in findings(capsift, tmp_path, [made])) == is_reported

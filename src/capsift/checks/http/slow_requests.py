@@ -79,7 +79,8 @@ def _spent_its_time_on_data(head: Exchange, sizes: RequestRow) -> bool:
     if waiting_ms >= SLOW_MS:
         return False
     declared_length = head.response.header("content-length")
-    if _STREAM_TYPE.search(head.response.mime) and not declared_length:
+    is_stream = _STREAM_TYPE.search(head.response.mime) and not declared_length
+    if is_stream and head.timings.send < SLOW_MS:  # a stream explains only the time spent receiving
         return True
     response_bytes = sizes.response_bytes
     if response_bytes == 0 and declared_length.isdecimal():  # the body was not captured
