@@ -68,7 +68,9 @@ function transactionTable(order) {
 export function requestText(row) {
   const operation = row.operation ?? "";
   const statement = row.statement ?? "";
-  if (statement.toLowerCase().startsWith(operation.toLowerCase())) {
+  const startsWithOperation = statement.toLowerCase().startsWith(operation.toLowerCase());
+  const runsOn = /[\w.-]/.test(statement.charAt(operation.length)); // as the name `api.test` does in an `A` query
+  if (!operation || (startsWithOperation && !runsOn)) {
     return statement;
   }
   return `${operation} ${statement}`;
