@@ -110,6 +110,7 @@ def _sha256_of_entry(settings: Settings, entry: CatalogEntry) -> str:
 def reopen(settings: Settings, subject: Subject) -> Source:
     """Open the case's capture with its stored options, so that the same secrets are found and masked.
 
+    If it is open with other options at present, those apply too.
     Raises InvalidParameter if the capture is no longer open and needs a URL or secret options, which are not stored.
     """
     open_entries = _open_entries(settings, subject)
@@ -121,8 +122,9 @@ def reopen(settings: Settings, subject: Subject) -> Source:
             "The case's capture was opened with a link, secrets, Wi-Fi keys or preferences, or with decrypt, which a "
             "case does not store. Call open_capture with them again, then investigate(capture, case)."
         )
-    # The capture may be open with other options. Opening it again takes over its name, so those options are kept.
-    options = _combined(subject.options, open_entries[0].options) if open_entries else subject.options
+    options = subject.options
+    if open_entries:  # the new entry will replace this one, whose declared secrets must not be lost
+        options = _combined(options, open_entries[0].options)
     for file in (options.keylog, options.proto_file):
         if file:
             paths.readable(settings, file)  # raises if it is gone, or outside the allowed folders
@@ -158,10 +160,11 @@ def _local_files(settings: Settings, source: str) -> list[Path]:
 def _open_entries(settings: Settings, subject: Subject) -> list[CatalogEntry]:
     """Return the catalog entries of the open captures that have the subject's path or URL.
 
-    The stored URL has no query, so it may fit several downloads. Those with the subject's hash come first.
+    The stored URL has no query, so it may fit several downloads. If any have the subject's hash, only they count.
     """
     visible = resolver.visible_entries(settings)
     entries = [entry for entry in visible if entry.names and storable_source(entry) == subject.source]
     if _is_download(subject):
-        entries.sort(key=lambda entry: _sha256_of_entry(settings, entry) != subject.sha256)
+        with_same_hash = [entry for entry in entries if _sha256_of_entry(settings, entry) == subject.sha256]
+        return with_same_hash or entries
     return entries

@@ -27,7 +27,7 @@ _LEGACY_CHARACTERS = re.compile(rb"[\x80-\xff].{0,3}", re.DOTALL)
 class Anchors(NamedTuple):
     whole: set[bytes]
     """Anchors that are sought as they are."""
-    halved: set[bytes]
+    to_halve: set[bytes]
     """Runs that `halves_of` must still split into two anchors each.
 
     Their encoding is often wrapped in lines. A line break inside such a run leaves one of its halves intact.
@@ -40,7 +40,7 @@ def text_anchors(form: bytes) -> set[bytes]:
     A *form* is one of the spellings that `plain_forms` gives for a value, such as its text in a legacy charset.
     """
     anchors = whole_and_halved_anchors(form)
-    return anchors.whole | halves_of(anchors.halved)
+    return anchors.whole | halves_of(anchors.to_halve)
 
 
 def halves_of(runs: Iterable[bytes]) -> set[bytes]:
@@ -66,9 +66,9 @@ def _anchors_without_long_run(form: bytes, short_run: bytes) -> Anchors:
     except UnicodeDecodeError:
         return Anchors(_legacy_charset_anchors(form), set())
     plain_anchors = _anchors_of_rarest_piece(text, short_run)
-    # So short a piece gives hardly a letter of base64. Such an encoding is found by the value's first bytes instead.
-    pieces_to_encode = _starts_when_escaped(form)
-    return _with_encoded(plain_anchors, pieces_to_encode)
+    # The rarest piece is too short to give an anchor in base64 or hex, so those are made from the value's first bytes.
+    value_starts = _starts_when_escaped(form)
+    return _with_encoded(plain_anchors, value_starts)
 
 
 def _anchors_of_rarest_piece(text: str, short_run: bytes) -> set[bytes]:
@@ -161,9 +161,10 @@ def _anchors_with_symbol(piece: str) -> set[bytes]:
     The letters alone would be found in every script, so they are no anchor.
     """
     letters, symbol = piece[:-1], piece[-1]
-    as_written = letters.encode() + symbol.encode()[:1]  # `ab!`
+    as_written = piece.encode()  # `ab!`
     all_escaped = _escapes_of(letters)  # `%61%62`
-    escape_starts = {escape[:1] for escape in _escapes_of(symbol)} | _escape_signs()
+    own_escape_starts = {escape[:1] for escape in _escapes_of(symbol)}  # such as `+`, which only a space becomes
+    escape_starts = _escape_signs() | own_escape_starts
     only_symbol_escaped = {letters.encode() + start for start in escape_starts}  # `ab%`
     return {as_written} | all_escaped | only_symbol_escaped
 
@@ -185,7 +186,7 @@ def _with_encoded(plain_anchors: set[bytes], pieces: Iterable[bytes]) -> Anchors
         for run in _encoded_runs(codec, pieces):
             encoded_once.add(run)
             if codec.is_wrapped_in_lines and len(run) // 2 >= _SHORTEST_HALF:
-                anchors.halved.add(run)
+                anchors.to_halve.add(run)
             else:
                 anchors.whole.add(run)
     for codec in CODECS.searched_alphabets:

@@ -60,10 +60,12 @@ def _from_flagged_base64(stored: str, message: Message, declared_size: float | N
     if " " in stored:
         return None
     data = from_base64(stored)
-    is_declared_as_text = declared_size == len(stored) and message.mime.startswith("text/")
-    if data and is_declared_as_text and not printable(data):
-        return None
-    return data
+    if not data:
+        return data
+    # HAR declares the decoded size, which real base64 would exceed by a third.
+    size_fits_undecoded = declared_size == len(stored)
+    is_plain_text = size_fits_undecoded and message.mime.startswith("text/") and not printable(data)
+    return None if is_plain_text else data
 
 
 def _may_be_unflagged_base64(stored: str, message: Message) -> bool:

@@ -50,7 +50,7 @@ class Target:
         for form in self._forms:
             anchors = whole_and_halved_anchors(form)
             self._whole_anchors |= anchors.whole
-            self._halved_runs |= anchors.halved
+            self._halved_runs |= anchors.to_halve
         for digest in self._digests.values():
             self._whole_anchors |= binary_anchors(digest)
         self._whole_anchors.discard(b"")

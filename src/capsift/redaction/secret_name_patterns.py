@@ -36,11 +36,16 @@ class _Spelling(NamedTuple):
     """The patterns for what may stand around the known words of a name."""
 
     separator: str
+    """Between two known words: the `_` of `api_key`."""
     name_end: str
+    """After the last known word: the `s` of `tokens`."""
     after_password_word: str
+    """After a whole word for password, which any further words may follow: the `Atual` of `senhaAtual`."""
     after_password_stem: str
+    """After a stem, which any letters may follow: the `confirmation` of `passwordconfirmation`."""
 
 
+# There are two spellings. This one is for names as they stand in running text and code.
 _USUAL = _Spelling(
     separator=SEPARATOR_PATTERN,
     name_end=_NAME_END,
@@ -48,8 +53,9 @@ _USUAL = _Spelling(
     after_password_stem=r"[\w$-]*",
 )
 
-# `secret_names.suspicion_of`, which judges a parsed field's name, ignores all that is between words, as in
-# `card[number]`, `card%5Bnumber%5D` or `pin_1[]`.
+# The other spelling, `_LOOSE`, is for the names of parsed fields. They may have brackets, escapes and numbers between
+# their words, as in `card[number]`, `card%5Bnumber%5D` or `pin_1[]`. Its parts follow.
+
 # A gap is one such character, plain or percent-encoded.
 _GAP_CHARACTERS = " _.+':[]-"
 _PERCENT_SIGN = "%(?:25)?"  # encoded once, as in `%5b`, or twice, as in `%255b`
@@ -66,7 +72,9 @@ _BRACKETS = rf"(?:[_\[\]]|{_ENCODED_BRACKET})*"
 _NEW_WORD_START = r"(?-i:[A-Z_\d$\[\]%-]|[.:+ ]\w)"
 # The rest of a name, such as `_confirmation` or `.new`. It has spaces only if a quote closes it, as in ` for admin"`.
 # Otherwise any sentence about a password would match.
-_ANY_WORDS = r"""(?:[\w$\[\]-]|[.:+%]\w)*(?: [\w ]*\\*")?"""
+_JOINED_WORDS = r"(?:[\w$\[\]-]|[.:+%]\w)*"
+_SPACED_WORDS_AND_QUOTE = r' [\w ]*\\*"'
+_ANY_WORDS = f"{_JOINED_WORDS}(?:{_SPACED_WORDS_AND_QUOTE})?"
 _LOOSE = _Spelling(
     separator=f"{_GAP}*",
     # A plural, any qualifiers and digits, and then brackets: the `s[0]` of `tokens[0]`.
@@ -110,13 +118,14 @@ def _pattern_of_whole_words(names: list[str], separator: str) -> str:
 
 
 def _telling_pattern(spelling: _Spelling) -> str:
+    """Return a pattern for a name that ends in a telling word, or has a foreign word or a stem for password in it."""
     separator = spelling.separator
     last_words = _pattern_of_whole_words(_TELLING_NAMES, separator)
-    password_words = _pattern_of_whole_words(names_of("password_words") + names_of("doubtful_passwords"), separator)
+    foreign_words = _pattern_of_whole_words(names_of("password_words") + names_of("doubtful_passwords"), separator)
     password_stems = pattern_of(names_of("password_stems"), separator)
 
     ends_with_word = f"(?:{last_words}){spelling.name_end}"  # access_token
-    has_word = f"(?:{password_words}){spelling.after_password_word}"  # senhaAtual
+    has_word = f"(?:{foreign_words}){spelling.after_password_word}"  # senhaAtual
     has_stem = f"(?:{password_stems}){spelling.after_password_stem}"  # passwordconfirmation
     return rf"(?:{ends_with_word}|{has_word}|{has_stem})\]?"
 

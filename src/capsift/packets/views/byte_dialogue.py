@@ -32,7 +32,7 @@ class _Run(NamedTuple):
     sender: int
     start: int
     end: int
-    stretch: int
+    unbroken_part_id: int
     """Is the same for the runs of one datagram, and for those between two gaps of a stream."""
 
     @property
@@ -99,8 +99,9 @@ def _joined_runs(connection: Connection, layers: list[int]) -> Iterator[_Run]:
         for sender in (0, 1):
             runs += _runs_by_frame(connection, layer, sender)
     runs.sort(key=lambda run: (run.readable_at, run.layer, run.sender, run.start))
-    # Only neighbours are grouped, so a run that the other side sent in between ends a group.
-    for _, group in groupby(runs, key=lambda run: (run.layer, run.sender, run.stretch)):
+    # Only neighbours are grouped, so a run of the other side ends a group. So does a gap or a new datagram, each of
+    # which changes `unbroken_part_id`.
+    for _, group in groupby(runs, key=lambda run: (run.layer, run.sender, run.unbroken_part_id)):
         members = list(group)
         yield members[0]._replace(end=members[-1].end)
 
@@ -111,10 +112,10 @@ def _runs_by_frame(connection: Connection, layer: int, sender: int) -> Iterator[
     for part in stream.parts([(0, len(stream))]):
         readable_at = max(readable_at, part.frame)  # bytes that came early wait for those before them
         if connection.transport == "udp":
-            stretch = part.frame
+            unbroken_part_id = part.frame
         else:
-            stretch = stream.unbroken_until(part.start)  # the position of the next gap
-        yield _Run(readable_at, layer, sender, part.start, part.end, stretch)
+            unbroken_part_id = stream.unbroken_until(part.start)  # the position of the next gap
+        yield _Run(readable_at, layer, sender, part.start, part.end, unbroken_part_id)
 
 
 def _row_ranges(stream: HalfStream, run: _Run, as_hex: bool) -> Iterator[Range]:

@@ -172,20 +172,23 @@ class LiveSession:
         return self._number("SELECT max(revision) FROM rows")
 
     def keep(self, rows: Iterable[SessionRow]) -> None:
-        """Add the new rows and update the changed ones. If iterating over `rows` raises, those before it are kept.
+        """Add the new rows and update the changed ones, in one transaction.
 
-        Raises LimitExceeded when the session is full.
+        An error of SQLite discards them all. After any other error, such as LimitExceeded when the session is full,
+        the rows before it are kept.
         """
-        self._db.execute("BEGIN")
-        try:
-            for row in rows:
-                progress.checkpoint()
-                self._keep_row(row)
-        except sqlite3.Error:
-            self._db.rollback()
-            with self._reporting_damage():  # raises UnsupportedFormat instead, if the file is damaged
+        with self._reporting_damage():
+            self._db.execute("BEGIN")
+            try:
+                for row in rows:
+                    progress.checkpoint()
+                    self._keep_row(row)
+            except sqlite3.Error:
+                self._db.rollback()
                 raise
-        finally:
+            except BaseException:
+                self._db.commit()
+                raise
             self._db.commit()
 
     def _keep_row(self, row: SessionRow) -> None:
