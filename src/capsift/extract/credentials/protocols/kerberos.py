@@ -20,8 +20,8 @@ _NAME_PARTS = 1
 _ERROR_CODE = 6
 
 _NO_ERROR = 0
-_RETRY_ERRORS = (25, 52)
-"""The errors that ask for pre-authentication, or for TCP. The request that follows is the real attempt."""
+_RETRY_ERRORS = (25, 91, 52, 68)
+"""These ask for pre-authentication, for more of it, for TCP, or for another realm. The next request is the attempt."""
 _TCP_LENGTH_SIZE = 4
 
 
