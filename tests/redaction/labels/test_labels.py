@@ -101,6 +101,7 @@ PLACEMENTS += [
     (TEXT, "could not connect to postgres://app:§@db:5432/x", "2024#Winter"),
     (TEXT, "open app:§@tcp(db:3306)/x", "12345,abc"),
     (TEXT, "MAILER_DSN smtp://ann@example.test:§@mail.test:587", MIXED),
+    (TEXT, "VALUES ('postgres://u:§@db','ann@example.test')", MIXED),
     (SCRIPT, "const password = `§`;", "ab{c9Xk2"),
     (TEXT, "url jdbc:oracle:thin:scott/§@db:1521/x", "Admin@123"),
     (TEXT, 'url jdbc:oracle:thin:scott/"§"@db:1521/x', "Admin@123"),

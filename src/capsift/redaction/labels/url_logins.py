@@ -20,8 +20,9 @@ SIGNS = (
 _MAX_LOGIN = 256
 _MIN_TOKEN_AS_USER = 16
 _USER = rb"""://(?P<user>[^\s/:"'<>?#\\]{0,256}?)"""
-# Drivers take a password up to the last `@` before the host, so it may hold one itself. It ends before a query.
-_PASSWORD = rb"""(?P<password>(?:(?!\?[\w-]+=)[^\s/"<>\\]){0,512})"""
+# Drivers take a password up to the last `@` before the host, so it may hold one itself. It ends before a query,
+# and before the next string of a list, as in `'//u:pw@db','ann@example.com'`.
+_PASSWORD = rb"""(?P<password>(?:(?!\?[\w-]+=|',')[^\s/"<>\\]){0,512})"""
 _HOST_START = rb"@[\w\[$%{/-]"
 # `://user:password@h`. The user may be an e-mail address.
 _LOGIN = regex(_USER + b":" + _PASSWORD + _HOST_START)
