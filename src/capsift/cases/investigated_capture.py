@@ -110,8 +110,9 @@ def _sha256_of_entry(settings: Settings, entry: CatalogEntry) -> str:
 def reopen(settings: Settings, subject: Subject) -> Source:
     """Open the case's capture with its stored options, so that the same secrets are found and masked.
 
-    If it is open with other options at present, those apply too.
-    Raises InvalidParameter if the capture is no longer open and needs a URL or secret options, which are not stored.
+    - If it is open with those options already, that entry is used.
+    - Otherwise, if it needs a link or secret options, which a case does not store, InvalidParameter is raised.
+    - Any other capture is opened anew. If it is open with other options, it keeps those too.
     """
     open_entries = _open_entries(settings, subject)
     for entry in open_entries:

@@ -5,7 +5,7 @@ unbroken stretch of ASCII letters and digits, which most escaping leaves alone.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from .codec import CODECS, AlphabetCodec
@@ -39,7 +39,7 @@ def text_anchors(form: bytes) -> set[bytes]:
 
     A *form* is one of the spellings that `plain_forms` gives for a value, such as its text in a legacy charset.
     """
-    anchors = whole_and_halved_anchors(form)
+    anchors = anchors_before_halving(form)
     return anchors.whole | halves_of(anchors.to_halve)
 
 
@@ -51,8 +51,8 @@ def halves_of(runs: Iterable[bytes]) -> set[bytes]:
     return halves
 
 
-def whole_and_halved_anchors(form: bytes) -> Anchors:
-    """Like `text_anchors`, but the runs that need halving are returned separately, and not yet halved."""
+def anchors_before_halving(form: bytes) -> Anchors:
+    """Like `text_anchors`, but the runs that need halving are returned whole, in a set of their own."""
     run = _most_distinctive_run(form)
     if len(run) >= _SHORTEST_RUN:
         return _with_encoded(_plain_and_escaped(run.decode()), [run])
@@ -156,29 +156,27 @@ def _escapes_of(piece: str) -> set[bytes]:
 
 
 def _anchors_with_symbol(piece: str) -> set[bytes]:
-    """Return the anchors of a few letters and the symbol after them, such as `ab!`.
+    """Return the anchors of a few letters and the symbol after them: `ab!` gives `ab!`, `%61%62` and `ab%`.
 
-    The letters alone would be found in every script, so they are no anchor.
+    A plain `ab` is not among them, since it would be found in every script.
     """
     letters, symbol = piece[:-1], piece[-1]
-    as_written = piece.encode()  # `ab!`
-    all_escaped = _escapes_of(letters)  # `%61%62`
-    own_escape_starts = {escape[:1] for escape in _escapes_of(symbol)}  # such as `+`, which only a space becomes
-    escape_starts = _escape_signs() | own_escape_starts
-    only_symbol_escaped = {letters.encode() + start for start in escape_starts}  # `ab%`
-    return {as_written} | all_escaped | only_symbol_escaped
+    letters_escaped = _escapes_of(letters)
+    symbol_escaped = {letters.encode() + first_byte for first_byte in _first_bytes_of_escapes(symbol)}
+    return {piece.encode()} | letters_escaped | symbol_escaped
 
 
-def _escape_signs() -> set[bytes]:
-    """Return the first byte of each codec's escapes, such as `%` and `&`.
+def _first_bytes_of_escapes(symbol: str) -> set[bytes]:
+    """Return each byte with which the symbol may begin once it is escaped, such as `%` and `&`.
 
-    An escape may be escaped again by another codec, so any of these may start it: `%5Cu0021` is `!` in JSON in a URL.
+    Its escape may be escaped again by any other codec: `%5Cu0021` is `!` in JSON in a URL. So the escapes of a quote,
+    which every codec has, count too.
     """
-    escaped_quotes = _escapes_of('"')  # every codec escapes a quote
-    return {escape[:1] for escape in escaped_quotes}
+    escapes = _escapes_of(symbol) | _escapes_of('"')
+    return {escape[:1] for escape in escapes}
 
 
-def _with_encoded(plain_anchors: set[bytes], pieces: Iterable[bytes]) -> Anchors:
+def _with_encoded(plain_anchors: set[bytes], pieces: Collection[bytes]) -> Anchors:
     """Return the plain anchors, and those of the pieces when encoded once or twice in an alphabet such as base64."""
     anchors = Anchors(plain_anchors, set())
     encoded_once: set[bytes] = set()
@@ -194,7 +192,7 @@ def _with_encoded(plain_anchors: set[bytes], pieces: Iterable[bytes]) -> Anchors
     return anchors
 
 
-def _encoded_runs(codec: AlphabetCodec, pieces: Iterable[bytes]) -> list[bytes]:
+def _encoded_runs(codec: AlphabetCodec, pieces: Collection[bytes]) -> list[bytes]:
     """Return, for each way in which the codec may write each piece, the longest run of letters and digits."""
     runs: list[bytes] = []
     try:

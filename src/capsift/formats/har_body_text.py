@@ -59,13 +59,15 @@ def _from_flagged_base64(stored: str, message: Message, declared_size: float | N
     """
     if " " in stored:
         return None
-    data = from_base64(stored)
-    if not data:
-        return data
-    # HAR declares the decoded size, which real base64 would exceed by a third.
-    size_fits_undecoded = declared_size == len(stored)
-    is_plain_text = size_fits_undecoded and message.mime.startswith("text/") and not printable(data)
-    return None if is_plain_text else data
+    decoded = from_base64(stored)
+    if not decoded:
+        return decoded
+    # HAR declares the size after decoding. If that is the stored text's own length, the text was hardly encoded.
+    stored_has_declared_size = len(stored) == declared_size
+    text_decodes_to_garbage = message.mime.startswith("text/") and not printable(decoded)
+    if stored_has_declared_size and text_decodes_to_garbage:
+        return None
+    return decoded
 
 
 def _may_be_unflagged_base64(stored: str, message: Message) -> bool:

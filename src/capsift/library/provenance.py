@@ -15,7 +15,7 @@ from capsift.wording import counted
 
 from .capture_base import CaptureBase
 from .lazy_results import LazySequence
-from .traced_values import TracedValue, traced_value
+from .trace_results import TracedValue, traced_value
 
 OTHERS_TRACED_WITH_FIRST = 8
 """How many further values of a header are traced in the same scan as its first."""

@@ -14,7 +14,7 @@ from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from capsift.codecs.decoded_text_search import plain_forms, views
 from capsift.codecs.decoded_views import View
-from capsift.codecs.search_anchors import binary_anchors, halves_of, whole_and_halved_anchors
+from capsift.codecs.search_anchors import anchors_before_halving, binary_anchors, halves_of
 
 DIGESTS = ("md5", "sha1", "sha256")
 MIN_LENGTH = 4
@@ -48,7 +48,7 @@ class Target:
         self._whole_anchors: set[bytes] = set()
         self._halved_runs: set[bytes] = set()
         for form in self._forms:
-            anchors = whole_and_halved_anchors(form)
+            anchors = anchors_before_halving(form)
             self._whole_anchors |= anchors.whole
             self._halved_runs |= anchors.to_halve
         for digest in self._digests.values():

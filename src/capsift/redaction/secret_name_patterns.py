@@ -39,9 +39,9 @@ class _Spelling(NamedTuple):
     """Between two known words: the `_` of `api_key`."""
     name_end: str
     """After the last known word: the `s` of `tokens`."""
-    after_password_word: str
-    """After a whole word for password, which any further words may follow: the `Atual` of `senhaAtual`."""
-    after_password_stem: str
+    after_translation: str
+    """After another language's word for password: the `Atual` of `senhaAtual`."""
+    after_stem: str
     """After a stem, which any letters may follow: the `confirmation` of `passwordconfirmation`."""
 
 
@@ -49,8 +49,8 @@ class _Spelling(NamedTuple):
 _USUAL = _Spelling(
     separator=SEPARATOR_PATTERN,
     name_end=_NAME_END,
-    after_password_word=_FURTHER_WORDS,
-    after_password_stem=r"[\w$-]*",
+    after_translation=_FURTHER_WORDS,
+    after_stem=r"[\w$-]*",
 )
 
 # The other spelling, `_LOOSE`, is for the names of parsed fields. They may have brackets, escapes and numbers between
@@ -80,8 +80,8 @@ _LOOSE = _Spelling(
     # A plural, any qualifiers and digits, and then brackets: the `s[0]` of `tokens[0]`.
     name_end=rf"s?(?:{_QUALIFIER}|{_DIGIT})*{_BRACKETS}",
     # Any further words: the `[atual]` of `senha[atual]`.
-    after_password_word=f"(?:{_NEW_WORD_START}{_ANY_WORDS})?",
-    after_password_stem=_ANY_WORDS,
+    after_translation=f"(?:{_NEW_WORD_START}{_ANY_WORDS})?",
+    after_stem=_ANY_WORDS,
 )
 
 _TELLING_PAIRS = [
@@ -118,16 +118,22 @@ def _pattern_of_whole_words(names: list[str], separator: str) -> str:
 
 
 def _telling_pattern(spelling: _Spelling) -> str:
-    """Return a pattern for a name that ends in a telling word, or has a foreign word or a stem for password in it."""
+    """Return a pattern for each of the three kinds of name that tell of a secret."""
     separator = spelling.separator
-    last_words = _pattern_of_whole_words(_TELLING_NAMES, separator)
-    foreign_words = _pattern_of_whole_words(names_of("password_words") + names_of("doubtful_passwords"), separator)
-    password_stems = pattern_of(names_of("password_stems"), separator)
 
-    ends_with_word = f"(?:{last_words}){spelling.name_end}"  # access_token
-    has_word = f"(?:{foreign_words}){spelling.after_password_word}"  # senhaAtual
-    has_stem = f"(?:{password_stems}){spelling.after_password_stem}"  # passwordconfirmation
-    return rf"(?:{ends_with_word}|{has_word}|{has_stem})\]?"
+    # `access_token`: it ends in a word for a secret.
+    last_words = _pattern_of_whole_words(_TELLING_NAMES, separator)
+    ends_with_secret = f"(?:{last_words}){spelling.name_end}"
+
+    # `senhaAtual`: it has another language's word for password, which further words may follow.
+    translations = _pattern_of_whole_words(names_of("password_words") + names_of("doubtful_passwords"), separator)
+    has_translation = f"(?:{translations}){spelling.after_translation}"
+
+    # `passwordconfirmation`: it has a stem such as `passw`, which any letters may follow.
+    stems = pattern_of(names_of("password_stems"), separator)
+    has_stem = f"(?:{stems}){spelling.after_stem}"
+
+    return rf"(?:{ends_with_secret}|{has_translation}|{has_stem})\]?"
 
 
 def _ambiguous_pattern(spelling: _Spelling) -> str:
@@ -151,7 +157,7 @@ TAN_PATTERN = rf"(?:{_WORD_START}(?i:tan)|{_in_camel_case(['tan'])})(?i:{_LOOSE.
 
 
 def first_halves_pattern() -> str:
-    """Return a pattern for the keys that make a secret's name with a key inside them, as `card` does with `number`."""
+    """Return a pattern for the outer key of a secret whose name has two levels: `card` in `{"card": {"number": …}}`."""
     first_halves = []
     for name in _TELLING_NAMES + names_of("password_stems"):
         for second_half in SECOND_HALVES_OF_A_NAME:

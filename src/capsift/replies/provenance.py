@@ -5,7 +5,7 @@ from functools import partial
 from itertools import groupby
 
 from capsift.library.provenance import OTHERS_TRACED_WITH_FIRST, VALUES_PER_SCAN, Token, TokenMap
-from capsift.library.traced_values import Origin, Role, TracedValue
+from capsift.library.trace_results import Origin, Role, TracedValue
 from capsift.provenance.cookie_lives import Cookie
 from capsift.provenance.request_secrets import OWN_KINDS
 from capsift.redaction.redactor import Redactor

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from capsift.library.traced_values import Role, TracedValue
+from capsift.library.trace_results import Role, TracedValue
 
 _MAX_UNFOLDED = 10
 """Up to this many similar places in one exchange are listed one by one."""

@@ -7,7 +7,7 @@ from capsift.content.decoders import as_text, decode
 from capsift.content.decoders.compressed import without_compression
 from capsift.errors import PermissionDenied
 from capsift.library.request_results import NumberedMessage, RequestDetails, WebSocketMessages
-from capsift.library.traced_values import TracedValue
+from capsift.library.trace_results import TracedValue
 from capsift.model import SIDES, Side
 from capsift.redaction.reply_types import OwnText, Record, Redacted, non_empty
 from capsift.redaction.streamed_secrets import MaskedSocket

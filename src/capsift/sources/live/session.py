@@ -22,7 +22,7 @@ import msgspec
 from capsift import cache, file_locks, paths, progress, sqlite_files
 from capsift.errors import LimitExceeded, UnsupportedFormat
 from capsift.model import Exchange
-from capsift.proxy.interface import SessionRow
+from capsift.proxy.interface import LargeBody, SessionRow
 from capsift.settings import MB, Settings
 
 from . import body_files
@@ -177,24 +177,26 @@ class LiveSession:
         An error of SQLite discards them all. After any other error, such as LimitExceeded when the session is full,
         the rows before it are kept.
         """
-        with self._reporting_damage():
-            self._db.execute("BEGIN")
-            try:
-                for row in rows:
-                    progress.checkpoint()
-                    self._keep_row(row)
-            except sqlite3.Error:
-                self._db.rollback()
-                raise
-            except BaseException:
-                self._db.commit()
-                raise
-            self._db.commit()
+        self._db.execute("BEGIN")
+        try:
+            for row in rows:
+                progress.checkpoint()
+                with self._reporting_damage():
+                    self._keep_row_or_roll_back(row)
+        finally:
+            self._db.commit()  # after a rollback, there is nothing left to commit
+
+    def _keep_row_or_roll_back(self, row: SessionRow) -> None:
+        try:
+            self._keep_row(row)
+        except sqlite3.Error:
+            self._db.rollback()
+            raise
 
     def _keep_row(self, row: SessionRow) -> None:
         key = _digest(row.key.encode())
         body_file_name = key.hex()
-        if row.download:
+        if row.download:  # the record names the file, which is written only if the record is
             row.exchange.response.body.file = body_file_name
             row.exchange.response.body.file_size = row.download.size
         record = msgspec.msgpack.encode(row.exchange)
@@ -204,10 +206,7 @@ class LiveSession:
             return
 
         if row.download:
-            body_file = self.bodies_folder / body_file_name
-            replaced_size = body_file.stat().st_size if body_file.exists() else 0
-            self._size_of_body_files += row.download.size - replaced_size
-            body_files.save(row.download, body_file)
+            self._save_download(row.download, self.bodies_folder / body_file_name)
         # The table `rows` comes last: if we are interrupted before it, the next read stores the row again.
         self._db.execute("INSERT OR REPLACE INTO records VALUES (?, ?)", (index, record))
         self._db.execute("INSERT OR IGNORE INTO unseen VALUES (?)", (index,))
@@ -215,6 +214,13 @@ class LiveSession:
             f"INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, {_NEXT_REVISION})",
             (index, key, digest, row.exchange.in_flight),
         )
+
+    def _save_download(self, download: LargeBody, file: Path) -> None:
+        """Write a large body to its own file, and keep the total size of such files up to date."""
+        replaced_size = file.stat().st_size if file.exists() else 0
+        size_of_other_files = self._size_of_body_files - replaced_size
+        body_files.save(download, file)
+        self._size_of_body_files = size_of_other_files + download.size
 
     def _index_to_write(self, key: bytes, digest: bytes, in_flight: bool) -> int | None:
         """Return the index under which to store a row, or None if the same or a later state of it is stored.

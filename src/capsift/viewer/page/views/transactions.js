@@ -68,12 +68,16 @@ function transactionTable(order) {
 export function requestText(row) {
   const operation = row.operation ?? "";
   const statement = row.statement ?? "";
-  const startsWithOperation = statement.toLowerCase().startsWith(operation.toLowerCase());
-  const runsOn = /[\w.-]/.test(statement.charAt(operation.length)); // as the name `api.test` does in an `A` query
-  if (!operation || (startsWithOperation && !runsOn)) {
+  if (!operation || startsWithWord(statement, operation)) {
     return statement;
   }
   return `${operation} ${statement}`;
+}
+
+/** `SELECT 1` starts with the word `select`, but the name `api.test` does not start with the word `A`. */
+function startsWithWord(text, word) {
+  const wordContinues = /[\w.-]/.test(text.charAt(word.length));
+  return text.toLowerCase().startsWith(word.toLowerCase()) && !wordContinues;
 }
 
 function request(row) {
