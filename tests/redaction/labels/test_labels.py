@@ -356,3 +356,8 @@ def test_each_value_of_ldaps_password_attribute_is_a_secret():
     data = short_lengths + long_lengths + asked_for
     assert has_sign(data)
     assert {field.value for field in secrets_among(labels_in(Text(data)), False)} == {"sunshine", "pear", "moonbeam"}
+
+
+def test_a_password_with_a_shells_escape_is_known_as_written_and_as_meant():
+    assert found_in(TEXT, r'export DB_PASSWORD="pa\$s9word"') == {r"pa\$s9word", "pa$s9word"}
+    assert found_in(SCRIPT, r"const password = `ab\`cd9word`;") == {r"ab\`cd9word", "ab`cd9word"}

@@ -21,6 +21,7 @@ from . import (
     url_logins,
 )
 from .label import Label, Text
+from .quoting import without_shell_escapes
 from .secret_values import is_labelled_secret
 
 _READERS = (
@@ -74,7 +75,8 @@ def labels_in_markup(data: bytes) -> Iterator[Label]:
 
 
 def secrets_among(labels: Iterable[Label], from_client: bool) -> Iterator[Field]:
-    """Yield a field for each distinct label whose value is a secret."""
+    """Yield a field for each distinct label whose value is a secret, as it is written and as a shell reads it."""
     for label in dict.fromkeys(labels):
         if is_labelled_secret(label, from_client):
-            yield located("assigned", label.name, label.value)
+            for value in dict.fromkeys([label.value, without_shell_escapes(label.value)]):  # once, if they are equal
+                yield located("assigned", label.name, value)
