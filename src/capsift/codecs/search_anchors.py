@@ -16,6 +16,7 @@ _SHORTEST_RUN = 4
 _SHORTEST_RUN_IN_SIGNATURE = 8
 _SHORTEST_HALF = 5
 _ESCAPED_CHARACTERS = 4
+_ESCAPED_BY_EVERY_CODEC = '"'
 _PERCENT_ESCAPE = re.compile(rb"%[0-9A-F]{2}")
 _ALPHANUMERIC = re.compile(rb"[A-Za-z0-9]+")
 _RUN_AND_SYMBOL = re.compile(r"[A-Za-z0-9]+[^A-Za-z0-9]")
@@ -152,7 +153,7 @@ def _escapes_of(piece: str) -> set[bytes]:
     if not start.isascii():
         # Such characters are always escaped, so their escapes are often escaped again in a URL.
         anchors |= {PERCENT.encode(anchor) for anchor in anchors}
-    return anchors - {piece.encode()}  # a codec may leave it as it is
+    return anchors - {start.encode()}  # a codec that leaves these characters as they are has not escaped them
 
 
 def _anchors_with_symbol(piece: str) -> set[bytes]:
@@ -167,13 +168,11 @@ def _anchors_with_symbol(piece: str) -> set[bytes]:
 
 
 def _first_bytes_of_escapes(symbol: str) -> set[bytes]:
-    """Return each byte with which the symbol may begin once it is escaped, such as `%` and `&`.
-
-    Its escape may be escaped again by any other codec: `%5Cu0021` is `!` in JSON in a URL. So the escapes of a quote,
-    which every codec has, count too.
-    """
-    escapes = _escapes_of(symbol) | _escapes_of('"')
-    return {escape[:1] for escape in escapes}
+    """Return each byte with which the symbol may begin once it is escaped, such as `%` and `&`."""
+    when_escaped_once = {escape[:1] for escape in _escapes_of(symbol)}
+    # Escaped twice, it begins with the outer codec's escape character: `%5Cu0021` is `!` in JSON in a URL.
+    escape_characters = {escape[:1] for escape in _escapes_of(_ESCAPED_BY_EVERY_CODEC)}
+    return when_escaped_once | escape_characters
 
 
 def _with_encoded(plain_anchors: set[bytes], pieces: Collection[bytes]) -> Anchors:

@@ -62,7 +62,7 @@ def _from_flagged_base64(stored: str, message: Message, declared_size: float | N
     decoded = from_base64(stored)
     if not decoded:
         return decoded
-    # HAR declares the size after decoding. If that is the stored text's own length, the text was hardly encoded.
+    # HAR declares the size after decoding. If that is the stored text's own length, the text is probably plain.
     stored_has_declared_size = len(stored) == declared_size
     text_decodes_to_garbage = message.mime.startswith("text/") and not printable(decoded)
     if stored_has_declared_size and text_decodes_to_garbage:

@@ -54,34 +54,41 @@ _USUAL = _Spelling(
 )
 
 # The other spelling, `_LOOSE`, is for the names of parsed fields. They may have brackets, escapes and numbers between
-# their words, as in `card[number]`, `card%5Bnumber%5D` or `pin_1[]`. Its parts follow.
-
-# A gap is one such character, plain or percent-encoded.
-_GAP_CHARACTERS = " _.+':[]-"
+# their words, as in `card[number]`, `card%5Bnumber%5D` or `pin_1[]`.
 _PERCENT_SIGN = "%(?:25)?"  # encoded once, as in `%5b`, or twice, as in `%255b`
-_GAP_CODES = "|".join(f"{ord(character):02x}" for character in _GAP_CHARACTERS)
-_GAP = f"(?:[{re.escape(_GAP_CHARACTERS)}]|{_PERCENT_SIGN}(?:{_GAP_CODES}))"
-_ENCODED_BRACKET = f"{_PERCENT_SIGN}5[bd]"
-# A further word that does not change what a name means: the `[id]` of `token[id]`, or the `_new` of `pin_new`.
-_QUALIFIER = rf"{_GAP}*(?:id|{'|'.join(QUALIFIERS)})"
-# A digit, perhaps after punctuation, a space or an encoded bracket: `_1`, ` 1` or `%5b1`.
-_DIGIT = rf"[_.\[\]-]*\d| \d|{_ENCODED_BRACKET}\d"
-# Underscores and square brackets, with which a name may end.
-_BRACKETS = rf"(?:[_\[\]]|{_ENCODED_BRACKET})*"
-# What shows that a new word starts: a capital, a digit or a separator.
+
+
+def _loose_separator() -> str:
+    """Return a pattern for any run of the punctuation that joins words, plain or percent-encoded."""
+    characters = " _.+':[]-"
+    hex_codes = "|".join(f"{ord(character):02x}" for character in characters)
+    return f"(?:[{re.escape(characters)}]|{_PERCENT_SIGN}(?:{hex_codes}))*"
+
+
+def _loose_name_end() -> str:
+    """Return a pattern for a plural, any qualifiers and numbers, and then brackets: the `s[0]` of `tokens[0]`."""
+    encoded_bracket = f"{_PERCENT_SIGN}5[bd]"
+    qualifier = f"{_loose_separator()}(?:id|{'|'.join(QUALIFIERS)})"  # `[id]` or `_new`
+    number = rf"(?:[_.\[\]-]*| |{encoded_bracket})\d"  # `_1`, ` 1` or `%5b1`
+    closing = rf"(?:[_\[\]]|{encoded_bracket})*"  # `[]` or `_`
+    return f"s?(?:{qualifier}|{number})*{closing}"
+
+
+def _any_further_words() -> str:
+    """Return a pattern for the rest of a name, such as `_confirmation` or `.new`."""
+    joined = r"(?:[\w$\[\]-]|[.:+%]\w)*"
+    # Spaces count only before a closing quote, as in ` for admin"`. Otherwise any sentence would match.
+    spaced_up_to_quote = r' [\w ]*\\*"'
+    return f"{joined}(?:{spaced_up_to_quote})?"
+
+
+# A capital, a digit or a separator.
 _NEW_WORD_START = r"(?-i:[A-Z_\d$\[\]%-]|[.:+ ]\w)"
-# The rest of a name, such as `_confirmation` or `.new`. It has spaces only if a quote closes it, as in ` for admin"`.
-# Otherwise any sentence about a password would match.
-_JOINED_WORDS = r"(?:[\w$\[\]-]|[.:+%]\w)*"
-_SPACED_WORDS_AND_QUOTE = r' [\w ]*\\*"'
-_ANY_WORDS = f"{_JOINED_WORDS}(?:{_SPACED_WORDS_AND_QUOTE})?"
 _LOOSE = _Spelling(
-    separator=f"{_GAP}*",
-    # A plural, any qualifiers and digits, and then brackets: the `s[0]` of `tokens[0]`.
-    name_end=rf"s?(?:{_QUALIFIER}|{_DIGIT})*{_BRACKETS}",
-    # Any further words: the `[atual]` of `senha[atual]`.
-    after_translation=f"(?:{_NEW_WORD_START}{_ANY_WORDS})?",
-    after_stem=_ANY_WORDS,
+    separator=_loose_separator(),
+    name_end=_loose_name_end(),
+    after_translation=f"(?:{_NEW_WORD_START}{_any_further_words()})?",  # the `[atual]` of `senha[atual]`
+    after_stem=_any_further_words(),
 )
 
 _TELLING_PAIRS = [

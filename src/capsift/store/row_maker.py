@@ -45,7 +45,7 @@ class Rows(Struct):
 
 class RowMaker:
     def __init__(self, collector: SecretCollector) -> None:
-        """Each exchange is shown to the collector of secrets, which only queues it in a backlog.
+        """Each exchange is shown to the collector of secrets, which queues it in a backlog.
 
         The caller must take that backlog from the collector and search it.
         """
