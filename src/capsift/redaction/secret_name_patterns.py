@@ -69,7 +69,8 @@ def _loose_name_end() -> str:
     """Return a pattern for a plural, any qualifiers and numbers, and then brackets: the `s[0]` of `tokens[0]`."""
     encoded_bracket = f"{_PERCENT_SIGN}5[bd]"
     qualifier = f"{_loose_separator()}(?:id|{'|'.join(QUALIFIERS)})"  # `[id]` or `_new`
-    number = rf"(?:[_.\[\]-]*| |{encoded_bracket})\d"  # `_1`, ` 1` or `%5b1`
+    punctuation = r"[_.\[\]-]*"
+    number = rf"(?:{punctuation}|[ ]|{encoded_bracket})\d"  # `_1`, ` 1` or `%5b1`
     closing = rf"(?:[_\[\]]|{encoded_bracket})*"  # `[]` or `_`
     return f"s?(?:{qualifier}|{number})*{closing}"
 

@@ -218,6 +218,7 @@ class LiveSession:
     def _save_download(self, download: LargeBody, file: Path) -> None:
         """Write a large body to its own file, and keep the total size of such files up to date."""
         replaced_size = file.stat().st_size if file.exists() else 0
+        # The total is read before the write: its first reading scans the folder, and would count the new file.
         size_of_other_files = self._size_of_body_files - replaced_size
         body_files.save(download, file)
         self._size_of_body_files = size_of_other_files + download.size
