@@ -106,10 +106,9 @@ class KnownForms:
     def _fits_by_one_secret(self, form: Form, submission: Submission, fields: list[Field]) -> bool:
         """Return whether the form sent a body that has one of its secret fields and none of its typed ones."""
         is_at_target = self._is_at_target(form, submission)
-        has_no_foreign_field = _all_belong_to(form, fields)
         if form.typed:  # the body lacks them, which speaks against the form
-            return is_at_target and has_no_foreign_field
-        return is_at_target or (self._is_at_host(form, submission) and has_no_foreign_field)
+            return is_at_target and _all_belong_to(form, fields)
+        return is_at_target or (self._is_at_host(form, submission) and _all_belong_to(form, fields))
 
     def _is_at_target(self, form: Form, submission: Submission) -> bool:
         return target_of(submission.exchange.url) in self._targets[form]

@@ -207,9 +207,8 @@ def _rest_of_line(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
 
 def _is_code(value: str) -> bool:
     """True for an expression, a type, an object or a list."""
-    if is_generated_password(value):
-        return False
-    return _is_reference(value) or bool(_TYPE.fullmatch(value)) or value.startswith(("{", "["))
+    has_form_of_code = _is_reference(value) or bool(_TYPE.fullmatch(value)) or value.startswith(("{", "["))
+    return has_form_of_code and not is_generated_password(value)
 
 
 def _first_of_several_words(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:

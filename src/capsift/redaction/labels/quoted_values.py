@@ -33,16 +33,16 @@ def string_at(data: bytes, start: int) -> str | None:
         return as_text(long_string["value"]).strip()
     string = _STRING.match(data, start)
     if string:
-        if string["joined"] or _is_code_between_strings(data, string):
+        quoted = without_quotes(string["string"])
+        if string["joined"] or _is_code_between_strings(quoted, data, string):
             return ""
-        return without_quotes(string["string"])
+        return quoted
     cut_string = _CUT_STRING.match(data, start)
     return as_text(cut_string["value"]) if cut_string else None
 
 
-def _is_code_between_strings(data: bytes, string: re.Match[bytes]) -> bool:
-    """True if what stands between the quotes reads as code, and nothing around it shows that it is a string."""
-    quoted = without_quotes(string["string"])
+def _is_code_between_strings(quoted: str, data: bytes, string: re.Match[bytes]) -> bool:
+    """True if `quoted`, the content of the match, reads as code, and nothing around it shows that it is a string."""
     if not _reads_as_code(quoted) or _surely_opens_string(data, string.start("string")):
         return False
     ends_a_value = data.startswith(_AFTER_VALUE, string.end())
